@@ -1,0 +1,52 @@
+"""Reinforcement learning on TensorFlow. Names load on first use, so importing this is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfddpg.algorithms.ddpg.config import DDPGConfig
+    from tfddpg.classic.ddpg import DDPG
+    from tfddpg.classic.networks import ActorNetwork, CriticNetwork
+    from tfddpg.classic.noise import OUNoise
+    from tfddpg.classic.replay_buffer import ReplayBuffer
+    from tfddpg.core.errors import InputError, RunError
+    from tfddpg.run.trained import load
+    from tfddpg.run.training import train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DDPG",
+    "ActorNetwork",
+    "CriticNetwork",
+    "DDPGConfig",
+    "InputError",
+    "OUNoise",
+    "ReplayBuffer",
+    "RunError",
+    "load",
+    "train",
+]
+
+_HOMES = {
+    "DDPG": "classic.ddpg",
+    "ActorNetwork": "classic.networks",
+    "CriticNetwork": "classic.networks",
+    "DDPGConfig": "algorithms.ddpg.config",
+    "InputError": "core.errors",
+    "OUNoise": "classic.noise",
+    "ReplayBuffer": "classic.replay_buffer",
+    "RunError": "core.errors",
+    "load": "run.trained",
+    "train": "run.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tfddpg' has no attribute {name!r}")
+    return getattr(import_module(f"tfddpg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,1 @@
+"""One folder per algorithm, listed in `registry`."""

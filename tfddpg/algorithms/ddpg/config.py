@@ -1,0 +1,92 @@
+"""DDPG's settings and presets."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.core.config import setting
+from tfddpg.core.spaces import EnvSpec
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.actions import BoxActions, require_bounded
+
+
+class DDPGConfig(OffPolicyConfig):
+    """Settings for DDPG (Lillicrap et al. 2016)."""
+
+    noise: Literal["gaussian", "ou"] = setting(
+        "gaussian",
+        "Exploration noise: independent at each step, or Ornstein-Uhlenbeck, which drifts.",
+        fixed=True,
+    )
+    noise_sigma: float = setting(
+        0.2, "Standard deviation of each step's noise, on actions scaled to [-1, 1].", ge=0
+    )
+    noise_theta: float = setting(
+        0.15, "Share of Ornstein-Uhlenbeck noise that decays at each step.", ge=0, le=1
+    )
+    warmup: Literal["uniform", "policy"] = setting(
+        "uniform", "Before learning_starts, act at random, or by the policy with its noise."
+    )
+    critic_weight_decay: float = setting(
+        0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
+    )
+
+    default_env: ClassVar[str] = "Pendulum-v1"
+    image_preset: ClassVar[Mapping[str, Any]] = {
+        "batch_size": 32,
+        "buffer_size": 100_000,
+        "learning_rate": 3e-4,
+        "tau": 0.01,
+        "layer_norm": True,
+        "checkpoint_every": 5_000,
+        "log_every": 250,
+    }
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "Pendulum-v1": {
+            "steps": 20_000,
+            "net_arch": (64, 64),
+            "batch_size": 128,
+            "gamma": 0.98,
+            "n_steps": 3,
+            "eval_every": 2_000,
+            "checkpoint_every": 5_000,
+        },
+        "MountainCarContinuous-v0": {
+            "steps": 50_000,
+            "net_arch": (64, 64),
+            "batch_size": 128,
+            "n_steps": 5,
+            "noise": "ou",
+            "noise_sigma": 0.5,
+            "warmup": "policy",
+            "learning_starts": 5_000,
+            "normalize_observations": True,
+        },
+        "PixelReach-v0": {
+            "steps": 4_000,
+            "gamma": 0.8,
+            "noise_sigma": 0.3,
+            "eval_every": 500,
+        },
+    }
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        "net_arch": (32, 32),
+        "batch_size": 32,
+        "learning_starts": 100,
+        "train_freq": 10,
+        "learning_rate": 3e-3,
+        "tau": 0.2,
+    }
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        require_bounded(spec.solo.action, "DDPG", env_name)
+        layout = Preprocessor(spec.solo.observation, self)
+        self.check_memory(layout, BoxActions(spec.solo.action).size)
+
+    def idle(self, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(has_images, has_vector)
+        if self.noise != "ou":
+            idle["noise_theta"] = "it belongs to noise=ou"
+        if self.init_from:
+            idle["warmup"] = "a run that starts from trained weights warms up by its policy"
+        return idle

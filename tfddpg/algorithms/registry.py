@@ -1,0 +1,40 @@
+"""The algorithms by name. Looking one up imports only its config, and so no TensorFlow."""
+
+from importlib import import_module
+
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.core.interfaces import Agent, Policy
+from tfddpg.core.spaces import EnvSpec
+
+#: Each name is a folder here. Its `config.py` has the class named, and its `agent.py` has
+#: `make_policy(spec, config)` and `make_agent(spec, config)`.
+ALGORITHMS = {
+    "ddpg": "DDPGConfig",
+}
+
+
+def config_class(name: str) -> type[AlgorithmConfig]:
+    """The settings of an algorithm."""
+    if name not in ALGORITHMS:
+        raise InputError(
+            f"Unknown algorithm {brief(name)}.{suggestion(str(name), ALGORITHMS)} "
+            f"The algorithms are: {', '.join(ALGORITHMS)}."
+        )
+    module = import_module(f"tfddpg.algorithms.{name}.config")
+    found: type[AlgorithmConfig] = getattr(module, ALGORITHMS[name])
+    return found
+
+
+def make_policy(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Policy:
+    """An untrained policy, without anything that only learning needs."""
+    config_class(name)
+    policy: Policy = import_module(f"tfddpg.algorithms.{name}.agent").make_policy(spec, config)
+    return policy
+
+
+def make_agent(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Agent:
+    """An untrained agent."""
+    config_class(name)
+    agent: Agent = import_module(f"tfddpg.algorithms.{name}.agent").make_agent(spec, config)
+    return agent

@@ -1,0 +1,97 @@
+"""What policies with bounded continuous actions share: inputs, the network pass, and scaling."""
+
+import numpy as np
+
+from tfddpg.core.config import ObservationSettings
+from tfddpg.core.records import Decision, Scene, State, prefixed
+from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
+from tfddpg.nn.encoder import Encoder, Tensors
+from tfddpg.nn.host_mlp import HostMLP
+from tfddpg.nn.inputs import VECTOR, Preprocessor
+from tfddpg.nn.layers import MLP
+from tfddpg.nn.weights import Saved, Variables
+from tfddpg.ops.actions import BoxActions
+from tfddpg.ops.backend import tf
+from tfddpg.ops.compiled import Compiled
+from tfddpg.ops.normalisers import Moments
+
+
+class BoxPolicy:
+    """An encoder and a dense head. A subclass's `act` turns the head's output into actions.
+
+    Without images the head runs in NumPy, from a snapshot that each update hands back.
+    """
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        settings: ObservationSettings,
+        encoder: Encoder,
+        head: MLP,
+        variables: Variables,
+    ) -> None:
+        self.spec = spec
+        self.layout = Preprocessor(spec.solo.observation, settings)
+        self.box = BoxActions(spec.solo.action)
+        self.remembers = settings.frame_stack > 1
+        self.moments = None
+        if settings.normalize_observations and self.layout.vector_size:
+            self.moments = Moments(self.layout.vector_size)
+            variables = variables | prefixed("observation_moments", self.moments.variables)
+        self._encoder, self._head, self._saved = encoder, head, Saved(variables)
+        self._compiled = Compiled(self._forward_columns, "policy")
+        self._host = None if self.layout.images else HostMLP(head, self.moments)
+        self.refresh()
+
+    def normalise(self, inputs: Tensors) -> Tensors:
+        """Inputs as the networks take them, in the graph."""
+        if self.moments is None:
+            return dict(inputs)
+        return inputs | {VECTOR: self.moments.standardise(inputs[VECTOR])}
+
+    def forward(self, inputs: Tensors) -> tf.Tensor:
+        """The head's output, in the graph."""
+        return self._head(self._encoder(self.normalise(inputs)))
+
+    def _forward_columns(self, *columns: tf.Tensor) -> list[tf.Tensor]:
+        return [self.forward(dict(zip(self.layout.columns, columns, strict=True)))]
+
+    def output(self, inputs: Arrays) -> np.ndarray:
+        """The head's output, on the host."""
+        if self._host:
+            return self._host(inputs[VECTOR])
+        return self._compiled(*[inputs[name] for name in self.layout.columns])[0]
+
+    def snapshot(self) -> tf.Tensor:
+        """What `refresh` takes. It is empty where the policy acts through the graph."""
+        return self._host.snapshot() if self._host else tf.zeros([0])
+
+    def refresh(self, snapshot: np.ndarray | None = None) -> None:
+        """Bring the NumPy copy up to date. Whoever changes the variables must call this."""
+        if self._host:
+            self._host.load(self.snapshot().numpy() if snapshot is None else snapshot)
+
+    def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
+        """Network inputs."""
+        return self.layout(scene.views[SOLO].observation, previous)
+
+    def initial_memory(self, size: int) -> Arrays:
+        """Nothing, unless a subclass keeps something."""
+        return {}
+
+    def act(self, inputs: Arrays, memory: Arrays, tick: int, mode: str) -> Decision:
+        """Choose actions."""
+        raise NotImplementedError
+
+    def decide(self, action: np.ndarray, memory: Arrays) -> Decision:
+        """The decision to take a [B, A] action in [-1, 1]."""
+        return Decision({SOLO: self.box.to_env(action)}, {"action": action}, memory)
+
+    def state(self) -> State:
+        """The weights and the observation normaliser."""
+        return self._saved.state()
+
+    def restore(self, state: State) -> None:
+        """Take the weights and the observation normaliser from `state`."""
+        self._saved.restore(state)
+        self.refresh()

@@ -1,0 +1,105 @@
+"""The settings of every algorithm that learns from a replay."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from tfddpg.core.config import MAX_STEPS, AlgorithmConfig, setting
+from tfddpg.core.errors import InputError
+from tfddpg.core.memory import gigabytes, replay_budget
+from tfddpg.nn.inputs import Preprocessor
+
+
+class OffPolicyConfig(AlgorithmConfig):
+    """Replay, targets and the rhythm of updates."""
+
+    learning_rate: float = setting(1e-3, "Adam's step size.", gt=0)
+    critic_learning_rate: float | None = setting(
+        None, "Adam's step size for the critic, if it differs from learning_rate.", gt=0
+    )
+    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    tau: float = setting(
+        0.005, "Share of the gap that a target network closes at each update.", gt=0, le=1
+    )
+    n_steps: int = setting(1, "Rewards summed before a target bootstraps.", ge=1, le=100)
+    batch_size: int = setting(256, "Transitions per update.", ge=1, le=2**20)
+    buffer_size: int = setting(
+        1_000_000, "Transitions that the replay keeps.", ge=1, le=MAX_STEPS, fixed=True
+    )
+    learning_starts: int = setting(
+        1_000, "Steps of warm-up before the first update.", ge=0, le=MAX_STEPS
+    )
+    train_freq: int = setting(
+        1, "Steps of each environment between rounds of updates.", ge=1, le=2**20, fixed=True
+    )
+    gradient_steps: int = setting(
+        -1, "Updates per round. -1 makes one for each transition collected.", ge=-1, le=2**20
+    )
+    max_grad_norm: float | None = setting(None, "Clip each network's gradient to this norm.", gt=0)
+    normalize_rewards: bool = setting(
+        False, "Divide rewards by the running spread of the discounted return.", fixed=True
+    )
+    random_shift: int = setting(
+        0, "Shift each sampled image by up to this many pixels, as augmentation.", ge=0, le=1024
+    )
+    share_encoder: bool = setting(
+        True, "One image encoder, trained by the critic, serves the actor too.", fixed=True
+    )
+
+    @property
+    def round_size(self) -> int:
+        """Transitions collected between rounds of updates."""
+        return self.train_freq * self.num_envs
+
+    @property
+    def updates_per_round(self) -> int:
+        """`gradient_steps`, with -1 worked out."""
+        return self.round_size if self.gradient_steps == -1 else self.gradient_steps
+
+    @property
+    def rows_needed(self) -> int:
+        """The most transitions that this run's replay will hold."""
+        return min(self.buffer_size, -(-self.steps // self.round_size) * self.round_size)
+
+    @model_validator(mode="after")
+    def _a_round_fits_in_the_replay(self) -> Self:
+        if self.buffer_size < self.round_size:
+            raise ValueError(
+                f"buffer_size must hold one round of train_freq x num_envs = {self.round_size} "
+                f"transitions, but is {self.buffer_size}. Raise it, or lower those."
+            )
+        return self
+
+    def check_memory(self, layout: Preprocessor, action_size: int) -> None:
+        """Refuse a replay that this run would fill beyond memory."""
+        per_row = least_bytes_per_step(layout, action_size)
+        needed, budget = per_row * self.rows_needed, replay_budget()
+        if needed > budget:
+            raise InputError(
+                f"This run would fill its replay with {self.rows_needed:,} steps, at least "
+                f"{gigabytes(needed)}, but there is memory for {gigabytes(budget)}. Set "
+                f"buffer_size below {budget // per_row:,}"
+                + (", or shrink the images with resize or greyscale." if layout.images else ".")
+            )
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        return super().weight_settings() | {"share_encoder", "normalize_rewards"}
+
+    def idle(self, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(has_images, has_vector)
+        if not has_images:
+            idle |= dict.fromkeys(["random_shift", "share_encoder"], idle["crop"])
+        return idle
+
+
+def least_bytes_per_step(layout: Preprocessor, action_size: int) -> int:
+    """What a step adds to the replay, if each image gains one grey or one colour frame."""
+    total = 4 * (2 * layout.vector_size + action_size + 4)
+    for image in layout.images.values():
+        planes, height, width = image.shape
+        new_planes = 3 if planes % 3 == 0 else 1
+        total += new_planes * height * width * np.dtype(image.dtype).itemsize
+        total += 2 * 8 * planes * layout.stack
+    return total

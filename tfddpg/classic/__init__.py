@@ -1,0 +1,1 @@
+"""Ported classes that are driven from a user's own loop."""

@@ -1,0 +1,49 @@
+"""Settings on the command line: gathering them, and `tfddpg config`."""
+
+import contextlib
+import json
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfddpg.algorithms.registry import config_class
+from tfddpg.core.config import merge
+from tfddpg.core.config_file import read_assignments, read_config
+from tfddpg.core.errors import InputError
+from tfddpg.run.settings import new_settings
+
+
+def gather(
+    file: str | None, assignments: Sequence[str], flags: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The user's settings: flags and `--set` win over the file."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    assigned = read_assignments(assignments)
+    for name in given.keys() & assigned.keys():
+        if given[name] != assigned[name]:
+            raise InputError(
+                f"--{name.replace('_', '-')} {given[name]} contradicts --set "
+                f"{name}={assigned[name]}. Give one of them."
+            )
+    return merge(read_config(file) if file is not None else {}, assigned, given)
+
+
+def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) -> None:
+    """Print the settings in a form that `--config` reads back."""
+    kind = config_class(algorithm)
+    config = kind.layered(explicit)
+    if env is not None:
+        from tfddpg.envs.gym_batch import spec_of
+        from tfddpg.envs.source import EnvSource, name_of
+
+        with contextlib.redirect_stdout(sys.stderr):
+            made = EnvSource(env).make(config.env_kwargs, config.max_episode_steps)
+            with contextlib.closing(made):
+                config = new_settings(kind, name_of(made), spec_of(made), explicit)
+    where = "on a task with no preset" if env is None else f"on {json.dumps(env)}"
+    print(f"# {algorithm} {where}. A setting marked [fixed] cannot change when a run resumes.")
+    for name, value in config.to_json().items():
+        meaning = f"{kind.model_fields[name].description}{' [fixed]' * kind.is_fixed(name)}"
+        print(textwrap.fill(meaning, 100, initial_indent="\n# ", subsequent_indent="# "))
+        print(f"{name}: {json.dumps(value)}")

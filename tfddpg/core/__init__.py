@@ -1,0 +1,1 @@
+"""Spaces, records, interfaces, settings, seeding and errors. Nothing here imports TensorFlow."""

@@ -1,0 +1,89 @@
+"""The four interfaces that the loop is written against."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from tfddpg.core.records import Actions, Chunks, Decision, Scene, State, Step, Trajectory
+from tfddpg.core.spaces import Arrays, EnvSpec
+
+
+class Stateful(Protocol):
+    """Anything that affects the future of a run."""
+
+    def state(self) -> State:
+        """All that `restore` needs. Asking changes nothing."""
+
+    def restore(self, state: State) -> None:
+        """Become the object that gave `state`."""
+
+
+class Env(Protocol):
+    """A batch of environments that reset themselves when an episode ends."""
+
+    spec: EnvSpec
+    size: int
+
+    def reset(self) -> Scene:
+        """Begin the first episode of every environment."""
+
+    def step(self, actions: Actions) -> Step:
+        """Advance every environment by one step."""
+
+    def state(self) -> State:
+        """The episodes in progress."""
+
+    def resume(self, state: State) -> tuple[Scene, np.ndarray]:
+        """Return to `state`. The [B] mask marks environments that had to begin a new episode."""
+
+
+class Policy(Stateful, Protocol):
+    """Turns what players see into actions. It holds all of its own preprocessing."""
+
+    spec: EnvSpec
+
+    @property
+    def remembers(self) -> bool:
+        """Whether a deterministic action depends on earlier steps of the episode."""
+
+    def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
+        """Network inputs, [B, ...]. `previous` is the last result, or None as episodes begin."""
+
+    def initial_memory(self, size: int) -> Arrays:
+        """The memory of `size` episodes that have just begun."""
+
+    def act(self, inputs: Arrays, memory: Arrays, tick: int, mode: str) -> Decision:
+        """Choose actions. `tick` counts calls and decides the random numbers.
+
+        `mode` is "train" (explore, warm-up included), "sample" (explore) or "greedy".
+        """
+
+
+class Agent(Protocol):
+    """A policy that learns. It knows spaces, not environments."""
+
+    @property
+    def policy(self) -> Policy:
+        """The policy, always up to date with what has been learnt."""
+
+    @property
+    def rollout_length(self) -> int:
+        """The `T` of the trajectories that `learn` takes."""
+
+    def learn(self, trajectory: Trajectory) -> None:
+        """Do one iteration's learning. Raises `RunError` if it diverges."""
+
+    def metrics(self) -> dict[str, float]:
+        """Means since the last call, by TensorBoard tag."""
+
+    def value(self, inputs: Arrays) -> np.ndarray:
+        """[B] discounted return that the agent expects from its policy."""
+
+    def parts(self) -> dict[str, Stateful]:
+        """Its whole state. "policy" is enough to act; with "weights" it can seed a new run."""
+
+    def chunks(self) -> Chunks:
+        """Finished chunks, which can be written ahead of the next checkpoint."""
+
+    def graph(self) -> Any:
+        """A `GraphDef` of one update, for TensorBoard."""

@@ -1,0 +1,102 @@
+"""What passes between environments, policies, agents and storage.
+
+`T` is time, `B` the number of environments, `P` the number of players in a group.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfddpg.core.spaces import Arrays
+
+
+class View(NamedTuple):
+    """What one group of players sees.
+
+    In a turn-based game every player is `alive` and one is `acting`. A team member that has died
+    is neither, keeps its slot, and may still be given rewards.
+    """
+
+    observation: Arrays  # by leaf, [B, P, ...]
+    alive: np.ndarray  # [B, P] bool
+    acting: np.ndarray  # [B, P] bool: whether the next step reads this player's action
+    legal: np.ndarray | None = None  # [B, P, A] bool; None where every action is legal
+
+
+class Scene(NamedTuple):
+    """What everyone sees at one moment."""
+
+    views: dict[str, View]  # by group
+    state: Arrays | None = None  # by leaf, [B, ...]: a global state, for central critics
+
+
+Actions = dict[str, Arrays]  # by group and leaf, [B, P, ...], in the environment's units
+
+
+class Step(NamedTuple):
+    """The result of one step. An environment that ended has been reset already."""
+
+    final: Scene  # where the actions led, before any reset
+    scene: Scene  # what to act on next; the same object as `final` if no episode ended
+    reward: dict[str, np.ndarray]  # by group, [B, P]
+    terminated: np.ndarray  # [B] bool: the task ended, and the future is worth nothing
+    truncated: np.ndarray  # [B] bool: time ran out
+    extras: Arrays  # declared `info` keys, [B] float64; NaN where a key was absent
+
+
+class Decision(NamedTuple):
+    """A policy's answer."""
+
+    actions: Actions
+    record: Arrays  # [B, ...]: what the agent learns from, such as the action on its own scale
+    memory: Arrays  # [B, ...]: handed back at the next step
+
+
+class Trajectory(NamedTuple):
+    """Experience, time first."""
+
+    inputs: Arrays  # [T, B, ...], from `Policy.observe`
+    record: Arrays  # [T, B, ...], from `Policy.act`
+    next_inputs: Arrays  # [T, B, ...], before any reset
+    reward: dict[str, np.ndarray]  # by group, [T, B, P]
+    first: np.ndarray  # [T, B] bool: this step does not follow from the one before
+    terminated: np.ndarray  # [T, B] bool
+    truncated: np.ndarray  # [T, B] bool
+    valid: np.ndarray  # [T, B] bool: false for padding, which must not be learnt from
+
+
+Chunks = dict[str, Callable[[], Arrays]]
+
+
+@dataclass
+class State:
+    """Named arrays plus JSON.
+
+    `chunks` is for bulk that never changes once it has a name. Each is fetched only when needed,
+    written once, and shared between checkpoints.
+    """
+
+    arrays: Arrays = field(default_factory=dict)
+    meta: dict[str, Any] = field(default_factory=dict)
+    chunks: Chunks = field(default_factory=dict)
+
+
+def prefixed(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
+    """The same entries, with `prefix/` before each name."""
+    return {f"{prefix}/{name}": value for name, value in named.items()}
+
+
+def under(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
+    """The inverse of `prefixed`: the entries under `prefix/`, without it."""
+    start = f"{prefix}/"
+    return {name[len(start) :]: value for name, value in named.items() if name.startswith(start)}
+
+
+def select(mask: np.ndarray, chosen: Arrays, other: Arrays) -> Arrays:
+    """Rows of `chosen` where the [B] `mask` is true, and of `other` elsewhere."""
+    return {
+        name: np.where(mask.reshape(-1, *[1] * (array.ndim - 1)), array, other[name])
+        for name, array in chosen.items()
+    }

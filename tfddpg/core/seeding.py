@@ -1,0 +1,50 @@
+"""Every random number is a function of the seed, a stream name and a few counters.
+
+No generator outlives its use, so a checkpoint needs the counters and nothing else.
+"""
+
+import hashlib
+
+import numpy as np
+
+
+def derive(seed: int, stream: str, *counters: int) -> int:
+    """A 63-bit seed. Any two different sets of arguments give unrelated results."""
+    text = ",".join([str(seed), stream, *map(str, counters)])
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little") >> 1
+
+
+def generator(seed: int, stream: str, *counters: int) -> np.random.Generator:
+    """A fresh NumPy generator for one use."""
+    return np.random.Generator(np.random.PCG64(derive(seed, stream, *counters)))
+
+
+def episode_seed(seed: int, stream: str, env_index: int, episode: int) -> int:
+    """The seed for one `reset`. It fits a signed 32-bit integer, as some simulators require."""
+    return derive(seed, stream, env_index, episode) >> 32
+
+
+class Draws:
+    """One random vector per environment and step, drawn in blocks to keep a step cheap."""
+
+    BLOCK = 256
+
+    def __init__(self, seed: int, stream: str, size: int, *, uniform: bool = False) -> None:
+        self._seed, self._stream, self._size, self._uniform = seed, stream, size, uniform
+        self._cached: tuple[int, int] | None = None
+        self._block = np.empty(0, np.float32)
+
+    def at(self, tick: int, envs: int) -> np.ndarray:
+        """[envs, size] standard normal (or uniform in [-1, 1]) numbers for step `tick`."""
+        block, row = divmod(tick, self.BLOCK)
+        if self._cached != (block, envs):
+            columns = [self._draw(env, block) for env in range(envs)]
+            self._block = np.stack(columns, axis=1).astype(np.float32)
+            self._cached = (block, envs)
+        drawn: np.ndarray = self._block[row]
+        return drawn
+
+    def _draw(self, env: int, block: int) -> np.ndarray:
+        rng = generator(self._seed, self._stream, env, block)
+        shape = (self.BLOCK, self._size)
+        return rng.uniform(-1, 1, shape) if self._uniform else rng.standard_normal(shape)

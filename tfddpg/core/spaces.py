@@ -1,0 +1,258 @@
+"""Descriptions of observation and action spaces that can be stored as JSON.
+
+Inside the library a value of any space is a flat dict of arrays, one per leaf. A leaf's name is
+its path joined by dots (`arm.angle`); a space that is itself a leaf has the name "".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import InputError, brief
+
+Arrays = dict[str, np.ndarray]
+
+CONTAINERS = ("Dict", "Tuple")
+
+
+class BadValueError(ValueError):
+    """A value does not fit its space. The caller adds where it came from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A Box, Discrete, MultiDiscrete or MultiBinary leaf, or a Dict or Tuple of spaces.
+
+    `low` and `high` are inclusive for every kind of leaf: `Discrete(3, start=-1)` is -1 to 1.
+    """
+
+    kind: str
+    shape: tuple[int, ...] = ()
+    dtype: str = "float32"
+    low: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    high: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    parts: Mapping[str | int, Space] = field(default_factory=dict)
+
+    @staticmethod
+    def leaf(kind: str, shape: tuple[int, ...], dtype: Any, low: Any, high: Any) -> Space:
+        """A leaf, with its bounds broadcast to its shape."""
+        shape = tuple(int(side) for side in shape)
+        low, high = (np.broadcast_to(np.asarray(b, np.float64), shape) for b in (low, high))
+        return Space(kind, shape, np.dtype(dtype).name, low, high)
+
+    @property
+    def size(self) -> int:
+        """The number of values in a leaf."""
+        return int(np.prod(self.shape))
+
+    @cached_property
+    def leaves(self) -> dict[str, Space]:
+        """Every leaf by name, in a fixed order."""
+        if self.kind not in CONTAINERS:
+            return {"": self}
+        named = [
+            (_join(key, name), leaf)
+            for key, part in self.parts.items()
+            for name, leaf in part.leaves.items()
+        ]
+        if len(dict(named)) < len(named):
+            raise InputError(f"Two parts of {self} have the same dotted path. Rename one key.")
+        return dict(named)
+
+    def split(self, value: Any, what: str) -> dict[str, Any]:
+        """Take a nested value apart into its leaves. `what` names it in errors."""
+        if self.kind not in CONTAINERS:
+            return {"": value}
+        flat = {}
+        for key, part in self.parts.items():
+            try:
+                inner = value[key]
+            except (KeyError, IndexError, TypeError):
+                raise BadValueError(
+                    f"{what} should be a {self.kind} with the entry {key!r}, but is {brief(value)}"
+                ) from None
+            for name, leaf_value in part.split(inner, f"{what}.{key}").items():
+                flat[_join(key, name)] = leaf_value
+        return flat
+
+    def join(self, flat: Mapping[str, Any], path: str = "") -> Any:
+        """The inverse of `split`."""
+        if self.kind not in CONTAINERS:
+            return flat[path]
+        inner = {
+            key: part.join(flat, _join(path, str(key)) if path else str(key))
+            for key, part in self.parts.items()
+        }
+        return inner if self.kind == "Dict" else tuple(inner.values())
+
+    def read(self, value: Any, what: str, batch: tuple[int, ...] = ()) -> np.ndarray:
+        """A checked copy of a leaf's value, in the leaf's dtype."""
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            array = np.asarray(None)
+        if array.dtype.kind not in "fiub":
+            raise BadValueError(f"{what} should be numbers, but is {brief(value)}")
+        if array.shape != batch + self.shape:
+            raise BadValueError(f"{what} should have shape {self.shape}, but has {array.shape}")
+        if array.dtype == self.dtype:
+            cast = array.copy()
+        else:
+            with np.errstate(invalid="ignore", over="ignore"):
+                cast = array.astype(self.dtype)
+            if cast.dtype.kind != "f" and not np.array_equal(cast, array):
+                odd = array[cast != array].flat[0]
+                raise BadValueError(f"{what} should be {self.dtype}, but holds {odd}")
+        if cast.dtype.kind == "f" and not all_finite(cast):
+            odd = cast[~(np.abs(cast) <= FLOAT32_MAX)].flat[0]
+            raise BadValueError(f"{what} should be finite, but holds {_name_number(odd)}")
+        if self.kind != "Box" and ((cast < self.low).any() or (cast > self.high).any()):
+            raise BadValueError(f"{what} should lie in {self}, but is {brief(value)}")
+        return cast
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that `from_json` reads."""
+        if self.kind in CONTAINERS:
+            return {"kind": self.kind, "parts": [[k, p.to_json()] for k, p in self.parts.items()]}
+        bounds = {"low": _bound_to_json(self.low), "high": _bound_to_json(self.high)}
+        return {"kind": self.kind, "shape": list(self.shape), "dtype": self.dtype, **bounds}
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> Space:
+        """The space that `to_json` described."""
+        if data["kind"] in CONTAINERS:
+            return Space(data["kind"], parts={k: Space.from_json(p) for k, p in data["parts"]})
+        shape = tuple(data["shape"])
+        low, high = (np.array([float(x) for x in data[side]]) for side in ("low", "high"))
+        low, high = (b[0] if b.size == 1 else b.reshape(shape) for b in (low, high))
+        return Space.leaf(data["kind"], shape, data["dtype"], low, high)
+
+    def accepts(self, other: Space) -> bool:
+        """Whether observations from `other` suit a network made for this space.
+
+        The bounds of a Box may differ, and so may its precision, but not bytes against floats.
+        """
+
+        def form(leaf: Space) -> object:
+            return (leaf.shape, leaf.dtype == "uint8") if leaf.kind == "Box" else leaf
+
+        return [(n, form(leaf)) for n, leaf in self.leaves.items()] == [
+            (n, form(leaf)) for n, leaf in other.leaves.items()
+        ]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Space) and self.to_json() == other.to_json()
+
+    def __str__(self) -> str:
+        if self.kind in CONTAINERS:
+            return f"{self.kind}({', '.join(f'{k}: {p}' for k, p in self.parts.items())})"
+        if self.kind == "Discrete":
+            start = f", start={int(self.low)}" if self.low else ""
+            return f"Discrete({int(self.high - self.low) + 1}{start})"
+        low, high = (", ".join(_shown(b)) for b in (self.low, self.high))
+        return f"{self.kind}([{low}], [{high}], {self.shape}, {self.dtype})"
+
+
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def all_finite(array: np.ndarray) -> bool:
+    """Whether every value is finite, and stays so as the float32 that networks compute in."""
+    if array.size <= 32:  # plain Python beats a NumPy reduction on a handful of numbers
+        return all(-FLOAT32_MAX <= x <= FLOAT32_MAX for x in array.ravel().tolist())
+    return float(np.abs(array).max()) <= FLOAT32_MAX
+
+
+def field_name(what: str, leaf: str) -> str:
+    """How messages call a leaf: `observation`, or `observation.camera`."""
+    return _join(what, leaf)
+
+
+def _join(head: str | int, tail: str) -> str:
+    return f"{head}.{tail}" if tail else str(head)
+
+
+def _name_number(value: float) -> str:
+    return "NaN" if np.isnan(value) else str(value)
+
+
+def _bound_to_json(bound: np.ndarray) -> list[float | str]:
+    values = bound.ravel()
+    if (values == values[0]).all():
+        values = values[:1]
+    return [float(x) if np.isfinite(x) else str(x) for x in values]
+
+
+def _shown(bound: np.ndarray) -> list[str]:
+    values = [f"{float(x):g}" for x in _bound_to_json(bound)]
+    return values if len(values) <= 6 else [*values[:6], "..."]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Players that have the same spaces, and so share arrays."""
+
+    name: str
+    players: tuple[str, ...]
+    observation: Space
+    action: Space
+
+
+SOLO = "agent"
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """All that an agent may know about an environment."""
+
+    groups: tuple[Group, ...]
+
+    @staticmethod
+    def single(observation: Space, action: Space) -> EnvSpec:
+        """One group of one player."""
+        return EnvSpec((Group(SOLO, (SOLO,), observation, action),))
+
+    @property
+    def solo(self) -> Group:
+        """The group of a single-agent environment."""
+        (group,) = self.groups
+        return group
+
+    def accepts(self, other: EnvSpec) -> bool:
+        """Whether a policy made for this spec can act in an environment with `other`."""
+        return len(self.groups) == len(other.groups) and all(
+            ours.observation.accepts(theirs.observation) and ours.action == theirs.action
+            for ours, theirs in zip(self.groups, other.groups, strict=True)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that `from_json` reads."""
+        groups = [
+            {
+                "name": group.name,
+                "players": list(group.players),
+                "observation": group.observation.to_json(),
+                "action": group.action.to_json(),
+            }
+            for group in self.groups
+        ]
+        return {"groups": groups}
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> EnvSpec:
+        """The spec that `to_json` described."""
+        read = Space.from_json
+        return EnvSpec(
+            tuple(
+                Group(g["name"], tuple(g["players"]), read(g["observation"]), read(g["action"]))
+                for g in data["groups"]
+            )
+        )
+
+    def __str__(self) -> str:
+        return "; ".join(f"observations {g.observation}, actions {g.action}" for g in self.groups)

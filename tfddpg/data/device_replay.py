@@ -1,0 +1,87 @@
+"""Replay for vector inputs: one variable, filled and sampled inside the compiled update."""
+
+import numpy as np
+
+from tfddpg.core.spaces import Arrays
+from tfddpg.data.ring import Columns, HostRing, Ring
+from tfddpg.nn.encoder import Tensors
+from tfddpg.nn.weights import counter
+from tfddpg.ops.backend import tf
+
+
+class DeviceReplay(Ring):
+    """Packs each row into float32s, so that a batch is one gather."""
+
+    def __init__(self, columns: Columns, capacity: int, *, envs: int, n_steps: int) -> None:
+        super().__init__(columns, capacity)
+        self._envs, self._n_steps = envs, n_steps
+        sizes = [int(np.prod(column.shape)) for column in columns.values()]
+        ends = np.cumsum(sizes).tolist()
+        self._places = {n: slice(e - s, e) for n, s, e in zip(columns, sizes, ends, strict=True)}
+        self.added = counter()
+        self._rows = tf.Variable(tf.zeros([capacity, ends[-1]]), trainable=False)
+
+    @property
+    def count(self) -> int:
+        return int(self.added.numpy())
+
+    def pack(self, rows: Arrays) -> np.ndarray:
+        """[N, ...] columns as one [N, width] array."""
+        count = len(rows["reward"])
+        flat = [rows[name].reshape(count, -1) for name in self.columns]
+        return np.concatenate(flat, axis=1, dtype=np.float32)
+
+    def _column(self, packed: tf.Tensor, name: str) -> tf.Tensor:
+        column = self.columns[name]
+        values = tf.reshape(packed[..., self._places[name]], [*packed.shape[:-1], *column.shape])
+        return tf.cast(values, column.dtype)
+
+    def unpack(self, packed: tf.Tensor) -> Tensors:
+        """The inverse of `pack`, in the graph."""
+        return {name: self._column(packed, name) for name in self.columns}
+
+    def add(self, packed: tf.Tensor) -> None:
+        """Append packed rows, in the graph."""
+        count = packed.shape[0]
+        places = (self.added + tf.range(count, dtype=tf.int64)) % self.capacity
+        self._rows.scatter_nd_update(places[:, None], packed)
+        self.added.assign_add(count)
+
+    def sample(self, size: int, key: tf.Tensor) -> Tensors:
+        """A uniform batch, in the graph. See `HostReplay.gather` for what it holds."""
+        count = self.added.read_value()
+        held = tf.clip_by_value(count, 1, self.capacity)
+        numbers = count - held + tf.random.stateless_uniform([size], key, 0, held, tf.int64)
+        return self.gather(numbers)
+
+    def gather(self, numbers: tf.Tensor) -> Tensors:
+        """The n-step windows that begin at these rows."""
+        window = numbers + self._envs * tf.range(self._n_steps, dtype=tf.int64)[:, None]
+        rows = tf.gather(self._rows, window % self.capacity)  # [N, B, width]
+        last, length = rows[0], tf.ones_like(numbers, tf.int32)
+        going = tf.ones_like(numbers, tf.bool)
+        for step in range(1, self._n_steps):
+            row = rows[step]
+            going &= (window[step] < self.added) & self._column(row, "valid")
+            going &= ~self._column(row, "first") & ~self._column(last, "terminated")
+            last, length = tf.where(going[:, None], row, last), length + tf.cast(going, tf.int32)
+        batch = {
+            name: self._column(last if name.startswith(("next_", "terminated")) else rows[0], name)
+            for name in self.columns
+        }
+        return batch | {"reward": self._column(rows, "reward"), "length": length}
+
+    def read(self, numbers: np.ndarray) -> Arrays:
+        packed = tf.gather(self._rows, numbers % self.capacity).numpy()
+        return {
+            name: packed[:, self._places[name]].reshape(len(numbers), *c.shape).astype(c.dtype)
+            for name, c in self.columns.items()
+        }
+
+    def _adopt(self, rows: HostRing) -> None:
+        packed = np.zeros(self._rows.shape, np.float32)
+        for name, array in rows.arrays.items():
+            place = self._places[name]
+            packed[: len(array), place] = array.reshape(len(array), place.stop - place.start)
+        self._rows.assign(packed)
+        self.added.assign(rows.count)

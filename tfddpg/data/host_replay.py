@@ -1,0 +1,125 @@
+"""Replay in host memory that grows as it fills. Images are kept as shared planes."""
+
+import numpy as np
+
+from tfddpg.core.records import Chunks, State, prefixed, under
+from tfddpg.core.spaces import Arrays
+from tfddpg.data.frames import Frames
+from tfddpg.data.ring import Columns, HostRing
+from tfddpg.nn.inputs import Column
+
+_SIDES = ("inputs", "next_inputs")
+
+
+class HostReplay:
+    """Transitions of `envs` environments. An input of shape [C, H, W] is an image."""
+
+    def __init__(self, columns: Columns, capacity: int, *, envs: int, n_steps: int) -> None:
+        self._envs, self._n_steps = envs, n_steps
+        images = {k: c for k, c in under("inputs", columns).items() if len(c.shape) == 3}
+        self._frames = {key: Frames(c.shape[1:], c.dtype) for key, c in images.items()}
+        numbered = {key: Column(c.shape[:1], "int64") for key, c in images.items()}
+        for side in _SIDES:
+            columns = columns | prefixed(side, numbered)
+        self.rows = HostRing(columns, capacity)
+
+    @property
+    def count(self) -> int:
+        """Rows ever added."""
+        return self.rows.count
+
+    @property
+    def size(self) -> int:
+        """Rows held."""
+        return self.rows.count - self.rows.oldest
+
+    @property
+    def nbytes(self) -> int:
+        """The memory in use."""
+        rows = sum(array.nbytes for array in self.rows.arrays.values())
+        return rows + sum(frames.nbytes for frames in self._frames.values())
+
+    def add(self, rows: Arrays) -> None:
+        """Append [T * envs, ...] rows, time first."""
+        begun = {key: frames.chunks_begun for key, frames in self._frames.items()}
+        for key in self._frames:
+            rows = rows | self._number_planes(key, rows)
+        self.rows.add(rows)
+        for key, frames in self._frames.items():
+            if self.rows.oldest and frames.chunks_begun > begun[key]:
+                frames.free_before(min(int(self.rows.arrays[f"{s}/{key}"].min()) for s in _SIDES))
+
+    def _number_planes(self, key: str, rows: Arrays) -> Arrays:
+        """Store the planes that the same environment's previous step did not have."""
+        frames, now, after = self._frames[key], f"inputs/{key}", f"next_inputs/{key}"
+        numbers = {name: np.empty(rows[name].shape[:2], np.int64) for name in (now, after)}
+        for row in range(len(rows[now])):
+            before = row - self._envs
+            if before >= 0:
+                previous = numbers[after][before].tolist()
+            elif self.count:
+                previous = self.rows.column(after, np.array(self.count + before)).tolist()
+            else:
+                previous = []
+            known = frames.recent(previous, len(previous) * self._envs)
+            for name in (now, after):
+                numbers[name][row] = frames.intern(rows[name][row], known)
+        return numbers
+
+    def sample(self, size: int, rng: np.random.Generator) -> Arrays:
+        """A uniform batch."""
+        return self.gather(rng.integers(self.rows.oldest, self.count, size))
+
+    def gather(self, numbers: np.ndarray) -> Arrays:
+        """The n-step windows that begin at these [B] rows.
+
+        A window stops at the end of its episode, and at the newest row. `length` [B] counts its
+        steps and `reward` is [N, B]. `next_inputs` and `terminated` are those of its last step,
+        and the other columns those of its first.
+        """
+        column = self.rows.column
+        window = numbers + self._envs * np.arange(self._n_steps)[:, None]
+        exists = window < self.count
+        window = np.where(exists, window, numbers)
+        follows = exists[1:] & column("valid", window[1:]) & ~column("first", window[1:])
+        follows &= ~column("terminated", window[:-1])
+        length = 1 + np.logical_and.accumulate(follows, axis=0).sum(axis=0, dtype=np.int32)
+        last = numbers + self._envs * (length - 1)
+        batch = {
+            name: column(name, last if name.startswith(("next_", "terminated")) else numbers)
+            for name in self.rows.columns
+        }
+        batch |= {"reward": column("reward", window), "length": length}
+        return self._with_images(batch)
+
+    def read(self, numbers: np.ndarray) -> Arrays:
+        """Single steps by number, as they were added."""
+        return self._with_images(self.rows.read(numbers))
+
+    def _with_images(self, rows: Arrays) -> Arrays:
+        for key, frames in self._frames.items():
+            rows |= {f"{side}/{key}": frames.gather(rows[f"{side}/{key}"]) for side in _SIDES}
+        return rows
+
+    def chunks(self) -> Chunks:
+        """The finished chunks of rows and of planes."""
+        chunks = self.rows.chunks()
+        for key, frames in self._frames.items():
+            chunks |= prefixed(f"frames/{key}", frames.chunks())
+        return chunks
+
+    def state(self) -> State:
+        """The same format as `DeviceReplay`'s, plus the planes of each image."""
+        state = self.rows.state()
+        for key, frames in self._frames.items():
+            state.arrays |= prefixed(f"frames/{key}", frames.state().arrays)
+        return State(state.arrays, state.meta, self.chunks())
+
+    def restore(self, state: State) -> None:
+        """Hold the rows and planes of `state`."""
+        row_chunks = {name: c for name, c in state.chunks.items() if name.startswith("rows-")}
+        self.rows.restore(State(state.arrays, state.meta, row_chunks))
+        for key, frames in self._frames.items():
+            prefix = f"frames/{key}"
+            chunks = {n: c for n, c in under(prefix, state.chunks).items() if "/" not in n}
+            frames.restore(State(under(prefix, state.arrays), {}, chunks))

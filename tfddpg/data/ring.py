@@ -1,0 +1,132 @@
+"""What every replay shares: its columns, and the one format in which its rows are stored.
+
+Rows are numbered from the start of the run. With `B` environments, row `i + B` is the step after
+row `i`. A ring keeps the newest `capacity` of them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from tfddpg.core.records import Chunks, State, prefixed
+from tfddpg.core.spaces import Arrays
+from tfddpg.nn.inputs import Column
+
+CHUNK_BYTES = 4 << 20
+
+Columns = dict[str, Column]
+
+
+def transition_columns(inputs: Columns, action: Column) -> Columns:
+    """The columns of a row that holds one step."""
+    flag = Column((), "bool")
+    return {
+        **prefixed("inputs", inputs),
+        **prefixed("next_inputs", inputs),
+        "action": action,
+        "reward": Column((), "float32"),
+        "terminated": flag,
+        "first": flag,
+        "valid": flag,
+    }
+
+
+def row_bytes(columns: Mapping[str, Column]) -> int:
+    """The size of one row."""
+    return sum(int(np.prod(c.shape)) * np.dtype(c.dtype).itemsize for c in columns.values())
+
+
+class Ring(ABC):
+    """The newest rows of a table. Subclasses decide where they live."""
+
+    def __init__(self, columns: Columns, capacity: int) -> None:
+        self.columns, self.capacity = columns, capacity
+        self._chunk_rows = max(1, CHUNK_BYTES // row_bytes(columns))
+
+    @property
+    @abstractmethod
+    def count(self) -> int:
+        """Rows ever added."""
+
+    @abstractmethod
+    def read(self, numbers: np.ndarray) -> Arrays:
+        """Rows by number, which must still be held."""
+
+    @abstractmethod
+    def _adopt(self, rows: "HostRing") -> None:
+        """Hold exactly these rows."""
+
+    @property
+    def oldest(self) -> int:
+        """The number of the oldest row held."""
+        return max(0, self.count - self.capacity)
+
+    def _span(self, start: int, stop: int) -> Arrays:
+        start = max(start, self.oldest)
+        return {"start": np.array(start, np.int64), **self.read(np.arange(start, stop))}
+
+    def chunks(self) -> Chunks:
+        """The finished chunks that hold at least one live row."""
+        size = self._chunk_rows
+        starts = range(self.oldest // size * size, self.count // size * size, size)
+        return {f"rows-{s}-{s + size}": partial(self._span, s, s + size) for s in starts}
+
+    def state(self) -> State:
+        """The finished chunks, and the rows after them."""
+        count = self.count
+        tail = self._span(count // self._chunk_rows * self._chunk_rows, count)
+        return State(tail, {"count": count}, self.chunks())
+
+    def restore(self, state: State) -> None:
+        """Hold the rows of `state`, whichever kind of ring it came from."""
+        rows = HostRing(self.columns, self.capacity)
+        spans = sorted(state.chunks, key=lambda name: int(name.split("-")[1]))
+        for fetch in [*(state.chunks[name] for name in spans), lambda: state.arrays]:
+            span = fetch()
+            rows.skip_to(int(span["start"]))
+            rows.add(span)
+        self._adopt(rows)
+
+
+class HostRing(Ring):
+    """Rows in NumPy arrays that grow as they fill."""
+
+    def __init__(self, columns: Columns, capacity: int) -> None:
+        super().__init__(columns, capacity)
+        self._count = 0
+        self.arrays = {name: np.zeros((0, *c.shape), c.dtype) for name, c in columns.items()}
+
+    @property
+    def count(self) -> int:
+        return self._count
+
+    def skip_to(self, number: int) -> None:
+        """Number the next row. Those skipped must be too old to be read."""
+        self._count = number
+
+    def add(self, rows: Arrays) -> None:
+        """Append [N, ...] rows."""
+        total = len(rows["reward"])
+        kept = min(total, self.capacity)
+        self._count += total
+        places = np.arange(self._count - kept, self._count) % self.capacity
+        needed = min(self._count, self.capacity)
+        for name, array in self.arrays.items():
+            if len(array) < needed:
+                grown = np.zeros((min(2 * needed, self.capacity), *array.shape[1:]), array.dtype)
+                grown[: len(array)] = array
+                self.arrays[name] = array = grown
+            array[places] = rows[name][total - kept :]
+
+    def column(self, name: str, numbers: np.ndarray) -> np.ndarray:
+        """One column of the rows with these numbers."""
+        values: np.ndarray = self.arrays[name][numbers % self.capacity]
+        return values
+
+    def read(self, numbers: np.ndarray) -> Arrays:
+        return {name: self.column(name, numbers) for name in self.columns}
+
+    def _adopt(self, rows: "HostRing") -> None:
+        self._count, self.arrays = rows.count, rows.arrays

@@ -1,0 +1,23 @@
+"""The built-in tasks. Importing this registers them with Gymnasium."""
+
+from typing import NamedTuple
+
+import gymnasium as gym
+
+
+class Task(NamedTuple):
+    """A built-in task."""
+
+    entry_point: str
+    max_episode_steps: int
+    summary: str
+
+
+TASKS = {
+    "PixelReach-v0": Task(
+        "tfddpg.envs.pixel_reach:PixelReach", 20, "steer a square onto a disc, from 84x84x4 pixels"
+    ),
+}
+
+for _name, _task in TASKS.items():
+    gym.register(_name, _task.entry_point, max_episode_steps=_task.max_episode_steps)

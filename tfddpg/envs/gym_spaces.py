@@ -1,0 +1,39 @@
+"""Gymnasium's spaces as ours."""
+
+from typing import Any
+
+from gymnasium import spaces
+
+from tfddpg.core.errors import InputError, brief
+from tfddpg.core.spaces import Space
+
+
+def from_gymnasium(space: Any, what: str) -> Space:
+    """Describe a space. `what` names it in errors."""
+    found = _convert(space, what)
+    if not found.leaves or any(leaf.size == 0 for leaf in found.leaves.values()):
+        raise InputError(f"Every part of {what} must hold at least one value, but it is {space}.")
+    return found
+
+
+def _convert(space: Any, what: str) -> Space:
+    if isinstance(space, spaces.Box):
+        return Space.leaf("Box", space.shape, space.dtype, space.low, space.high)
+    if isinstance(space, spaces.Discrete):
+        return Space.leaf("Discrete", (), space.dtype, space.start, space.start + space.n - 1)
+    if isinstance(space, spaces.MultiDiscrete):
+        high = space.start + space.nvec - 1
+        return Space.leaf("MultiDiscrete", space.shape, space.dtype, space.start, high)
+    if isinstance(space, spaces.MultiBinary):
+        return Space.leaf("MultiBinary", space.shape, space.dtype, 0, 1)
+    if isinstance(space, spaces.Tuple):
+        return Space(
+            "Tuple", parts={i: _convert(part, what) for i, part in enumerate(space.spaces)}
+        )
+    if isinstance(space, spaces.Dict) and all(isinstance(k, str | int) for k in space.spaces):
+        return Space("Dict", parts={key: _convert(part, what) for key, part in space.items()})
+    raise InputError(
+        f"{what[0].upper()}{what[1:]} must be Gymnasium's Box, Discrete, MultiDiscrete or "
+        f"MultiBinary, or a Dict or Tuple of those, but holds {brief(space)}. Wrap the environment "
+        "so that it gives one of these."
+    )

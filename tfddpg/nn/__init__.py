@@ -1,0 +1,1 @@
+"""Layers, encoders, optimisers and the preprocessing that a policy carries."""

@@ -1,0 +1,79 @@
+"""From network inputs to one feature vector."""
+
+from tfddpg.core.config import NetworkSettings
+from tfddpg.nn.inputs import VECTOR, Column, Preprocessor
+from tfddpg.nn.layers import Conv, Hidden
+from tfddpg.nn.weights import Scope
+from tfddpg.ops.backend import tf
+
+Tensors = dict[str, tf.Tensor]
+
+DQN_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
+SMALL_LAYERS = ((32, 4, 2), (64, 3, 1))
+HALVING_LAYER = (64, 3, 2)
+SMALLEST_DQN_SIDE = 36
+MOST_POSITIONS = 256
+
+
+class ImageEncoder:
+    """Convolutions and a dense layer over one image.
+
+    Unless `conv_layers` is set, it uses DQN's layers (two smaller ones below 36 pixels a side),
+    then halves large images until at most 256 positions are left.
+    """
+
+    def __init__(
+        self,
+        scope: Scope,
+        column: Column,
+        bounds: tuple[float, float],
+        settings: NetworkSettings,
+    ) -> None:
+        # The ported classes learn an image's dtype only when they are given one.
+        self._bounds = {"uint8": (0.0, 255.0), "float32": (0.0, 1.0), column.dtype: bounds}
+        channels, height, width = column.shape
+        automatic = DQN_LAYERS if min(height, width) >= SMALLEST_DQN_SIDE else SMALL_LAYERS
+        plan = list(automatic if settings.conv_layers is None else settings.conv_layers)
+        self.convs: list[Conv] = []
+        while plan:
+            filters, kernel, stride = plan.pop(0)
+            padding = settings.conv_padding if kernel <= min(height, width) else "same"
+            name = f"conv{len(self.convs)}"
+            self.convs.append(Conv(scope / name, channels, filters, kernel, stride, padding))
+            reach = kernel if padding == "valid" else 1
+            height, width = (height - reach) // stride + 1, (width - reach) // stride + 1
+            channels = filters
+            if not plan and settings.conv_layers is None and height * width > MOST_POSITIONS:
+                plan.append(HALVING_LAYER)
+        self._flat = channels * height * width
+        self.size = settings.features_dim or self._flat
+        self.dense = None
+        if settings.features_dim:
+            self.dense = Hidden(scope / "dense", self._flat, self.size, settings)
+
+    def __call__(self, planes: tf.Tensor) -> tf.Tensor:
+        low, high = self._bounds[planes.dtype.name]
+        x = (tf.cast(tf.transpose(planes, [0, 2, 3, 1]), tf.float32) - low) * (1 / (high - low))
+        for conv in self.convs:
+            x = conv(x)
+        x = tf.reshape(x, [-1, self._flat])
+        return self.dense(x) if self.dense else x
+
+
+class Encoder:
+    """The vector input beside the features of each image. Without images it has no weights."""
+
+    def __init__(self, scope: Scope, layout: Preprocessor, settings: NetworkSettings) -> None:
+        self.variables = scope.variables
+        self.images = {
+            key: ImageEncoder(scope / key, layout.columns[key], (image.low, image.high), settings)
+            for key, image in layout.images.items()
+        }
+        self.size = layout.vector_size + sum(image.size for image in self.images.values())
+
+    def __call__(self, inputs: Tensors) -> tf.Tensor:
+        """[B, size] features."""
+        parts = [inputs[VECTOR]] if VECTOR in inputs else []
+        with tf.name_scope("encoder"):
+            parts += [image(inputs[key]) for key, image in self.images.items()]
+            return parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1)

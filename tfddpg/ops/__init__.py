@@ -1,0 +1,1 @@
+"""Maths without networks: returns, scaling, images, noise, normalisers."""

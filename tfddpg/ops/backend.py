@@ -1,0 +1,68 @@
+"""TensorFlow, started quietly. The library imports `tf` from here and nowhere else.
+
+TensorFlow's C++ code writes to standard error while it loads, whatever its log level. That text
+is captured, the known chatter is dropped, and everything else is passed on. Setting
+TF_CPP_MIN_LOG_LEVEL yourself to 0 or 1 shows it all.
+"""
+
+import contextlib
+import ctypes
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+
+_CHATTER = re.compile(
+    r"^(I\d{4} |WARNING: All log messages before absl|To enable the following instructions"
+    r"|=== Source Location Trace|external/xla/\S+:\d+$|$)"
+    r"|failed call to cuInit|Unable to register cu\w+ factory|computation placer already"
+)
+
+
+def without_chatter(text: str) -> str:
+    """The lines of TensorFlow's start-up output that a user should see."""
+    return "".join(line for line in text.splitlines(True) if not _CHATTER.search(line.strip()))
+
+
+@contextlib.contextmanager
+def _filtered_stderr() -> Iterator[None]:
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2") in ("0", "1"):
+        yield
+        return
+    sys.stderr.flush()
+    real = os.dup(2)
+    with tempfile.TemporaryFile() as captured:
+        os.dup2(captured.fileno(), 2)
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(real, 2)
+            os.close(real)
+            captured.seek(0)
+            sys.stderr.write(without_chatter(captured.read().decode(errors="replace")))
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc reuse large blocks, since XLA allocates its scratch space anew at each call.
+
+    By default such blocks go back to the kernel, and every call pays to fault them in again.
+    """
+    if sys.platform != "linux" or any(name.startswith("MALLOC_") for name in os.environ):
+        return
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt is not None:
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 256 << 20)
+
+
+with _filtered_stderr():
+    import tensorflow as tf
+
+    tf.config.list_physical_devices()  # looking for GPUs is the noisiest part
+
+_keep_freed_memory()
+
+__all__ = ["tf", "without_chatter"]

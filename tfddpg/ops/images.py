@@ -1,0 +1,100 @@
+"""Bringing images of any layout into one: planes, [B, C, H, W]."""
+
+import numpy as np
+
+from tfddpg.core.config import ObservationSettings
+from tfddpg.core.errors import InputError
+from tfddpg.core.spaces import FLOAT32_MAX, Space
+
+SMALLEST_SIDE = 16
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
+
+
+def area_weights(old: int, new: int) -> np.ndarray:
+    """[new, old] weights that give each new pixel the mean of the old ones it covers."""
+    edges = np.arange(new + 1) * (old / new)
+    cells = np.arange(old)
+    overlap = np.minimum(edges[1:, None], cells + 1) - np.maximum(edges[:-1, None], cells)
+    weights: np.ndarray = np.maximum(overlap, 0) * (new / old)
+    return weights.astype(np.float32)
+
+
+def _channels_last(shape: tuple[int, ...], channels: str) -> bool:
+    if len(shape) < 3:
+        return False
+    return shape[-1] <= shape[-3] if channels == "auto" else channels == "last"
+
+
+def _sides(shape: tuple[int, ...], channels: str) -> tuple[int, ...]:
+    return shape[-3:-1] if _channels_last(shape, channels) else shape[-2:]
+
+
+def can_be_image(leaf: Space) -> bool:
+    """Whether a leaf is [H, W], that with channels at either end, or a stack of the latter."""
+    return leaf.kind == "Box" and 2 <= len(leaf.shape) <= 4
+
+
+def looks_like_image(leaf: Space, channels: str) -> bool:
+    """Whether a leaf is taken for an image when the user names none."""
+    if not can_be_image(leaf):
+        return False
+    pixels = leaf.dtype == "uint8" and leaf.high.min() == 255
+    return min(_sides(leaf.shape, channels)) >= (SMALLEST_SIDE // 2 if pixels else SMALLEST_SIDE)
+
+
+class ImagePipeline:
+    """Crops, greys and resizes one image leaf. uint8 stays uint8; the rest becomes float32.
+
+    Attributes:
+        shape: [C, H, W] of the result.
+        low, high: The range that networks scale to [0, 1].
+    """
+
+    def __init__(self, leaf: Space, settings: ObservationSettings, what: str) -> None:
+        self._last = _channels_last(leaf.shape, settings.channels)
+        self._sides = height, width = _sides(leaf.shape, settings.channels)
+        planes = leaf.size // (height * width)
+        self.dtype = "uint8" if leaf.dtype == "uint8" else "float32"
+        self.low, self.high = float(leaf.low.min()), float(leaf.high.max())
+        if not 0 < self.high - self.low < FLOAT32_MAX:
+            self.low, self.high = 0.0, 1.0
+
+        top, left, kept_height, kept_width = settings.crop or (0, 0, height, width)
+        if top + kept_height > height or left + kept_width > width:
+            raise InputError(
+                f"crop={list(settings.crop or ())} (top, left, height, width) must lie inside "
+                f"{what}, which is {height} high and {width} wide."
+            )
+        self._crop = np.s_[..., top : top + kept_height, left : left + kept_width]
+        height, width = kept_height, kept_width
+
+        colours = leaf.shape[-1 if self._last else -3] if len(leaf.shape) > 2 else 1
+        self._grey = settings.greyscale and colours > 1
+        if self._grey and colours % 3:
+            raise InputError(
+                f"greyscale needs RGB channels, but {what} has {colours} channels. Leave "
+                "greyscale off, or have the environment give red, green and blue only."
+            )
+
+        self._resize = None
+        if settings.resize and settings.resize != (height, width):
+            rows, columns = settings.resize
+            self._resize = area_weights(height, rows), area_weights(width, columns).T.copy()
+            height, width = settings.resize
+        self.shape = (planes // 3 if self._grey else planes, height, width)
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        """[B, ...] raw images as [B, C, H, W]."""
+        if self._last:
+            images = np.moveaxis(images, -1, -3)
+        images = images.reshape(len(images), -1, *self._sides)[self._crop]
+        if self._grey:
+            images = images.astype(np.float32)
+            images = (
+                LUMA[0] * images[:, ::3] + LUMA[1] * images[:, 1::3] + LUMA[2] * images[:, 2::3]
+            )
+        if self._resize:
+            images = self._resize[0] @ images.astype(np.float32) @ self._resize[1]
+        if self.dtype == "uint8" and images.dtype != np.uint8:
+            images = np.rint(images)
+        return np.ascontiguousarray(images, self.dtype)

@@ -1,0 +1,22 @@
+"""Losses. Shapes are checked while tracing, because a silent broadcast still "learns"."""
+
+from collections.abc import Iterable
+
+from tfddpg.ops.backend import tf
+
+
+def td_error(target: tf.Tensor, value: tf.Tensor) -> tf.Tensor:
+    """`value - target`, for a [B] target that takes no gradient and [B] or [K, B] values."""
+    if target.shape.rank != 1 or not target.shape.is_compatible_with(value.shape[-1:]):
+        raise ValueError(f"A target of shape {target.shape} does not fit values of {value.shape}.")
+    return value - tf.stop_gradient(target)
+
+
+def weighted_mean(values: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
+    """The mean over the last axis of `weight * values`. A weight of 0 leaves a sample out."""
+    return tf.reduce_mean(weight * values, axis=-1)
+
+
+def half_sum_of_squares(tensors: Iterable[tf.Tensor]) -> tf.Tensor:
+    """The L2 penalty whose gradient is the weights themselves."""
+    return tf.add_n([tf.nn.l2_loss(tensor) for tensor in tensors])

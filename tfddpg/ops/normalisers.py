@@ -1,0 +1,61 @@
+"""Running statistics that standardise observations and scale rewards."""
+
+from tfddpg.ops.backend import tf
+from tfddpg.ops.returns import running_returns
+
+CLIP = 10.0
+EPSILON = 1e-8
+
+
+class Moments:
+    """The mean and variance of all the rows seen, merged batch by batch (Chan et al. 1979)."""
+
+    def __init__(self, size: int) -> None:
+        self.count = tf.Variable(0.0, dtype=tf.float64, trainable=False)
+        self.mean = tf.Variable(tf.zeros([size], tf.float64), trainable=False)
+        self.variance = tf.Variable(tf.ones([size], tf.float64), trainable=False)
+        self.variables = {"count": self.count, "mean": self.mean, "variance": self.variance}
+
+    def update(self, rows: tf.Tensor, valid: tf.Tensor) -> None:
+        """Take in the rows of [N, size] that the [N] bool `valid` marks."""
+        rows, weight = tf.cast(rows, tf.float64), tf.cast(valid, tf.float64)[:, None]
+        new = tf.reduce_sum(weight)
+        divisor = tf.maximum(new, 1.0)
+        mean = tf.reduce_sum(weight * rows, axis=0) / divisor
+        variance = tf.reduce_sum(weight * (rows - mean) ** 2, axis=0) / divisor
+        share = new / tf.maximum(self.count + new, 1.0)
+        gap = mean - self.mean
+        self.variance.assign(
+            (1 - share) * self.variance + share * variance + share * (1 - share) * gap**2
+        )
+        self.mean.assign_add(share * gap)
+        self.count.assign_add(new)
+
+    def shift_and_scale(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """Float32 `mean` and `1 / standard deviation`."""
+        scale = tf.math.rsqrt(self.variance + EPSILON)
+        return tf.cast(self.mean, tf.float32), tf.cast(scale, tf.float32)
+
+    def standardise(self, rows: tf.Tensor) -> tf.Tensor:
+        """Rows in standard deviations from the mean, clipped to 10."""
+        shift, scale = self.shift_and_scale()
+        return tf.clip_by_value((rows - shift) * scale, -CLIP, CLIP)
+
+
+class RewardScale:
+    """Divides rewards by the standard deviation of the discounted return so far."""
+
+    def __init__(self, envs: int, gamma: float) -> None:
+        self.moments = Moments(1)
+        self.carried = tf.Variable(tf.zeros([envs]), trainable=False)
+        self._gamma = gamma
+
+    def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
+        """Take in [T, B] rewards."""
+        returns = running_returns(self.carried.read_value(), reward, first, gamma=self._gamma)
+        self.carried.assign(returns[-1])
+        self.moments.update(tf.reshape(returns, [-1, 1]), tf.reshape(valid, [-1]))
+
+    def __call__(self, reward: tf.Tensor) -> tf.Tensor:
+        """Scaled rewards, clipped to 10. They are not shifted: that would change the task."""
+        return tf.clip_by_value(reward * self.moments.shift_and_scale()[1][0], -CLIP, CLIP)

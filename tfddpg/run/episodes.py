@@ -1,0 +1,106 @@
+"""Follows training episodes, and logs each as it ends."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tfddpg.core.errors import notice
+from tfddpg.core.records import State, Step, prefixed, under
+from tfddpg.storage.log import Log
+
+
+class Episode(NamedTuple):
+    """A finished training episode."""
+
+    time_step: int
+    reward: float
+    length: int
+
+
+def mean_reward(step: Step) -> np.ndarray:
+    """[B] reward, averaged over the players."""
+    rewards = list(step.reward.values())
+    if len(rewards) == 1 and rewards[0].shape[1] == 1:
+        return rewards[0][:, 0]
+    mean: np.ndarray = np.concatenate(rewards, axis=1).mean(axis=1)
+    return mean
+
+
+class Episodes:
+    """Episodes that end at the same step are logged as their mean, so no step shows twice."""
+
+    def __init__(self, size: int, info_keys: Sequence[str], log: Log) -> None:
+        self._log = log
+        self._reward, self._length = np.zeros(size), np.zeros(size, np.int64)
+        self._began = np.full(size, time.monotonic())
+        self._info = {key: np.zeros((2, size)) for key in info_keys}  # the sum and the count
+        self._unseen = set(info_keys)
+        self._recent: deque[float] = deque(maxlen=20)
+        self._finished: list[Episode] = []
+
+    @property
+    def recent_return(self) -> float | None:
+        """The mean return of the last 20 episodes."""
+        return sum(self._recent) / len(self._recent) if self._recent else None
+
+    def take(self) -> list[Episode]:
+        """The episodes that have ended since the last call."""
+        finished, self._finished = self._finished, []
+        return finished
+
+    def watch(self, step: Step, steps: int) -> None:
+        """Take in one step, after which the run has done `steps`."""
+        self._reward += mean_reward(step)
+        self._length += 1
+        for key, values in step.extras.items():
+            present = np.isfinite(values)
+            self._info[key] += [np.where(present, values, 0), present]
+        if step.scene is not step.final:
+            self._finish(step, steps)
+
+    def _finish(self, step: Step, steps: int) -> None:
+        ended = step.terminated | step.truncated
+        rewards, lengths = self._reward[ended], self._length[ended]
+        points = {
+            "reward": rewards.mean(),
+            "episode_length": lengths.mean(),
+            "living_time": time.monotonic() - self._began[ended].mean(),
+        }
+        for key, values in step.extras.items():
+            total, count = self._info[key][:, ended].sum(axis=1)
+            last = values[ended][np.isfinite(values[ended])]
+            if count:
+                points[f"info/{key}"] = total / count
+            if last.size:
+                points[f"info_final/{key}"] = last.mean()
+            if key in self._unseen and not count:
+                notice(f"log_info: a whole episode had no number under {key!r} in its info.")
+        self._unseen.clear()
+        self._log.scalars(steps, points)
+        self._recent.extend(rewards.tolist())
+        pairs = zip(rewards.tolist(), lengths.tolist(), strict=True)
+        self._finished += [Episode(steps, reward, length) for reward, length in pairs]
+        self.forget(ended)
+
+    def forget(self, which: np.ndarray) -> None:
+        """Start counting afresh in the environments that the [B] mask marks."""
+        self._reward[which], self._length[which], self._began[which] = 0, 0, time.monotonic()
+        for sums in self._info.values():
+            sums[:, which] = 0
+
+    def state(self) -> State:
+        """The sums so far. Clock readings go in the JSON, so that the tensors repeat exactly."""
+        arrays = {"reward": self._reward, "length": self._length, "recent": np.array(self._recent)}
+        seconds = (time.monotonic() - self._began).tolist()
+        return State(arrays | prefixed("info", self._info), {"seconds": seconds})
+
+    def restore(self, state: State) -> None:
+        """Go on from `state`."""
+        self._reward, self._length = state.arrays["reward"].copy(), state.arrays["length"].copy()
+        self._recent.extend(state.arrays["recent"].tolist())
+        self._began = time.monotonic() - np.array(state.meta["seconds"])
+        stored = under("info", state.arrays)
+        self._info = {key: stored.get(key, sums).copy() for key, sums in self._info.items()}

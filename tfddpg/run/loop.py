@@ -1,0 +1,208 @@
+"""The one training loop. It knows no algorithm."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tfddpg.core.errors import RunError
+from tfddpg.core.interfaces import Agent, Stateful
+from tfddpg.core.records import State
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.run.collector import Collector
+from tfddpg.run.episodes import Episode, Episodes
+from tfddpg.run.evaluation import Evaluation, Evaluator
+from tfddpg.run.plan import Plan
+from tfddpg.run.progress_bar import ProgressBar
+from tfddpg.run.signals import StopRequest
+from tfddpg.run.trained import TrainedAgent
+from tfddpg.storage.log import Log
+from tfddpg.storage.run_folder import LOG
+
+#: Steps between writes of finished replay chunks, which bounds what a last checkpoint must write.
+WRITE_AHEAD_EVERY = 1_000
+
+
+class Progress(NamedTuple):
+    """What a callback is given after each iteration."""
+
+    time_step: int
+    episodes: list[Episode]  # the training episodes that ended in this iteration
+    metrics: dict[str, float]  # losses and speed by tag, in iterations that logged them
+    evaluation: Evaluation | None  # in iterations that evaluated
+    agent: TrainedAgent
+
+
+#: Returning False ends the run, with a checkpoint.
+Callback = Callable[[Progress], bool | None]
+
+
+def crossed(every: int, before: int, now: int) -> bool:
+    """Whether a counter that jumps has passed a multiple of `every`. 0 means never."""
+    return every > 0 and now // every > before // every
+
+
+class Loop:
+    """Collects, learns, logs, evaluates and saves, in whole iterations."""
+
+    def __init__(self, plan: Plan, agent: Agent, stop: StopRequest) -> None:
+        self._plan, self._agent, self._stop = plan, agent, stop
+        self._config = config = plan.config
+        self._log = Log(plan.writer.folder.path / LOG)
+        replays = config.restore_env == "replay"
+        env = GymBatch(plan.envs, config.seed, info_keys=config.log_info, replay=replays)
+        self._episodes = Episodes(env.size, config.log_info, self._log)
+        self._collector = Collector(env, agent.policy, self._episodes.watch, replays=replays)
+        self.trained = TrainedAgent(agent.policy, plan.identity, config, plan.writer.folder.path, 0)
+
+        self._evaluator = None
+        if plan.eval_env is not None:
+            self._evaluator = Evaluator(plan.eval_env, config.seed, config.eval_max_steps)
+        if plan.eval_env is plan.envs[0]:
+            env.between_episodes = self._evaluate_if_due
+        self._evaluates_at_boundaries = env.between_episodes is None
+        self._evaluated_at = 0
+        self._evaluation: Evaluation | None = None
+        self.last_score: float | None = None
+        self.best_score: float | None = None
+
+        self.saved: Path | None = None
+        self._saved_at, self._saved_clock = -1, time.monotonic()
+        self._logged_at, self._logged_clock = 0, time.monotonic()
+
+    @property
+    def steps(self) -> int:
+        """Environment steps done."""
+        return self._collector.steps
+
+    def run(self, callbacks: Sequence[Callback]) -> None:
+        """Train until the steps are done, a signal comes, or a callback says to stop."""
+        try:
+            self._open()
+            self._iterate(callbacks)
+            if self._saved_at < self.steps:
+                self._save()
+        except RunError as error:
+            raise RunError(f"Stopped at step {self.steps}: {error}.{self._fallback()}") from error
+        except Exception as error:
+            error.add_note(f"tfddpg stopped at step {self.steps}.{self._fallback()}")
+            raise
+        finally:
+            self._log.close()
+
+    def _iterate(self, callbacks: Sequence[Callback]) -> None:
+        config, agent = self._config, self._agent
+        bar = ProgressBar(self.steps, config.steps, shown=config.progress)
+        try:
+            going = True
+            while going and self.steps < config.steps and not self._stop():
+                before, self._evaluation, metrics = self.steps, None, {}
+                agent.learn(self._collector.collect(agent.rollout_length))
+                now = self.trained.time_step = self.steps
+                done = now >= config.steps
+                if crossed(config.log_every, before, now) or done:
+                    metrics = self._log_metrics()
+                if done and self._evaluated_at < now:
+                    self._evaluate()
+                elif self._evaluates_at_boundaries:
+                    self._evaluate_if_due()
+                overdue = time.monotonic() - self._saved_clock > 60 * config.checkpoint_minutes
+                if crossed(config.checkpoint_every, before, now) or overdue:
+                    self._save()
+                elif crossed(WRITE_AHEAD_EVERY, before, now):
+                    self._plan.writer.write_ahead(agent.chunks())
+                bar.show(now, self._episodes.recent_return, self.last_score)
+                progress = Progress(
+                    now, self._episodes.take(), metrics, self._evaluation, self.trained
+                )
+                for callback in callbacks:
+                    answer = callback(progress)
+                    going &= answer is None or bool(answer)
+        finally:
+            bar.close()
+
+    def _parts(self) -> dict[str, Stateful]:
+        own: dict[str, Stateful] = {"collector": self._collector, "episodes": self._episodes}
+        return self._agent.parts() | own | {"loop": self}
+
+    def _open(self) -> None:
+        """Restore the run, or begin it with a checkpoint, so that a folder is never half a run."""
+        plan = self._plan
+        if plan.resume:
+            self.saved = plan.resume.path
+            plan.writer.restore(plan.resume, self._parts())
+            plan.resume.states.clear()
+            self._episodes.forget(self._collector.restarted)
+            self._saved_at = -1 if plan.changes else self.steps
+            self.best_score = plan.writer.best_score()
+        else:
+            if plan.init_from:
+                for name, state in plan.init_from.states.items():
+                    self._agent.parts()[name].restore(state)
+            self._collector.begin()
+            self._save()
+        plan.writer.describe(plan.identity)
+        self._log.open(self.steps)
+        if self.steps == 0:
+            self._log.graph(self._agent.graph())
+        if self.steps == 0 or plan.changes:
+            names = {"algorithm": plan.identity.algorithm, "env": plan.identity.env}
+            self._log.settings(self.steps, names | plan.identity.config)
+        self.trained.time_step = self.steps
+        self._logged_at, self._logged_clock = self.steps, time.monotonic()
+
+    def _fallback(self) -> str:
+        return f" The last good checkpoint is {self.saved}." if self.saved else ""
+
+    def _log_metrics(self) -> dict[str, float]:
+        clock = time.monotonic()
+        speed = (self.steps - self._logged_at) / (clock - self._logged_clock)
+        self._logged_at, self._logged_clock = self.steps, clock
+        metrics = self._agent.metrics() | {"steps_per_second": speed}
+        self._log.scalars(self.steps, metrics)
+        return metrics
+
+    def _evaluate_if_due(self) -> None:
+        if crossed(self._config.eval_every, self._evaluated_at, self.steps):
+            self._evaluate()
+
+    def _evaluate(self) -> None:
+        if self._evaluator is None:
+            return
+        policy = self._agent.policy
+        try:
+            result = self._evaluator.run(policy, self._config.eval_episodes, self._stop)
+        except RunError as error:
+            raise RunError(f"in evaluation, {error}") from error
+        if result is None:
+            return
+        self._evaluation, self._evaluated_at = result, self.steps
+        self.last_score = score = result.mean_return
+        length = sum(result.lengths) / len(result.lengths)
+        self._log.scalars(
+            self.steps,
+            {
+                "eval/mean_return": score,
+                "eval/std_return": result.std_return,
+                "eval/length": length,
+            },
+        )
+        if self.best_score is None or score > self.best_score:
+            self._plan.writer.save_best(self._plan.identity, self.steps, policy.state(), score)
+            self.best_score = score
+
+    def _save(self) -> None:
+        states = {name: part.state() for name, part in self._parts().items()}
+        plan, keep = self._plan, self._config.keep_checkpoints
+        self.saved = plan.writer.save(plan.identity, self.steps, states, keep)
+        self._saved_at, self._saved_clock = self.steps, time.monotonic()
+
+    def state(self) -> State:
+        """When it last evaluated, and how far the log had come."""
+        meta = {"evaluated_at": self._evaluated_at, "last_score": self.last_score}
+        return State(meta=meta | {"log": self._log.state().meta})
+
+    def restore(self, state: State) -> None:
+        """Go on from `state`, dropping what was logged after it."""
+        self._evaluated_at, self.last_score = state.meta["evaluated_at"], state.meta["last_score"]
+        self._log.restore(State(meta=state.meta["log"]))

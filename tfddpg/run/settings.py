@@ -1,0 +1,71 @@
+"""Which settings a run gets: from presets for a new one, from its checkpoint for an old one."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from tfddpg.core.config import AlgorithmConfig, Settings, merge
+from tfddpg.core.config_file import read_config
+from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.spaces import EnvSpec
+from tfddpg.nn.inputs import image_leaves
+
+ConfigLike = Mapping[str, Any] | Settings | str | os.PathLike[str] | None
+C = TypeVar("C", bound=AlgorithmConfig)
+
+
+def explicit_settings(config: ConfigLike, **options: Any) -> dict[str, Any]:
+    """What the user asked for. `options` that are not None win over `config`."""
+    if isinstance(config, str | os.PathLike):
+        config = read_config(config)
+    elif isinstance(config, Settings):
+        config = config.model_dump(exclude_unset=True)
+    elif config is not None and not isinstance(config, Mapping):
+        raise InputError(
+            f"config should be a dict of settings, a config object or a file, but is {brief(config)}."
+        )
+    merged = merge(config or {}, {k: v for k, v in options.items() if v is not None})
+    return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in merged.items()}
+
+
+def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
+    """How many parts of the observations are images, and how many are not."""
+    images = sum(len(image_leaves(group.observation, config)) for group in spec.groups)
+    return images, sum(len(group.observation.leaves) for group in spec.groups) - images
+
+
+def new_settings(kind: type[C], env_name: str, spec: EnvSpec, explicit: Mapping[str, Any]) -> C:
+    """Defaults, then the preset for images, then the task's, then what the user asked for."""
+    preset = kind.presets.get(env_name, {})
+    config = kind.layered(preset, explicit)
+    if _image_counts(spec, config)[0]:
+        return kind.layered(kind.image_preset, preset, explicit)
+    return config
+
+
+def resumed_settings(
+    kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any], where: object
+) -> tuple[C, dict[str, str]]:
+    """The stored settings with the user's changes, and each change as "old -> new"."""
+    before, config = kind(**stored).to_json(), kind.layered(stored, explicit)
+    changes = {
+        name: f"{json.dumps(before[name])} -> {json.dumps(value)}"
+        for name, value in config.to_json().items()
+        if value != before[name]
+    }
+    refused = [f"{name} ({change})" for name, change in changes.items() if kind.is_fixed(name)]
+    if refused:
+        raise InputError(
+            f"{where} holds a run that cannot change its {', '.join(refused)}. To resume it, leave "
+            "that out. To start a new run, choose another --dir."
+        )
+    return config, changes
+
+
+def mention_idle(config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, Any]) -> None:
+    """Tell the user about settings that they changed to no effect."""
+    images, others = _image_counts(spec, config)
+    for name, reason in config.idle(bool(images), bool(others)).items():
+        if name in explicit and getattr(config, name) != type(config).model_fields[name].default:
+            notice(f"{name} has no effect here: {reason}.")

@@ -1,0 +1,105 @@
+"""`tfddpg.train`."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from shutil import which
+
+from tfddpg.algorithms.registry import make_agent
+from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.envs.source import EnvLike
+from tfddpg.run.loop import Callback, Loop
+from tfddpg.run.plan import Plan, make_plan
+from tfddpg.run.settings import ConfigLike, explicit_settings
+from tfddpg.run.signals import StopRequest
+from tfddpg.run.trained import TrainedAgent, from_checkpoint
+
+
+def train(
+    algorithm: str,
+    env: EnvLike | None = None,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    dir: str | os.PathLike[str] | None = None,
+    config: ConfigLike = None,
+    callback: Callback | Sequence[Callback] | None = None,
+    eval_env: EnvLike | None = None,
+    init_from: str | os.PathLike[str] | None = None,
+) -> TrainedAgent:
+    """Train, or resume the run that is already in the folder.
+
+    Args:
+        algorithm: Such as "ddpg".
+        env: An id, `module:callable`, `file.py:callable`, an environment, or a function that makes
+            one. By default the run's own, or for a new run the algorithm's demonstration task.
+        steps: Total environment steps of the run, resumed ones included.
+        seed: Decides every random number.
+        dir: The run's folder. By default `models_<algorithm>/<env>-seed<seed>`.
+        config: Settings as a dict, a config object, or a JSON, YAML or TOML file.
+        callback: Called with a `Progress` after each iteration. Returning False stops the run.
+        eval_env: A separate environment that picks the best policy.
+        init_from: A run whose weights and normalisers a new run starts from.
+
+    Raises:
+        InputError: Before training, if a setting, the environment or the folder will not do.
+        RunError: If the environment gives bad data, learning diverges, or the disk is full.
+        KeyboardInterrupt: After Ctrl-C, once a checkpoint is written. SIGTERM gives `SystemExit`.
+    """
+    callbacks = list(callback) if isinstance(callback, Sequence) else [callback] if callback else []
+    if not all(map(callable, callbacks)):
+        raise InputError(
+            f"callback should be a function or a list of them, but is {brief(callback)}."
+        )
+    explicit = explicit_settings(config, steps=steps, seed=seed, init_from=init_from)
+    with ExitStack() as stack:
+        plan = make_plan(algorithm, env, eval_env, explicit, dir, stack)
+        if plan.resume and plan.resume.manifest.time_step >= plan.config.steps:
+            notice(
+                f"{plan.writer.folder.path} has already done {plan.resume.manifest.time_step:,} "
+                "steps, so nothing was trained or changed. Raise --steps to go on."
+            )
+            return from_checkpoint(plan.resume)
+        _announce(plan)
+        agent = make_agent(algorithm, plan.spec, plan.config)
+        with StopRequest() as stop:
+            loop = Loop(plan, agent, stop)
+            loop.run(callbacks)
+        _conclude(plan, loop)
+    stop.honour()
+    return loop.trained
+
+
+def _command(program: str) -> str:
+    """How to call a program of this environment, whether or not that has been activated."""
+    own = Path(sys.executable).with_name(program)
+    if not own.exists() or which(program) == str(own):
+        return program
+    return shlex.quote(str(own.relative_to(Path.cwd()) if own.is_relative_to(Path.cwd()) else own))
+
+
+def _announce(plan: Plan) -> None:
+    for name, change in plan.changes.items():
+        notice(f"changing {name}: {change}")
+    if plan.config.progress:
+        what, path = f"{plan.identity.algorithm} on {plan.identity.env}", plan.writer.folder.path
+        if plan.resume:
+            print(f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}")
+        else:
+            print(f"Training {what} for {plan.config.steps:,} steps in {path}")
+        print(f"Watch it: {_command('tensorboard')} --logdir {shlex.quote(str(path))}", flush=True)
+
+
+def _conclude(plan: Plan, loop: Loop) -> None:
+    if not plan.config.progress:
+        return
+    if loop.steps < plan.config.steps:
+        print(f"Stopped at step {loop.steps:,} and saved {loop.saved}. Run it again to resume.")
+        return
+    scores = ""
+    if loop.last_score is not None and loop.best_score is not None:
+        scores = f" Evaluation return: {loop.last_score:.4g} (best {loop.best_score:.4g})."
+    print(f"Done: {loop.steps:,} steps, saved as {loop.saved}.{scores}")

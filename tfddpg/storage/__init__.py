@@ -1,0 +1,1 @@
+"""The run folder: checkpoints, replay chunks and TensorBoard logs."""

@@ -1,0 +1,99 @@
+"""TensorBoard events, written so that a resumed run shows each step once."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary, SummaryMetadata
+from tensorboard.compat.proto.tensor_pb2 import TensorProto
+from tensorboard.compat.proto.types_pb2 import DT_STRING
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from tfddpg.core.errors import RunError
+from tfddpg.core.records import State
+
+_FILES = "events.out.tfevents.*.tfddpg"
+
+
+class Log:
+    """Each process writes a file of its own.
+
+    A checkpoint records how long every file is. Restoring it cuts them back to that, which drops
+    exactly what is about to be logged again.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file: BinaryIO | None = None
+
+    def open(self, step: int) -> None:
+        """Begin a file for what follows `step`."""
+        self.close()
+        self.folder.mkdir(exist_ok=True)
+        # TensorBoard reads files in the order of their names, whatever the clock has done since.
+        stamps = [int(path.name.split(".")[3]) + 1 for path in self.folder.glob(_FILES)]
+        name = _FILES.replace("*", str(max([int(time.time()), *stamps])))
+        self._file = (self.folder / name).open("ab")
+        self._write(file_version="brain.Event:2")
+        # This tells a TensorBoard that is already running to forget the steps that were cut.
+        self._write(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def _write(self, **fields: Any) -> None:
+        assert self._file
+        event = Event(wall_time=time.time(), **fields)
+        try:
+            RecordWriter(self._file).write(event.SerializeToString())
+            self._file.flush()
+        except OSError as error:
+            raise RunError(f"cannot write to {self.folder}: {error.strerror}") from error
+
+    def scalars(self, step: int, values: Mapping[str, float]) -> None:
+        """One point on each of several curves."""
+        if values:
+            points = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
+            self._write(step=step, summary=Summary(value=points))
+
+    def settings(self, step: int, values: Mapping[str, Any], tag: str = "settings") -> None:
+        """Show settings on the text tab, as a code block so that no value is read as Markdown."""
+        text = "\n".join(f"    {name} = {json.dumps(value)}" for name, value in values.items())
+        value = Summary.Value(
+            tag=tag,
+            tensor=TensorProto(dtype=DT_STRING, string_val=[text.encode()]),
+            metadata=SummaryMetadata(plugin_data=SummaryMetadata.PluginData(plugin_name="text")),
+        )
+        self._write(step=step, summary=Summary(value=[value]))
+
+    def graph(self, graph_def: Any) -> None:
+        """Show a graph on the graphs tab."""
+        self._write(graph_def=graph_def.SerializeToString())
+
+    def state(self) -> State:
+        """The length of each file, all of which is on the disk."""
+        if self._file:
+            try:
+                os.fsync(self._file.fileno())
+            except OSError as error:
+                raise RunError(f"cannot write to {self.folder}: {error.strerror}") from error
+        return State(meta={path.name: path.stat().st_size for path in self.folder.glob(_FILES)})
+
+    def restore(self, state: State) -> None:
+        """Drop whatever was logged after `state`."""
+        self.close()
+        for path in self.folder.glob(_FILES):
+            if path.name not in state.meta:
+                path.unlink()
+            elif path.stat().st_size > state.meta[path.name]:
+                os.truncate(path, state.meta[path.name])
+
+    def close(self) -> None:
+        """Close the current file. A write that failed has been reported already."""
+        file, self._file = self._file, None
+        if file:
+            try:
+                file.close()
+            except OSError:
+                return

@@ -1,0 +1,98 @@
+"""The JSON file that describes a checkpoint and vouches for its other files."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from tfddpg.core.errors import InputError
+from tfddpg.storage.files import checksum
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+MAX_BYTES = 64 << 20
+
+PlainName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+
+
+class DamagedError(Exception):
+    """A stored file is missing or is not what was written."""
+
+
+class StoredFile(BaseModel):
+    """A file of tensors. Its name cannot lead out of its folder."""
+
+    file: PlainName
+    sha256: str
+
+
+class Part(StoredFile):
+    """The state of one `Stateful`."""
+
+    meta: dict[str, Any]
+    chunks: dict[str, StoredFile]
+
+
+class Identity(BaseModel):
+    """What a run is.
+
+    Attributes:
+        env: The id or reference that named the environment, else `env_name`.
+        env_given_as: "text" for an id or reference, "object" for anything passed from Python.
+        env_name: The id or class of the environment that was made.
+    """
+
+    algorithm: PlainName
+    env: str
+    env_given_as: str
+    env_name: str
+    spaces: dict[str, Any]
+    config: dict[str, Any]
+    versions: dict[str, str]
+
+
+class Manifest(Identity):
+    """One checkpoint."""
+
+    format_version: int = FORMAT_VERSION
+    time_step: int = Field(ge=0)
+    score: float | None = None
+    parts: dict[str, Part]
+
+    def to_bytes(self) -> bytes:
+        """The file's content, with a checksum of its own."""
+        data = self.model_dump(mode="json")
+        return json.dumps({"sha256": _digest(data), **data}, indent=1).encode() + b"\n"
+
+
+def _digest(data: dict[str, Any]) -> str:
+    return checksum(json.dumps(data, sort_keys=True, separators=(",", ":")).encode())
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest in a checkpoint's folder. Raises `DamagedError` unless it is whole."""
+    path = folder / MANIFEST
+    try:
+        with path.open("rb") as file:
+            data = json.loads(file.read(MAX_BYTES))
+        stated, version = data.pop("sha256", None), data["format_version"]
+        if isinstance(version, int) and version > FORMAT_VERSION and not _was_ours(data, stated):
+            raise InputError(
+                f"{folder} has format version {version}, and this tfddpg reads up to "
+                f"{FORMAT_VERSION}. Upgrade tfddpg to open it."
+            )
+        if stated != _digest(data):
+            raise DamagedError(f"{MANIFEST} does not match its checksum")
+        return Manifest.model_validate(data)
+    except FileNotFoundError:
+        raise DamagedError(f"{MANIFEST} is missing") from None
+    except InputError:
+        raise
+    except (ValidationError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise DamagedError(f"{MANIFEST} is not a valid manifest") from None
+
+
+def _was_ours(data: dict[str, Any], stated: object) -> bool:
+    """Whether a version that looks newer is only a flipped bit."""
+    return stated == _digest(data | {"format_version": FORMAT_VERSION})
