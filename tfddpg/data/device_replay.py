@@ -4,8 +4,7 @@ import numpy as np
 
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.ring import Columns, HostRing, Ring
-from tfddpg.nn.encoder import Tensors
-from tfddpg.nn.weights import counter
+from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops.backend import tf
 
 

@@ -2,11 +2,9 @@
 
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.inputs import VECTOR, Column, Preprocessor
-from tfddpg.nn.layers import Conv, Hidden
-from tfddpg.nn.weights import Scope
+from tfddpg.nn.layers import MLP, Conv
+from tfddpg.nn.weights import Scope, Tensors
 from tfddpg.ops.backend import tf
-
-Tensors = dict[str, tf.Tensor]
 
 DQN_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
 SMALL_LAYERS = ((32, 4, 2), (64, 3, 1))
@@ -49,7 +47,7 @@ class ImageEncoder:
         self.size = settings.features_dim or self._flat
         self.dense = None
         if settings.features_dim:
-            self.dense = Hidden(scope / "dense", self._flat, self.size, settings)
+            self.dense = MLP(scope / "dense", self._flat, [self.size], 0, settings)
 
     def __call__(self, planes: tf.Tensor) -> tf.Tensor:
         low, high = self._bounds[planes.dtype.name]
@@ -64,7 +62,7 @@ class Encoder:
     """The vector input beside the features of each image. Without images it has no weights."""
 
     def __init__(self, scope: Scope, layout: Preprocessor, settings: NetworkSettings) -> None:
-        self.variables = scope.variables
+        self.blocks = scope.blocks
         self.images = {
             key: ImageEncoder(scope / key, layout.columns[key], (image.low, image.high), settings)
             for key, image in layout.images.items()

@@ -2,46 +2,49 @@
 
 import numpy as np
 
+from tfddpg.core.records import under
 from tfddpg.nn.layers import MLP, NORM_EPSILON
+from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
 from tfddpg.ops.normalisers import CLIP, Moments
 
 
 class HostMLP:
-    """Computes `mlp(moments.standardise(x))` from a flat snapshot of the variables."""
+    """Computes `mlp(moments.standardise(x))` from a flat snapshot of the weights."""
 
     def __init__(self, mlp: MLP, moments: Moments | None) -> None:
         self._mlp, self._moments = mlp, moments
-        shapes = [tuple(tensor.shape) for tensor in self._tensors()]
-        ends = np.cumsum([np.prod(shape) for shape in shapes])
+        shapes = {name: tuple(tensor.shape) for name, tensor in self._tensors().items()}
+        ends = np.cumsum([np.prod(shape) for shape in shapes.values()])
         self._flat = np.zeros(ends[-1], np.float32)
-        pieces = np.split(self._flat, ends[:-1])
-        self._views = [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+        pieces = zip(shapes.items(), np.split(self._flat, ends[:-1]), strict=True)
+        self._views = {name: piece.reshape(shape) for (name, shape), piece in pieces}
+        self._hidden = [under(name, self._views) for name in mlp.hidden]
 
-    def _tensors(self) -> list[tf.Tensor]:
-        tensors = list(self._moments.shift_and_scale()) if self._moments else []
-        for layer in self._mlp.hidden:
-            tensors += [layer.dense.kernel, layer.dense.bias, *(layer.norm or ())]
-        return [*tensors, self._mlp.output.kernel, self._mlp.output.bias]
+    def _tensors(self) -> Tensors:
+        tensors = self._mlp.read()
+        if self._moments:
+            tensors["shift"], tensors["scale"] = self._moments.shift_and_scale()
+        return tensors
 
     def snapshot(self) -> tf.Tensor:
         """All that the copy needs as one vector, which an update can return at no extra call."""
-        return tf.concat([tf.reshape(tensor, [-1]) for tensor in self._tensors()], axis=0)
+        return tf.concat([tf.reshape(tensor, [-1]) for tensor in self._tensors().values()], axis=0)
 
     def load(self, snapshot: np.ndarray) -> None:
         """Take over a `snapshot`."""
         self._flat[:] = snapshot
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        take = iter(self._views).__next__
+        views = self._views
         if self._moments:
-            x = np.clip((x - take()) * take(), -CLIP, CLIP)
-        for layer in self._mlp.hidden:
-            x = x @ take() + take()
-            if layer.norm:
+            x = np.clip((x - views["shift"]) * views["scale"], -CLIP, CLIP)
+        for layer in self._hidden:
+            x = x.dot(layer["kernel"]) + layer["bias"]
+            if self._mlp.layer_norm:
                 x -= x.mean(axis=-1, keepdims=True)
                 x /= np.sqrt((x * x).mean(axis=-1, keepdims=True) + NORM_EPSILON)
-                x = x * take() + take()
-            x = np.maximum(x, 0) if layer.activation == "relu" else np.tanh(x)
-        output: np.ndarray = x @ take() + take()
+                x = x * layer["norm_scale"] + layer["norm_offset"]
+            x = np.maximum(x, 0) if self._mlp.activation == "relu" else np.tanh(x)
+        output: np.ndarray = x.dot(views["output/kernel"]) + views["output/bias"]
         return output

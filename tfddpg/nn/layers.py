@@ -1,59 +1,37 @@
-"""Dense and convolutional layers."""
+"""Dense and convolutional networks."""
 
 from collections.abc import Sequence
 
 from tfddpg.core.config import NetworkSettings
-from tfddpg.nn.weights import Scope, constant, uniform
+from tfddpg.nn.weights import Param, Scope, Tensors, constant, uniform
 from tfddpg.ops.backend import tf
 
 ACTIVATIONS = {"relu": tf.nn.relu, "tanh": tf.tanh}
 NORM_EPSILON = 1e-5
 
 
-def _add_bias(x: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-    """`x + bias` for [B, N] and [N], written so that the bias's gradient is a matrix product.
+def _dense_params(name: str, inputs: int, outputs: int, bound: float | None) -> dict[str, Param]:
+    start = uniform(bound or inputs**-0.5)
+    return {
+        f"{name}/kernel": Param((inputs, outputs), start),
+        f"{name}/bias": Param((outputs,), start),
+    }
 
-    As a sum over the batch, XLA's CPU backend takes longer over it than over the layer itself.
+
+def _dense(weights: Tensors, name: str, x: tf.Tensor) -> tf.Tensor:
+    """`x @ kernel + bias`, written so that the bias's gradient is a matrix product too.
+
+    As a sum over the batch, that gradient is several times slower on XLA's CPU backend.
     """
-    return x + tf.matmul(tf.ones([tf.shape(x)[0], 1]), bias[None])
-
-
-class Dense:
-    """`x @ kernel + bias`, started as PyTorch starts it unless `bound` is given."""
-
-    def __init__(self, scope: Scope, inputs: int, outputs: int, bound: float | None = None) -> None:
-        start = uniform(bound or inputs**-0.5)
-        self.kernel = scope.variable("kernel", (inputs, outputs), start)
-        self.bias = scope.variable("bias", (outputs,), start)
-
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        return _add_bias(tf.matmul(x, self.kernel), self.bias)
-
-
-class Hidden:
-    """A dense layer, an optional layer norm, and the activation."""
-
-    def __init__(self, scope: Scope, inputs: int, outputs: int, settings: NetworkSettings) -> None:
-        self.dense = Dense(scope, inputs, outputs)
-        self.activation = settings.activation
-        self.norm: tuple[tf.Variable, tf.Variable] | None = None
-        if settings.layer_norm:
-            self.norm = (
-                scope.variable("norm_scale", (outputs,), constant(1.0)),
-                scope.variable("norm_offset", (outputs,), constant(0.0)),
-            )
-
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        x = self.dense(x)
-        if self.norm:
-            x -= tf.reduce_mean(x, axis=-1, keepdims=True)
-            x *= tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
-            x = x * self.norm[0] + self.norm[1]
-        return ACTIVATIONS[self.activation](x)
+    ones = tf.ones([x.shape[0] or tf.shape(x)[0], 1])
+    return tf.matmul(x, weights[f"{name}/kernel"]) + tf.matmul(ones, weights[f"{name}/bias"][None])
 
 
 class MLP:
-    """Hidden layers and a linear output."""
+    """Hidden layers, each with an optional layer norm, and a linear output unless `outputs` is 0.
+
+    Weights start as PyTorch's do; the output's are within `output_bound` if that is given.
+    """
 
     def __init__(
         self,
@@ -64,17 +42,29 @@ class MLP:
         settings: NetworkSettings,
         output_bound: float | None = None,
     ) -> None:
-        sizes = [inputs, *widths]
-        self.hidden = [
-            Hidden(scope / f"layer{i}", sizes[i], sizes[i + 1], settings)
-            for i in range(len(widths))
-        ]
-        self.output = Dense(scope / "output", sizes[-1], outputs, output_bound)
+        self.hidden = [f"layer{i}" for i in range(len(widths))]
+        self.activation, self.layer_norm = settings.activation, settings.layer_norm
+        self._has_output, params = outputs > 0, {}
+        for name, width in zip(self.hidden, widths, strict=True):
+            params |= _dense_params(name, inputs, width, None)
+            if self.layer_norm:
+                params[f"{name}/norm_scale"] = Param((width,), constant(1.0))
+                params[f"{name}/norm_offset"] = Param((width,), constant(0.0))
+            inputs = width
+        if outputs:
+            params |= _dense_params("output", inputs, outputs, output_bound)
+        self.read = scope.declare(params)
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        for layer in self.hidden:
-            x = layer(x)
-        return self.output(x)
+        weights = self.read()
+        for name in self.hidden:
+            x = _dense(weights, name, x)
+            if self.layer_norm:
+                x -= tf.reduce_mean(x, axis=-1, keepdims=True)
+                x *= tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
+                x = x * weights[f"{name}/norm_scale"] + weights[f"{name}/norm_offset"]
+            x = ACTIVATIONS[self.activation](x)
+        return _dense(weights, "output", x) if self._has_output else x
 
 
 class Conv:
@@ -84,9 +74,15 @@ class Conv:
         self, scope: Scope, channels: int, filters: int, kernel: int, stride: int, padding: str
     ) -> None:
         start = uniform((6 / (kernel * kernel * channels)) ** 0.5)
-        self.kernel = scope.variable("kernel", (kernel, kernel, channels, filters), start)
-        self.bias = scope.variable("bias", (filters,), constant(0.0))
+        self._read = scope.declare(
+            {
+                "kernel": Param((kernel, kernel, channels, filters), start),
+                "bias": Param((filters,), constant(0.0)),
+            }
+        )
         self._stride, self._padding = stride, padding.upper()
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.nn.relu(tf.nn.conv2d(x, self.kernel, self._stride, self._padding) + self.bias)
+        weights = self._read()
+        x = tf.nn.conv2d(x, weights["kernel"], self._stride, self._padding)
+        return tf.nn.relu(x + weights["bias"])

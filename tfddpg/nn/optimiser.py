@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from tfddpg.nn.weights import Variables, counter
+from tfddpg.core.records import prefixed
+from tfddpg.nn.weights import Blocks, counter
 from tfddpg.ops.backend import tf
 
 BETA1, BETA2 = 0.9, 0.999
@@ -16,20 +17,23 @@ class Adam:
 
     def __init__(
         self,
-        weights: Variables,
+        weights: Blocks,
         learning_rate: float,
         *,
         max_grad_norm: float | None = None,
         epsilon: float = 1e-8,
     ) -> None:
-        self.weights = list(weights.values())
         self._rate, self._max_norm, self._epsilon = learning_rate, max_grad_norm, epsilon
         self._steps = counter()
-        self._means = [tf.Variable(tf.zeros_like(w), trainable=False) for w in self.weights]
-        self._squares = [tf.Variable(tf.zeros_like(w), trainable=False) for w in self.weights]
-        self.variables: Variables = {"steps": self._steps}
-        for name, mean, square in zip(weights, self._means, self._squares, strict=True):
-            self.variables |= {f"mean/{name}": mean, f"square/{name}": square}
+        means, squares = ({k: b.zeros_like() for k, b in weights.items()} for _ in range(2))
+        self.weights, self._means, self._squares = (
+            [block.variable for block in blocks.values()] for blocks in (weights, means, squares)
+        )
+        self.variables = {
+            "steps": self._steps,
+            **prefixed("mean", means),
+            **prefixed("square", squares),
+        }
 
     def minimise(self, tape: tf.GradientTape, loss: tf.Tensor) -> None:
         """One step down the gradient of a loss that `tape` recorded."""

@@ -1,17 +1,23 @@
-"""Named variables: how they start, how they are saved, and how targets follow them."""
+"""Named weights: how they start, how they are held and saved, and how targets follow them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from tfddpg.core.errors import InputError
-from tfddpg.core.records import State
+from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
+from tfddpg.core.spaces import Arrays
 from tfddpg.ops.backend import tf
 
-Variables = dict[str, tf.Variable]
+#: A layer's tensors up to this size share one variable. Each variable costs a fixed time per
+#: compiled call and per optimiser step, while sharing one costs a copy.
+PACKED_SIZE = 4096
+
+Tensors = dict[str, tf.Tensor]
 Initialiser = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
 
 
@@ -25,30 +31,77 @@ def constant(value: float) -> Initialiser:
     return lambda _, shape: np.full(shape, value)
 
 
-class Scope:
-    """Makes the variables of one network and keeps them under their checkpoint names.
+class Param(NamedTuple):
+    """A tensor that a layer asks for."""
 
-    A variable's first value depends on the seed and its name alone. Two networks with different
+    shape: tuple[int, ...]
+    start: Initialiser
+
+
+class Block:
+    """One float32 variable that holds one or more named tensors."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.shapes = {name: array.shape for name, array in arrays.items()}
+        self._sizes = [array.size for array in arrays.values()]
+        self.variable = tf.Variable(self._joined(arrays), name="weights")
+
+    def _joined(self, arrays: Arrays) -> np.ndarray:
+        parts = [arrays[name].astype(np.float32) for name in self.shapes]
+        return parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])
+
+    def zeros_like(self) -> Block:
+        """A block of the same layout."""
+        return Block({name: np.zeros(shape, np.float32) for name, shape in self.shapes.items()})
+
+    def read(self) -> Tensors:
+        """The tensors, in the graph."""
+        value = self.variable.read_value()
+        if len(self.shapes) == 1:
+            return dict.fromkeys(self.shapes, value)
+        pieces = zip(self.shapes.items(), tf.split(value, self._sizes), strict=True)
+        return {name: tf.reshape(piece, shape) for (name, shape), piece in pieces}
+
+    def arrays(self) -> Arrays:
+        """The tensors, on the host."""
+        pieces = np.split(self.variable.numpy().ravel(), np.cumsum(self._sizes)[:-1])
+        return {n: p.reshape(s) for (n, s), p in zip(self.shapes.items(), pieces, strict=True)}
+
+    def assign(self, arrays: Arrays) -> None:
+        """The inverse of `arrays`."""
+        self.variable.assign(self._joined(arrays))
+
+
+#: Keys are `SCOPE:NUMBER`. A block's tensors are saved as `SCOPE/NAME`, so packing never shows.
+Blocks = dict[str, Block]
+Variables = Mapping[str, Block | tf.Variable]
+
+
+class Scope:
+    """Makes the weights of one network and keeps them under their checkpoint names.
+
+    A tensor's first value depends on the seed and its name alone. Two networks with different
     names therefore start different, and one built twice under a name, as a target is, starts equal.
     """
 
-    def __init__(self, seed: int, name: str, variables: Variables | None = None) -> None:
+    def __init__(self, seed: int, name: str, blocks: Blocks | None = None) -> None:
         self.seed, self.name = seed, name
-        self.variables: Variables = {} if variables is None else variables
+        self.blocks: Blocks = {} if blocks is None else blocks
 
     def __truediv__(self, name: str) -> Scope:
-        return Scope(self.seed, f"{self.name}/{name}", self.variables)
+        return Scope(self.seed, f"{self.name}/{name}", self.blocks)
 
-    def variable(self, name: str, shape: tuple[int, ...], start: Initialiser) -> tf.Variable:
-        """A new float32 variable."""
-        path = f"{self.name}/{name}"
-        value = start(generator(self.seed, f"init/{path}"), shape).astype(np.float32)
-        self.variables[path] = variable = tf.Variable(value, name=_op_name(path))
-        return variable
-
-
-def _op_name(path: str) -> str:
-    return "".join(c if c.isascii() and (c.isalnum() or c in "/._") else "_" for c in path)
+    def declare(self, params: Mapping[str, Param]) -> Callable[[], Tensors]:
+        """Make this scope's tensors, once. Returns the function that reads them in the graph."""
+        values = {
+            name: start(generator(self.seed, f"init/{self.name}/{name}"), shape)
+            for name, (shape, start) in params.items()
+        }
+        small = {name: value for name, value in values.items() if value.size <= PACKED_SIZE}
+        groups = [small, *({name: value} for name, value in values.items() if name not in small)]
+        blocks = [Block(group) for group in groups if group]
+        self.blocks.update({f"{self.name}:{i}": block for i, block in enumerate(blocks)})
+        return lambda: {name: tensor for block in blocks for name, tensor in block.read().items()}
 
 
 def counter() -> tf.Variable:
@@ -56,26 +109,32 @@ def counter() -> tf.Variable:
     return tf.Variable(0, dtype=tf.int64, trainable=False)
 
 
-def follow(target: Variables, online: Variables, tau: float) -> None:
-    """Move each target variable the share `tau` of the way to the online one of its name."""
-    for name, variable in target.items():
-        variable.assign_add(tau * (online[name] - variable))
+def follow(target: Blocks, online: Blocks, tau: float) -> None:
+    """Move each target weight the share `tau` of the way to the online one of its name."""
+    for name, block in target.items():
+        block.variable.assign_add(tau * (online[name].variable - block.variable))
 
 
 class Saved:
-    """Makes a set of variables `Stateful`."""
+    """Makes a set of blocks and plain variables `Stateful`."""
 
-    def __init__(self, variables: Mapping[str, tf.Variable]) -> None:
-        self.variables = dict(variables)
+    def __init__(self, variables: Variables) -> None:
+        self._blocks = [(k.rpartition(":")[0], v) for k, v in variables.items() if type(v) is Block]
+        self._plain = {k: v for k, v in variables.items() if not isinstance(v, Block)}
 
     def state(self) -> State:
         """The values by name."""
-        return State({name: np.asarray(var.numpy()) for name, var in self.variables.items()})
+        arrays = {name: np.asarray(variable.numpy()) for name, variable in self._plain.items()}
+        for scope, block in self._blocks:
+            arrays |= prefixed(scope, block.arrays())
+        return State(arrays)
 
     def restore(self, state: State) -> None:
         """Take the values from `state`, which must have the same names and shapes."""
         stored = {name: array.shape for name, array in state.arrays.items()}
-        needed = {name: tuple(var.shape) for name, var in self.variables.items()}
+        needed = {name: tuple(variable.shape) for name, variable in self._plain.items()}
+        for scope, block in self._blocks:
+            needed |= prefixed(scope, block.shapes)
         for name in [*needed, *stored]:
             if stored.get(name) != needed.get(name):
                 raise InputError(
@@ -83,5 +142,7 @@ class Saved:
                     f"{stored.get(name, 'absent')} there and {needed.get(name, 'absent')} here. "
                     "Use the network and normalisation settings that `tfddpg inspect` shows for it."
                 )
-        for name, variable in self.variables.items():
+        for name, variable in self._plain.items():
             variable.assign(state.arrays[name])
+        for scope, block in self._blocks:
+            block.assign(under(scope, state.arrays))

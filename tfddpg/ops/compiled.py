@@ -1,6 +1,8 @@
 """An XLA-compiled function from NumPy arrays to NumPy arrays, with little cost per call."""
 
+import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +28,7 @@ class Compiled:
 
         named.__name__ = name
         self.function = tf.function(named, jit_compile=True, autograph=False)
-        self._calls: dict[tuple[Any, ...], Callable[[list[tf.Tensor]], Any]] = {}
+        self._calls: dict[tuple[Any, ...], _Call] = {}
 
     @property
     def traces(self) -> int:
@@ -34,21 +36,43 @@ class Compiled:
         return len(self._calls)
 
     def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
-        tensors = [tf.constant(array) for array in arrays]
         signature = tuple([(array.shape, array.dtype) for array in arrays])
         call = self._calls.get(signature)
         if call is None:
-            call = self._calls[signature] = _direct(self.function.get_concrete_function(*tensors))
-        return [tensor.numpy() for tensor in call(tensors) or ()]
+            call = self._calls[signature] = _Call(self.function, arrays)
+        return call(arrays)
 
 
-def _direct(concrete: Any) -> Callable[[list[tf.Tensor]], Any]:
-    context = _eager_context() if _eager_context else None
-    if context is None or not hasattr(context, "call_function") or not concrete.outputs:
-        return lambda tensors: concrete(*tensors)
-    concrete.add_to_graph()
-    name, captured, outputs = concrete.name, concrete.captured_inputs, len(concrete.outputs)
-    return lambda tensors: context.call_function(name, tensors + captured, outputs)
+class _Call:
+    """The function for one set of shapes.
+
+    Making a tensor is slow too, so the arguments are copied into memory that tensors already view.
+    """
+
+    def __init__(self, function: Any, arrays: Sequence[np.ndarray]) -> None:
+        self._buffers = [_aligned_like(array) for array in arrays]
+        tensors = [tf.experimental.dlpack.from_dlpack(b.__dlpack__()) for b in self._buffers]
+        concrete = function.get_concrete_function(*tensors)
+        context = _eager_context() if _eager_context else None
+        self._run = partial(concrete, *tensors)
+        if context is not None and hasattr(context, "call_function") and concrete.outputs:
+            concrete.add_to_graph()
+            inputs = tensors + concrete.captured_inputs
+            self._run = partial(context.call_function, concrete.name, inputs, len(concrete.outputs))
+        self._busy = threading.Lock()
+
+    def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        with self._busy:
+            for buffer, array in zip(self._buffers, arrays, strict=True):
+                buffer[...] = array
+            return [tensor.numpy() for tensor in self._run()]
+
+
+def _aligned_like(array: np.ndarray) -> np.ndarray:
+    """An empty array that starts on a 64-byte boundary, as a tensor must."""
+    raw = np.zeros(array.nbytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
 
 
 def repeat(count: tf.Tensor | int, body: Callable[[], tf.Tensor], zero: tf.Tensor) -> tf.Tensor:

@@ -8,8 +8,8 @@ from tfddpg.algorithms.ddpg.policy import NoisyPolicy
 from tfddpg.algorithms.shared.off_policy import Batch, OffPolicyAgent
 from tfddpg.core.records import prefixed
 from tfddpg.core.spaces import EnvSpec
-from tfddpg.nn.encoder import Tensors
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.weights import Tensors
 from tfddpg.ops.actions import BoxActions
 from tfddpg.ops.backend import tf
 
@@ -22,9 +22,9 @@ class DDPGLearner:
     def __init__(self, actor: Actor, critic: Critic) -> None:
         self.actor, self.critic = actor, critic
         self._shared = actor.online.encoder is critic.online.encoder
-        in_policy = actor.online.encoder.variables
-        self.weights = {n: v for n, v in critic.online.variables.items() if n not in in_policy}
-        self.weights |= prefixed("target", actor.target.variables | critic.target.variables)
+        in_policy = actor.online.encoder.blocks
+        self.weights = {n: v for n, v in critic.online.blocks.items() if n not in in_policy}
+        self.weights |= prefixed("target", actor.target.blocks | critic.target.blocks)
         self.optimiser_state = prefixed("actor_adam", actor.optimiser.variables)
         self.optimiser_state |= prefixed("critic_adam", critic.optimiser.variables)
 

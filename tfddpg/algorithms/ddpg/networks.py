@@ -1,11 +1,11 @@
 """DDPG's actor and critic, each with its target copy and its optimiser."""
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.nn.encoder import Encoder, Tensors
+from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.layers import MLP
 from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.weights import Scope, follow
+from tfddpg.nn.weights import Scope, Tensors, follow
 from tfddpg.ops.backend import tf
 from tfddpg.ops.losses import half_sum_of_squares, td_error, weighted_mean
 
@@ -25,7 +25,7 @@ class ActorModel:
         else:
             self.encoder = Encoder(scope / "encoder", layout, config)
         self.head = MLP(scope, self.encoder.size, config.net_arch, actions, config, OUTPUT_BOUND)
-        self.variables = scope.variables
+        self.blocks = scope.blocks
 
     def from_features(self, features: tf.Tensor) -> tf.Tensor:
         """[B, A] actions."""
@@ -45,7 +45,7 @@ class CriticModel:
         self.encoder = Encoder(home, layout, config)
         inputs = self.encoder.size + actions
         self.head = MLP(scope / "0", inputs, config.net_arch, 1, config, OUTPUT_BOUND)
-        self.variables = self.encoder.variables | scope.variables
+        self.blocks = self.encoder.blocks | scope.blocks
 
     def from_features(self, features: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
         """[B] values."""
@@ -64,7 +64,7 @@ class Critic:
         self.online = CriticModel(layout, actions, config)
         self.target = CriticModel(layout, actions, config)
         rate = config.critic_learning_rate or config.learning_rate
-        self.optimiser = Adam(self.online.variables, rate, max_grad_norm=config.max_grad_norm)
+        self.optimiser = Adam(self.online.blocks, rate, max_grad_norm=config.max_grad_norm)
 
     def step(
         self, inputs: Tensors, action: tf.Tensor, target: tf.Tensor, weight: tf.Tensor
@@ -82,7 +82,7 @@ class Critic:
 
     def move_target(self) -> None:
         """One soft update."""
-        follow(self.target.variables, self.online.variables, self.config.tau)
+        follow(self.target.blocks, self.online.blocks, self.config.tau)
 
 
 class Actor:
@@ -95,7 +95,7 @@ class Actor:
         self.online = ActorModel(layout, actions, config, critic.online.encoder if critic else None)
         self.target = ActorModel(layout, actions, config, critic.target.encoder if critic else None)
         self.optimiser = Adam(
-            self.online.variables, config.learning_rate, max_grad_norm=config.max_grad_norm
+            self.online.blocks, config.learning_rate, max_grad_norm=config.max_grad_norm
         )
 
     def step(
@@ -111,4 +111,4 @@ class Actor:
 
     def move_target(self) -> None:
         """One soft update."""
-        follow(self.target.variables, self.online.variables, self.config.tau)
+        follow(self.target.blocks, self.online.blocks, self.config.tau)

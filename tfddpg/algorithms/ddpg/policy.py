@@ -15,7 +15,7 @@ class NoisyPolicy(BoxPolicy):
     """Ornstein-Uhlenbeck noise lives in the memory, so each episode's starts at zero."""
 
     def __init__(self, spec: EnvSpec, config: DDPGConfig, actor: ActorModel) -> None:
-        variables = actor.encoder.variables | actor.variables
+        variables = actor.encoder.blocks | actor.blocks
         super().__init__(spec, config, actor.encoder, actor.head, variables)
         self._config = config
         self._normal = Draws(config.seed, "noise", self.box.size)

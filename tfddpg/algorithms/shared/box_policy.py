@@ -5,11 +5,11 @@ import numpy as np
 from tfddpg.core.config import ObservationSettings
 from tfddpg.core.records import Decision, Scene, State, prefixed
 from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
-from tfddpg.nn.encoder import Encoder, Tensors
+from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.host_mlp import HostMLP
 from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.nn.layers import MLP
-from tfddpg.nn.weights import Saved, Variables
+from tfddpg.nn.weights import Saved, Tensors, Variables
 from tfddpg.ops.actions import BoxActions
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
@@ -37,7 +37,7 @@ class BoxPolicy:
         self.moments = None
         if settings.normalize_observations and self.layout.vector_size:
             self.moments = Moments(self.layout.vector_size)
-            variables = variables | prefixed("observation_moments", self.moments.variables)
+            variables = {**variables, **prefixed("observation_moments", self.moments.variables)}
         self._encoder, self._head, self._saved = encoder, head, Saved(variables)
         self._compiled = Compiled(self._forward_columns, "policy")
         self._host = None if self.layout.images else HostMLP(head, self.moments)

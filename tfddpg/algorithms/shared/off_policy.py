@@ -16,9 +16,8 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.data.ring import transition_columns
-from tfddpg.nn.encoder import Tensors
 from tfddpg.nn.inputs import VECTOR, Column
-from tfddpg.nn.weights import Saved, Variables, counter
+from tfddpg.nn.weights import Saved, Tensors, counter
 from tfddpg.ops.augment import random_shift
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled, repeat
@@ -47,8 +46,8 @@ class Learner(Protocol):
     #: TensorBoard tags of what `update` returns. One is "q/mean".
     tags: Sequence[str]
     #: Networks and targets, apart from those that the policy holds.
-    weights: Variables
-    optimiser_state: Variables
+    weights: dict[str, Any]
+    optimiser_state: dict[str, Any]
 
     def update(self, batch: Batch, count: tf.Tensor) -> list[tf.Tensor]:
         """One update, in the graph. `count` is the number of earlier ones."""
@@ -229,7 +228,7 @@ class OffPolicyAgent:
         return {
             "policy": self.policy,
             "weights": Saved(weights),
-            "optimiser": Saved(self.learner.optimiser_state | progress),
+            "optimiser": Saved({**self.learner.optimiser_state, **progress}),
             "replay": self.replay,
         }
 

@@ -1,0 +1,112 @@
+"""Trains each task over several seeds through the command line, and prints the table of returns.
+
+Each run is scored by its last checkpoint on 100 episodes that it has never seen. Runs are kept
+under --dir, so an interrupted benchmark resumes; delete that folder to measure anew.
+"""
+
+import argparse
+import json
+import os
+import queue
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import mean, median
+from typing import NamedTuple
+
+import gymnasium
+
+import tfddpg.envs.builtin  # noqa: F401
+from tfddpg.core.seeding import episode_seed
+
+EPISODES = 100
+
+
+class Task(NamedTuple):
+    """The arguments of `tfddpg train`, and how many seeds to run."""
+
+    arguments: str
+    env: str
+    seeds: int = 3
+
+
+TASKS = {
+    "ddpg-pendulum": Task("ddpg", "Pendulum-v1", seeds=5),
+    "ddpg-mountaincar": Task("ddpg --env MountainCarContinuous-v0", "MountainCarContinuous-v0"),
+    "ddpg-pixels": Task("ddpg --env PixelReach-v0", "PixelReach-v0"),
+    "ddpg-no-preset": Task("ddpg --env InvertedPendulum-v5 --steps 20000", "InvertedPendulum-v5"),
+}
+
+
+def reference(env_id: str, *, optimal: bool) -> float | None:
+    """The return of random play, or of optimal play where a task knows it, on the same episodes."""
+    env, returns = gymnasium.make(env_id), []
+    if optimal and not hasattr(env.unwrapped, "optimal_action"):
+        return None
+    choose = env.unwrapped.optimal_action if optimal else env.action_space.sample
+    env.action_space.seed(0)
+    for episode in range(EPISODES):
+        env.reset(seed=episode_seed(0, "test", 0, episode))
+        total, ended = 0.0, False
+        while not ended:
+            _, reward, terminated, truncated, _ = env.step(choose())
+            total, ended = total + float(reward), terminated or truncated
+        returns.append(total)
+    return mean(returns)
+
+
+def run(task: Task, seed: int, folder: Path, cores: "queue.Queue[int]") -> dict:
+    """Train and score one seed, on one core."""
+    core = cores.get()
+    try:
+        train = ["train", *shlex.split(task.arguments), "--seed", str(seed), "--dir", str(folder)]
+        for arguments in (train, ["eval", str(folder), "--episodes", str(EPISODES), "--json"]):
+            command = ["taskset", "-c", str(core), sys.executable, "-m", "tfddpg", *arguments]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode:
+                sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
+        return json.loads(done.stdout)
+    finally:
+        cores.put(core)
+
+
+def main() -> None:
+    """Run the tasks that were asked for."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", help=f"prefixes of: {', '.join(TASKS)} (default: all)")
+    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
+    options = parser.parse_args()
+    tasks = {name: t for name, t in TASKS.items() if name.startswith(tuple(options.tasks) or "")}
+    if not tasks:
+        parser.error("give the start of a task's name")
+    cores: queue.Queue[int] = queue.Queue()
+    for core in os.sched_getaffinity(0):
+        cores.put(core)
+    print("| command | steps | median | by seed, from 0 | random | optimal |\n|-|-|-|-|-|-|")
+    with ThreadPoolExecutor(cores.qsize()) as pool:
+        pending = {
+            name: [
+                pool.submit(run, task, seed, options.dir / f"{name}-seed{seed}", cores)
+                for seed in range(task.seeds)
+            ]
+            for name, task in tasks.items()
+        }
+        for name, task in tasks.items():
+            results = [future.result() for future in pending[name]]
+            returns = [result["mean_return"] for result in results]
+            optimal = reference(task.env, optimal=True)
+            cells = [
+                f"`tfddpg train {task.arguments}`",
+                f"{results[0]['time_step']:,}",
+                f"{median(returns):.4g}",
+                ", ".join(f"{value:.4g}" for value in returns),
+                f"{reference(task.env, optimal=False):.4g}",
+                "" if optimal is None else f"{optimal:.4g}",
+            ]
+            print("| " + " | ".join(cells) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

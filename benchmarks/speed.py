@@ -1,0 +1,110 @@
+"""Steps per second beside Stable-Baselines3 and SBX, as a Markdown table.
+
+All libraries of a row stay loaded and take turns at short blocks of steps, so that a machine whose
+speed drifts treats them alike. Each peer runs at one thread and at all cores, and its faster
+median counts. Run nothing else meanwhile.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median, quantiles
+
+from peers import peer_python
+from speed_rows import ROWS
+
+NAMES = {"tfddpg": "tfddpg", "sb3": "Stable-Baselines3", "sbx": "SBX"}
+CORES = sorted(os.sched_getaffinity(0))
+
+
+class Worker:
+    """One library, paused between blocks."""
+
+    def __init__(self, python: str, library: str, row: str, threads: int, stack: ExitStack) -> None:
+        self.library, self.threads, self._block = library, threads, ROWS[row].block
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self._errors = folder / "errors.txt"
+        script = Path(__file__).with_name("speed_worker.py")
+        self._process = subprocess.Popen(
+            [python, script, library, row, str(threads), folder / "run"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stack.enter_context(self._errors.open("w")),
+            text=True,
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+            preexec_fn=lambda: os.sched_setaffinity(0, CORES[:threads]),  # JAX has no other dial
+        )
+        stack.callback(self._process.communicate)
+        self._first = self._answer()
+        self.speeds: list[float] = []
+
+    def _answer(self) -> float:
+        line = self._process.stdout.readline()
+        if not line:
+            sys.exit(f"{NAMES[self.library]} failed:\n{self._errors.read_text()}")
+        return float(line)
+
+    def take_turn(self) -> None:
+        """Time one more block."""
+        print(file=self._process.stdin, flush=True)
+        self.speeds.append(self._block / self._answer())
+
+    @property
+    def compile_seconds(self) -> float:
+        """What the start took beyond an ordinary block."""
+        return max(0.0, self._first - self._block / median(self.speeds))
+
+    def __str__(self) -> str:
+        low, middle, high = quantiles(self.speeds, n=4)
+        digits = 1 if middle < 100 else 0
+        return f"{middle:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
+
+
+def measure(row: str, rounds: int, python: str) -> str:
+    """One line of the table."""
+    with ExitStack() as stack:
+        ours = Worker(sys.executable, "tfddpg", row, len(CORES), stack)
+        others = [
+            Worker(python, library, row, threads, stack)
+            for library in ROWS[row].peers
+            for threads in sorted({1, len(CORES)})
+        ]
+        for _ in range(rounds):
+            for worker in [ours, *others]:
+                worker.take_turn()
+    cells, starts = [row, str(ours)], [f"{ours.compile_seconds:.1f}"]
+    for library in ("sb3", "sbx"):
+        tried = [worker for worker in others if worker.library == library]
+        if not tried:
+            cells, starts = [*cells, "", ""], [*starts, "-"]
+            continue
+        best = max(tried, key=lambda worker: median(worker.speeds))
+        cells += [f"{best} on {best.threads}", f"{median(ours.speeds) / median(best.speeds):.2f}"]
+        starts.append(f"{best.compile_seconds:.1f}")
+    return "| " + " | ".join([*cells, " / ".join(starts)]) + " |"
+
+
+def main() -> None:
+    """Measure the rows that were asked for."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"prefixes of: {', '.join(ROWS)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=9, help="blocks timed per library")
+    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    options = parser.parse_args()
+    rows = [row for row in ROWS if row.startswith(tuple(options.rows) or "")]
+    if not rows or options.rounds < 2:
+        parser.error("give the start of a row's name, and at least 2 rounds")
+    python = peer_python(options.peer_python)
+    print(f"Steps per second on {len(CORES)} cores: median (quartiles) on the peer's best threads.\n")
+    print("| row | tfddpg | Stable-Baselines3 | ratio | SBX | ratio | compile seconds |")
+    print("|-|-|-|-|-|-|-|", flush=True)
+    for row in rows:
+        print(measure(row, options.rounds, python), flush=True)
+
+
+if __name__ == "__main__":
+    main()

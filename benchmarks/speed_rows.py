@@ -1,0 +1,44 @@
+"""The rows of the speed benchmark. Every library reads its settings from here."""
+
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    """One comparison, in Stable-Baselines3's names for the settings."""
+
+    algorithm: str
+    env: str
+    settings: dict[str, Any]
+    block: int  # steps timed at a stretch
+    peers: tuple[str, ...]
+
+
+def _ddpg(env: str, width: int, batch: int, train_freq: int, block: int, **more: Any) -> Row:
+    settings = {
+        "net_arch": [width, width],
+        "batch_size": batch,
+        "train_freq": train_freq,
+        "gradient_steps": train_freq,
+        "learning_starts": 100,
+        "learning_rate": 1e-3 if env == "Pendulum-v1" else 1e-4,
+        "buffer_size": 100_000,
+        "gamma": 0.99,
+        "tau": 0.005,
+        "n_steps": 1,
+        **more,
+    }
+    # SBX has no policy for images in DDPG.
+    return Row("ddpg", env, settings, block, ("sb3", "sbx") if env == "Pendulum-v1" else ("sb3",))
+
+
+ROWS = {
+    "ddpg-64-freq1": _ddpg("Pendulum-v1", 64, 64, 1, 500),
+    "ddpg-64-freq50": _ddpg("Pendulum-v1", 64, 64, 50, 500),
+    "ddpg-256-freq1": _ddpg("Pendulum-v1", 256, 256, 1, 200),
+    "ddpg-256-freq50": _ddpg("Pendulum-v1", 256, 256, 50, 200),
+    "ddpg-pixels-freq1": _ddpg("PixelReach-v0", 256, 32, 1, 50, share_encoder=True),
+    "ddpg-pixels-freq50": _ddpg("PixelReach-v0", 256, 32, 50, 50, share_encoder=True),
+    "ddpg-pixels-unshared": _ddpg("PixelReach-v0", 256, 32, 1, 50, share_encoder=False),
+}
+
+NOISE_SIGMA = 0.1
