@@ -99,7 +99,9 @@ def main() -> None:
     if not rows or options.rounds < 2:
         parser.error("give the start of a row's name, and at least 2 rounds")
     python = peer_python(options.peer_python)
-    print(f"Steps per second on {len(CORES)} cores: median (quartiles) on the peer's best threads.\n")
+    print(
+        f"Steps per second on {len(CORES)} cores: median (quartiles) on the peer's best threads.\n"
+    )
     print("| row | tfddpg | Stable-Baselines3 | ratio | SBX | ratio | compile seconds |")
     print("|-|-|-|-|-|-|-|", flush=True)
     for row in rows:

@@ -30,11 +30,12 @@ class _Steps(click.ParamType):  # type: ignore[type-arg]
 
     def convert(self, value: Any, param: Any, ctx: Any) -> int:
         try:
-            if float(value).is_integer():
-                return int(float(value))
+            number = float(value)
         except ValueError:
-            pass
-        self.fail(f"{value!r} is not a whole number.", param, ctx)
+            number = 0.5
+        if not number.is_integer():
+            self.fail(f"{value!r} is not a whole number.", param, ctx)
+        return int(number)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -8,6 +8,7 @@ from tfddpg.core.errors import RunError
 from tfddpg.core.memory import gigabytes, replay_budget
 from tfddpg.core.records import Chunks, State
 from tfddpg.core.spaces import Arrays
+from tfddpg.data.ring import spans
 
 CHUNK_BYTES = 8 << 20
 
@@ -97,9 +98,7 @@ class Frames:
     def restore(self, state: State) -> None:
         """Hold the planes of `state`."""
         self._chunks = {}
-        spans = sorted(state.chunks, key=lambda name: int(name.split("-")[1]))
-        for fetch in [*(state.chunks[name] for name in spans), lambda: state.arrays]:
-            span = fetch()
+        for span in spans(state):
             self.count = int(span["start"])
             for plane in span["planes"]:
                 self._append(plane)

@@ -5,7 +5,7 @@ row `i`. A ring keeps the newest `capacity` of them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -36,6 +36,13 @@ def transition_columns(inputs: Columns, action: Column) -> Columns:
 def row_bytes(columns: Mapping[str, Column]) -> int:
     """The size of one row."""
     return sum(int(np.prod(c.shape)) * np.dtype(c.dtype).itemsize for c in columns.values())
+
+
+def spans(state: State) -> Iterator[Arrays]:
+    """The chunks of a state, named `KIND-START-STOP`, one at a time in order, then the rest."""
+    for name in sorted(state.chunks, key=lambda name: int(name.split("-")[1])):
+        yield state.chunks[name]()
+    yield state.arrays
 
 
 class Ring(ABC):
@@ -82,9 +89,7 @@ class Ring(ABC):
     def restore(self, state: State) -> None:
         """Hold the rows of `state`, whichever kind of ring it came from."""
         rows = HostRing(self.columns, self.capacity)
-        spans = sorted(state.chunks, key=lambda name: int(name.split("-")[1]))
-        for fetch in [*(state.chunks[name] for name in spans), lambda: state.arrays]:
-            span = fetch()
+        for span in spans(state):
             rows.skip_to(int(span["start"]))
             rows.add(span)
         self._adopt(rows)

@@ -44,7 +44,8 @@ class MLP:
     ) -> None:
         self.hidden = [f"layer{i}" for i in range(len(widths))]
         self.activation, self.layer_norm = settings.activation, settings.layer_norm
-        self._has_output, params = outputs > 0, {}
+        self._has_output = outputs > 0
+        params: dict[str, Param] = {}
         for name, width in zip(self.hidden, widths, strict=True):
             params |= _dense_params(name, inputs, width, None)
             if self.layer_norm:

@@ -40,7 +40,8 @@ class BoxActions:
     def to_units(self, action: np.ndarray) -> np.ndarray:
         """[..., size] in the environment's units: -1 is `low` and 1 is `high`."""
         scaled: np.ndarray = self._middle + self._half * action
-        return np.minimum(np.maximum(scaled, self.low), self.high, out=scaled)
+        np.minimum(np.maximum(scaled, self.low), self.high, out=scaled)
+        return scaled
 
     def from_units(self, action: np.ndarray) -> np.ndarray:
         """The inverse of `to_units`. A dimension whose bounds are equal maps to 0."""

@@ -30,6 +30,16 @@ class Compiled:
         self.function = tf.function(named, jit_compile=True, autograph=False)
         self._calls: dict[tuple[Any, ...], _Call] = {}
 
+    @classmethod
+    def procedure(cls, function: Callable[[], None], name: str) -> "Compiled":
+        """A function that only changes variables."""
+
+        def run() -> list[tf.Tensor]:
+            function()
+            return []
+
+        return cls(run, name)
+
     @property
     def traces(self) -> int:
         """How many times the function has been traced."""
@@ -65,7 +75,7 @@ class _Call:
         with self._busy:
             for buffer, array in zip(self._buffers, arrays, strict=True):
                 buffer[...] = array
-            return [tensor.numpy() for tensor in self._run()]
+            return [tensor.numpy() for tensor in self._run() or ()]
 
 
 def _aligned_like(array: np.ndarray) -> np.ndarray:

@@ -17,6 +17,11 @@ def weighted_mean(values: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(weight * values, axis=-1)
 
 
+def saturation(unsquashed: tf.Tensor) -> tf.Tensor:
+    """[B] squared distance of [B, A] from the range -2.5 to 2.5, where tanh reaches 0.987."""
+    return tf.reduce_sum(tf.square(tf.nn.relu(tf.abs(unsquashed) - 2.5)), axis=-1)
+
+
 def half_sum_of_squares(tensors: Iterable[tf.Tensor]) -> tf.Tensor:
     """The L2 penalty whose gradient is the weights themselves."""
     return tf.add_n([tf.nn.l2_loss(tensor) for tensor in tensors])

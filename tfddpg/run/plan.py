@@ -91,22 +91,23 @@ def make_plan(
         directory = default_folder(algorithm, label, config.seed)
     folder = RunFolder(directory)
 
-    writer, resume, changes, init_from = None, None, {}, None
+    writer, resume, init_from = None, None, None
+    changes: dict[str, str] = {}
     if folder.checkpoints():
         writer = _lock(folder, stack)
         resume = folder.newest()
-        _require_same(folder, "algorithm", resume.manifest.algorithm, algorithm)
+        require_same(folder, "algorithm", resume.manifest.algorithm, algorithm)
         command = f"tfddpg train {algorithm} --dir {shlex.quote(str(folder.path))}"
         maker = maker or _Maker(stored_env(resume.manifest, command), stack)
         if maker.source.reference and resume.manifest.env_given_as == "text":
-            _require_same(folder, "environment", resume.manifest.env, maker.source.reference)
+            require_same(folder, "environment", resume.manifest.env, maker.source.reference)
         config, changes = resumed_settings(kind, resume.manifest.config, explicit, folder.path)
         first = maker.first(config)
         spec = spec_of(first)
-        _require_same(folder, "environment", resume.manifest.env_name, name_of(first))
-        _require_same(folder, "pair of spaces", EnvSpec.from_json(resume.manifest.spaces), spec)
+        require_same(folder, "environment", resume.manifest.env_name, name_of(first))
+        require_same(folder, "pair of spaces", EnvSpec.from_json(resume.manifest.spaces), spec)
     else:
-        _require_unused(folder)
+        folder.require_unused()
         maker = maker or _Maker(kind.default_env, stack)
         first = maker.first(config)
         spec, inherited = spec_of(first), {}
@@ -123,7 +124,7 @@ def make_plan(
     mention_idle(config, spec, explicit)
     if writer is None:
         writer = _lock(folder, stack)
-        _require_unused(folder)  # another process may have come and gone meanwhile
+        folder.require_unused()  # another process may have come and gone meanwhile
     identity = Identity(
         algorithm=algorithm,
         env=maker.source.reference or name_of(first),
@@ -142,19 +143,12 @@ def _lock(folder: RunFolder, stack: ExitStack) -> RunWriter:
     return writer
 
 
-def _require_same(folder: RunFolder, what: str, stored: object, given: object) -> None:
+def require_same(folder: RunFolder, what: str, stored: object, given: object) -> None:
+    """Refuse a folder whose run differs from this one in `what`."""
     if stored != given:
         raise InputError(
             f"{folder.path} holds another run: its {what} is {stored}, not {given}. Choose another "
             "--dir for a new run; --init-from carries weights over."
-        )
-
-
-def _require_unused(folder: RunFolder) -> None:
-    if found := [*folder.leftovers(), *(path.name for path in folder.checkpoints().values())]:
-        raise InputError(
-            f"{folder.path} holds {', '.join(found)}, which a new run would overwrite, and no "
-            f"checkpoint to resume from. {folder.ways_on()}"
         )
 
 

@@ -23,7 +23,7 @@ def explicit_settings(config: ConfigLike, **options: Any) -> dict[str, Any]:
         config = config.model_dump(exclude_unset=True)
     elif config is not None and not isinstance(config, Mapping):
         raise InputError(
-            f"config should be a dict of settings, a config object or a file, but is {brief(config)}."
+            f"config should be a dict, a config object or a file, but is {brief(config)}."
         )
     merged = merge(config or {}, {k: v for k, v in options.items() if v is not None})
     return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in merged.items()}

@@ -106,7 +106,7 @@ def _starts(episode_start: Any, size: int) -> np.ndarray:
 def _read_state(state: Any, inputs: Arrays, memory: Arrays) -> tuple[Arrays, Arrays]:
     needed = prefixed("inputs", inputs) | prefixed("memory", memory)
     if not isinstance(state, dict) or any(
-        np.shape(state.get(n)) != a.shape for n, a in needed.items()
+        np.shape(state.get(n, 0)) != a.shape for n, a in needed.items()
     ):
         raise InputError(
             "state should be what the last predict returned for a batch of this size, or None, "

@@ -1,5 +1,6 @@
 """Finding and reading the checkpoints of a run. Nothing here writes."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -43,6 +44,21 @@ class RunFolder:
     def leftovers(self) -> list[str]:
         """The names in the folder that a new run would write over."""
         return [n for n in (CONFIG_FILE, BEST, LOG, CHUNK_FOLDER) if (self.path / n).exists()]
+
+    def require_unused(self) -> None:
+        """Refuse to begin a run where it would overwrite something."""
+        if found := [*self.leftovers(), *(path.name for path in self.checkpoints().values())]:
+            raise InputError(
+                f"{self.path} holds {', '.join(found)}, which a new run would overwrite, and no "
+                f"checkpoint to resume from. {self.ways_on()}"
+            )
+
+    def described_env(self) -> object:
+        """The environment that `config.json` names, if it is ours and can be read."""
+        try:
+            return json.loads((self.path / CONFIG_FILE).read_bytes())["env"]
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            return None
 
     def newest(self, parts: Iterable[str] | None = None) -> Checkpoint:
         """The newest whole checkpoint, with a warning for each newer one that is damaged."""
@@ -91,7 +107,8 @@ class RunFolder:
         if str(which) not in known:
             why = " A best policy is kept only once the run has evaluated." * (which == BEST)
             raise InputError(
-                f"{self.path} has no checkpoint {brief(which)}. It has: last, {', '.join(known)}.{why}"
+                f"{self.path} has no checkpoint {brief(which)}. "
+                f"It has: last, {', '.join(known)}.{why}"
             )
         try:
             return read_checkpoint(known[str(which)], parts)

@@ -27,6 +27,12 @@ class DDPGConfig(OffPolicyConfig):
     warmup: Literal["uniform", "policy"] = setting(
         "uniform", "Before learning_starts, act at random, or by the policy with its noise."
     )
+    saturation_penalty: float = setting(
+        0.1,
+        "Weight of a loss on the actor's output beyond 2.5 before tanh. Without it an actor can "
+        "stick at an action bound, where it gets no gradient.",
+        ge=0,
+    )
     critic_weight_decay: float = setting(
         0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
     )

@@ -7,7 +7,7 @@ from tfddpg.nn.layers import MLP
 from tfddpg.nn.optimiser import Adam
 from tfddpg.nn.weights import Scope, Tensors, follow
 from tfddpg.ops.backend import tf
-from tfddpg.ops.losses import half_sum_of_squares, td_error, weighted_mean
+from tfddpg.ops.losses import half_sum_of_squares, saturation, td_error, weighted_mean
 
 #: Output layers start this small, so that tanh is not saturated (Lillicrap et al. 2016).
 OUTPUT_BOUND = 3e-3
@@ -104,7 +104,11 @@ class Actor:
         """Climb the critic's value. `features` are the critic's for `inputs`. Returns the loss."""
         with self.optimiser.tape() as tape:
             own = features if self.online.encoder is critic.encoder else self.online.encoder(inputs)
-            q = critic.from_features(features, self.online.from_features(own))
+            with tf.name_scope("actor"):
+                unsquashed = self.online.head(own)
+            q = critic.from_features(features, tf.tanh(unsquashed))
+            if self.config.saturation_penalty:
+                q -= self.config.saturation_penalty * saturation(unsquashed)
             loss = -weighted_mean(q, weight)
         self.optimiser.minimise(tape, loss)
         return loss

@@ -1,0 +1,88 @@
+"""Shared by the tests."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+import tfddpg
+from tfddpg.algorithms.registry import config_class
+from tfddpg.storage.run_folder import RunFolder
+
+ROOT = Path(__file__).parents[1]
+PROBES = ROOT / "tests" / "probes.py"
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
+
+
+def train(env, folder, steps, algorithm="ddpg", callback=None, **settings):
+    """A small, quiet run."""
+    config = {**config_class(algorithm).probe_preset, "eval_every": 0, "progress": False}
+    return tfddpg.train(
+        algorithm, env, steps=steps, dir=folder, config=config | settings, callback=callback
+    )
+
+
+def stored(folder):
+    """Every tensor of the newest checkpoint, replay chunks included."""
+    tensors = {}
+    for part, state in RunFolder(folder).newest().states.items():
+        tensors |= {f"{part}/{name}": array for name, array in state.arrays.items()}
+        for chunk, fetch in state.chunks.items():
+            tensors |= {f"{part}/{chunk}/{name}": array for name, array in fetch().items()}
+    return tensors
+
+
+def differences(one, other):
+    """The names of the tensors that are not the same bits in two runs."""
+    a, b = stored(one), stored(other)
+    assert len(a) > 10
+    return [n for n in a | b if n not in a or n not in b or a[n].tobytes() != b[n].tobytes()]
+
+
+def events(folder):
+    """Every event in a run's log, read raw, so that nothing hides a doubled step."""
+    files = sorted(Path(folder, "log").iterdir())
+    return [event for file in files for event in LegacyEventFileLoader(str(file)).Load()]
+
+
+def curves(folder):
+    """(step, value) points by tag."""
+    found = {}
+    for event in events(folder):
+        for value in event.summary.value:
+            if value.HasField("simple_value"):
+                found.setdefault(value.tag, []).append((event.step, value.simple_value))
+    return found
+
+
+def files_of(folder):
+    """The content of every file in a folder, but for the lock."""
+    paths = [path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"]
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def flip(path, place=-1):
+    """Change one bit of a file."""
+    data = bytearray(path.read_bytes())
+    data[place] ^= 1
+    path.write_bytes(data)
+
+
+def start(*arguments, **options):
+    """Start the command in a process of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "tfddpg", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=ENVIRONMENT | {"PYTHONPATH": str(ROOT)},
+        **options,
+    )
+
+
+def one(*values):
+    """A float32 vector."""
+    return np.array(values, np.float32)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+from numpy.testing import assert_allclose
+
+from tfddpg import DDPGConfig, InputError
+from tfddpg.envs.gym_spaces import from_gymnasium
+from tfddpg.nn import weights
+from tfddpg.nn.encoder import Encoder
+from tfddpg.nn.host_mlp import HostMLP
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.layers import MLP
+from tfddpg.nn.optimiser import Adam
+from tfddpg.nn.weights import Param, Saved, Scope, constant, follow
+from tfddpg.ops.backend import tf
+from tfddpg.ops.normalisers import Moments
+
+
+def filled(**values):
+    scope = Scope(0, "net")
+    scope.declare({name: Param((1,), constant(value)) for name, value in values.items()})
+    return scope.blocks
+
+
+def arrays(blocks):
+    return Saved(blocks).state().arrays
+
+
+def mlp(name="net", seed=0, widths=(80, 80), **settings):
+    scope = Scope(seed, name)
+    return MLP(scope, 3, widths, 2, DDPGConfig(**settings)), scope.blocks
+
+
+def test_a_target_closes_the_share_tau_of_the_gap():
+    target = filled(w=0)
+    follow(target, filled(w=1), 0.1)
+    assert_allclose(arrays(target)["net/w"], [0.1])
+
+
+def test_a_name_and_a_seed_decide_the_first_weights():
+    first = arrays(mlp()[1])["net/layer1/kernel"]
+    assert np.array_equal(first, arrays(mlp()[1])["net/layer1/kernel"])
+    assert not np.array_equal(first, arrays(mlp(seed=1)[1])["net/layer1/kernel"])
+    assert not np.array_equal(first, arrays(mlp("twin")[1])["twin/layer1/kernel"])
+
+
+def test_packing_does_not_show_in_what_is_saved(monkeypatch):
+    packed, packed_blocks = mlp()
+    monkeypatch.setattr(weights, "PACKED_SIZE", 0)
+    loose, loose_blocks = mlp(seed=1)
+    assert (len(packed_blocks), len(loose_blocks)) == (2, 6)
+    Saved(loose_blocks).restore(Saved(packed_blocks).state())
+    assert_allclose(loose(tf.ones([1, 3])), packed(tf.ones([1, 3])))
+    with pytest.raises(InputError, match=r"net/layer0/kernel is \(3, 80\) there and \(3, 4\) here"):
+        Saved(mlp(widths=[4])[1]).restore(Saved(packed_blocks).state())
+
+
+def test_adam_follows_the_papers_algorithm_with_epsilon_after_the_bias_correction():
+    blocks = filled(w=1)
+    adam = Adam(blocks, 0.1, epsilon=0.5)
+    w, m, v = 1.0, 0.0, 0.0
+    for t, g in enumerate([0.3, -2.0, 1.0], 1):
+        adam.apply([tf.constant([g])])
+        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+        w -= 0.1 * (m / (1 - 0.9**t)) / (np.sqrt(v / (1 - 0.999**t)) + 0.5)
+    assert_allclose(arrays(blocks)["net/w"], [w], rtol=1e-6)
+
+
+def test_gradients_are_clipped_by_their_joint_norm(monkeypatch):
+    monkeypatch.setattr(weights, "PACKED_SIZE", 0)
+    adam = Adam(filled(a=0, b=0), 0.1, max_grad_norm=1.0)
+    adam.apply([tf.constant([3.0]), tf.constant([4.0])])
+    state = arrays(adam.variables)
+    assert_allclose([state["mean/net/a"], state["mean/net/b"]], [[0.06], [0.08]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"layer_norm": True}, {"activation": "tanh"}])
+def test_the_numpy_copy_computes_what_the_graph_does(settings):
+    rng, (net, blocks), moments = np.random.default_rng(0), mlp(**settings), Moments(3)
+    for block in blocks.values():
+        block.variable.assign(rng.normal(0, 0.2, block.variable.shape))
+    moments.update(tf.constant(rng.normal(5, 0.1, (9, 3))), tf.ones(9, tf.bool))
+    host, x = HostMLP(net, moments), rng.normal(5, 1, (7, 3)).astype(np.float32)
+    host.load(host.snapshot().numpy())
+    assert_allclose(host(x), net(moments.standardise(x)), rtol=1e-4, atol=1e-5)
+    assert not np.allclose(mlp(**settings)[0](x), mlp()[0](x)) or not settings
+
+
+def encoder(space, **settings):
+    config = DDPGConfig(**settings)
+    layout = Preprocessor(from_gymnasium(space, "it"), config)
+    return Encoder(Scope(0, "encoder"), layout, config), layout
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (9, 200, 3), (35, 35), (36, 36), (480, 640, 3)])
+def test_any_image_size_gets_convolutions_that_fit_and_stay_small(shape):
+    net, layout = encoder(spaces.Box(0, 255, shape, np.uint8))
+    assert net({"image": tf.zeros([2, *layout.columns["image"].shape], tf.uint8)}).shape == (2, 512)
+    assert sum(array.size for array in arrays(net.blocks).values()) < 9e6
+
+
+def test_84x84_gets_dqns_layers():
+    image = spaces.Box(0, 255, (84, 84, 4), np.uint8)
+    assert encoder(image, features_dim=0)[0].size == 7 * 7 * 64
+    assert encoder(image, features_dim=0, conv_padding="same")[0].size == 11 * 11 * 64
+    assert encoder(image, features_dim=0, conv_layers=[(5, 4, 4)])[0].size == 21 * 21 * 5
+
+
+def test_images_are_scaled_by_their_bounds():
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 1, 16, 16), np.uint8)
+    from_bytes = encoder(spaces.Box(0, 255, (16, 16), np.uint8))[0]({"image": tf.constant(pixels)})
+    floats = tf.constant(pixels / 127.5 - 1, tf.float32)
+    assert_allclose(
+        encoder(spaces.Box(-1, 1, (16, 16)))[0]({"image": floats}), from_bytes, atol=1e-5
+    )

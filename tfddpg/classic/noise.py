@@ -1,0 +1,51 @@
+"""`OUNoise`."""
+
+import numpy as np
+
+from tfddpg.core.errors import InputError
+from tfddpg.core.seeding import Draws
+from tfddpg.ops.noise import ornstein_uhlenbeck
+
+
+class OUNoise:
+    """Ornstein-Uhlenbeck noise. With `theta=1` each value is independent: Gaussian noise.
+
+    Without a `seed` it takes one from NumPy's global generator, so `np.random.seed` repeats it.
+
+    Attributes:
+        state: [A] the last value.
+        draws: How many values have been drawn. With the seed, it decides the next.
+    """
+
+    def __init__(
+        self,
+        action_dimension: int,
+        mu: float = 0,
+        theta: float = 0.15,
+        sigma: float = 0.2,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        if action_dimension < 1 or not 0 <= theta <= 1 or not 0 <= sigma < np.inf:
+            raise InputError(
+                "OUNoise needs action_dimension of 1 or more, theta from 0 to 1 and sigma of 0 or "
+                f"more, but got {action_dimension}, {theta} and {sigma}."
+            )
+        self.action_dimension, self.mu, self.theta, self.sigma = action_dimension, mu, theta, sigma
+        seed = int(np.random.randint(2**31)) if seed is None else seed
+        self._normal = Draws(seed, "noise", action_dimension)
+        self.draws = 0
+        self.reset()
+
+    def reset(self) -> None:
+        """Return to `mu`."""
+        self.state: np.ndarray = np.full(self.action_dimension, self.mu, np.float64)
+
+    def noise(self) -> np.ndarray:
+        """The next [A] value."""
+        normal = self._normal.at(self.draws, 1)[0]
+        self.draws += 1
+        self.state = ornstein_uhlenbeck(
+            self.state, normal, theta=self.theta, sigma=self.sigma, mu=self.mu
+        )
+        return self.state.copy()
