@@ -42,3 +42,4 @@ ROWS = {
 }
 
 NOISE_SIGMA = 0.1
+FEATURES = 512  # the dense layer after the convolutions, as in CnnPolicy

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from speed_rows import NOISE_SIGMA, ROWS, Row
+from speed_rows import FEATURES, NOISE_SIGMA, ROWS, Row
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # the peers need the built-in tasks
 
@@ -38,6 +38,8 @@ def ours(row: Row, folder: str) -> None:
     import tfddpg.ops.backend
 
     config = {**row.settings, "eval_every": 0, "layer_norm": False, "noise_sigma": NOISE_SIGMA}
+    if "share_encoder" in config:
+        config["features_dim"] = FEATURES
     turns = Turns(row)
     tfddpg.train(
         row.algorithm,
@@ -65,7 +67,7 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
     policy_kwargs = {"net_arch": settings.pop("net_arch")}
     if "share_encoder" in settings:
         policy_kwargs["share_features_extractor"] = settings.pop("share_encoder")
-        policy_kwargs["features_extractor_kwargs"] = {"features_dim": 512}
+        policy_kwargs["features_extractor_kwargs"] = {"features_dim": FEATURES}
     env = gymnasium.make(row.env, disable_env_checker=True)
     zeros = np.zeros(env.action_space.shape)
     turns = Turns(row)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tfddpg
-from tests.helpers import curves, differences, stored, train
+from tests.helpers import curves, differences, stored
 from tests.probes import Walk
 from tfddpg import DDPG, InputError
 
@@ -66,9 +66,9 @@ def test_it_resumes_bit_for_bit_from_its_own_periodic_save():
         DDPG(2, 0, 1, dir="broken", net_arch=[3])
     with pytest.raises(InputError, match="holds another run"):
         DDPG(3, 0, 1, dir="broken")
+    resumed.close()
     with pytest.raises(InputError, match="holds another run"):
-        resumed.close()
-        train(Walk, "broken", 100)
+        tfddpg.train("ddpg", Walk, dir="broken")
 
 
 @pytest.mark.parametrize(("done", "truncated", "value"), [(1, 0, 1), (1, 1, 2), (0, 1, 2)])

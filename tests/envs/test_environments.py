@@ -134,9 +134,7 @@ def test_the_pixel_task_passes_gymnasiums_checks_and_shows_all_that_matters():
         image, _ = env.reset(seed=seed)
         assert image.shape == (84, 84, 4)
         for _ in range(20):  # steer by the picture alone
-            newest = image[..., -1]
-            square, disc = (np.argwhere(m).mean(0) for m in (newest >= 159, newest % 159 == 96))
-            before = image
-            image, reward, _, truncated, _ = env.step((disc - square)[::-1] / 7)
+            before, down_and_across = image, np.argwhere(image[..., -1]).mean(0) - 41.5
+            image, reward, _, truncated, _ = env.step(down_and_across[::-1] / 8)
             assert np.array_equal(image[..., :-1], before[..., 1:])
         assert truncated and reward > -0.02

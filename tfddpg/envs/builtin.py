@@ -15,7 +15,7 @@ class Task(NamedTuple):
 
 TASKS = {
     "PixelReach-v0": Task(
-        "tfddpg.envs.pixel_reach:PixelReach", 20, "steer a square onto a disc, from 84x84x4 pixels"
+        "tfddpg.envs.pixel_reach:PixelReach", 20, "centre a camera on a disc, from 84x84x4 pixels"
     ),
 }
 

@@ -44,6 +44,7 @@ class DDPGConfig(OffPolicyConfig):
         "learning_rate": 3e-4,
         "tau": 0.01,
         "layer_norm": True,
+        "features_dim": 64,
         "checkpoint_every": 5_000,
         "log_every": 250,
     }
@@ -69,7 +70,7 @@ class DDPGConfig(OffPolicyConfig):
             "normalize_observations": True,
         },
         "PixelReach-v0": {
-            "steps": 4_000,
+            "steps": 2_500,
             "gamma": 0.8,
             "noise_sigma": 0.3,
             "eval_every": 500,
