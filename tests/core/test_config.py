@@ -67,6 +67,11 @@ def test_any_text_gives_settings_or_an_input_error(tmp_path_factory, kind, text)
         assert "settings." in str(error)
 
 
+def test_an_empty_file_is_mentioned(tmp_path, capsys):
+    assert read(tmp_path, "yaml", "") == {}
+    assert "holds no settings" in capsys.readouterr().err
+
+
 def test_assignments_are_read_as_people_mean_them():
     texts = ["a=1e-3", "b=010", "c=1:30", "d=[1, 2]", "e=None", "f.g=off", "f.h=x # y", "i='7'"]
     assert read_assignments(texts) == {

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from tfddpg.core.config import merge
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -51,6 +51,8 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"Cannot read the config file {path}: {_one_line(error)}.") from None
     if data is not None and not isinstance(data, dict):
         raise InputError(f"{path} should map setting names to values, but holds {brief(data)}.")
+    if not data:
+        notice(f"the config file {path} holds no settings.")
     for name in data or {}:
         _check_name(str(name))
     return data or {}

@@ -1,0 +1,20 @@
+import re
+import runpy
+import sys
+
+import pytest
+
+from tests.helpers import ROOT
+
+
+def test_the_thermostat_learns_the_power_that_balances_its_loss(capsys):
+    runpy.run_path(ROOT / "examples" / "own_env.py", run_name="__main__")
+    power = float(re.search(r"heats with (\S+) kW", capsys.readouterr().out)[1])
+    assert power == pytest.approx(0.1 * (21 - 6), abs=0.4)
+
+
+def test_the_own_loop_goes_on_where_it_saved(capsys, monkeypatch):
+    for steps in ("200", "400"):
+        monkeypatch.setattr(sys, "argv", ["own_loop.py", steps])
+        runpy.run_path(str(ROOT / "examples" / "own_loop.py"))
+    assert re.findall(r"step (\d+): return", capsys.readouterr().out) == ["200", "400"]
