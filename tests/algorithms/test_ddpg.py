@@ -36,7 +36,9 @@ def numeric_gradient(loss, weights, name):
 
 def test_one_update_equals_the_papers_by_finite_differences():
     rates = {"learning_rate": 0.01, "critic_learning_rate": 0.02}
-    config = DDPGConfig(net_arch=[4], tau=0.1, critic_weight_decay=0.3, steps=9, **rates)
+    config = DDPGConfig(
+        net_arch=[4], tau=0.1, critic_weight_decay=0.3, steps=9, layer_norm=False, **rates
+    )
     agent, rng = make_agent(spec_of(Walk()), config), np.random.default_rng(0)
     start = everything(agent)
     assert all(np.array_equal(start[n[7:]], w) for n, w in start.items() if n.startswith("target"))

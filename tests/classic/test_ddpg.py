@@ -113,7 +113,7 @@ def test_a_new_episode_after_a_restart_is_not_joined_to_the_old_one():
 
 
 def test_an_inherited_replay_that_is_too_large_gets_a_notice(monkeypatch, capsys):
-    monkeypatch.setattr("tfddpg.classic.ddpg.replay_budget", lambda: 1e6)
+    monkeypatch.setattr("tfddpg.classic.ddpg.memory_budget", lambda: 1e6)
     assert DDPG(2, 0, 1).replay_buffer.capacity == 1_000_000
     assert "smaller buffer_size" in capsys.readouterr().err
 
@@ -134,3 +134,17 @@ def test_bad_input_is_explained_and_not_stored():
         with pytest.raises(InputError, match=message):
             call()
     assert (agent.time_step, agent.replay_buffer.size()) == (1, 0)
+
+
+def test_a_second_agent_may_read_the_folder_but_neither_saves_over_the_other():
+    first = DDPG(2, 0, 1, dir="run", **SMALL)
+    drive(first, 7)
+    first.save()
+    drive(first, 14)
+    second = DDPG(2, 0, 1, dir="run")
+    first.save()
+    assert [step for step, _ in curves("run")["reward"]] == [7, 14]
+    with pytest.raises(InputError, match="its own dir="):
+        second.save()
+    second.load_network()
+    second.save()

@@ -8,7 +8,7 @@ from tfddpg import ActorNetwork, CriticNetwork, InputError, OUNoise, ReplayBuffe
 
 
 def test_a_hand_written_update_finds_the_best_action():
-    sess, settings = object(), {"net_arch": [32], "learning_rate": 0.01, "tau": 1.0}
+    sess, settings = object(), {"net_arch": [32], "learning_rate": 0.01, "tau": 1.0, "seed": 0}
     actor, rng = ActorNetwork(sess, 1, 0, 1, **settings), np.random.default_rng(0)
     states = np.zeros((64, 1))
     with pytest.raises(InputError, match="Build a CriticNetwork"):
@@ -29,12 +29,19 @@ def test_a_hand_written_update_finds_the_best_action():
 
 def test_sess_may_be_none_or_left_out_and_bytes_are_scaled():
     states = np.random.default_rng(0).integers(0, 256, (3, 20, 20, 2), np.uint8)
-    actions = ActorNetwork(None, 20, 2, 5).actions(states)
+    actions = ActorNetwork(None, 20, 2, 5, seed=1).actions(states)
     assert actions.shape == (3, 5)
-    assert_allclose(ActorNetwork(20, 2, 5).actions(states / 255), actions, atol=1e-6)
+    assert_allclose(ActorNetwork(20, 2, 5, seed=1).actions(states / 255), actions, atol=1e-6)
     critic = CriticNetwork(state_dim=20, state_channel=2, action_dim=5)
     assert critic.target_q_value(states, actions).shape == (3, 1)
     assert ActorNetwork(7, None, 2).action(np.zeros(7)).shape == (2,)
+
+
+def test_twin_critics_start_different_and_idle_settings_are_refused():
+    one, other = (CriticNetwork(2, 0, 1).q_value([[1, 1]], [[1]]) for _ in range(2))
+    assert one != other
+    with pytest.raises(InputError, match="gamma would have no effect"):
+        CriticNetwork(2, 0, 1, gamma=0.5)
 
 
 def test_the_buffer_keeps_the_newest_and_gives_them_back_as_they_came():

@@ -40,7 +40,7 @@ REFUSED = {
     "dotted-name": ("json", '{"' + "a." * 5000 + 'a": 1}', "nested"),
     "aliases": ("yaml", BOMB, "nested|more than"),
     "cycle": ("yaml", "a: &a [*a]", "nested|recursive"),
-    "code": ("yaml", "a: !!python/object/apply:os.getcwd []", "constructor"),
+    "code": ("yaml", "a: !!python/object/apply:os.getcwd []", "no YAML tags"),
     "twice-yaml": ("yaml", "gamma: 1\ngamma: 0", "set twice"),
     "twice-json": ("json", '{"gamma": 1, "gamma": 0}', "set twice"),
     "list": ("json", "[1]", "should map setting names"),

@@ -144,7 +144,7 @@ def test_a_full_replay_frees_old_frames_even_beside_one_that_never_changes(monke
 
 def test_images_that_outgrow_memory_stop_the_run(monkeypatch):
     monkeypatch.setattr(frames, "CHUNK_BYTES", 8 * 8)
-    monkeypatch.setattr(frames, "replay_budget", lambda: 1000)
+    monkeypatch.setattr(frames, "memory_budget", lambda: 1000)
     stacks = film(30, 8)
     with pytest.raises(RunError, match="smaller buffer_size"):
         image_replay((4, 8, 8), 100).add(image_rows(stacks[:-1], stacks[1:]))

@@ -4,6 +4,7 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 from tfddpg import DDPGConfig, InputError
+from tfddpg.core.config import NetworkSettings
 from tfddpg.envs.gym_spaces import from_gymnasium
 from tfddpg.nn import weights
 from tfddpg.nn.encoder import Encoder
@@ -28,7 +29,7 @@ def arrays(blocks):
 
 def mlp(name="net", seed=0, widths=(80, 80), **settings):
     scope = Scope(seed, name)
-    return MLP(scope, 3, widths, 2, DDPGConfig(**settings)), scope.blocks
+    return MLP(scope, 3, widths, 2, NetworkSettings(**settings)), scope.blocks
 
 
 def test_a_target_closes_the_share_tau_of_the_gap():

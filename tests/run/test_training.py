@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import os
 import signal
+from contextlib import redirect_stderr, redirect_stdout
 
 import gymnasium as gym
 import numpy as np
@@ -202,7 +204,9 @@ def test_a_signal_saves_at_the_next_boundary(name, error):
 
 def test_a_setting_that_does_nothing_is_mentioned(capsys):
     train(Walk, "run", 10, noise_theta=0.5, random_shift=2, greyscale=False)
-    told = [line.split()[1] for line in capsys.readouterr().err.splitlines() if "no effect" in line]
+    lines = capsys.readouterr().err.splitlines()
+    assert "will make no update" in lines[0]
+    told = [line.split()[1] for line in lines if "no effect" in line]
     assert told == ["random_shift", "noise_theta"]
 
 
@@ -212,3 +216,53 @@ def test_bad_input_leaves_no_folder(tmp_path):
     with pytest.raises(InputError, match="finite"):
         tfddpg.train("ddpg", Spaces(action=spaces.Box(-np.inf, 1, (1,))))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_environment_of_the_same_name_but_another_make_up_is_refused():
+    train("Pendulum-v1", "run", 10)
+    watched = gym.wrappers.RecordEpisodeStatistics(gym.make("Pendulum-v1"))
+    assert train(watched, "run", 10).time_step == 10
+    for env, difference in [
+        (gym.make("Pendulum-v1", g=2), "g=2"),
+        (gym.make("Pendulum-v1", max_episode_steps=9), "9 steps"),
+        (gym.wrappers.TransformReward(gym.make("Pendulum-v1"), abs), "TransformReward"),
+    ]:
+        with pytest.raises(InputError, match=f"holds another run.*{difference}"):
+            train(env, "run", 10)
+    with pytest.raises(InputError, match="cannot lengthen the limit of 200"):
+        train(watched, "longer", 10, max_episode_steps=500)
+
+
+def test_a_run_that_failed_before_it_kept_anything_can_be_corrected_in_place():
+    with pytest.raises(TypeError):
+        train("Pendulum-v1", "run", 10, env_kwargs={"g": "heavy"})
+    assert train("Pendulum-v1", "run", 10, env_kwargs={"g": 3}).time_step == 10
+
+
+def test_a_last_evaluation_that_a_signal_cut_short_is_made_up_for():
+    settings = {"eval_every": 100, "eval_episodes": 1}
+    with pytest.raises(KeyboardInterrupt):
+        train(lambda: Faulty("SIGINT", at=20), "run", 20, **settings)
+    assert "eval/mean_return" not in curves("run")
+    train(Faulty, "run", 20, **settings)
+    assert tfddpg.load("run", "best").time_step == 20
+
+
+def test_changed_settings_outlive_a_crash_before_the_next_checkpoint(run):
+    with pytest.raises(ZeroDivisionError):
+        tfddpg.train("ddpg", Walk, dir=run, steps=999, callback=lambda _: 1 / 0)
+    assert tfddpg.load(run).config.steps == 999
+
+
+def test_a_closed_pipe_does_not_cost_the_last_checkpoint(monkeypatch):
+    monkeypatch.setattr("tfddpg.run.progress_bar._LINE_SECONDS", 0)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, redirect_stdout(pipe), redirect_stderr(pipe):
+        train(Walk, "run", 20, progress=True)
+    assert tfddpg.load("run").time_step == 20
+
+
+def test_networks_beyond_memory_are_refused():
+    with pytest.raises(InputError, match="Lower net_arch"):
+        train(Walk, "run", 10, net_arch=[256256, 256256])

@@ -148,7 +148,7 @@ def test_a_manifest_cannot_name_code_or_files_elsewhere(run, tmp_path):
     path = run / "ddpg-300" / "manifest.json"
     (tmp_path / "trap.py").write_text("open('sprung', 'w')")
     for env in ("trap.py:make", "trap:Pendulum-v1"):
-        rewrite(path, env=env, env_given_as="text")
+        rewrite(path, env=env, env_typed=env)
         with pytest.raises(InputError, match=f"Pass it again: tfddpg train .* --env {env}"):
             tfddpg.train("ddpg", dir=run, steps=400)
     rewrite(path, algorithm="trap")

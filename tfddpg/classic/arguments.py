@@ -16,6 +16,7 @@ from tfddpg.nn.inputs import Preprocessor
 PORTED = {
     "learning_starts": 101,
     "noise": "ou",
+    "n_steps": 1,
     "checkpoint_every": 100_000,
     "warmup": "policy",
     "eval_every": 0,
@@ -26,6 +27,7 @@ PORTED_IMAGES = {
     "channels": "last",
     "net_arch": (512,),
     "features_dim": 0,
+    "layer_norm": False,
     "conv_layers": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
     "conv_padding": "same",
     "share_encoder": False,

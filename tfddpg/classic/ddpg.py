@@ -20,7 +20,7 @@ from tfddpg.classic.noise import OUNoise
 from tfddpg.classic.replay_buffer import ReplayBuffer, one_row
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
-from tfddpg.core.memory import gigabytes, replay_budget
+from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.records import State, under
 from tfddpg.core.spaces import EnvSpec, Space
 from tfddpg.data.host_replay import HostReplay
@@ -104,10 +104,10 @@ class DDPG:
         needed = config.buffer_size * least_bytes_per_step(
             self._agent.policy.layout, self.action_dim
         )
-        if needed > replay_budget():
+        if needed > memory_budget():
             notice(
                 f"a replay of {config.buffer_size:,} steps takes at least {gigabytes(needed)}, "
-                f"and there is memory for {gigabytes(replay_budget())}. Pass a smaller buffer_size "
+                f"and there is memory for {gigabytes(memory_budget())}. Pass a smaller buffer_size "
                 "if this run will be long."
             )
 
@@ -233,8 +233,8 @@ class DDPG:
         return Identity(
             algorithm="ddpg",
             env=self._name,
-            env_given_as="object",
-            env_name=self._name,
+            env_typed=None,
+            env_make_up=self._name,
             spaces=self._agent.policy.spec.to_json(),
             config=self.config.to_json(),
             versions=versions(),

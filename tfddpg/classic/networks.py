@@ -11,13 +11,20 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor, Critic
 from tfddpg.classic.arguments import Sizes, StateReader, numbers
+from tfddpg.core.config import NetworkSettings
 from tfddpg.core.errors import InputError
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
 
+_NETWORK_SETTINGS = {
+    *NetworkSettings.model_fields,
+    *("seed", "learning_rate", "critic_learning_rate", "tau", "max_grad_norm"),
+    *("share_encoder", "critic_weight_decay", "saturation_penalty"),
+}
 _newest_critics: "WeakValueDictionary[tuple[int, str], CriticNetwork]" = WeakValueDictionary()
 
 
@@ -30,12 +37,22 @@ class _Ported:
             arguments = (None, given[0], given[1] if len(given) > 2 else None, given[-1])
         self.sess, self.state_dim, self.state_channel, self.action_dim = arguments
         self.sizes = Sizes(*arguments[1:])
-        self.config = settings.pop("config", None) or self.sizes.config(settings)
+        self.config = settings.pop("config", None) or self._own_config(settings)
         self.read_states = StateReader(self.sizes, self.config)
         self._layout = self.read_states.layouts["uint8"]
         #: Applied to inputs in the graph. `DDPG` puts its observation normaliser here.
         self.normalise: Callable[[Tensors], Tensors] = dict
         (self._key,) = self._layout.columns
+
+    def _own_config(self, settings: dict[str, Any]) -> DDPGConfig:
+        """Without a seed, one from NumPy's global generator, so that twins start different."""
+        config = self.sizes.config({"seed": int(np.random.randint(2**31)), **settings})
+        if unusable := sorted(settings.keys() - _NETWORK_SETTINGS):
+            raise InputError(
+                f"{', '.join(unusable)} would have no effect on a network alone. Apply it in your "
+                "own update, or use the DDPG class."
+            )
+        return config
 
     def _states(self, state_batch: Any) -> np.ndarray:
         return self.read_states(state_batch, "a state")[self._key]

@@ -1,6 +1,7 @@
 """`tfddpg eval`."""
 
 import contextlib
+import ctypes
 import json
 import os
 import shlex
@@ -32,6 +33,7 @@ def _output_to_stderr() -> Iterator[None]:
             yield
     finally:
         sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
         os.dup2(real, 1)
         os.close(real)
 
@@ -57,7 +59,7 @@ def evaluate_run(
     with _output_to_stderr():
         source = EnvSource(env or stored_env(manifest, f"tfddpg eval {shlex.quote(run)}"))
         base = dict(manifest.config)
-        if manifest.env_given_as == "text" and source.reference != manifest.env:
+        if manifest.env_typed and source.reference != manifest.env:
             base["env_kwargs"] = {}  # they were another constructor's
         config = config_class(manifest.algorithm).layered(base, explicit)
         with contextlib.closing(source.make(config.env_kwargs, config.max_episode_steps)) as made:

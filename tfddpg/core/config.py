@@ -1,5 +1,6 @@
 """The base of every algorithm's settings, and the settings that all algorithms have."""
 
+import copy
 import json
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -22,6 +23,13 @@ from tfddpg.core.spaces import EnvSpec
 def setting(default: Any, meaning: str, *, fixed: bool = False, **bounds: Any) -> Any:
     """A field. A `fixed` one cannot change when a run resumes."""
     return Field(default=default, description=meaning, json_schema_extra={"fixed": fixed}, **bounds)
+
+
+def with_default(base: type[BaseModel], name: str, default: Any) -> Any:
+    """An inherited field with another default."""
+    field = copy.copy(base.model_fields[name])
+    field.default = default
+    return field
 
 
 def _as_list(value: Any) -> Any:

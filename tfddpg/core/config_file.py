@@ -164,8 +164,6 @@ class _Loader(yaml.SafeLoader):
         return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        if not isinstance(node, yaml.MappingNode):
-            raise ValueError("a value is tagged as a mapping but is not one")
         if any(not isinstance(key, yaml.ScalarNode) for key, _ in node.value):
             raise ValueError("a setting's name should be plain text")
         own = _without_repeats(
@@ -190,6 +188,8 @@ def _parse_yaml(text: str) -> Any:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
             raise ValueError(_TOO_DEEP)
+        if getattr(event, "tag", None):
+            raise ValueError("settings need no YAML tags (such as !!str); remove them")
         if count > MAX_ITEMS:
             raise ValueError(_TOO_MANY)
     return yaml.load(text, _Loader)

@@ -1,8 +1,10 @@
 """The two kinds of failure, and the way to tell a user about something that is not one."""
 
 import difflib
+import os
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 from tqdm import tqdm
 
@@ -15,9 +17,22 @@ class RunError(RuntimeError):
     """A run could not go on. Its last checkpoint is intact. The command exits with status 1."""
 
 
+def say(text: str, stream: TextIO) -> None:
+    """Print one line, clear of any progress bar.
+
+    A reader that has gone, as `tee` has after Ctrl-C, must not cost the run its last checkpoint.
+    """
+    try:
+        tqdm.write(text, file=stream)
+        stream.flush()
+    except OSError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def notice(text: str) -> None:
-    """Print one line to standard error, clear of any progress bar."""
-    tqdm.write(f"tfddpg: {text}", file=sys.stderr)
+    """Tell the user something on standard error."""
+    say(f"tfddpg: {text}", sys.stderr)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

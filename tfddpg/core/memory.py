@@ -6,8 +6,8 @@ from pathlib import Path
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def replay_budget() -> int:
-    """Bytes that a replay may take: 90% of the machine's memory, or of the container's."""
+def memory_budget() -> int:
+    """Bytes that a replay or a network may take: 90% of what the machine or container has."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     for path in _CGROUP_LIMITS:
         try:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfddpg.core.spaces import Arrays
-from tfddpg.data.ring import Columns, HostRing, Ring
+from tfddpg.data.ring import Columns, Ring
 from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops.backend import tf
 
@@ -77,10 +77,7 @@ class DeviceReplay(Ring):
             for name, c in self.columns.items()
         }
 
-    def _adopt(self, rows: HostRing) -> None:
-        packed = np.zeros(self._rows.shape, np.float32)
-        for name, array in rows.arrays.items():
-            place = self._places[name]
-            packed[: len(array), place] = array.reshape(len(array), place.stop - place.start)
-        self._rows.assign(packed)
-        self.added.assign(rows.count)
+    def _write(self, start: int, rows: Arrays) -> None:
+        self.added.assign(start)
+        if len(rows["reward"]):
+            self.add(tf.constant(self.pack(rows)))

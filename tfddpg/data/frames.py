@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from tfddpg.core.errors import RunError
-from tfddpg.core.memory import gigabytes, replay_budget
+from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.records import Chunks, State
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.ring import spans
@@ -60,7 +60,7 @@ class Frames:
     def _append(self, plane: np.ndarray) -> None:
         chunk, place = divmod(self.count, self._per_chunk)
         if chunk not in self._chunks:
-            if self.nbytes > replay_budget():
+            if self.nbytes > memory_budget():
                 raise RunError(
                     f"the replay's images have filled memory ({gigabytes(self.nbytes)}). Start a "
                     "new run from this one (--init-from) with a smaller buffer_size"

@@ -62,8 +62,8 @@ class Ring(ABC):
         """Rows by number, which must still be held."""
 
     @abstractmethod
-    def _adopt(self, rows: "HostRing") -> None:
-        """Hold exactly these rows."""
+    def _write(self, start: int, rows: Arrays) -> None:
+        """Put at most `capacity` rows at the numbers from `start`, and make them the newest."""
 
     @property
     def oldest(self) -> int:
@@ -88,11 +88,8 @@ class Ring(ABC):
 
     def restore(self, state: State) -> None:
         """Hold the rows of `state`, whichever kind of ring it came from."""
-        rows = HostRing(self.columns, self.capacity)
         for span in spans(state):
-            rows.skip_to(int(span["start"]))
-            rows.add(span)
-        self._adopt(rows)
+            self._write(int(span["start"]), span)
 
 
 class HostRing(Ring):
@@ -107,23 +104,20 @@ class HostRing(Ring):
     def count(self) -> int:
         return self._count
 
-    def skip_to(self, number: int) -> None:
-        """Number the next row. Those skipped must be too old to be read."""
-        self._count = number
-
     def add(self, rows: Arrays) -> None:
         """Append [N, ...] rows."""
-        total = len(rows["reward"])
-        kept = min(total, self.capacity)
-        self._count += total
-        places = np.arange(self._count - kept, self._count) % self.capacity
+        self._write(self._count, rows)
+
+    def _write(self, start: int, rows: Arrays) -> None:
+        self._count = start + len(rows["reward"])
+        places = np.arange(start, self._count) % self.capacity
         needed = min(self._count, self.capacity)
         for name, array in self.arrays.items():
             if len(array) < needed:
                 grown = np.zeros((min(2 * needed, self.capacity), *array.shape[1:]), array.dtype)
                 grown[: len(array)] = array
                 self.arrays[name] = array = grown
-            array[places] = rows[name][total - kept :]
+            array[places] = rows[name]
 
     def column(self, name: str, numbers: np.ndarray) -> np.ndarray:
         """One column of the rows with these numbers."""
@@ -132,6 +126,3 @@ class HostRing(Ring):
 
     def read(self, numbers: np.ndarray) -> Arrays:
         return {name: self.column(name, numbers) for name in self.columns}
-
-    def _adopt(self, rows: "HostRing") -> None:
-        self._count, self.arrays = rows.count, rows.arrays

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +20,11 @@ GymEnv = gym.Env[Any, Any]
 EnvLike = str | GymEnv | Callable[..., GymEnv]
 
 _FORMS = "a Gymnasium id, module:callable or file.py:callable"
+#: Wrappers that leave the task as it is, and the time limit, which is described by its length.
+_BYSTANDERS = {
+    *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
+    *("RecordVideo", "RenderCollection", "HumanRendering"),
+}
 _EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "ale_py": "atari", "pygame": "render"}
 
 
@@ -33,11 +38,13 @@ class EnvSource:
 
     Attributes:
         reference: The text that names it, with a file's folder left out. None for an object.
+        typed: That text as it was given.
         single: Whether there is just one instance, which belongs to the caller.
     """
 
     def __init__(self, env: EnvLike) -> None:
         self.reference: str | None = None
+        self.typed = env if isinstance(env, str) else None
         self.single = not isinstance(env, str) and not callable(env)
         self._make: Callable[..., Any]
         if isinstance(env, str):
@@ -70,6 +77,11 @@ class EnvSource:
             ) from None
         _check_kind(env, name)
         if max_episode_steps and not by_id:
+            if (own := _time_limit(env)) and own < max_episode_steps:
+                raise InputError(
+                    f"max_episode_steps={max_episode_steps} cannot lengthen the limit of {own} "
+                    f"steps inside {name}. Change the limit where you make the environment."
+                )
             env = gym.wrappers.TimeLimit(env, max_episode_steps)
         made: GymEnv = env
         return made
@@ -79,6 +91,33 @@ def name_of(env: GymEnv) -> str:
     """An environment's id, or else its class."""
     inner = env.unwrapped
     return inner.spec.id if inner.spec else type(inner).__name__
+
+
+def make_up_of(env: GymEnv) -> str:
+    """What tells two environments of one name apart: arguments, wrappers and the time limit."""
+    parts, spec = [name_of(env)], env.unwrapped.spec
+    if spec:
+        usual = gym.registry[spec.id].kwargs if is_registered(spec.id) else {}
+        for key, value in sorted(spec.kwargs.items()):
+            plain = isinstance(value, str | int | float) and key != "render_mode"
+            if plain and value != usual.get(key):
+                parts.append(f"{key}={value!r}")
+    names = [type(wrapper).__name__ for wrapper in _wrappers(env)]
+    parts += [name for name in names if name not in _BYSTANDERS]
+    if limit := _time_limit(env):
+        parts.append(f"{limit} steps")
+    return ", ".join(parts)
+
+
+def _wrappers(env: GymEnv) -> Iterator[GymEnv]:
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def _time_limit(env: GymEnv) -> int | None:
+    limits = (w._max_episode_steps for w in _wrappers(env) if type(w) is gym.wrappers.TimeLimit)
+    return min(limits, default=None)
 
 
 def _check_kind(env: Any, name: str) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from tfddpg.core.errors import InputError
+from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
@@ -93,6 +95,12 @@ class Scope:
 
     def declare(self, params: Mapping[str, Param]) -> Callable[[], Tensors]:
         """Make this scope's tensors, once. Returns the function that reads them in the graph."""
+        count = sum(math.prod(param.shape) for param in params.values())
+        if 20 * count > memory_budget():  # itself, its target, its gradient and Adam's two
+            raise InputError(
+                f"{self.name} would have {count:,} weights, which need {gigabytes(20 * count)} to "
+                "train: more than there is. Lower net_arch, features_dim or the image's size."
+            )
         values = {
             name: start(generator(self.seed, f"init/{self.name}/{name}"), shape)
             for name, (shape, start) in params.items()

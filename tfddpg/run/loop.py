@@ -42,6 +42,14 @@ def crossed(every: int, before: int, now: int) -> bool:
     return every > 0 and now // every > before // every
 
 
+def is_finished(plan: Plan) -> bool:
+    """Whether a run has done its steps, and its last evaluation was not cut short by a signal."""
+    if plan.resume is None or plan.resume.manifest.time_step < plan.config.steps:
+        return False
+    evaluated = plan.resume.states["loop"].meta["evaluated_at"] == plan.resume.manifest.time_step
+    return evaluated or plan.eval_env is None or "steps" in plan.changes
+
+
 class Loop:
     """Collects, learns, logs, evaluates and saves, in whole iterations."""
 
@@ -79,6 +87,9 @@ class Loop:
         """Train until the steps are done, a signal comes, or a callback says to stop."""
         try:
             self._open()
+            if self.steps >= self._config.steps:
+                self._evaluate()
+                self._save()
             self._iterate(callbacks)
             if self._saved_at < self.steps:
                 self._save()
@@ -133,12 +144,13 @@ class Loop:
             plan.writer.restore(plan.resume, self._parts())
             plan.resume.states.clear()
             self._episodes.forget(self._collector.restarted)
-            self._saved_at = -1 if plan.changes else self.steps
+            self._saved_at = self.steps
             self.best_score = plan.writer.best_score()
         else:
             if plan.init_from:
                 for name, state in plan.init_from.states.items():
                     self._agent.parts()[name].restore(state)
+            self._log.restore(State())
             self._collector.begin()
             self._save()
         plan.writer.describe(plan.identity)
@@ -148,6 +160,8 @@ class Loop:
         if self.steps == 0 or plan.changes:
             names = {"algorithm": plan.identity.algorithm, "env": plan.identity.env}
             self._log.settings(self.steps, names | plan.identity.config)
+        if plan.changes and self.steps:
+            self._save()  # so that the changes outlive a kill
         self.trained.time_step = self.steps
         self._logged_at, self._logged_clock = self.steps, time.monotonic()
 

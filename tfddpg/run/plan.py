@@ -9,14 +9,14 @@ from typing import Any
 
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import AlgorithmConfig, RunSettings
-from tfddpg.core.errors import InputError
+from tfddpg.core.errors import InputError, notice
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.envs.gym_batch import spec_of
-from tfddpg.envs.source import EnvLike, EnvSource, GymEnv, is_registered, name_of
-from tfddpg.run.settings import mention_idle, new_settings, resumed_settings
+from tfddpg.envs.source import EnvLike, EnvSource, GymEnv, is_registered, make_up_of, name_of
+from tfddpg.run.settings import fixed_changes, mention_idle, new_settings, resumed_settings
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
-from tfddpg.storage.run_folder import RunFolder, default_folder
+from tfddpg.storage.run_folder import BEST, RunFolder, default_folder
 from tfddpg.storage.run_writer import RunWriter, versions
 
 
@@ -37,9 +37,9 @@ class Plan:
 
 def stored_env(identity: Identity, command: str) -> str:
     """A run's environment, if making it runs no code that the stored file names."""
-    if identity.env_given_as == "text" and is_registered(identity.env):
+    if identity.env_typed and is_registered(identity.env):
         return identity.env
-    hint = shlex.quote(identity.env) if identity.env_given_as == "text" else "FILE.py:CALLABLE"
+    hint = shlex.quote(identity.env_typed) if identity.env_typed else "FILE.py:CALLABLE"
     raise InputError(
         f"This run's environment ({identity.env}) is your own code, which tfddpg runs only when "
         f"you name it. Pass it again: {command} --env {hint}"
@@ -99,15 +99,21 @@ def make_plan(
         require_same(folder, "algorithm", resume.manifest.algorithm, algorithm)
         command = f"tfddpg train {algorithm} --dir {shlex.quote(str(folder.path))}"
         maker = maker or _Maker(stored_env(resume.manifest, command), stack)
-        if maker.source.reference and resume.manifest.env_given_as == "text":
-            require_same(folder, "environment", resume.manifest.env, maker.source.reference)
+        _require_same_reference(folder, resume.manifest, maker.source)
+        untrained = resume.manifest.time_step == 0 and not (folder.path / BEST).exists()
+        if untrained and fixed_changes(kind, resume.manifest.config, explicit):
+            resume = None  # it failed before it had anything to keep, and this is the correction
+    else:
+        folder.require_unused()
+
+    if resume:
+        assert maker
         config, changes = resumed_settings(kind, resume.manifest.config, explicit, folder.path)
         first = maker.first(config)
         spec = spec_of(first)
-        require_same(folder, "environment", resume.manifest.env_name, name_of(first))
+        require_same(folder, "environment", resume.manifest.env_make_up, make_up_of(first))
         require_same(folder, "pair of spaces", EnvSpec.from_json(resume.manifest.spaces), spec)
     else:
-        folder.require_unused()
         maker = maker or _Maker(kind.default_env, stack)
         first = maker.first(config)
         spec, inherited = spec_of(first), {}
@@ -128,8 +134,8 @@ def make_plan(
     identity = Identity(
         algorithm=algorithm,
         env=maker.source.reference or name_of(first),
-        env_given_as="text" if maker.source.reference else "object",
-        env_name=name_of(first),
+        env_typed=maker.source.typed,
+        env_make_up=make_up_of(first),
         spaces=spec.to_json(),
         config=config.to_json(),
         versions=versions(),
@@ -150,6 +156,16 @@ def require_same(folder: RunFolder, what: str, stored: object, given: object) ->
             f"{folder.path} holds another run: its {what} is {stored}, not {given}. Choose another "
             "--dir for a new run; --init-from carries weights over."
         )
+
+
+def _require_same_reference(folder: RunFolder, stored: Identity, source: EnvSource) -> None:
+    if source.typed and stored.env_typed:
+        require_same(folder, "environment", stored.env, source.reference)
+        if os.path.abspath(source.typed) != os.path.abspath(stored.env_typed):
+            notice(
+                f"this run last used {stored.env_typed}, and goes on with {source.typed}. If that "
+                "is another task, stop and choose another --dir."
+            )
 
 
 def _starting_point(run: str, algorithm: str, spec: EnvSpec) -> Checkpoint:

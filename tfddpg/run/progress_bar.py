@@ -4,6 +4,8 @@ import sys
 
 from tqdm import tqdm
 
+from tfddpg.core.errors import say
+
 _FORMAT = "{n:,}/{total:,} steps{postfix}, {rate_noinv_fmt}, {remaining} left"
 _LINE_SECONDS = 10.0
 
@@ -47,7 +49,7 @@ class _Lines:
 
     def write(self, text: str) -> None:
         if text.strip():
-            print(text.strip(), file=sys.stderr, flush=True)
+            say(text.strip(), sys.stderr)
 
     def flush(self) -> None:
         return

@@ -44,23 +44,36 @@ def new_settings(kind: type[C], env_name: str, spec: EnvSpec, explicit: Mapping[
     return config
 
 
+def _changes(
+    kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
+) -> dict[str, str]:
+    before = kind(**stored).to_json()
+    return {
+        name: f"{json.dumps(before[name])} -> {json.dumps(value)}"
+        for name, value in kind.layered(stored, explicit).to_json().items()
+        if value != before[name]
+    }
+
+
+def fixed_changes(
+    kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
+) -> list[str]:
+    """The user's changes that a stored run cannot take."""
+    changes = _changes(kind, stored, explicit)
+    return [f"{name} ({change})" for name, change in changes.items() if kind.is_fixed(name)]
+
+
 def resumed_settings(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any], where: object
 ) -> tuple[C, dict[str, str]]:
     """The stored settings with the user's changes, and each change as "old -> new"."""
-    before, config = kind(**stored).to_json(), kind.layered(stored, explicit)
-    changes = {
-        name: f"{json.dumps(before[name])} -> {json.dumps(value)}"
-        for name, value in config.to_json().items()
-        if value != before[name]
-    }
-    refused = [f"{name} ({change})" for name, change in changes.items() if kind.is_fixed(name)]
+    refused = fixed_changes(kind, stored, explicit)
     if refused:
         raise InputError(
             f"{where} holds a run that cannot change its {', '.join(refused)}. To resume it, leave "
             "that out. To start a new run, choose another --dir."
         )
-    return config, changes
+    return kind.layered(stored, explicit), _changes(kind, stored, explicit)
 
 
 def mention_idle(config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """Ctrl-C and SIGTERM as requests that the loop grants at its next boundary."""
 
+import contextlib
+import os
 import signal
 import threading
 import time
@@ -31,6 +33,8 @@ class StopRequest:
     def _catch(self, number: int, _: FrameType | None) -> None:
         if self._signal is None:
             self._signal, self._since = number, time.monotonic()
+            with contextlib.suppress(OSError):  # a raw write: the handler may interrupt a print
+                os.write(2, b"\ntfddpg: saving after this iteration. Ctrl-C again skips that.\n")
         elif number == signal.SIGINT and time.monotonic() - self._since > _SAME_REQUEST_SECONDS:
             raise KeyboardInterrupt
 

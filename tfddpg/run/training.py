@@ -9,9 +9,9 @@ from pathlib import Path
 from shutil import which
 
 from tfddpg.algorithms.registry import make_agent
-from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.envs.source import EnvLike
-from tfddpg.run.loop import Callback, Loop
+from tfddpg.run.loop import Callback, Loop, is_finished
 from tfddpg.run.plan import Plan, make_plan
 from tfddpg.run.settings import ConfigLike, explicit_settings
 from tfddpg.run.signals import StopRequest
@@ -57,7 +57,7 @@ def train(
     explicit = explicit_settings(config, steps=steps, seed=seed, init_from=init_from)
     with ExitStack() as stack:
         plan = make_plan(algorithm, env, eval_env, explicit, dir, stack)
-        if plan.resume and plan.resume.manifest.time_step >= plan.config.steps:
+        if plan.resume and is_finished(plan):
             notice(
                 f"{plan.writer.folder.path} has already done {plan.resume.manifest.time_step:,} "
                 "steps, so nothing was trained or changed. Raise --steps to go on."
@@ -86,20 +86,18 @@ def _announce(plan: Plan) -> None:
         notice(f"changing {name}: {change}")
     if plan.config.progress:
         what, path = f"{plan.identity.algorithm} on {plan.identity.env}", plan.writer.folder.path
+        line = f"Training {what} for {plan.config.steps:,} steps in {path}"
         if plan.resume:
-            print(f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}")
-        else:
-            print(f"Training {what} for {plan.config.steps:,} steps in {path}")
-        print(f"Watch it: {_command('tensorboard')} --logdir {shlex.quote(str(path))}", flush=True)
+            line = f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}"
+        watch = f"{_command('tensorboard')} --logdir {shlex.quote(str(path))}"
+        say(f"{line}\nWatch it: {watch}", sys.stdout)
 
 
 def _conclude(plan: Plan, loop: Loop) -> None:
-    if not plan.config.progress:
-        return
+    line = f"Done: {loop.steps:,} steps, saved as {loop.saved}."
     if loop.steps < plan.config.steps:
-        print(f"Stopped at step {loop.steps:,} and saved {loop.saved}. Run it again to resume.")
-        return
-    scores = ""
-    if loop.last_score is not None and loop.best_score is not None:
-        scores = f" Evaluation return: {loop.last_score:.4g} (best {loop.best_score:.4g})."
-    print(f"Done: {loop.steps:,} steps, saved as {loop.saved}.{scores}")
+        line = f"Stopped at step {loop.steps:,} and saved {loop.saved}. Run it again to resume."
+    elif loop.last_score is not None and loop.best_score is not None:
+        line += f" Evaluation return: {loop.last_score:.4g} (best {loop.best_score:.4g})."
+    if plan.config.progress:
+        say(line, sys.stdout)

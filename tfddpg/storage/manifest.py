@@ -38,15 +38,15 @@ class Identity(BaseModel):
     """What a run is.
 
     Attributes:
-        env: The id or reference that named the environment, else `env_name`.
-        env_given_as: "text" for an id or reference, "object" for anything passed from Python.
-        env_name: The id or class of the environment that was made.
+        env: The id or reference that named the environment, else its id or class.
+        env_typed: That id or reference as it was typed. None for anything passed from Python.
+        env_make_up: The environment that was made, with its arguments and wrappers.
     """
 
     algorithm: PlainName
     env: str
-    env_given_as: str
-    env_name: str
+    env_typed: str | None
+    env_make_up: str
     spaces: dict[str, Any]
     config: dict[str, Any]
     versions: dict[str, str]

@@ -34,11 +34,14 @@ class RunFolder:
     def checkpoints(self) -> dict[int, Path]:
         """Checkpoint folders by step, oldest first, whole or not."""
         found = {}
-        for entry in self.path.iterdir() if self.path.is_dir() else ():
-            name = entry.name.removeprefix(REPLACED)
-            match = _CHECKPOINT.fullmatch(name)
-            if match and any((entry / file).exists() for file in _TELLTALES):
-                found[int(match[1])] = settled(entry.with_name(name))
+        try:
+            for entry in self.path.iterdir() if self.path.is_dir() else ():
+                name = entry.name.removeprefix(REPLACED)
+                match = _CHECKPOINT.fullmatch(name)
+                if match and any((entry / file).exists() for file in _TELLTALES):
+                    found[int(match[1])] = settled(entry.with_name(name))
+        except OSError as error:
+            raise InputError(f"Cannot read {brief(str(self.path))}: {error.strerror}.") from None
         return dict(sorted(found.items()))
 
     def leftovers(self) -> list[str]:

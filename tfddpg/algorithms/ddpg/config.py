@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
-from tfddpg.core.config import setting
+from tfddpg.core.config import setting, with_default
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions, require_bounded
@@ -13,6 +13,8 @@ from tfddpg.ops.actions import BoxActions, require_bounded
 class DDPGConfig(OffPolicyConfig):
     """Settings for DDPG (Lillicrap et al. 2016)."""
 
+    layer_norm: bool = with_default(OffPolicyConfig, "layer_norm", True)
+    n_steps: int = with_default(OffPolicyConfig, "n_steps", 3)
     noise: Literal["gaussian", "ou"] = setting(
         "gaussian",
         "Exploration noise: independent at each step, or Ornstein-Uhlenbeck, which drifts.",
@@ -43,7 +45,6 @@ class DDPGConfig(OffPolicyConfig):
         "buffer_size": 100_000,
         "learning_rate": 3e-4,
         "tau": 0.01,
-        "layer_norm": True,
         "features_dim": 64,
         "checkpoint_every": 5_000,
         "log_every": 250,
@@ -54,15 +55,16 @@ class DDPGConfig(OffPolicyConfig):
             "net_arch": (64, 64),
             "batch_size": 128,
             "gamma": 0.98,
-            "n_steps": 3,
+            "layer_norm": False,
             "eval_every": 2_000,
             "checkpoint_every": 5_000,
         },
         "MountainCarContinuous-v0": {
-            "steps": 50_000,
+            "steps": 30_000,
             "net_arch": (64, 64),
             "batch_size": 128,
             "n_steps": 5,
+            "layer_norm": False,
             "noise": "ou",
             "noise_sigma": 0.5,
             "warmup": "policy",
@@ -72,6 +74,7 @@ class DDPGConfig(OffPolicyConfig):
         "PixelReach-v0": {
             "steps": 2_500,
             "gamma": 0.8,
+            "n_steps": 1,
             "noise_sigma": 0.3,
             "eval_every": 500,
         },
@@ -83,12 +86,13 @@ class DDPGConfig(OffPolicyConfig):
         "train_freq": 10,
         "learning_rate": 3e-3,
         "tau": 0.2,
+        "layer_norm": False,
     }
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         require_bounded(spec.solo.action, "DDPG", env_name)
         layout = Preprocessor(spec.solo.observation, self)
-        self.check_memory(layout, BoxActions(spec.solo.action).size)
+        self.check_replay(layout, BoxActions(spec.solo.action).size)
 
     def idle(self, has_images: bool, has_vector: bool) -> dict[str, str]:
         idle = super().idle(has_images, has_vector)

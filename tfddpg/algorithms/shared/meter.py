@@ -20,7 +20,7 @@ class Meter:
             if not math.isfinite(value):
                 raise RunError(
                     f"learning diverged: {self._tags[place]} is {value}. Lower learning_rate, or "
-                    "turn on normalize_rewards or normalize_observations"
+                    "start a new run with normalize_rewards or normalize_observations"
                 )
             self._sums[place] += value
         self._count += count

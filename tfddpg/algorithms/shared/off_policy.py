@@ -207,7 +207,7 @@ class OffPolicyAgent:
         if abs(q) > RUNAWAY * most:
             raise RunError(
                 f"learning diverged: q/mean is {q:.3g}, where no return can exceed {most:.3g}. "
-                "Lower learning_rate, or set normalize_observations=true"
+                "Lower learning_rate, or start a new run with normalize_observations"
             )
 
     def metrics(self) -> dict[str, float]:

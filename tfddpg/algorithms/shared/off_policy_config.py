@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import model_validator
 
 from tfddpg.core.config import MAX_STEPS, AlgorithmConfig, setting
-from tfddpg.core.errors import InputError
-from tfddpg.core.memory import gigabytes, replay_budget
+from tfddpg.core.errors import InputError, notice
+from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.nn.inputs import Preprocessor
 
 
@@ -71,16 +71,21 @@ class OffPolicyConfig(AlgorithmConfig):
             )
         return self
 
-    def check_memory(self, layout: Preprocessor, action_size: int) -> None:
-        """Refuse a replay that this run would fill beyond memory."""
+    def check_replay(self, layout: Preprocessor, action_size: int) -> None:
+        """Refuse a replay that this run would fill beyond memory, and mention one never used."""
         per_row = least_bytes_per_step(layout, action_size)
-        needed, budget = per_row * self.rows_needed, replay_budget()
+        needed, budget = per_row * self.rows_needed, memory_budget()
         if needed > budget:
+            shrink = ", or shrink the images with resize or greyscale" if layout.images else ""
             raise InputError(
                 f"This run would fill its replay with {self.rows_needed:,} steps, at least "
-                f"{gigabytes(needed)}, but there is memory for {gigabytes(budget)}. Set "
-                f"buffer_size below {budget // per_row:,}"
-                + (", or shrink the images with resize or greyscale." if layout.images else ".")
+                f"{gigabytes(needed)}, but there is memory for {gigabytes(budget)}. Lower --steps, "
+                f"or in a new run set buffer_size below {budget // per_row:,}{shrink}."
+            )
+        if self.steps < self.learning_starts or not self.gradient_steps:
+            notice(
+                f"this run will make no update: steps={self.steps}, "
+                f"learning_starts={self.learning_starts}, gradient_steps={self.gradient_steps}."
             )
 
     @classmethod
