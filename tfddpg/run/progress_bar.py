@@ -23,7 +23,6 @@ class ProgressBar:
             file=sys.stderr if self._live else _Lines(),
             bar_format="{percentage:3.0f}%|{bar}| " + _FORMAT if self._live else _FORMAT,
             mininterval=0.2 if self._live else _LINE_SECONDS,
-            delay=0 if self._live else _LINE_SECONDS,
             miniters=1,
             dynamic_ncols=self._live,
         )
@@ -48,7 +47,7 @@ class _Lines:
     """Turns tqdm's redrawing into whole lines on standard error."""
 
     def write(self, text: str) -> None:
-        if text.strip():
+        if text.strip() and "? left" not in text:  # the first drawing knows nothing yet
             say(text.strip(), sys.stderr)
 
     def flush(self) -> None:
