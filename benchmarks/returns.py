@@ -37,6 +37,8 @@ TASKS = {
     "ddpg-mountaincar": Task("ddpg --env MountainCarContinuous-v0", "MountainCarContinuous-v0"),
     "ddpg-pixels": Task("ddpg --env PixelReach-v0", "PixelReach-v0"),
     "ddpg-no-preset": Task("ddpg --env InvertedPendulum-v5 --steps 20000", "InvertedPendulum-v5"),
+    "td3-pendulum": Task("td3", "Pendulum-v1"),
+    "sac-pendulum": Task("sac", "Pendulum-v1"),
 }
 
 

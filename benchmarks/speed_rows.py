@@ -13,7 +13,9 @@ class Row(NamedTuple):
     peers: tuple[str, ...]
 
 
-def _ddpg(env: str, width: int, batch: int, train_freq: int, block: int, **more: Any) -> Row:
+def _row(
+    algorithm: str, env: str, width: int, batch: int, train_freq: int, block: int, **more: Any
+) -> Row:
     settings = {
         "net_arch": [width, width],
         "batch_size": batch,
@@ -27,18 +29,22 @@ def _ddpg(env: str, width: int, batch: int, train_freq: int, block: int, **more:
         "n_steps": 1,
         **more,
     }
-    # SBX has no policy for images in DDPG.
-    return Row("ddpg", env, settings, block, ("sb3", "sbx") if env == "Pendulum-v1" else ("sb3",))
+    # SBX has no policy for images in these algorithms.
+    return Row(
+        algorithm, env, settings, block, ("sb3", "sbx") if env == "Pendulum-v1" else ("sb3",)
+    )
 
 
 ROWS = {
-    "ddpg-64-freq1": _ddpg("Pendulum-v1", 64, 64, 1, 500),
-    "ddpg-64-freq50": _ddpg("Pendulum-v1", 64, 64, 50, 500),
-    "ddpg-256-freq1": _ddpg("Pendulum-v1", 256, 256, 1, 200),
-    "ddpg-256-freq50": _ddpg("Pendulum-v1", 256, 256, 50, 200),
-    "ddpg-pixels-freq1": _ddpg("PixelReach-v0", 256, 32, 1, 50, share_encoder=True),
-    "ddpg-pixels-freq50": _ddpg("PixelReach-v0", 256, 32, 50, 50, share_encoder=True),
-    "ddpg-pixels-unshared": _ddpg("PixelReach-v0", 256, 32, 1, 50, share_encoder=False),
+    "ddpg-64-freq1": _row("ddpg", "Pendulum-v1", 64, 64, 1, 500),
+    "ddpg-64-freq50": _row("ddpg", "Pendulum-v1", 64, 64, 50, 500),
+    "ddpg-256-freq1": _row("ddpg", "Pendulum-v1", 256, 256, 1, 200),
+    "ddpg-256-freq50": _row("ddpg", "Pendulum-v1", 256, 256, 50, 200),
+    "ddpg-pixels-freq1": _row("ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=True),
+    "ddpg-pixels-freq50": _row("ddpg", "PixelReach-v0", 256, 32, 50, 50, share_encoder=True),
+    "ddpg-pixels-unshared": _row("ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=False),
+    "td3-256-freq1": _row("td3", "Pendulum-v1", 256, 256, 1, 150),
+    "sac-256-freq1": _row("sac", "Pendulum-v1", 256, 256, 1, 100),
 }
 
 NOISE_SIGMA = 0.1

@@ -37,7 +37,9 @@ def ours(row: Row, folder: str) -> None:
     import tfddpg
     import tfddpg.ops.backend
 
-    config = {**row.settings, "eval_every": 0, "layer_norm": False, "noise_sigma": NOISE_SIGMA}
+    config = {**row.settings, "eval_every": 0, "layer_norm": False}
+    if row.algorithm != "sac":
+        config["noise_sigma"] = NOISE_SIGMA
     if "share_encoder" in config:
         config["features_dim"] = FEATURES
     turns = Turns(row)
@@ -89,7 +91,9 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
         "CnnPolicy" if len(env.observation_space.shape) == 3 else "MlpPolicy",
         env,
         policy_kwargs=policy_kwargs,
-        action_noise=NormalActionNoise(zeros, zeros + NOISE_SIGMA),
+        action_noise=None
+        if row.algorithm == "sac"
+        else NormalActionNoise(zeros, zeros + NOISE_SIGMA),
         tensorboard_log=folder,
         device="cpu",
         seed=0,

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfddpg.algorithms.ddpg.config import DDPGConfig
+    from tfddpg.algorithms.sac.config import SACConfig
+    from tfddpg.algorithms.td3.config import TD3Config
     from tfddpg.classic.ddpg import DDPG
     from tfddpg.classic.networks import ActorNetwork, CriticNetwork
     from tfddpg.classic.noise import OUNoise
@@ -24,6 +26,8 @@ __all__ = [
     "OUNoise",
     "ReplayBuffer",
     "RunError",
+    "SACConfig",
+    "TD3Config",
     "load",
     "train",
 ]
@@ -37,6 +41,8 @@ _HOMES = {
     "OUNoise": "classic.noise",
     "ReplayBuffer": "classic.replay_buffer",
     "RunError": "core.errors",
+    "SACConfig": "algorithms.sac.config",
+    "TD3Config": "algorithms.td3.config",
     "load": "run.trained",
     "train": "run.training",
 }

@@ -11,6 +11,8 @@ from tfddpg.core.spaces import EnvSpec
 #: `make_policy(spec, config)` and `make_agent(spec, config)`.
 ALGORITHMS = {
     "ddpg": "DDPGConfig",
+    "td3": "TD3Config",
+    "sac": "SACConfig",
 }
 
 

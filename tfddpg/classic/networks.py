@@ -12,7 +12,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.algorithms.ddpg.networks import Actor, Critic
+from tfddpg.algorithms.ddpg.networks import Actor
+from tfddpg.algorithms.shared.critic import Critic
 from tfddpg.classic.arguments import Sizes, StateReader, numbers
 from tfddpg.core.config import NetworkSettings
 from tfddpg.core.errors import InputError

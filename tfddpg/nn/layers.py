@@ -23,14 +23,16 @@ def _dense(weights: Tensors, name: str, x: tf.Tensor) -> tf.Tensor:
 
     As a sum over the batch, that gradient is several times slower on XLA's CPU backend.
     """
-    ones = tf.ones([x.shape[0] or tf.shape(x)[0], 1])
-    return tf.matmul(x, weights[f"{name}/kernel"]) + tf.matmul(ones, weights[f"{name}/bias"][None])
+    kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
+    ones = tf.ones([*bias.shape[:-1], x.shape[-2] or tf.shape(x)[-2], 1])
+    return tf.matmul(x, kernel) + tf.matmul(ones, bias[..., None, :])
 
 
 class MLP:
     """Hidden layers, each with an optional layer norm, and a linear output unless `outputs` is 0.
 
-    Weights start as PyTorch's do; the output's are within `output_bound` if that is given.
+    Weights start as PyTorch's do; the output's are within `output_bound` if that is given. With
+    `members`, it is that many networks, run as batched products: [B, N] gives [K, B, outputs].
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class MLP:
         outputs: int,
         settings: NetworkSettings,
         output_bound: float | None = None,
+        members: int | None = None,
     ) -> None:
         self.hidden = [f"layer{i}" for i in range(len(widths))]
         self.activation, self.layer_norm = settings.activation, settings.layer_norm
@@ -54,16 +57,29 @@ class MLP:
             inputs = width
         if outputs:
             params |= _dense_params("output", inputs, outputs, output_bound)
-        self.read = scope.declare(params)
+        self._members = members
+        self.read = (
+            (scope / "0").declare(params) if members == 1 else scope.declare(params, members)
+        )
 
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+    def __call__(self, x: tf.Tensor, first_only: bool = False) -> tf.Tensor:
         weights = self.read()
+        if self._members is None:
+            return self._forward(weights, x)
+        if self._members == 1:
+            return self._forward(weights, x)[None]
+        if first_only:
+            return self._forward({name: tensor[0] for name, tensor in weights.items()}, x)[None]
+        return self._forward(weights, tf.stack([x] * self._members))
+
+    def _forward(self, weights: Tensors, x: tf.Tensor) -> tf.Tensor:
         for name in self.hidden:
             x = _dense(weights, name, x)
             if self.layer_norm:
                 x -= tf.reduce_mean(x, axis=-1, keepdims=True)
                 x *= tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
-                x = x * weights[f"{name}/norm_scale"] + weights[f"{name}/norm_offset"]
+                x *= weights[f"{name}/norm_scale"][..., None, :]
+                x += weights[f"{name}/norm_offset"][..., None, :]
             x = ACTIVATIONS[self.activation](x)
         return _dense(weights, "output", x) if self._has_output else x
 

@@ -41,36 +41,46 @@ class Param(NamedTuple):
 
 
 class Block:
-    """One float32 variable that holds one or more named tensors."""
+    """One float32 variable that holds one or more named tensors.
 
-    def __init__(self, arrays: Arrays) -> None:
-        self.shapes = {name: array.shape for name, array in arrays.items()}
-        self._sizes = [array.size for array in arrays.values()]
+    With `members`, each tensor has a first axis of that many networks. It is saved without that
+    axis, as `MEMBER/NAME`.
+    """
+
+    def __init__(self, arrays: Arrays, members: int | None = None) -> None:
+        self._shapes = {name: array.shape for name, array in arrays.items()}
+        self._sizes, self._members = [array.size for array in arrays.values()], members
         self.variable = tf.Variable(self._joined(arrays), name="weights")
 
     def _joined(self, arrays: Arrays) -> np.ndarray:
-        parts = [arrays[name].astype(np.float32) for name in self.shapes]
+        parts = [arrays[name].astype(np.float32) for name in self._shapes]
         return parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])
 
     def zeros_like(self) -> Block:
         """A block of the same layout."""
-        return Block({name: np.zeros(shape, np.float32) for name, shape in self.shapes.items()})
+        return Block({n: np.zeros(s, np.float32) for n, s in self._shapes.items()}, self._members)
 
     def read(self) -> Tensors:
         """The tensors, in the graph."""
         value = self.variable.read_value()
-        if len(self.shapes) == 1:
-            return dict.fromkeys(self.shapes, value)
-        pieces = zip(self.shapes.items(), tf.split(value, self._sizes), strict=True)
+        if len(self._shapes) == 1:
+            return dict.fromkeys(self._shapes, value)
+        pieces = zip(self._shapes.items(), tf.split(value, self._sizes), strict=True)
         return {name: tf.reshape(piece, shape) for (name, shape), piece in pieces}
 
     def arrays(self) -> Arrays:
-        """The tensors, on the host."""
+        """The tensors as they are saved."""
         pieces = np.split(self.variable.numpy().ravel(), np.cumsum(self._sizes)[:-1])
-        return {n: p.reshape(s) for (n, s), p in zip(self.shapes.items(), pieces, strict=True)}
+        arrays = {n: p.reshape(s) for (n, s), p in zip(self._shapes.items(), pieces, strict=True)}
+        if self._members is None:
+            return arrays
+        return {f"{k}/{name}": a[k] for k in range(self._members) for name, a in arrays.items()}
 
     def assign(self, arrays: Arrays) -> None:
         """The inverse of `arrays`."""
+        if self._members is not None:
+            members = range(self._members)
+            arrays = {n: np.stack([arrays[f"{k}/{n}"] for k in members]) for n in self._shapes}
         self.variable.assign(self._joined(arrays))
 
 
@@ -93,21 +103,32 @@ class Scope:
     def __truediv__(self, name: str) -> Scope:
         return Scope(self.seed, f"{self.name}/{name}", self.blocks)
 
-    def declare(self, params: Mapping[str, Param]) -> Callable[[], Tensors]:
-        """Make this scope's tensors, once. Returns the function that reads them in the graph."""
-        count = sum(math.prod(param.shape) for param in params.values())
+    def declare(
+        self, params: Mapping[str, Param], members: int | None = None
+    ) -> Callable[[], Tensors]:
+        """Make this scope's tensors, once. Returns the function that reads them in the graph.
+
+        With `members`, they are stacked for that many networks, named `0`, `1` and so on.
+        """
+        count = (members or 1) * sum(math.prod(param.shape) for param in params.values())
         if 20 * count > memory_budget():  # itself, its target, its gradient and Adam's two
             raise InputError(
                 f"{self.name} would have {count:,} weights, which need {gigabytes(20 * count)} to "
                 "train: more than there is. Lower net_arch, features_dim or the image's size."
             )
+
+        def first_value(path: str, param: Param) -> np.ndarray:
+            return param.start(generator(self.seed, f"init/{self.name}/{path}"), param.shape)
+
         values = {
-            name: start(generator(self.seed, f"init/{self.name}/{name}"), shape)
-            for name, (shape, start) in params.items()
+            name: np.stack([first_value(f"{k}/{name}", param) for k in range(members)])
+            if members
+            else first_value(name, param)
+            for name, param in params.items()
         }
-        small = {name: value for name, value in values.items() if value.size <= PACKED_SIZE}
+        small = {n: v for n, v in values.items() if v.size <= PACKED_SIZE * (members or 1)}
         groups = [small, *({name: value} for name, value in values.items() if name not in small)]
-        blocks = [Block(group) for group in groups if group]
+        blocks = [Block(group, members) for group in groups if group]
         self.blocks.update({f"{self.name}:{i}": block for i, block in enumerate(blocks)})
         return lambda: {name: tensor for block in blocks for name, tensor in block.read().items()}
 
@@ -117,7 +138,7 @@ def counter() -> tf.Variable:
     return tf.Variable(0, dtype=tf.int64, trainable=False)
 
 
-def follow(target: Blocks, online: Blocks, tau: float) -> None:
+def follow(target: Blocks, online: Blocks, tau: float | tf.Tensor) -> None:
     """Move each target weight the share `tau` of the way to the online one of its name."""
     for name, block in target.items():
         block.variable.assign_add(tau * (online[name].variable - block.variable))
@@ -140,9 +161,7 @@ class Saved:
     def restore(self, state: State) -> None:
         """Take the values from `state`, which must have the same names and shapes."""
         stored = {name: array.shape for name, array in state.arrays.items()}
-        needed = {name: tuple(variable.shape) for name, variable in self._plain.items()}
-        for scope, block in self._blocks:
-            needed |= prefixed(scope, block.shapes)
+        needed = {name: array.shape for name, array in self.state().arrays.items()}
         for name in [*needed, *stored]:
             if stored.get(name) != needed.get(name):
                 raise InputError(

@@ -1,4 +1,4 @@
-"""Continuous actions: [-1, 1] inside the library, the environment's units outside."""
+"""Actions as flat vectors inside the library, [-1, 1] or one-hot, and as spaces have them."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ def require_bounded(space: Space, algorithm: str, env_name: str) -> None:
         if leaf.kind != "Box" or np.dtype(leaf.dtype).kind != "f":
             raise InputError(
                 f"{algorithm} needs continuous actions (a Box of floats), but {env_name} has "
-                f"{space}. Use a continuous version of the task, or wrap it so that it takes a Box."
+                f"{space}. For one Discrete action use SAC, or wrap it so that it takes a Box."
             )
         if max(np.abs(leaf.low).max(), np.abs(leaf.high).max()) >= FLOAT32_MAX / 2:
             raise InputError(
@@ -48,6 +48,11 @@ class BoxActions:
         scaled: np.ndarray = (action - self._middle) / np.where(self._half > 0, self._half, np.inf)
         return scaled.astype(np.float32)
 
+    def nearest(self, vector: np.ndarray) -> np.ndarray:
+        """The actions nearest to any [B, size] numbers."""
+        clipped: np.ndarray = np.minimum(np.maximum(vector, -1), 1)
+        return clipped
+
     def to_env(self, action: np.ndarray) -> Arrays:
         """[B, size] as the leaves of a group of one player, each [B, 1, ...]."""
         flat = self.to_units(action)
@@ -55,3 +60,25 @@ class BoxActions:
             name: flat[:, place].reshape(shape).astype(dtype)
             for name, place, shape, dtype in self._places
         }
+
+
+class DiscreteActions:
+    """Maps a one-hot vector onto a Discrete, wherever that starts."""
+
+    def __init__(self, space: Space) -> None:
+        self.size = int(space.high - space.low) + 1
+        self._start, self._dtype = int(space.low), space.dtype
+
+    def nearest(self, vector: np.ndarray) -> np.ndarray:
+        """One-hot rows that mark the first largest of any [B, size] numbers."""
+        one_hot: np.ndarray = vector.argmax(axis=1)[:, None] == np.arange(self.size)
+        return one_hot.astype(np.float32)
+
+    def to_env(self, action: np.ndarray) -> Arrays:
+        """[B, size] as the one leaf of a group of one player, [B, 1]."""
+        return {"": (self._start + action.argmax(axis=1)[:, None]).astype(self._dtype)}
+
+
+def action_codec(space: Space) -> BoxActions | DiscreteActions:
+    """The mapping that suits a space."""
+    return DiscreteActions(space) if space.kind == "Discrete" else BoxActions(space)

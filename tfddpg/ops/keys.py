@@ -11,3 +11,8 @@ def key(seed: int, stream: str, counter: tf.Tensor) -> tf.Tensor:
     """
     base = derive(seed, stream)
     return tf.stack([tf.constant(base >> 32, tf.int64), counter + (base & 0x7FFFFFFF)])
+
+
+def normal(seed: int, stream: str, counter: tf.Tensor, shape: tf.TensorShape) -> tf.Tensor:
+    """Standard normal numbers under that key."""
+    return tf.random.stateless_normal(shape, key(seed, stream, counter))

@@ -49,13 +49,15 @@ class TrainedAgent:
             state: What the last call returned. It matters with `frame_stack`; None begins episodes.
             episode_start: Which of the observations begin an episode.
             deterministic: False explores as training does.
-            action_masks: For discrete actions.
+            action_masks: Refused, since no algorithm here learns with masks.
 
         Returns:
             The action in the environment's units, and the state for the next call.
         """
         if action_masks is not None:
-            raise InputError(f"action_masks needs discrete actions, which {self.algorithm} lacks.")
+            raise InputError(
+                f"{self.algorithm} was trained without action masks, and cannot apply them."
+            )
         policy = self.policy
         scene, size, batched = self._scene(observation)
         inputs, memory = policy.observe(scene, None), policy.initial_memory(size)

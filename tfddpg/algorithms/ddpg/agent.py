@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.algorithms.ddpg.networks import Actor, ActorModel, Critic
+from tfddpg.algorithms.ddpg.networks import Actor, ActorModel
 from tfddpg.algorithms.ddpg.policy import NoisyPolicy
+from tfddpg.algorithms.shared.critic import Critic
 from tfddpg.algorithms.shared.off_policy import Batch, OffPolicyAgent
 from tfddpg.core.records import prefixed
 from tfddpg.core.spaces import EnvSpec
@@ -34,18 +35,28 @@ class DDPGLearner:
         with tf.name_scope("td_target"):
             later = critic.target.encoder(batch.next_inputs)
             own = later if self._shared else actor.target.encoder(batch.next_inputs)
-            next_value = critic.target.from_features(later, actor.target.from_features(own))
+            action = self.target_action(actor.target.from_features(own), count)
+            next_value = tf.reduce_min(critic.target.from_features(later, action), axis=0)
             target = batch.reward + batch.discount * next_value
         with tf.name_scope("train_critic"):
             critic_loss, q, features = critic.step(batch.inputs, batch.action, target, batch.weight)
+        actor_loss = self.improve(batch, features, count)
+        return [critic_loss, actor_loss, tf.reduce_mean(q), tf.reduce_mean(target)]
+
+    def target_action(self, action: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """The action that a target bootstraps from, given the target actor's."""
+        return action
+
+    def improve(self, batch: Batch, features: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """Train the actor and move the targets. Returns the actor's loss."""
         with tf.name_scope("train_actor"):
             if not self._shared:
-                features = critic.online.encoder(batch.inputs)
-            actor_loss = actor.step(batch.inputs, critic.online, features, batch.weight)
+                features = self.critic.online.encoder(batch.inputs)
+            loss = self.actor.step(batch.inputs, self.critic.online, features, batch.weight)
         with tf.name_scope("move_targets"):
-            critic.move_target()
-            actor.move_target()
-        return [critic_loss, actor_loss, tf.reduce_mean(q), tf.reduce_mean(target)]
+            self.critic.move_target()
+            self.actor.move_target()
+        return loss
 
     def value(self, inputs: Tensors) -> tf.Tensor:
         """[B] value of the actor's action."""
@@ -58,10 +69,15 @@ def make_policy(spec: EnvSpec, config: DDPGConfig) -> NoisyPolicy:
     return NoisyPolicy(spec, config, ActorModel(layout, BoxActions(spec.solo.action).size, config))
 
 
+def assemble(spec: EnvSpec, config: DDPGConfig, critics: int) -> tuple[NoisyPolicy, Actor, Critic]:
+    """An actor, its policy, and that many Q functions."""
+    layout, actions = Preprocessor(spec.solo.observation, config), BoxActions(spec.solo.action).size
+    critic = Critic(layout, actions, config, critics)
+    actor = Actor(layout, actions, config, critic)
+    return NoisyPolicy(spec, config, actor.online), actor, critic
+
+
 def make_agent(spec: EnvSpec, config: DDPGConfig) -> OffPolicyAgent:
     """The actor, the critic and a replay."""
-    layout, actions = Preprocessor(spec.solo.observation, config), BoxActions(spec.solo.action).size
-    critic = Critic(layout, actions, config)
-    actor = Actor(layout, actions, config, critic)
-    policy = NoisyPolicy(spec, config, actor.online)
+    policy, actor, critic = assemble(spec, config, 1)
     return OffPolicyAgent(config, policy, DDPGLearner(actor, critic))

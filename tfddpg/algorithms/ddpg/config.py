@@ -26,29 +26,15 @@ class DDPGConfig(OffPolicyConfig):
     noise_theta: float = setting(
         0.15, "Share of Ornstein-Uhlenbeck noise that decays at each step.", ge=0, le=1
     )
-    warmup: Literal["uniform", "policy"] = setting(
-        "uniform", "Before learning_starts, act at random, or by the policy with its noise."
-    )
     saturation_penalty: float = setting(
         0.1,
         "Weight of a loss on the actor's output beyond 2.5 before tanh. Without it an actor can "
         "stick at an action bound, where it gets no gradient.",
         ge=0,
     )
-    critic_weight_decay: float = setting(
-        0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
-    )
 
+    title: ClassVar[str] = "DDPG"
     default_env: ClassVar[str] = "Pendulum-v1"
-    image_preset: ClassVar[Mapping[str, Any]] = {
-        "batch_size": 32,
-        "buffer_size": 100_000,
-        "learning_rate": 3e-4,
-        "tau": 0.01,
-        "features_dim": 64,
-        "checkpoint_every": 5_000,
-        "log_every": 250,
-    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "Pendulum-v1": {
             "steps": 20_000,
@@ -79,18 +65,14 @@ class DDPGConfig(OffPolicyConfig):
             "eval_every": 500,
         },
     }
+
     probe_preset: ClassVar[Mapping[str, Any]] = {
-        "net_arch": (32, 32),
-        "batch_size": 32,
-        "learning_starts": 100,
-        "train_freq": 10,
-        "learning_rate": 3e-3,
-        "tau": 0.2,
+        **OffPolicyConfig.probe_preset,
         "layer_norm": False,
     }
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
-        require_bounded(spec.solo.action, "DDPG", env_name)
+        require_bounded(spec.solo.action, self.title, env_name)
         layout = Preprocessor(spec.solo.observation, self)
         self.check_replay(layout, BoxActions(spec.solo.action).size)
 
@@ -98,6 +80,4 @@ class DDPGConfig(OffPolicyConfig):
         idle = super().idle(has_images, has_vector)
         if self.noise != "ou":
             idle["noise_theta"] = "it belongs to noise=ou"
-        if self.init_from:
-            idle["warmup"] = "a run that starts from trained weights warms up by its policy"
         return idle

@@ -4,38 +4,33 @@ import numpy as np
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import ActorModel
-from tfddpg.algorithms.shared.box_policy import BoxPolicy
+from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.core.records import Decision
 from tfddpg.core.seeding import Draws
 from tfddpg.core.spaces import Arrays, EnvSpec
 from tfddpg.ops.noise import ornstein_uhlenbeck
 
 
-class NoisyPolicy(BoxPolicy):
+class NoisyPolicy(HeadPolicy):
     """Ornstein-Uhlenbeck noise lives in the memory, so each episode's starts at zero."""
 
     def __init__(self, spec: EnvSpec, config: DDPGConfig, actor: ActorModel) -> None:
-        variables = actor.encoder.blocks | actor.blocks
-        super().__init__(spec, config, actor.encoder, actor.head, variables)
+        super().__init__(
+            spec, config, actor.encoder, actor.head, actor.encoder.blocks | actor.blocks
+        )
         self._config = config
-        self._normal = Draws(config.seed, "noise", self.box.size)
-        self._uniform = Draws(config.seed, "warmup", self.box.size, uniform=True)
-        at_random = config.warmup == "uniform" and not config.init_from
-        self._random_steps = config.learning_starts if at_random else 0
+        self._normal = Draws(config.seed, "noise", self.actions.size)
 
     def initial_memory(self, size: int) -> Arrays:
         if self._config.noise == "ou":
-            return {"noise": np.zeros((size, self.box.size), np.float32)}
+            return {"noise": np.zeros((size, self.actions.size), np.float32)}
         return {}
 
-    def act(self, inputs: Arrays, memory: Arrays, tick: int, mode: str) -> Decision:
-        size = len(next(iter(inputs.values())))
-        if mode == "train" and tick * size < self._random_steps:
-            return self.decide(self._uniform.at(tick, size), memory)
+    def choose(self, inputs: Arrays, memory: Arrays, tick: int, explore: bool) -> Decision:
         action = np.tanh(self.output(inputs))
-        if mode == "greedy":
+        if not explore:
             return self.decide(action, memory)
-        config, normal = self._config, self._normal.at(tick, size)
+        config, normal = self._config, self._normal.at(tick, len(action))
         if config.noise == "ou":
             noise = ornstein_uhlenbeck(
                 memory["noise"], normal, theta=config.noise_theta, sigma=config.noise_sigma
@@ -43,4 +38,4 @@ class NoisyPolicy(BoxPolicy):
             memory = {"noise": noise}
         else:
             noise = config.noise_sigma * normal
-        return self.decide(np.minimum(np.maximum(action + noise, -1), 1), memory)
+        return self.decide(self.actions.nearest(action + noise), memory)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tfddpg.algorithms.shared.box_policy import BoxPolicy
+from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.algorithms.shared.meter import Meter
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.core.errors import RunError
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
     """A sample, ready for a loss: the target is `reward + discount * value(next_inputs)`."""
 
     inputs: Tensors
-    action: tf.Tensor  # [B, A] in [-1, 1]
+    action: tf.Tensor  # [B, A], in [-1, 1] or one-hot
     reward: tf.Tensor  # [B]
     discount: tf.Tensor  # [B]
     next_inputs: Tensors
@@ -65,7 +65,7 @@ class OffPolicyAgent:
     """
 
     def __init__(
-        self, config: OffPolicyConfig, policy: BoxPolicy, learner: Learner, *, grow: bool = False
+        self, config: OffPolicyConfig, policy: HeadPolicy, learner: Learner, *, grow: bool = False
     ) -> None:
         self.policy, self.learner, self._config = policy, learner, config
         self.rollout_length = config.train_freq
@@ -77,7 +77,9 @@ class OffPolicyAgent:
         self._meter = Meter(learner.tags)
         self._q_place = list(learner.tags).index("q/mean")
 
-        columns = transition_columns(policy.layout.columns, Column((policy.box.size,), "float32"))
+        columns = transition_columns(
+            policy.layout.columns, Column((policy.actions.size,), "float32")
+        )
         shape = {"envs": config.num_envs, "n_steps": config.n_steps}
         self.replay: HostReplay | DeviceReplay
         if grow or policy.layout.images:

@@ -1,6 +1,7 @@
 """The settings of every algorithm that learns from a replay."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -46,6 +47,31 @@ class OffPolicyConfig(AlgorithmConfig):
     share_encoder: bool = setting(
         True, "One image encoder, trained by the critic, serves the actor too.", fixed=True
     )
+
+    warmup: Literal["uniform", "policy"] = setting(
+        "uniform", "Before learning_starts, act at random, or as the policy explores."
+    )
+    critic_weight_decay: float = setting(
+        0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
+    )
+
+    image_preset: ClassVar[Mapping[str, Any]] = {
+        "batch_size": 32,
+        "buffer_size": 100_000,
+        "learning_rate": 3e-4,
+        "tau": 0.01,
+        "features_dim": 64,
+        "checkpoint_every": 5_000,
+        "log_every": 250,
+    }
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        "net_arch": (32, 32),
+        "batch_size": 32,
+        "learning_starts": 100,
+        "train_freq": 10,
+        "learning_rate": 3e-3,
+        "tau": 0.2,
+    }
 
     @property
     def round_size(self) -> int:
@@ -96,6 +122,8 @@ class OffPolicyConfig(AlgorithmConfig):
         idle = super().idle(has_images, has_vector)
         if not has_images:
             idle |= dict.fromkeys(["random_shift", "share_encoder"], idle["crop"])
+        if self.init_from:
+            idle["warmup"] = "a run that starts from trained weights warms up by its policy"
         return idle
 
 

@@ -1,0 +1,1 @@
+"""Twin delayed DDPG (Fujimoto et al. 2018)."""
