@@ -81,6 +81,7 @@ def test_config_lists_every_setting_in_a_form_that_reads_back(command):
         ("train ddpg --env Pendulm-v1", "Did you mean Pendulum-v1"),
         ("train ddpg --set gama=1", "Did you mean gamma"),
         ("train ddpg --set gamma=2", "less than or equal to 1"),
+        ("train ddpg --learning-rate 1", "--set NAME=VALUE"),
         ("train ddpg --steps 0", "steps"),
         ("train ddpg --steps many", "not a whole number"),
         ("train ddpg --seed 1 --set seed=2", "contradicts"),

@@ -98,6 +98,8 @@ def test_merging_keeps_siblings_and_leaves_its_inputs_alone():
     ("settings", "message"),
     [
         ({"learnin_rate": 1}, "Did you mean learning_rate"),
+        ({"lr": 1}, "Did you mean learning_rate"),
+        ({"resize": 16}, "more values, with commas"),
         ({"gamma": 1.5}, "gamma: input should be less than or equal to 1, but got 1.5"),
         ({"tau": float("nan")}, "tau"),
         ({"batch_size": True}, "batch_size"),

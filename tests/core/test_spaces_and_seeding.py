@@ -40,6 +40,7 @@ def test_join_undoes_split():
         (spaces.Box(0, 1, (2,)), [[0, 0]], r"shape \(2,\), but has \(1, 2\)"),
         (spaces.Box(0, 255, (1,), np.uint8), [0.5], "uint8, but holds 0.5"),
         (spaces.Box(0, 255, (1,), np.uint8), [256], "uint8, but holds 256"),
+        (spaces.Box(0, 255, (2, 2), np.uint8), np.eye(2), "floats up to 1"),
         (spaces.Discrete(3, start=-1), 2, "should lie in"),
         (spaces.Discrete(3), None, "numbers"),
     ],

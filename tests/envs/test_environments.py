@@ -92,6 +92,15 @@ def test_bad_data_names_the_environment_and_the_field(fault, message):
         env.step({"agent": {"": np.zeros((2, 1, 1), np.float32)}})
 
 
+def test_an_old_reset_signature_is_explained():
+    class Old(Walk):
+        def reset(self):
+            return np.zeros(1)
+
+    with pytest.raises(RunError, match="must take a seed"):
+        GymBatch([Old()], 0).reset()
+
+
 def test_files_modules_and_ids_that_a_module_registers(monkeypatch):
     monkeypatch.syspath_prepend(".")
     Path("my_task.py").write_text(
@@ -115,6 +124,7 @@ def test_files_modules_and_ids_that_a_module_registers(monkeypatch):
     [
         ("pendulum-v0", {}, "Did you mean Pendulum-v1"),
         ("nowhere.py:make", {}, "no file nowhere.py"),
+        ("rover.py", {}, "as in rover.py:MyEnv"),
         ("nowhere:make", {}, "not installed"),
         ("Pendulum-v1", {"gravity": 1}, "gravity"),
         (dict, {}, "Expected a gymnasium.Env"),

@@ -132,6 +132,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = cli.main(arguments, prog_name="tfddpg", standalone_mode=False)
     except click.ClickException as error:
         error.show()
+        if isinstance(error, click.NoSuchOption) and error.ctx and error.ctx.command is train:
+            click.echo("Other settings are given as --set NAME=VALUE.", err=True)
         sys.exit(error.exit_code)
     except InputError as error:
         _fail(error, 2)

@@ -45,6 +45,7 @@ Widths = Annotated[tuple[Count, ...], Listed]
 Names = Annotated[tuple[str, ...], Listed]
 
 MAX_STEPS = 2**53
+_OTHER_NAMES = {"lr": "learning_rate", "discount": "gamma", "total_timesteps": "steps"}
 
 
 class Settings(BaseModel):
@@ -76,8 +77,10 @@ class Settings(BaseModel):
             return str(message)
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            hint = suggestion(name, cls.model_fields)
-            return f"Unknown setting {brief(name)}.{hint} `tfddpg config ALGO` lists the settings."
+            hint = suggestion(_OTHER_NAMES.get(name, name), cls.model_fields)
+            return f"Unknown setting {brief(name)}.{hint} `tfddpg config` lists the settings."
+        if problem["type"] == "missing":
+            message = "input should have more values, with commas between"
         return (
             f"Setting {name}: {message[0].lower()}{message[1:]}, but got {brief(problem['input'])}."
             f" ({cls.model_fields[name].description})"

@@ -74,7 +74,7 @@ class Space:
                 inner = value[key]
             except (KeyError, IndexError, TypeError):
                 raise BadValueError(
-                    f"{what} should be a {self.kind} with the entry {key!r}, but is {brief(value)}"
+                    f"{what} should be a {self.kind} with the entry {key!r}, but is {_kind(value)}"
                 ) from None
             for name, leaf_value in part.split(inner, f"{what}.{key}").items():
                 flat[_join(key, name)] = leaf_value
@@ -108,12 +108,18 @@ class Space:
             if cast.dtype.kind != "f" and not np.array_equal(cast, array):
                 odd = array[cast != array].flat[0]
                 raise BadValueError(f"{what} should be {self.dtype}, but holds {odd}")
+            if self.dtype == "uint8" and array.dtype.kind == "f" and self._looks_scaled(array):
+                raise BadValueError(f"{what} should be uint8 up to 255, but is floats up to 1")
         if cast.dtype.kind == "f" and not all_finite(cast):
             odd = cast[~(np.abs(cast) <= FLOAT32_MAX)].flat[0]
             raise BadValueError(f"{what} should be finite, but holds {_name_number(odd)}")
         if self.kind != "Box" and ((cast < self.low).any() or (cast > self.high).any()):
             raise BadValueError(f"{what} should lie in {self}, but is {brief(value)}")
         return cast
+
+    def _looks_scaled(self, array: np.ndarray) -> bool:
+        """A two-tone picture divided by 255 is whole numbers too, and would pass as black."""
+        return len(self.shape) > 1 and array.max(initial=0) == 1 and self.high.min() == 255
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that `from_json` reads."""
@@ -175,6 +181,11 @@ def field_name(what: str, leaf: str) -> str:
 
 def _join(head: str | int, tail: str) -> str:
     return f"{head}.{tail}" if tail else str(head)
+
+
+def _kind(value: Any) -> str:
+    keys = f" with {brief(list(value))}" if isinstance(value, Mapping) else ""
+    return f"of type {type(value).__name__}{keys}"
 
 
 def _name_number(value: float) -> str:

@@ -53,7 +53,14 @@ class Slot:
     def reset(self, episode: int) -> Arrays:
         """Begin the episode with this number."""
         self.episode, self.actions, self.checksums = episode, [], []
-        result = self.env.reset(seed=self._seed_of(episode))
+        try:
+            result = self.env.reset(seed=self._seed_of(episode))
+        except TypeError as error:
+            if "reset() got an unexpected keyword" not in str(error):
+                raise
+            raise BadValueError(
+                "reset() must take a seed: def reset(self, *, seed=None, options=None)"
+            ) from None
         if not isinstance(result, tuple) or len(result) != 2:
             raise BadValueError(
                 f"reset() should give (observation, info), but gave {brief(result)}"

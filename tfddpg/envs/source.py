@@ -155,6 +155,8 @@ def _make_by_id(env_id: str, **kwargs: Any) -> GymEnv:
 def _resolve(text: str) -> tuple[str, Callable[..., Any]]:
     home, colon, name = text.rpartition(":")
     if not colon:
+        if text.endswith(".py"):
+            raise InputError(f"Name the class or function in the file too, as in {text}:MyEnv.")
         if not is_registered(text):
             raise InputError(
                 f"Unknown environment {brief(text)}.{suggestion(text, gym.registry)} "

@@ -87,7 +87,8 @@ class TrainedAgent:
             }
         except (BadValueError, ValueError) as error:
             raise InputError(
-                f"predict needs one observation from {space}, or a batch of them: {error}."
+                f"predict needs one observation from {space}, or a batch with each array "
+                f"stacked: {error}."
             ) from None
         if batch == (0,):
             raise InputError("predict needs at least one observation, but the batch is empty.")

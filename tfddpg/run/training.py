@@ -11,6 +11,7 @@ from shutil import which
 from tfddpg.algorithms.registry import make_agent
 from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.envs.source import EnvLike
+from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.run.loop import Callback, Loop, is_finished
 from tfddpg.run.plan import Plan, make_plan
 from tfddpg.run.settings import ConfigLike, explicit_settings
@@ -89,6 +90,11 @@ def _announce(plan: Plan) -> None:
         line = f"Training {what} for {plan.config.steps:,} steps in {path}"
         if plan.resume:
             line = f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}"
+        for group in plan.spec.groups:
+            for name, column in Preprocessor(group.observation, plan.config).columns.items():
+                if name != VECTOR:
+                    planes, height, width = column.shape
+                    line += f"\nThe networks see {name} as {height}x{width}x{planes} {column.dtype}"
         watch = f"{_command('tensorboard')} --logdir {shlex.quote(str(path))}"
         say(f"{line}\nWatch it: {watch}", sys.stdout)
 

@@ -95,7 +95,10 @@ class RunFolder:
         inner = sorted(str(p.parent) for p in self.path.glob(f"*/{CONFIG_FILE}"))
         hint = f" Did you mean {inner[0]}?" if inner else ""
         if (self.path / MANIFEST).exists():
-            hint = f" This is one checkpoint: give {self.path.parent}, and --checkpoint."
+            return (
+                f"{self.path} is one checkpoint of the run {self.path.parent}. Give the run, and "
+                f"{self.path.name.rpartition('-')[2]} as --checkpoint (or checkpoint=)."
+            )
         return f"There is no run at {self.path}: it holds no checkpoint.{hint}"
 
     def read(self, which: str | int, parts: Iterable[str] | None = None) -> Checkpoint:
