@@ -77,7 +77,11 @@ def test_gradients_are_clipped_by_their_joint_norm(monkeypatch):
 
 @pytest.mark.parametrize("settings", [{}, {"layer_norm": True}, {"activation": "tanh"}])
 def test_the_numpy_copy_computes_what_the_graph_does(settings):
-    rng, (net, blocks), moments = np.random.default_rng(0), mlp(**settings), Moments(3)
+    rng, (net, blocks), moments = (
+        np.random.default_rng(0),
+        mlp(widths=(96, 96), **settings),
+        Moments(3),
+    )
     for block in blocks.values():
         block.variable.assign(rng.normal(0, 0.2, block.variable.shape))
     moments.update(tf.constant(rng.normal(5, 0.1, (9, 3))), tf.ones(9, tf.bool))

@@ -9,6 +9,13 @@ from tfddpg.ops.backend import tf
 from tfddpg.ops.normalisers import CLIP, Moments
 
 
+def _product(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """`x @ kernel`, without waking BLAS's threads for a few rows: they then spin, against XLA's."""
+    avoid_blas = len(x) <= 16 and kernel.size > 8192
+    product: np.ndarray = np.einsum("bi,io->bo", x, kernel) if avoid_blas else x.dot(kernel)
+    return product
+
+
 class HostMLP:
     """Computes `mlp(moments.standardise(x))` from a flat snapshot of the weights."""
 
@@ -40,7 +47,7 @@ class HostMLP:
         if self._moments:
             x = np.clip((x - views["shift"]) * views["scale"], -CLIP, CLIP)
         for layer in self._hidden:
-            x = x.dot(layer["kernel"]) + layer["bias"]
+            x = _product(x, layer["kernel"]) + layer["bias"]
             if self._mlp.layer_norm:
                 x -= x.mean(axis=-1, keepdims=True)
                 x /= np.sqrt((x * x).mean(axis=-1, keepdims=True) + NORM_EPSILON)

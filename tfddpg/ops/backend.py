@@ -53,8 +53,8 @@ def _keep_freed_memory() -> None:
         return
     mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
     if mallopt is not None:
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt(mmap_threshold, 32 << 20)
+        trim_threshold, most_mappings = -1, -4
+        mallopt(most_mappings, 0)
         mallopt(trim_threshold, 256 << 20)
 
 

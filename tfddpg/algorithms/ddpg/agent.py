@@ -30,7 +30,7 @@ class DDPGLearner:
         self.optimiser_state |= prefixed("critic_adam", critic.optimiser.variables)
 
     def update(self, batch: Batch, count: tf.Tensor) -> list[tf.Tensor]:
-        """One update. A shared encoder runs once on each side of the transition."""
+        """One update. Each encoder runs once: the actor's loss reuses the critic's features."""
         actor, critic = self.actor, self.critic
         with tf.name_scope("td_target"):
             later = critic.target.encoder(batch.next_inputs)
@@ -50,8 +50,6 @@ class DDPGLearner:
     def improve(self, batch: Batch, features: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         """Train the actor and move the targets. Returns the actor's loss."""
         with tf.name_scope("train_actor"):
-            if not self._shared:
-                features = self.critic.online.encoder(batch.inputs)
             loss = self.actor.step(batch.inputs, self.critic.online, features, batch.weight)
         with tf.name_scope("move_targets"):
             self.critic.move_target()

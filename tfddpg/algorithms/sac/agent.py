@@ -82,8 +82,6 @@ class SACLearner:
                 batch.inputs, batch.action, target, batch.weight, scale=0.5
             )
         with tf.name_scope("train_actor"):
-            if not self._shared:
-                features = critic.online.encoder(batch.inputs)
             with self._adam.tape() as tape:
                 own = features if self._shared else encoder(batch.inputs)
                 q, entropy = self._expect(critic.online, features, own, "action", count)
