@@ -1,4 +1,4 @@
-"""Records one Stable-Baselines3 update of TD3 and of SAC, on weights and a batch of our own.
+"""Records one Stable-Baselines3 update of TD3, SAC and PPO, on weights and a batch of our own.
 
 Run it with the peers' interpreter. It writes `tests/stored/parity-*.json`, which the tests hold our
 losses and gradients to without needing PyTorch.
@@ -12,7 +12,7 @@ import numpy as np
 import stable_baselines3
 import torch
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.type_aliases import ReplayBufferSamples
+from stable_baselines3.common.type_aliases import ReplayBufferSamples, RolloutBufferSamples
 
 SIZE, WIDTH, GAMMA, TAU, RATE = 6, 5, 0.9, 0.1, 0.01
 
@@ -31,25 +31,39 @@ def by_our_names(name: str, network: torch.nn.Module, pick) -> dict[str, np.ndar
     for label, group in {"layer0": layers[:1], "layer1": layers[1:2], "output": layers[2:]}.items():
         arrays[f"{name}/{label}/kernel"] = np.hstack([pick(x.weight).numpy().T for x in group])
         arrays[f"{name}/{label}/bias"] = np.hstack([pick(x.bias).numpy() for x in group])
+    if isinstance(getattr(network, "log_std", None), torch.nn.Parameter):
+        arrays[f"{name}/log_std"] = pick(network.log_std).numpy().copy()
     return arrays
 
 
-def record(algorithm: str, **options) -> None:
-    """Write one algorithm's file."""
-    rng = np.random.default_rng(0)
+def build(algorithm: str, task: Task, rng: np.random.Generator, policy: dict, **options):
+    """A model with our weights."""
     model = getattr(stable_baselines3, algorithm.upper())(
         "MlpPolicy",
-        Task(),
-        policy_kwargs={"net_arch": [WIDTH, WIDTH]},
+        task,
+        policy_kwargs={"net_arch": [WIDTH, WIDTH], **policy},
         learning_rate=RATE,
         gamma=GAMMA,
-        tau=TAU,
         device="cpu",
         **options,
     )
     model.set_logger(Logger(None, []))
     for parameter in model.policy.parameters():
         parameter.data = torch.tensor(rng.normal(0.05, 0.3, parameter.shape), dtype=torch.float32)
+    return model
+
+
+def write(name: str, data: dict) -> None:
+    """One file."""
+    data = {"source": f"stable-baselines3 {stable_baselines3.__version__}", **data}
+    text = json.dumps(data, default=lambda array: np.array(array.tolist()).round(8).tolist())
+    (Path(__file__).parents[1] / "tests" / "stored" / f"parity-{name}.json").write_text(text)
+
+
+def record_off_policy(name: str, **options) -> None:
+    """TD3 or SAC."""
+    algorithm, rng = name.partition("-")[0], np.random.default_rng(0)
+    model = build(algorithm, Task(), rng, {}, tau=TAU, **options)
     online = {"actor": model.actor}
     online |= {f"critic/{k}": q for k, q in enumerate(model.critic.q_networks)}
     targets = {f"target/critic/{k}": q for k, q in enumerate(model.critic_target.q_networks)}
@@ -71,6 +85,9 @@ def record(algorithm: str, **options) -> None:
     torch.manual_seed(0)
     streams = ["target"] if algorithm == "td3" else ["action", "next_action"]
     normal = {stream: torch.empty(SIZE, 2).normal_() for stream in streams}
+    if options.get("use_sde"):
+        torch.manual_seed(0)
+        normal = {"sde": torch.empty(WIDTH, 2).normal_()}
     before = gather(online | targets)
     torch.manual_seed(0)
     model.train(gradient_steps=1, batch_size=SIZE)
@@ -80,7 +97,6 @@ def record(algorithm: str, **options) -> None:
     if algorithm == "sac":
         gradients["temperature/log"] = model.log_ent_coef.grad
     data = {
-        "source": f"stable-baselines3 {stable_baselines3.__version__}",
         "settings": {"net_arch": [WIDTH, WIDTH], "gamma": GAMMA, "tau": TAU, "learning_rate": RATE},
         "batch": tensors,
         "normal": normal,
@@ -89,10 +105,56 @@ def record(algorithm: str, **options) -> None:
         "gradients": gradients,
         "after": gather(online | targets),
     }
-    text = json.dumps(data, default=lambda array: np.array(array.tolist()).round(8).tolist())
-    (Path(__file__).parents[1] / "tests" / "stored" / f"parity-{algorithm}.json").write_text(text)
+    write(name, data)
+
+
+def record_ppo(name: str, action_space: gymnasium.Space, squash: bool = False, **options) -> None:
+    """PPO, with old log-probabilities and values far enough off that both clips bite."""
+    task, rng, size = Task(), np.random.default_rng(0), 4 * SIZE
+    task.action_space = action_space
+    options |= {"n_steps": size, "batch_size": size, "n_epochs": 1, "ent_coef": 0.1, "vf_coef": 0.7}
+    model = build("ppo", task, rng, {"squash_output": squash}, **options)
+    policy = model.policy
+    actor = torch.nn.ModuleList([policy.mlp_extractor.policy_net, policy.action_net])
+    actor.log_std = getattr(policy, "log_std", None)
+    critic = torch.nn.ModuleList([policy.mlp_extractor.value_net, policy.value_net])
+
+    def gather(pick=lambda parameter: parameter.detach()) -> dict:
+        return by_our_names("actor", actor, pick) | by_our_names("critic", critic, pick)
+
+    def noise(*shape: int) -> torch.Tensor:
+        return torch.tensor(rng.normal(size=shape), dtype=torch.float32)
+
+    action_space.seed(0)
+    observations, advantages = noise(size, 3), noise(size)
+    actions = torch.tensor(np.array([action_space.sample() for _ in range(size)]))
+    with torch.no_grad():
+        values, log_p, _ = policy.evaluate_actions(observations, actions)
+    values, log_p = values[:, 0] + 0.3 * noise(size), log_p + 0.3 * noise(size)
+    batch = RolloutBufferSamples(
+        observations, actions, values, log_p, advantages, values + advantages
+    )
+    model.rollout_buffer.get = lambda _: [batch]
+    before = gather()
+    model.train()
+    logged = ["policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction"]
+    data = {
+        "settings": {"net_arch": [WIDTH, WIDTH], "learning_rate": RATE, "squash_output": squash},
+        "options": options,
+        "batch": batch._asdict(),
+        "before": before,
+        "losses": [model.logger.name_to_value[f"train/{tag}"] for tag in logged],
+        "gradients": gather(lambda parameter: policy.optimizer.state[parameter]["exp_avg"] / 0.1),
+        "after": gather(),
+    }
+    write(name, data)
 
 
 if __name__ == "__main__":
-    record("td3", policy_delay=1, target_policy_noise=0.6)
-    record("sac", ent_coef="auto_0.3")
+    record_off_policy("td3", policy_delay=1, target_policy_noise=0.6)
+    record_off_policy("sac", ent_coef="auto_0.3")
+    record_off_policy("sac-sde", ent_coef="auto_0.3", use_sde=True)
+    record_ppo("ppo-box", Task.action_space, clip_range_vf=0.2)
+    record_ppo("ppo-choices", gymnasium.spaces.MultiDiscrete([2, 3]), max_grad_norm=100)
+    record_ppo("ppo-sde", Task.action_space, use_sde=True, normalize_advantage=False)
+    record_ppo("ppo-squashed", Task.action_space, squash=True, use_sde=True, clip_range=0.1)

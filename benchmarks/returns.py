@@ -39,6 +39,12 @@ TASKS = {
     "ddpg-no-preset": Task("ddpg --env InvertedPendulum-v5 --steps 20000", "InvertedPendulum-v5"),
     "td3-pendulum": Task("td3", "Pendulum-v1"),
     "sac-pendulum": Task("sac", "Pendulum-v1"),
+    "sac-mountaincar": Task("sac --env MountainCarContinuous-v0", "MountainCarContinuous-v0"),
+    "sac-lander": Task("sac --env LunarLanderContinuous-v3", "LunarLanderContinuous-v3"),
+    "ppo-cartpole": Task("ppo", "CartPole-v1"),
+    "ppo-acrobot": Task("ppo --env Acrobot-v1", "Acrobot-v1"),
+    "ppo-blind-gru": Task("ppo --env BlindCartPole-v0", "BlindCartPole-v0"),
+    "ppo-blind-plain": Task("ppo --env BlindCartPole-v0 --set recurrent=false", "BlindCartPole-v0"),
 }
 
 

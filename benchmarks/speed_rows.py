@@ -11,6 +11,7 @@ class Row(NamedTuple):
     settings: dict[str, Any]
     block: int  # steps timed at a stretch
     peers: tuple[str, ...]
+    own_env: str | None = None  # the same task written in TensorFlow, which only tfddpg can run
 
 
 def _row(
@@ -35,6 +36,18 @@ def _row(
     )
 
 
+def _ppo_row(envs: int, batch: int, block: int, own_env: str | None = None) -> Row:
+    settings = {
+        "net_arch": [64, 64],
+        "num_envs": envs,
+        "n_steps": 128,
+        "batch_size": batch,
+        "n_epochs": 4,
+        "learning_rate": 3e-4,
+    }
+    return Row("ppo", "CartPole-v1", settings, block, ("sb3", "sbx"), own_env)
+
+
 ROWS = {
     "ddpg-64-freq1": _row("ddpg", "Pendulum-v1", 64, 64, 1, 500),
     "ddpg-64-freq50": _row("ddpg", "Pendulum-v1", 64, 64, 50, 500),
@@ -45,6 +58,9 @@ ROWS = {
     "ddpg-pixels-unshared": _row("ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=False),
     "td3-256-freq1": _row("td3", "Pendulum-v1", 256, 256, 1, 150),
     "sac-256-freq1": _row("sac", "Pendulum-v1", 256, 256, 1, 100),
+    "ppo-8-gymnasium": _ppo_row(8, 256, 10_240),
+    "ppo-8-tensorflow": _ppo_row(8, 256, 10_240, "TFCartPole-v0"),
+    "ppo-1024-tensorflow": _ppo_row(1024, 4096, 131_072, "TFCartPole-v0"),
 }
 
 NOISE_SIGMA = 0.1

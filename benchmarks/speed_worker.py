@@ -13,6 +13,8 @@ from speed_rows import FEATURES, NOISE_SIGMA, ROWS, Row
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # the peers need the built-in tasks
 
+NOISY = ("ddpg", "td3")
+
 
 class Turns:
     """Called after every step or iteration. It pauses the training at the end of each block."""
@@ -37,15 +39,15 @@ def ours(row: Row, folder: str) -> None:
     import tfddpg
     import tfddpg.ops.backend
 
-    config = {**row.settings, "eval_every": 0, "layer_norm": False}
-    if row.algorithm != "sac":
+    config = {**row.settings, "eval_every": 0, "layer_norm": False, "use_presets": False}
+    if row.algorithm in NOISY:
         config["noise_sigma"] = NOISE_SIGMA
     if "share_encoder" in config:
         config["features_dim"] = FEATURES
     turns = Turns(row)
     tfddpg.train(
         row.algorithm,
-        row.env,
+        row.own_env or row.env,
         steps=10_000_000,
         dir=folder,
         config=config,
@@ -59,6 +61,7 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
     import numpy as np
     import torch
     from stable_baselines3.common.callbacks import BaseCallback
+    from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.noise import NormalActionNoise
 
     import tfddpg.envs.builtin  # noqa: F401
@@ -70,8 +73,12 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
     if "share_encoder" in settings:
         policy_kwargs["share_features_extractor"] = settings.pop("share_encoder")
         policy_kwargs["features_extractor_kwargs"] = {"features_dim": FEATURES}
-    env = gymnasium.make(row.env, disable_env_checker=True)
-    zeros = np.zeros(env.action_space.shape)
+    env = make_vec_env(
+        lambda: gymnasium.make(row.env, disable_env_checker=True), settings.pop("num_envs", 1)
+    )
+    if row.algorithm in NOISY:
+        zeros = np.zeros(env.action_space.shape)
+        settings["action_noise"] = NormalActionNoise(zeros, zeros + NOISE_SIGMA)
     turns = Turns(row)
 
     class TakeTurns(BaseCallback):
@@ -91,9 +98,6 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
         "CnnPolicy" if len(env.observation_space.shape) == 3 else "MlpPolicy",
         env,
         policy_kwargs=policy_kwargs,
-        action_noise=None
-        if row.algorithm == "sac"
-        else NormalActionNoise(zeros, zeros + NOISE_SIGMA),
         tensorboard_log=folder,
         device="cpu",
         seed=0,

@@ -9,7 +9,10 @@ import numpy as np
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import tfddpg
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import config_class, make_agent
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.run.collector import Collector
+from tfddpg.run.settings import explicit_settings
 from tfddpg.storage.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
@@ -86,3 +89,42 @@ def start(*arguments, **options):
 def one(*values):
     """A float32 vector."""
     return np.array(values, np.float32)
+
+
+class Eager:
+    """An agent that learns without being compiled, which is quicker for a few small updates."""
+
+    def __init__(self, algorithm, make_env, config):
+        kind, explicit = config_class(algorithm), explicit_settings(algorithm, config)
+        self.config = config = kind.layered({"steps": 1000}, explicit)
+        self.envs = [make_env() for _ in range(config.num_envs)]
+        batch = GymBatch(self.envs, config.seed)
+        config.check(batch.spec, "the probe")
+        self.agent = make_agent(algorithm, batch.spec, config)
+        self.collector = Collector(batch, self.agent.policy, lambda *_: None)
+        self.collector.begin()
+
+    def rollout(self):
+        """The next trajectory, as tensors."""
+        from tfddpg.ops.backend import tf
+
+        return tf.nest.map_structure(tf.constant, self.collector.collect(self.agent.rollout_length))
+
+    def learn(self, iterations=1):
+        """The metrics' means over that many iterations."""
+        for _ in range(iterations):
+            self.agent.take(self.agent.learn_in_graph(self.rollout()).numpy())
+        return self.agent.metrics()
+
+    def arrays(self):
+        """The agent's state, by `PART/NAME`."""
+        parts = self.agent.parts().items()
+        return {f"{p}/{n}": a for p, part in parts for n, a in part.state().arrays.items()}
+
+
+def put_weights(agent, weights):
+    """Overwrite those of an agent's weights that are named."""
+    for part in (agent.parts()["policy"], agent.parts()["weights"]):
+        state = part.state()
+        state.arrays = {n: np.array(weights.get(n, a)) for n, a in state.arrays.items()}
+        part.restore(state)

@@ -18,3 +18,15 @@ def test_the_own_loop_goes_on_where_it_saved(capsys, monkeypatch):
         monkeypatch.setattr(sys, "argv", ["own_loop.py", steps])
         runpy.run_path(str(ROOT / "examples" / "own_loop.py"))
     assert re.findall(r"step (\d+): return", capsys.readouterr().out) == ["200", "400"]
+
+
+def test_both_configs_save_money_with_the_battery(capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["battery.py", "1500"])
+    runpy.run_path(str(ROOT / "examples" / "battery.py"), run_name="__main__")
+    shares = dict(re.findall(r"(\w+) +[\d.]+ +(-?\d+)%", capsys.readouterr().out))
+    assert 30 < int(shares["SB3PPOConfig"]) <= 100 and 0 < int(shares["SB3SACConfig"]) <= 100
+
+
+def test_the_boat_steers_for_the_dock(capsys):
+    runpy.run_path(str(ROOT / "examples" / "tensorflow_env.py"), run_name="__main__")
+    assert float(re.search(r"pushes with \[ *(\S+)", capsys.readouterr().out)[1]) < -0.5

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfddpg.algorithms.ddpg.config import DDPGConfig
+    from tfddpg.algorithms.ppo.config import PPOConfig
     from tfddpg.algorithms.sac.config import SACConfig
+    from tfddpg.algorithms.sb3_configs import SB3AlgorithmBaseConfig, SB3PPOConfig, SB3SACConfig
     from tfddpg.algorithms.td3.config import TD3Config
     from tfddpg.classic.ddpg import DDPG
     from tfddpg.classic.networks import ActorNetwork, CriticNetwork
     from tfddpg.classic.noise import OUNoise
     from tfddpg.classic.replay_buffer import ReplayBuffer
     from tfddpg.core.errors import InputError, RunError
+    from tfddpg.envs.tensor_env import TensorFlowEnv
     from tfddpg.run.trained import load
     from tfddpg.run.training import train
 
@@ -24,10 +27,15 @@ __all__ = [
     "DDPGConfig",
     "InputError",
     "OUNoise",
+    "PPOConfig",
     "ReplayBuffer",
     "RunError",
     "SACConfig",
+    "SB3AlgorithmBaseConfig",
+    "SB3PPOConfig",
+    "SB3SACConfig",
     "TD3Config",
+    "TensorFlowEnv",
     "load",
     "train",
 ]
@@ -43,6 +51,11 @@ _HOMES = {
     "RunError": "core.errors",
     "SACConfig": "algorithms.sac.config",
     "TD3Config": "algorithms.td3.config",
+    "PPOConfig": "algorithms.ppo.config",
+    "SB3AlgorithmBaseConfig": "algorithms.sb3_configs",
+    "SB3PPOConfig": "algorithms.sb3_configs",
+    "SB3SACConfig": "algorithms.sb3_configs",
+    "TensorFlowEnv": "envs.tensor_env",
     "load": "run.trained",
     "train": "run.training",
 }

@@ -11,7 +11,8 @@ from tests.probes import Spaces, Walk
 from tfddpg import DDPGConfig, InputError
 from tfddpg.algorithms.ddpg.agent import make_agent, make_policy
 from tfddpg.algorithms.shared.off_policy import Batch
-from tfddpg.envs.gym_batch import GymBatch, spec_of
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.ops.backend import tf
 from tfddpg.run.collector import Collector
 

@@ -6,12 +6,12 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 import tfddpg
-from tests.helpers import ROOT, curves, stored, train
+from tests.helpers import ROOT, curves, put_weights, stored, train
 from tests.probes import Choice, Constant, Spaces, Walk
 from tfddpg import InputError, SACConfig
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.algorithms.shared.off_policy import Batch
-from tfddpg.envs.gym_batch import spec_of
+from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.ops import keys
 from tfddpg.ops.backend import tf
 from tfddpg.ops.distributions import squashed_normal
@@ -19,6 +19,7 @@ from tfddpg.ops.distributions import squashed_normal
 PLAIN = {
     "td3": {"policy_delay": 1, "target_policy_noise": 0.6, "saturation_penalty": 0},
     "sac": {"ent_coef": 0.3},
+    "sac-sde": {"ent_coef": 0.3, "use_sde": True},
 }
 
 
@@ -26,16 +27,14 @@ def arrays(agent, *parts):
     return {n: a for part in parts for n, a in agent.parts()[part].state().arrays.items()}
 
 
-@pytest.mark.parametrize("algorithm", PLAIN)
-def test_losses_gradients_and_new_weights_equal_stable_baselines3s(algorithm, monkeypatch):
-    peer = json.loads((ROOT / "tests" / "stored" / f"parity-{algorithm}.json").read_text())
-    settings = peer["settings"] | PLAIN[algorithm] | {"layer_norm": False, "steps": 9}
+@pytest.mark.parametrize("case", PLAIN)
+def test_losses_gradients_and_new_weights_equal_stable_baselines3s(case, monkeypatch):
+    algorithm = case.partition("-")[0]
+    peer = json.loads((ROOT / "tests" / "stored" / f"parity-{case}.json").read_text())
+    settings = peer["settings"] | PLAIN[case] | {"layer_norm": False, "steps": 9}
     spec = spec_of(Spaces(spaces.Box(-9, 9, (3,)), spaces.Box(-1, 1, (2,))))
     agent = make_agent(algorithm, spec, config_class(algorithm)(**settings))
-    for part in (agent.parts()["policy"], agent.parts()["weights"]):
-        state = part.state()
-        state.arrays = {n: np.array(peer["before"].get(n, a)) for n, a in state.arrays.items()}
-        part.restore(state)
+    put_weights(agent, peer["before"])
     monkeypatch.setattr(keys, "normal", lambda _, stream, *__: tf.constant(peer["normal"][stream]))
     given = {name: tf.constant(value) for name, value in peer["batch"].items()}
     batch = Batch(
@@ -46,7 +45,7 @@ def test_losses_gradients_and_new_weights_equal_stable_baselines3s(algorithm, mo
         {"vector": given["next_observations"]},
         tf.ones(6),
     )
-    losses = agent.learner.update(batch, tf.constant(0, tf.int64))
+    losses, _ = agent.learner.update(batch, tf.constant(0, tf.int64))
 
     assert_allclose(losses[:2], peer["losses"], atol=1e-4)
     after = arrays(agent, "policy", "weights", "optimiser")
@@ -111,7 +110,7 @@ def test_discrete_sac_plays_the_softmax_of_its_rewards_from_any_start():
     assert counts / 3000 == pytest.approx(np.exp(actions) / np.exp(actions).sum(), abs=0.03)
 
 
-@pytest.mark.parametrize("algorithm", PLAIN)
+@pytest.mark.parametrize("algorithm", ["td3", "sac"])
 def test_images_train_the_encoders(algorithm):
     env = Spaces(spaces.Box(0, 255, (12, 12), np.uint8))
     settings = {"features_dim": 8, "batch_size": 4, "learning_starts": 0, "share_encoder": False}
@@ -123,7 +122,7 @@ def test_images_train_the_encoders(algorithm):
 
 
 def test_spaces_that_do_not_fit_say_what_would():
-    with pytest.raises(InputError, match=r"TD3 needs continuous.*use SAC"):
+    with pytest.raises(InputError, match=r"TD3 needs continuous.*Use PPO or SAC"):
         tfddpg.train("td3", "CartPole-v1")
     with pytest.raises(InputError, match="one Discrete action or continuous"):
         tfddpg.train("sac", Spaces(action=spaces.MultiBinary(2)))

@@ -6,7 +6,7 @@ from tests.helpers import ROOT, train
 from tests.probes import Walk
 from tfddpg import InputError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.envs.gym_batch import spec_of
+from tfddpg.envs.gym_spaces import spec_of
 
 STORED = ROOT / "tests" / "stored"
 

@@ -50,7 +50,7 @@ def test_a_checkpoint_is_chosen_by_name_or_step(run):
         ({"observation": [np.nan]}, "NaN"),
         ({"observation": np.zeros((0, 1))}, "empty"),
         ({"observation": [0], "state": 3}, "state should be"),
-        ({"observation": [0], "action_masks": [True]}, "cannot apply"),
+        ({"observation": [0], "action_masks": [True]}, "chosen from options"),
     ],
 )
 def test_bad_arguments_are_explained(run, arguments, message):

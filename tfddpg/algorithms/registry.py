@@ -13,6 +13,7 @@ ALGORITHMS = {
     "ddpg": "DDPGConfig",
     "td3": "TD3Config",
     "sac": "SACConfig",
+    "ppo": "PPOConfig",
 }
 
 

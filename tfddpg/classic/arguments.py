@@ -77,6 +77,8 @@ class Sizes:
                 f"{', '.join(unusable)} can take effect only where tfddpg steps the environment. "
                 "Do that part in your own loop, or use tfddpg.train."
             )
+        if config.encoder:
+            raise InputError("encoder needs tfddpg.train: the ported classes build their own.")
         return config
 
     def space(self, dtype: str = "uint8") -> Space:

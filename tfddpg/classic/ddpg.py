@@ -26,7 +26,7 @@ from tfddpg.core.spaces import EnvSpec, Space
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.ops.actions import BoxActions, require_bounded
 from tfddpg.run.plan import require_same
-from tfddpg.run.settings import mention_idle, resumed_settings
+from tfddpg.run.settings import mention_changes, mention_idle, resumed_settings
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
@@ -75,8 +75,7 @@ class DDPG:
                 self.config, changes = resumed_settings(
                     DDPGConfig, stored.manifest.config, settings, self.dir
                 )
-                for name, change in changes.items():
-                    notice(f"changing {name}: {change}")
+                mention_changes(changes)
             self._build(settings)
             if stored:
                 self._load(stored)

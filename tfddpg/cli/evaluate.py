@@ -12,14 +12,15 @@ from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError, suggestion
 from tfddpg.core.spaces import EnvSpec
-from tfddpg.envs.gym_batch import spec_of
+from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.run.evaluation import Evaluator
+from tfddpg.run.models import take_models
 from tfddpg.run.plan import stored_env
 from tfddpg.run.trained import from_checkpoint
 from tfddpg.storage.run_folder import RunFolder
 
-_SETTABLE = ("env_kwargs", "max_episode_steps", "eval_max_steps")
+_SETTABLE = ("env_kwargs", "max_episode_steps", "eval_max_steps", "encoder", "device")
 
 
 @contextlib.contextmanager
@@ -58,7 +59,8 @@ def evaluate_run(
     manifest = stored.manifest
     with _output_to_stderr():
         source = EnvSource(env or stored_env(manifest, f"tfddpg eval {shlex.quote(run)}"))
-        base = dict(manifest.config)
+        explicit, models = take_models(explicit, None)
+        base = {**manifest.config, "device": "auto"}
         if manifest.env_typed and source.reference != manifest.env:
             base["env_kwargs"] = {}  # they were another constructor's
         config = config_class(manifest.algorithm).layered(base, explicit)
@@ -68,8 +70,8 @@ def evaluate_run(
                 raise InputError(
                     f"The policy needs {spec}, but {source.reference} has {spec_of(made)}."
                 )
-            evaluator = Evaluator(made, seed, config.eval_max_steps, "test")
-            result = evaluator.run(from_checkpoint(stored).policy, episodes)
+            policy = from_checkpoint(stored, models, config.device).policy
+            result = Evaluator(made, episodes, seed, config.eval_max_steps, "test").run(policy)
     assert result is not None
     if as_json:
         summary = {"mean_return": result.mean_return, "std_return": result.std_return}

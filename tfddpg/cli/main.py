@@ -76,7 +76,7 @@ def train(
 @cli.command("eval")
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
-@_set_option("env_kwargs.NAME, max_episode_steps or eval_max_steps. Repeatable.")
+@_set_option("env_kwargs.NAME, max_episode_steps, eval_max_steps, encoder or device. Repeatable.")
 @click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="S")
 @click.option("--checkpoint", default="last", show_default=True, metavar="last|best|STEP")

@@ -11,7 +11,7 @@ from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import merge
 from tfddpg.core.config_file import read_assignments, read_config
 from tfddpg.core.errors import InputError
-from tfddpg.run.settings import new_settings
+from tfddpg.run.settings import explicit_settings, new_settings
 
 
 def gather(
@@ -31,10 +31,10 @@ def gather(
 
 def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) -> None:
     """Print the settings in a form that `--config` reads back."""
-    kind = config_class(algorithm)
+    kind, explicit = config_class(algorithm), explicit_settings(algorithm, explicit)
     config = kind.layered(explicit)
     if env is not None:
-        from tfddpg.envs.gym_batch import spec_of
+        from tfddpg.envs.gym_spaces import spec_of
         from tfddpg.envs.source import EnvSource, name_of
 
         with contextlib.redirect_stdout(sys.stderr):

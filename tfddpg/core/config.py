@@ -3,14 +3,17 @@
 import copy
 import json
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -45,6 +48,19 @@ Widths = Annotated[tuple[Count, ...], Listed]
 Names = Annotated[tuple[str, ...], Listed]
 
 MAX_STEPS = 2**53
+Points = tuple[tuple[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=0)]], ...]
+
+
+def _in_order(points: Points) -> Points:
+    if not points or any(a >= b for (a, _), (b, _) in pairwise(points)):
+        raise ValueError("input should be [step, factor] pairs whose steps rise")
+    return points
+
+
+#: A factor on a setting: 1 throughout, falling from 1 to 0 over the run, or straight lines through
+#: [step, factor] points.
+Schedule = Literal["constant", "linear"] | Annotated[Points, AfterValidator(_in_order)]
+DEVICES = r"^(auto|(cpu|gpu|cuda)(:[0-9]{1,3})?)$"
 _OTHER_NAMES = {"lr": "learning_rate", "discount": "gamma", "total_timesteps": "steps"}
 
 
@@ -147,6 +163,17 @@ class RunSettings(Settings):
     max_episode_steps: int | None = setting(
         None, "A time limit for episodes, in place of the environment's own.", ge=1, fixed=True
     )
+    subprocesses: int = setting(
+        0, "Processes that share the environments out, for slow ones. 0 steps them here.", ge=0
+    )
+    device: str = setting(
+        "auto",
+        "auto, cpu or gpu, the last two also as in gpu:1. cuda is gpu if there is one, else cpu.",
+        pattern=DEVICES,
+    )
+    use_presets: bool = setting(
+        True, "Start from the presets for the task and for images, not just defaults.", fixed=True
+    )
     restore_env: Literal["replay", "reset"] = setting(
         "replay",
         "On resuming, replay the episode in progress, or (for real hardware) begin a new one.",
@@ -193,6 +220,11 @@ Offset = Annotated[int, Field(ge=0)]
 class ObservationSettings(Settings):
     """What happens to an observation before a network sees it."""
 
+    policy: Literal["MultiInputPolicy", "MlpPolicy", "CnnPolicy"] = setting(
+        "MultiInputPolicy",
+        "MultiInputPolicy convolves any images. MlpPolicy flattens them, and CnnPolicy needs one.",
+        fixed=True,
+    )
     frame_stack: int = setting(
         1, "Consecutive observations given to the networks as one.", ge=1, le=64, fixed=True
     )
@@ -217,10 +249,15 @@ class ObservationSettings(Settings):
     greyscale: bool = setting(False, "Turn RGB images grey.", fixed=True)
 
 
-class NetworkSettings(Settings):
+class NetworkSettings(ObservationSettings):
     """The shape of the networks."""
 
+    _models: dict[str, Any] = PrivateAttr(default_factory=dict)
+
     net_arch: Widths = setting((256, 256), "Widths of the hidden layers.", fixed=True)
+    critic_net_arch: Widths | None = setting(
+        None, "The critic's hidden widths, if they differ from net_arch.", fixed=True
+    )
     activation: Literal["relu", "tanh"] = setting(
         "relu", "Activation of the hidden dense layers.", fixed=True
     )
@@ -236,9 +273,25 @@ class NetworkSettings(Settings):
     features_dim: int = setting(
         512, "Width of a dense layer after the convolutions. 0 leaves it out.", ge=0, fixed=True
     )
+    encoder: str | None = setting(
+        None,
+        "Your own Keras model in place of the built-in encoder, as file.py:function or "
+        "module:function.",
+        fixed=True,
+    )
+
+    @property
+    def critic_widths(self) -> tuple[int, ...]:
+        """`critic_net_arch`, with None worked out."""
+        return self.net_arch if self.critic_net_arch is None else self.critic_net_arch
+
+    @property
+    def models(self) -> dict[str, Any]:
+        """The user's own models, by the setting that names each. They are never stored."""
+        return self._models
 
 
-class AlgorithmConfig(NetworkSettings, ObservationSettings, RunSettings):
+class AlgorithmConfig(NetworkSettings, RunSettings):
     """What the registry expects of an algorithm's settings."""
 
     default_env: ClassVar[str]
@@ -256,14 +309,17 @@ class AlgorithmConfig(NetworkSettings, ObservationSettings, RunSettings):
     @classmethod
     def weight_settings(cls) -> set[str]:
         """The settings that give stored weights their meaning, which `init_from` takes over."""
-        return {*NetworkSettings.model_fields, *ObservationSettings.model_fields}
+        return set(NetworkSettings.model_fields)
 
-    def idle(self, has_images: bool, has_vector: bool) -> dict[str, str]:
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         """Settings that have no effect in this run, each with the reason."""
         idle: dict[str, str] = {}
+        built_in = ["conv_layers", "conv_padding", "features_dim"]
         if not has_images:
-            names = "channels crop resize greyscale conv_layers conv_padding features_dim"
-            idle |= dict.fromkeys(names.split(), "the observation holds no image")
+            names = "channels crop resize greyscale"
+            idle |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
+        elif self.encoder or self.policy == "MlpPolicy":
+            idle |= dict.fromkeys(built_in, "the built-in convolutions are not used")
         if not has_vector:
             idle["normalize_observations"] = "images are scaled by their bounds instead"
         if not self.eval_every:

@@ -46,6 +46,10 @@ class Policy(Stateful, Protocol):
     def remembers(self) -> bool:
         """Whether a deterministic action depends on earlier steps of the episode."""
 
+    @property
+    def masked(self) -> bool | None:
+        """Whether it has been given action masks. None if its actions can have none."""
+
     def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
         """Network inputs, [B, ...]. `previous` is the last result, or None as episodes begin."""
 
@@ -55,7 +59,8 @@ class Policy(Stateful, Protocol):
     def act(self, inputs: Arrays, memory: Arrays, tick: int, mode: str) -> Decision:
         """Choose actions. `tick` counts calls and decides the random numbers.
 
-        `mode` is "train" (explore, warm-up included), "sample" (explore) or "greedy".
+        `mode` is "train" (explore, warm-up included), "sample" (explore) or "greedy". Where the
+        agent `joins_graph`, this and `observe` also take tensors, and then build a graph.
         """
 
 
@@ -72,6 +77,16 @@ class Agent(Protocol):
 
     def learn(self, trajectory: Trajectory) -> None:
         """Do one iteration's learning. Raises `RunError` if it diverges."""
+
+    @property
+    def joins_graph(self) -> bool:
+        """Whether acting and learning can compile into one program with an environment."""
+
+    def learn_in_graph(self, trajectory: Trajectory) -> Any:
+        """`learn` for a trajectory of tensors. Returns one vector, for `take`."""
+
+    def take(self, report: np.ndarray) -> None:
+        """Finish on the host what `learn_in_graph` did."""
 
     def metrics(self) -> dict[str, float]:
         """Means since the last call, by TensorBoard tag."""

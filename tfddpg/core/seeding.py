@@ -4,8 +4,11 @@ No generator outlives its use, so a checkpoint needs the counters and nothing el
 """
 
 import hashlib
+from typing import Literal
 
 import numpy as np
+
+Distribution = Literal["normal", "uniform", "gumbel"]
 
 
 def derive(seed: int, stream: str, *counters: int) -> int:
@@ -27,16 +30,17 @@ def episode_seed(seed: int, stream: str, env_index: int, episode: int) -> int:
 class Draws:
     """One random vector per environment and step, drawn in blocks to keep a step cheap."""
 
-    BLOCK = 256
-
-    def __init__(self, seed: int, stream: str, size: int, *, uniform: bool = False) -> None:
-        self._seed, self._stream, self._size, self._uniform = seed, stream, size, uniform
+    def __init__(
+        self, seed: int, stream: str, size: int, distribution: Distribution = "normal"
+    ) -> None:
+        self._seed, self._stream, self._size, self._distribution = seed, stream, size, distribution
+        self._rows = min(256, max(1, 2**14 // max(size, 1)))
         self._cached: tuple[int, int] | None = None
         self._block = np.empty(0, np.float32)
 
     def at(self, tick: int, envs: int) -> np.ndarray:
-        """[envs, size] standard normal (or uniform in [-1, 1]) numbers for step `tick`."""
-        block, row = divmod(tick, self.BLOCK)
+        """[envs, size] numbers for step `tick`: standard ones, or uniform in [-1, 1]."""
+        block, row = divmod(tick, self._rows)
         if self._cached != (block, envs):
             columns = [self._draw(env, block) for env in range(envs)]
             self._block = np.stack(columns, axis=1).astype(np.float32)
@@ -45,6 +49,7 @@ class Draws:
         return drawn
 
     def _draw(self, env: int, block: int) -> np.ndarray:
-        rng = generator(self._seed, self._stream, env, block)
-        shape = (self.BLOCK, self._size)
-        return rng.uniform(-1, 1, shape) if self._uniform else rng.standard_normal(shape)
+        rng, shape = generator(self._seed, self._stream, env, block), (self._rows, self._size)
+        if self._distribution == "uniform":
+            return rng.uniform(-1, 1, shape)
+        return rng.gumbel(size=shape) if self._distribution == "gumbel" else rng.normal(size=shape)

@@ -5,6 +5,7 @@ import numpy as np
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.ring import Columns, Ring
 from tfddpg.nn.weights import Tensors, counter
+from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.backend import tf
 
 
@@ -24,11 +25,10 @@ class DeviceReplay(Ring):
     def count(self) -> int:
         return int(self.added.numpy())
 
-    def pack(self, rows: Arrays) -> np.ndarray:
-        """[N, ...] columns as one [N, width] array."""
-        count = len(rows["reward"])
-        flat = [rows[name].reshape(count, -1) for name in self.columns]
-        return np.concatenate(flat, axis=1, dtype=np.float32)
+    def pack(self, rows: Arrays) -> Array:
+        """[N, ...] columns as one [N, width] array, or tensors as one tensor."""
+        xp, shape = ops_for(rows["reward"]), (rows["reward"].shape[0], -1)
+        return xp.concat([xp.cast(xp.reshape(rows[n], shape), "float32") for n in self.columns])
 
     def _column(self, packed: tf.Tensor, name: str) -> tf.Tensor:
         column = self.columns[name]

@@ -1,130 +1,23 @@
-"""Gymnasium environments as one `Env`: stepped in turn, checked, and restorable."""
+"""Gymnasium environments as one `Env` that resets itself and can be restored."""
 
-import zlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from zlib import crc32
 
 import numpy as np
 
-from tfddpg.core.errors import InputError, RunError, brief
 from tfddpg.core.records import Actions, Scene, State, Step, View
 from tfddpg.core.seeding import episode_seed
-from tfddpg.core.spaces import FLOAT32_MAX, SOLO, Arrays, BadValueError, EnvSpec, field_name
-from tfddpg.envs.gym_spaces import from_gymnasium
-from tfddpg.envs.source import GymEnv, name_of
-
-
-def spec_of(env: GymEnv) -> EnvSpec:
-    """The spaces of a Gymnasium environment."""
-    name = name_of(env)
-    return EnvSpec.single(
-        from_gymnasium(env.observation_space, f"the observation space of {name}"),
-        from_gymnasium(env.action_space, f"the action space of {name}"),
-    )
-
-
-class Slot:
-    """One environment and the journal of its current episode.
-
-    An environment cannot be copied reliably, but an episode can be played again from its reset
-    seed. The journal holds its actions, and a checksum of what came back from each.
-    """
-
-    def __init__(self, env: GymEnv, spec: EnvSpec, seed_of: Callable[[int], int]) -> None:
-        self.env, self._seed_of = env, seed_of
-        self._observations, self._actions = spec.solo.observation, spec.solo.action
-        self._leaves = [
-            (name, leaf, field_name("observation", name))
-            for name, leaf in self._observations.leaves.items()
-        ]
-        self.episode = 0
-        self.actions: list[Arrays] = []
-        self.checksums: list[int] = []
-
-    def _read(self, raw: Any) -> Arrays:
-        parts = self._observations.split(raw, "observation")
-        observation = {name: leaf.read(parts[name], what) for name, leaf, what in self._leaves}
-        checksum = 0
-        for array in observation.values():
-            checksum = zlib.crc32(array.tobytes(), checksum)
-        self.checksums.append(checksum)
-        return observation
-
-    def reset(self, episode: int) -> Arrays:
-        """Begin the episode with this number."""
-        self.episode, self.actions, self.checksums = episode, [], []
-        try:
-            result = self.env.reset(seed=self._seed_of(episode))
-        except TypeError as error:
-            if "reset() got an unexpected keyword" not in str(error):
-                raise
-            raise BadValueError(
-                "reset() must take a seed: def reset(self, *, seed=None, options=None)"
-            ) from None
-        if not isinstance(result, tuple) or len(result) != 2:
-            raise BadValueError(
-                f"reset() should give (observation, info), but gave {brief(result)}"
-            )
-        return self._read(result[0])
-
-    def step(self, action: Arrays) -> tuple[Arrays, float, bool, bool, Any]:
-        """Take one action. The observation is a copy, as environments may reuse their arrays."""
-        self.actions.append(action)
-        own = {name: array.copy() for name, array in action.items()}  # it may write to them
-        result = self.env.step(self._actions.join(own))
-        if not isinstance(result, tuple) or len(result) != 5:
-            raise BadValueError(
-                "step() should give (observation, reward, terminated, truncated, info), but gave "
-                + (f"{len(result)} values" if isinstance(result, tuple) else brief(result))
-            )
-        raw, reward, terminated, truncated, info = result
-        ended = _flag(terminated, "terminated"), _flag(truncated, "truncated")
-        return self._read(raw), _reward(reward), *ended, info
-
-    def replay(self, episode: int, actions: list[Arrays], checksums: list[int]) -> Arrays | None:
-        """Play an episode again. Stops at the first difference, and then gives None."""
-        observation = self.reset(episode)
-        for action, expected in zip(actions, checksums, strict=False):
-            if self.checksums[-1] != expected:
-                return None
-            observation, _, terminated, truncated, _ = self.step(action)
-            if terminated or truncated:
-                return None
-        return observation if self.checksums == checksums else None
-
-
-def _number(value: Any) -> float | None:
-    if isinstance(value, float | int):
-        return float(value)
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        return None
-    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else None
-
-
-def _reward(value: Any) -> float:
-    number = _number(value)
-    if number is None:
-        raise BadValueError(f"reward should be one number, but is {brief(value)}")
-    if not abs(number) <= FLOAT32_MAX:
-        raise BadValueError(
-            f"reward should be finite, but is {'NaN' if np.isnan(number) else number}"
-        )
-    return number
-
-
-def _flag(value: Any, what: str) -> bool:
-    if value is True or value is False:
-        return value
-    number = _number(value)
-    if number not in (0, 1):
-        raise BadValueError(f"{what} should be true or false, but is {brief(value)}")
-    return bool(number)
+from tfddpg.core.spaces import SOLO, Arrays, field_name
+from tfddpg.envs.source import GymEnv
+from tfddpg.envs.stepper import Outcome, Stepper
+from tfddpg.envs.workers import Workers
 
 
 class GymBatch:
     """Resets an environment in the step that ends its episode, so no transition spans two.
+
+    An environment cannot be copied reliably, but an episode can be played again from its reset
+    seed. So a journal holds each current episode's actions, and a checksum of each observation.
 
     Attributes:
         between_episodes: Called after an episode ends and before the next begins.
@@ -132,108 +25,115 @@ class GymBatch:
 
     def __init__(
         self,
-        envs: Sequence[GymEnv],
+        envs: Sequence[GymEnv] | Workers,
         seed: int,
         stream: str = "episode",
         *,
         info_keys: Sequence[str] = (),
         replay: bool = True,
     ) -> None:
-        self.spec, self.size = spec_of(envs[0]), len(envs)
-        for env in envs[1:]:
-            if spec_of(env) != self.spec:
-                raise InputError(
-                    f"All environments of a run need the same spaces, but one has {self.spec} "
-                    f"and another {spec_of(env)}."
-                )
-
-        def seeds(index: int) -> Callable[[int], int]:
-            return lambda episode: episode_seed(seed, stream, index, episode)
-
-        self._slots = [Slot(env, self.spec, seeds(i)) for i, env in enumerate(envs)]
-        self._info_keys, self._replay = info_keys, replay
-        self._everyone = np.ones((self.size, 1), bool)
+        self._envs = envs if isinstance(envs, Workers) else Stepper(envs, info_keys)
+        self.spec, self.size = self._envs.spec, self._envs.size
+        self._seed, self._stream, self._replay = seed, stream, replay
+        self._all, self._everyone = list(range(self.size)), np.ones((self.size, 1), bool)
+        self._episode = [0] * self.size
+        #: By environment and step: the [B, ...] actions that its own is a row of.
+        self._actions: list[list[Arrays]] = [[] for _ in self._all]
+        self._checksums: list[list[int]] = [[] for _ in self._all]
         self.between_episodes: Callable[[], None] | None = None
 
-    def _scene(self, observations: list[Arrays]) -> Scene:
-        leaves = {
-            name: np.array([each[name] for each in observations])[:, None]
-            for name in observations[0]
-        }
-        return Scene({SOLO: View(leaves, self._everyone, self._everyone)})
+    def _scene(self, seen: Outcome) -> Scene:
+        leaves = {name: array[:, None] for name, array in seen.observation.items()}
+        legal = None if seen.legal is None else seen.legal[:, None]
+        return Scene({SOLO: View(leaves, self._everyone, self._everyone, legal)})
 
-    def _blame(self, slot: Slot, error: BadValueError) -> RunError:
-        which = f" {self._slots.index(slot)}" if self.size > 1 else ""
-        return RunError(f"environment{which} gave bad data: {error}")
+    def _note(self, which: list[int], seen: Outcome) -> Outcome:
+        sums = [0] * len(which)
+        for array in seen.observation.values():
+            data, size = array.tobytes(), array.nbytes // len(which)
+            sums = [crc32(data[i * size : (i + 1) * size], so_far) for i, so_far in enumerate(sums)]
+        for index, checksum in zip(which, sums, strict=True):
+            self._checksums[index].append(checksum)
+        return seen
 
-    def _begin(self, slot: Slot, episode: int) -> Arrays:
-        try:
-            return slot.reset(episode)
-        except BadValueError as error:
-            raise self._blame(slot, error) from None
+    def _begin(self, which: list[int], episodes: list[int]) -> Outcome:
+        for index, episode in zip(which, episodes, strict=True):
+            self._episode[index], self._actions[index], self._checksums[index] = episode, [], []
+        seeds = [episode_seed(self._seed, self._stream, i, self._episode[i]) for i in which]
+        return self._note(which, self._envs.reset(which, seeds))
+
+    def _begin_next(self, which: list[int], others: Outcome) -> Outcome:
+        return _with_rows(others, which, self._begin(which, [self._episode[i] + 1 for i in which]))
+
+    def _advance(self, which: list[int], actions: Arrays) -> Outcome:
+        for index in which:
+            self._actions[index].append(actions)
+        if len(which) < self.size:
+            actions = {name: array[which] for name, array in actions.items()}
+        return self._note(which, self._envs.step(which, actions))
 
     def reset(self, episode: int = 0) -> Scene:
         """Begin an episode, by default the first, in every environment."""
-        return self._scene([self._begin(slot, episode) for slot in self._slots])
+        return self._scene(self._begin(self._all, [episode] * self.size))
 
     def step(self, actions: Actions, *, restart: bool = True) -> Step:
         """Advance every environment. Without `restart`, one that ends is left as it is."""
-        leaves, results = actions[SOLO].items(), []
-        for index, slot in enumerate(self._slots):
-            try:
-                results.append(slot.step({name: array[index, 0] for name, array in leaves}))
-            except BadValueError as error:
-                raise self._blame(slot, error) from None
-        observations, rewards, terminated, truncated, infos = map(list, zip(*results, strict=True))
-        extras = {key: np.array([_extra(info, key) for info in infos]) for key in self._info_keys}
-        scene = final = self._scene(observations)
-        if restart and (any(terminated) or any(truncated)):
+        seen = self._advance(self._all, {name: a[:, 0] for name, a in actions[SOLO].items()})
+        scene = final = self._scene(seen)
+        if restart and (ended := (seen.terminated | seen.truncated).nonzero()[0].tolist()):
             if self.between_episodes:
                 self.between_episodes()
-            for index, slot in enumerate(self._slots):
-                if terminated[index] or truncated[index]:
-                    observations[index] = self._begin(slot, slot.episode + 1)
-            scene = self._scene(observations)
-        reward = {SOLO: np.array(rewards, np.float32)[:, None]}
-        return Step(final, scene, reward, np.array(terminated), np.array(truncated), extras)
+            scene = self._scene(self._begin_next(ended, seen))
+        reward = {SOLO: seen.reward[:, None]}
+        return Step(final, scene, reward, seen.terminated, seen.truncated, seen.extras)
 
     def state(self) -> State:
         """The journals, one after another."""
-        slots = self._slots
         arrays = {
-            "episode": np.array([slot.episode for slot in slots], np.int64),
-            "length": np.array([len(slot.actions) for slot in slots], np.int64),
-            "checksums": np.array([c for slot in slots for c in slot.checksums], np.int64),
+            "episode": np.array(self._episode, np.int64),
+            "length": np.array([len(journal) for journal in self._actions], np.int64),
+            "checksums": np.array([c for journal in self._checksums for c in journal], np.int64),
         }
         for name, leaf in self.spec.solo.action.leaves.items():
-            taken = [action[name] for slot in slots for action in slot.actions]
+            taken = [actions[name][i] for i in self._all for actions in self._actions[i]]
             arrays[field_name("action", name)] = np.array(taken, leaf.dtype).reshape(
                 -1, *leaf.shape
             )
         return State(arrays)
 
     def resume(self, state: State) -> tuple[Scene, np.ndarray]:
-        """Replay each journal. An environment that does not follow its own begins a new episode."""
+        """Replay the journals. An environment stops at its first difference, and begins anew."""
         stored, leaves = state.arrays, self.spec.solo.action.leaves
-        observations, fresh, start = [], np.zeros(self.size, bool), 0
-        for index, slot in enumerate(self._slots):
-            episode, length = int(stored["episode"][index]), int(stored["length"][index])
-            actions = [
-                {name: stored[field_name("action", name)][start + t] for name in leaves}
-                for t in range(length)
-            ]
-            checksums = stored["checksums"][start + index : start + index + length + 1].tolist()
-            start += length
-            try:
-                observation = slot.replay(episode, actions, checksums) if self._replay else None
-            except BadValueError as error:
-                raise self._blame(slot, error) from None
-            if observation is None:
-                observation, fresh[index] = self._begin(slot, episode + 1), True
-            observations.append(observation)
-        return self._scene(observations), fresh
+        episodes, lengths = stored["episode"].tolist(), stored["length"]
+        if not self._replay:
+            seen = self._begin(self._all, [episode + 1 for episode in episodes])
+            return self._scene(seen), np.ones(self.size, bool)
+        starts = np.cumsum(lengths) - lengths
+        seen, lost = self._begin(self._all, episodes), np.zeros(self.size, bool)
+        going, step = self._all, 0
+        while True:
+            for i in going:
+                lost[i] |= self._checksums[i][-1] != stored["checksums"][starts[i] + i + step]
+            going = [i for i in going if not lost[i] and step < lengths[i]]
+            if not going:
+                break
+            rows = np.minimum(starts + step, lengths.sum() - 1)
+            new = self._advance(going, {n: stored[field_name("action", n)][rows] for n in leaves})
+            lost[going] = new.terminated | new.truncated
+            seen, step = _with_rows(seen, going, new), step + 1
+        if lost.any():
+            seen = self._begin_next(np.flatnonzero(lost).tolist(), seen)
+        return self._scene(seen), lost
 
 
-def _extra(info: Any, key: str) -> float:
-    number = _number(info.get(key)) if isinstance(info, dict) else None
-    return np.nan if number is None else number
+def _with_rows(old: Outcome, which: list[int], new: Outcome) -> Outcome:
+    """A copy of `old` in which these environments see what `new` holds."""
+    observation = {name: array.copy() for name, array in old.observation.items()}
+    for name, array in observation.items():
+        array[which] = new.observation[name]
+    legal = None if old.legal is None else old.legal.copy()
+    if legal is None and new.legal is not None:
+        legal = np.ones((len(old.reward), new.legal.shape[1]), bool)
+    if legal is not None:
+        legal[which] = True if new.legal is None else new.legal
+    return old._replace(observation=observation, legal=legal)

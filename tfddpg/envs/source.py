@@ -1,23 +1,19 @@
 """From what a user calls an environment to a way of making it."""
 
-import hashlib
-import importlib
-import importlib.util
-import os
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
 
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.envs.references import load_home, missing_package
+from tfddpg.envs.tensor_env import GymView, TensorFlowEnv
 
 GymEnv = gym.Env[Any, Any]
-EnvLike = str | GymEnv | Callable[..., GymEnv]
+EnvLike = str | GymEnv | TensorFlowEnv | Callable[..., GymEnv | TensorFlowEnv]
 
 _FORMS = "a Gymnasium id, module:callable or file.py:callable"
 #: Wrappers that leave the task as it is, and the time limit, which is described by its length.
@@ -25,7 +21,6 @@ _BYSTANDERS = {
     *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
     *("RecordVideo", "RenderCollection", "HumanRendering"),
 }
-_EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "ale_py": "atari", "pygame": "render"}
 
 
 def is_registered(name: str) -> bool:
@@ -45,7 +40,8 @@ class EnvSource:
     def __init__(self, env: EnvLike) -> None:
         self.reference: str | None = None
         self.typed = env if isinstance(env, str) else None
-        self.single = not isinstance(env, str) and not callable(env)
+        self._ready_made = not isinstance(env, str) and not callable(env)
+        self.single = self._ready_made and not isinstance(env, TensorFlowEnv)
         self._make: Callable[..., Any]
         if isinstance(env, str):
             self.reference, self._make = _resolve(env)
@@ -57,7 +53,7 @@ class EnvSource:
     def make(self, kwargs: Mapping[str, Any], max_episode_steps: int | None) -> GymEnv:
         """One environment."""
         name = self.reference or "the environment"
-        if self.single and kwargs:
+        if self._ready_made and kwargs:
             raise InputError(
                 "env_kwargs needs an id or a function to pass the arguments to, but got an "
                 "environment that is already made. Pass its class or a function instead."
@@ -67,7 +63,7 @@ class EnvSource:
         try:
             env = self._make(**{**kwargs, **limit})
         except (gym.error.DependencyNotInstalled, ImportError) as error:
-            raise InputError(_missing_package(name, error)) from None
+            raise InputError(missing_package(name, error)) from None
         except (TypeError, ValueError) as error:
             if not kwargs and "required positional" not in str(error):
                 raise
@@ -75,8 +71,10 @@ class EnvSource:
                 f"Cannot make {name} with env_kwargs {brief(dict(kwargs))}: "
                 f"{str(error).partition(' was raised from')[0]}. Set them as env_kwargs.NAME=VALUE."
             ) from None
+        if own_limit := isinstance(env, TensorFlowEnv):
+            env = env.to_gymnasium(max_episode_steps)
         _check_kind(env, name)
-        if max_episode_steps and not by_id:
+        if max_episode_steps and not by_id and not own_limit:
             if (own := _time_limit(env)) and own < max_episode_steps:
                 raise InputError(
                     f"max_episode_steps={max_episode_steps} cannot lengthen the limit of {own} "
@@ -90,7 +88,19 @@ class EnvSource:
 def name_of(env: GymEnv) -> str:
     """An environment's id, or else its class."""
     inner = env.unwrapped
-    return inner.spec.id if inner.spec else type(inner).__name__
+    return (
+        inner.spec.id
+        if inner.spec
+        else type(inner.inner if isinstance(inner, GymView) else inner).__name__
+    )
+
+
+def tensor_form(env: GymEnv) -> tuple[TensorFlowEnv, int | None] | None:
+    """The TensorFlow environment inside and its time limit, unless a wrapper needs Python."""
+    inner, idle = env.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
+    if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in _wrappers(env)):
+        return inner.inner, _time_limit(env)
+    return None
 
 
 def make_up_of(env: GymEnv) -> str:
@@ -140,14 +150,6 @@ def _check_kind(env: Any, name: str) -> None:
             raise InputError(f"{name} has no {space}. Set self.{space} in its constructor.")
 
 
-def _missing_package(name: str, error: Exception) -> str:
-    said = str(error).lower()
-    extra = next((extra for package, extra in _EXTRAS.items() if package in said), None)
-    if extra is None:
-        return f"{name} needs a package that is not installed: {error}"
-    return f'{name} needs the {extra} extra. In the tfddpg checkout, run: pip install ".[{extra}]"'
-
-
 def _make_by_id(env_id: str, **kwargs: Any) -> GymEnv:
     return gym.make(env_id, **{"disable_env_checker": True, **kwargs})
 
@@ -163,7 +165,7 @@ def _resolve(text: str) -> tuple[str, Callable[..., Any]]:
                 f"Give {_FORMS}; `tfddpg envs` lists the ids."
             )
         return text, partial(_make_by_id, text)
-    module = _load_file(Path(home)) if home.endswith(".py") else _load_module(home)
+    module = load_home(home, _FORMS)
     reference = f"{Path(home).name}:{name}"
     if callable(getattr(module, name, None)):
         return reference, getattr(module, name)
@@ -174,35 +176,3 @@ def _resolve(text: str) -> tuple[str, Callable[..., Any]]:
         f"{home} has no callable {brief(name)}, and registers no environment of that id."
         f"{suggestion(name, [*known, *gym.registry])}"
     )
-
-
-def _load_module(name: str) -> ModuleType:
-    if not all(part.isidentifier() for part in name.split(".")):
-        raise InputError(f"Expected {_FORMS}, but {brief(name)} is no module name or .py file.")
-    if os.getcwd() not in sys.path:  # a console script, unlike `python -m`, leaves it out
-        sys.path.append(os.getcwd())
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        raise InputError(_missing_package(name, error)) from None
-
-
-def _load_file(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Give its path from the working directory.")
-    path = path.resolve()
-    name = f"_tfddpg_env_{hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        if str(path.parent) not in sys.path:  # so that it can import its neighbours
-            sys.path.append(str(path.parent))
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException as error:
-            del sys.modules[name]
-            if isinstance(error, ModuleNotFoundError):
-                raise InputError(_missing_package(path.name, error)) from None
-            raise
-    return sys.modules[name]

@@ -2,6 +2,7 @@
 
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.inputs import VECTOR, Column, Preprocessor
+from tfddpg.nn.keras_encoder import KerasEncoder
 from tfddpg.nn.layers import MLP, Conv
 from tfddpg.nn.weights import Scope, Tensors
 from tfddpg.ops.backend import tf
@@ -32,6 +33,9 @@ class ImageEncoder:
         channels, height, width = column.shape
         automatic = DQN_LAYERS if min(height, width) >= SMALLEST_DQN_SIDE else SMALL_LAYERS
         plan = list(automatic if settings.conv_layers is None else settings.conv_layers)
+        features_dim = settings.features_dim
+        if settings.policy == "MlpPolicy":
+            plan, features_dim = [], 0
         self.convs: list[Conv] = []
         while plan:
             filters, kernel, stride = plan.pop(0)
@@ -44,9 +48,9 @@ class ImageEncoder:
             if not plan and settings.conv_layers is None and height * width > MOST_POSITIONS:
                 plan.append(HALVING_LAYER)
         self._flat = channels * height * width
-        self.size = settings.features_dim or self._flat
+        self.size = features_dim or self._flat
         self.dense = None
-        if settings.features_dim:
+        if features_dim:
             self.dense = MLP(scope / "dense", self._flat, [self.size], 0, settings)
 
     def __call__(self, planes: tf.Tensor) -> tf.Tensor:
@@ -59,19 +63,40 @@ class ImageEncoder:
 
 
 class Encoder:
-    """The vector input beside the features of each image. Without images it has no weights."""
+    """The vector input beside the features of each image, or else the user's own model.
+
+    Attributes:
+        plain: Whether the features are just the vector input.
+        convolves: Whether it holds a convolution, whose gradient must stay outside XLA loops.
+    """
 
     def __init__(self, scope: Scope, layout: Preprocessor, settings: NetworkSettings) -> None:
         self.blocks = scope.blocks
-        self.images = {
-            key: ImageEncoder(scope / key, layout.columns[key], (image.low, image.high), settings)
-            for key, image in layout.images.items()
-        }
+        self.plain = not settings.encoder and not layout.images
+        self.images: dict[str, ImageEncoder] = {}
+        self._own = None
+        if settings.encoder:
+            self._own = KerasEncoder(scope / "keras", layout, settings.models["encoder"])
+            self.size, self.convolves = self._own.size, self._own.convolves
+            return
+        for key, image in layout.images.items():
+            bounds = image.low, image.high
+            self.images[key] = ImageEncoder(scope / key, layout.columns[key], bounds, settings)
         self.size = layout.vector_size + sum(image.size for image in self.images.values())
+        self.convolves = any(image.convs for image in self.images.values())
 
     def __call__(self, inputs: Tensors) -> tf.Tensor:
         """[B, size] features."""
-        parts = [inputs[VECTOR]] if VECTOR in inputs else []
         with tf.name_scope("encoder"):
+            if self._own:
+                return self._own(inputs)
+            parts = [inputs[VECTOR]] if VECTOR in inputs else []
             parts += [image(inputs[key]) for key, image in self.images.items()]
             return parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1)
+
+
+def make_encoder(
+    owner: Scope, layout: Preprocessor, settings: NetworkSettings, *, shared: bool
+) -> Encoder:
+    """An encoder of the owner's own, or a `shared` one that belongs to no network."""
+    return Encoder(Scope(owner.seed, "encoder") if shared else owner / "encoder", layout, settings)

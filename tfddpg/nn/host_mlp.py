@@ -3,8 +3,10 @@
 import numpy as np
 
 from tfddpg.core.records import under
+from tfddpg.core.spaces import Arrays
 from tfddpg.nn.layers import MLP, NORM_EPSILON
 from tfddpg.nn.weights import Tensors
+from tfddpg.ops.arrays import HOST
 from tfddpg.ops.backend import tf
 from tfddpg.ops.normalisers import CLIP, Moments
 
@@ -17,7 +19,7 @@ def _product(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
 
 
 class HostMLP:
-    """Computes `mlp(moments.standardise(x))` from a flat snapshot of the weights."""
+    """Computes `mlp.in_detail(moments.standardise(x))` from a flat snapshot of the weights."""
 
     def __init__(self, mlp: MLP, moments: Moments | None) -> None:
         self._mlp, self._moments = mlp, moments
@@ -27,6 +29,7 @@ class HostMLP:
         pieces = zip(shapes.items(), np.split(self._flat, ends[:-1]), strict=True)
         self._views = {name: piece.reshape(shape) for (name, shape), piece in pieces}
         self._hidden = [under(name, self._views) for name in mlp.hidden]
+        self._extra = {name: self._views[name] for name in mlp.extra}
 
     def _tensors(self) -> Tensors:
         tensors = self._mlp.read()
@@ -42,10 +45,10 @@ class HostMLP:
         """Take over a `snapshot`."""
         self._flat[:] = snapshot
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    def __call__(self, x: np.ndarray) -> Arrays:
         views = self._views
         if self._moments:
-            x = np.clip((x - views["shift"]) * views["scale"], -CLIP, CLIP)
+            x = HOST.clip((x - views["shift"]) * views["scale"], -CLIP, CLIP)
         for layer in self._hidden:
             x = _product(x, layer["kernel"]) + layer["bias"]
             if self._mlp.layer_norm:
@@ -53,5 +56,5 @@ class HostMLP:
                 x /= np.sqrt((x * x).mean(axis=-1, keepdims=True) + NORM_EPSILON)
                 x = x * layer["norm_scale"] + layer["norm_offset"]
             x = np.maximum(x, 0) if self._mlp.activation == "relu" else np.tanh(x)
-        output: np.ndarray = x.dot(views["output/kernel"]) + views["output/bias"]
-        return output
+        output = x.dot(views["output/kernel"]) + views["output/bias"]
+        return {"output": output, "latent": x, **self._extra}

@@ -1,7 +1,8 @@
 """From raw observations to network inputs. This happens before replay, and has no weights.
 
 Inputs are a flat dict: `vector`, [B, D] float32, holds everything that is not an image, and each
-image is [B, C, H, W] under `image` or `image.NAME`. Stacked frames come oldest first.
+image is [B, C, H, W] under `image` or `image.NAME`. Stacked frames come oldest first. Where actions
+are chosen from options, `legal` is their [B, A] mask, all true if the environment gives none.
 """
 
 from typing import NamedTuple
@@ -10,10 +11,13 @@ import numpy as np
 
 from tfddpg.core.config import ObservationSettings
 from tfddpg.core.errors import InputError, suggestion
-from tfddpg.core.spaces import Arrays, Space, field_name
+from tfddpg.core.masks import option_counts
+from tfddpg.core.records import View
+from tfddpg.core.spaces import Arrays, Group, Space, field_name
+from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.images import ImagePipeline, can_be_image, looks_like_image
 
-VECTOR = "vector"
+VECTOR, LEGAL = "vector", "legal"
 
 
 class Column(NamedTuple):
@@ -24,10 +28,13 @@ class Column(NamedTuple):
 
 
 def image_leaves(space: Space, settings: ObservationSettings) -> list[str]:
-    """The names of the leaves that go through convolutions."""
+    """The names of the leaves that are kept as images."""
     leaves = space.leaves
     if settings.image_keys is None:
-        return [name for name, leaf in leaves.items() if looks_like_image(leaf, settings.channels)]
+        found = [name for name, leaf in leaves.items() if looks_like_image(leaf, settings.channels)]
+        if settings.policy == "MlpPolicy":  # it scales pixels, and takes other numbers as they are
+            return [name for name in found if leaves[name].dtype == "uint8"]
+        return found
     known = {name or "observation": name for name in leaves}
     for wanted in settings.image_keys:
         if wanted not in known:
@@ -44,18 +51,29 @@ def image_leaves(space: Space, settings: ObservationSettings) -> list[str]:
 
 
 class Preprocessor:
-    """Flattens, one-hot encodes, prepares images and stacks frames."""
+    """Flattens, one-hot encodes, prepares images and stacks frames. Without images, in a graph too.
 
-    def __init__(self, space: Space, settings: ObservationSettings) -> None:
-        self.stack = settings.frame_stack
+    Attributes:
+        image_leaves: The observation's leaf behind each image input.
+        flat_shapes: The leaves in one frame of `vector`, in order, each with its shape there.
+    """
+
+    def __init__(self, space: Space, settings: ObservationSettings, options: int = 0) -> None:
+        self.stack, self.options = settings.frame_stack, options
         names = image_leaves(space, settings)
-        self._image_leaves = {field_name("image", name): name for name in names}
+        if settings.policy == "CnnPolicy" and not names:
+            raise InputError(
+                f"CnnPolicy needs an image, but the observation is {space}. Use MlpPolicy, or name "
+                "the image in image_keys."
+            )
+        self.image_leaves = {field_name("image", name): name for name in names}
         self.images = {
             key: ImagePipeline(space.leaves[name], settings, field_name("the observation", name))
-            for key, name in self._image_leaves.items()
+            for key, name in self.image_leaves.items()
         }
-        self._flat = {name: leaf for name, leaf in space.leaves.items() if name not in names}
-        self.vector_size = self.stack * sum(_width(leaf) for leaf in self._flat.values())
+        self._flat = {n: _Flattener(leaf) for n, leaf in space.leaves.items() if n not in names}
+        self.flat_shapes = {name: flatten.shape for name, flatten in self._flat.items()}
+        self.vector_size = self.stack * sum(int(np.prod(s)) for s in self.flat_shapes.values())
 
         self.columns: dict[str, Column] = {}
         if self._flat:
@@ -63,39 +81,54 @@ class Preprocessor:
         for key, image in self.images.items():
             planes, height, width = image.shape
             self.columns[key] = Column((planes * self.stack, height, width), image.dtype)
+        if options:
+            self.columns[LEGAL] = Column((options,), "bool")
+        self._all_legal = np.ones((0, options), bool)
+
+    @staticmethod
+    def of(group: Group, settings: ObservationSettings) -> "Preprocessor":
+        """The one for a group's observations and masks."""
+        return Preprocessor(group.observation, settings, sum(option_counts(group.action)))
 
     def __call__(self, observation: Arrays, previous: Arrays | None) -> Arrays:
         """Inputs from [B, 1, ...] leaves. An episode's first frame fills the whole stack."""
         inputs = {}
         if self._flat:
-            parts = [_flatten(leaf, observation[name]) for name, leaf in self._flat.items()]
-            inputs[VECTOR] = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+            parts = [flatten(observation[name]) for name, flatten in self._flat.items()]
+            inputs[VECTOR] = ops_for(parts[0]).concat(parts)
         for key, image in self.images.items():
-            inputs[key] = image(observation[self._image_leaves[key]][:, 0])
-        if self.stack == 1:
-            return inputs
-        if previous is None:
-            return {key: np.concatenate([new] * self.stack, axis=1) for key, new in inputs.items()}
-        return {
-            key: np.concatenate([previous[key][:, new.shape[1] :], new], axis=1)
-            for key, new in inputs.items()
-        }
+            inputs[key] = image(observation[self.image_leaves[key]][:, 0])
+        if self.stack > 1:
+            for key, new in inputs.items():
+                older = [previous[key][:, new.shape[1] :]] if previous else [new] * (self.stack - 1)
+                inputs[key] = ops_for(new).concat([*older, new], 1)
+        return inputs
+
+    def observe(self, view: View, previous: Arrays | None) -> Arrays:
+        """The same for a group of one player, with its mask."""
+        inputs = self(view.observation, previous)
+        if self.options:
+            if self._all_legal.shape[0] != view.alive.shape[0]:
+                self._all_legal = np.ones((view.alive.shape[0], self.options), bool)
+            inputs[LEGAL] = self._all_legal if view.legal is None else view.legal[:, 0]
+        return inputs
 
 
-def _is_one_hot(leaf: Space) -> bool:
-    return leaf.kind in ("Discrete", "MultiDiscrete")
+class _Flattener:
+    """One leaf as float32 [B, N]. Discrete values become one-hot."""
 
+    def __init__(self, leaf: Space) -> None:
+        self._size, self.shape = leaf.size, leaf.shape
+        self._sources = None
+        if leaf.kind in ("Discrete", "MultiDiscrete"):
+            counts, lows = option_counts(leaf), leaf.low.ravel().astype(np.int64)
+            self._sources = np.repeat(np.arange(leaf.size), counts)
+            self._values = np.concatenate([np.arange(n) for n in counts]) + lows[self._sources]
+            self.shape = (sum(counts),)
 
-def _width(leaf: Space) -> int:
-    return int((leaf.high - leaf.low + 1).sum()) if _is_one_hot(leaf) else leaf.size
-
-
-def _flatten(leaf: Space, values: np.ndarray) -> np.ndarray:
-    values = values.reshape(len(values), -1)
-    if not _is_one_hot(leaf):
-        return values.astype(np.float32, copy=False)
-    counts = (leaf.high - leaf.low + 1).ravel()
-    places = values - leaf.low.ravel() + (np.cumsum(counts) - counts)
-    one_hot = np.zeros((len(values), int(counts.sum())), np.float32)
-    np.put_along_axis(one_hot, places.astype(np.int64), 1.0, axis=1)
-    return one_hot
+    def __call__(self, values: Array) -> Array:
+        xp = ops_for(values)
+        values = xp.reshape(values, (-1, self._size))
+        if self._sources is not None:
+            values = xp.equal(xp.take(xp.cast(values, "int64"), self._sources), self._values)
+        return xp.cast(values, "float32")

@@ -1,24 +1,26 @@
 """Dense and convolutional networks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tfddpg.core.config import NetworkSettings
-from tfddpg.nn.weights import Param, Scope, Tensors, constant, uniform
+from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal, uniform
 from tfddpg.ops.backend import tf
 
 ACTIVATIONS = {"relu": tf.nn.relu, "tanh": tf.tanh}
 NORM_EPSILON = 1e-5
 
 
-def _dense_params(name: str, inputs: int, outputs: int, bound: float | None) -> dict[str, Param]:
+def _dense_params(
+    name: str, inputs: int, outputs: int, bound: float | None, gain: float | None
+) -> dict[str, Param]:
     start = uniform(bound or inputs**-0.5)
     return {
-        f"{name}/kernel": Param((inputs, outputs), start),
-        f"{name}/bias": Param((outputs,), start),
+        f"{name}/kernel": Param((inputs, outputs), start if gain is None else orthogonal(gain)),
+        f"{name}/bias": Param((outputs,), start if gain is None else constant(0.0)),
     }
 
 
-def _dense(weights: Tensors, name: str, x: tf.Tensor) -> tf.Tensor:
+def dense(weights: Tensors, name: str, x: tf.Tensor) -> tf.Tensor:
     """`x @ kernel + bias`, written so that the bias's gradient is a matrix product too.
 
     As a sum over the batch, that gradient is several times slower on XLA's CPU backend.
@@ -32,7 +34,9 @@ class MLP:
     """Hidden layers, each with an optional layer norm, and a linear output unless `outputs` is 0.
 
     Weights start as PyTorch's do; the output's are within `output_bound` if that is given. With
-    `members`, it is that many networks, run as batched products: [B, N] gives [K, B, outputs].
+    `output_gain` they start orthogonal, with that gain for the output and the root of 2 elsewhere.
+    With `members`, it is that many networks, run as batched products: [B, N] gives [K, B, outputs].
+    `extra` tensors are kept with the layers', for `read` to give.
     """
 
     def __init__(
@@ -44,19 +48,25 @@ class MLP:
         settings: NetworkSettings,
         output_bound: float | None = None,
         members: int | None = None,
+        *,
+        output_gain: float | None = None,
+        extra: Mapping[str, Param] | None = None,
     ) -> None:
         self.hidden = [f"layer{i}" for i in range(len(widths))]
         self.activation, self.layer_norm = settings.activation, settings.layer_norm
         self._has_output = outputs > 0
-        params: dict[str, Param] = {}
+        params = dict(extra or {})
+        self.extra = list(params)
         for name, width in zip(self.hidden, widths, strict=True):
-            params |= _dense_params(name, inputs, width, None)
+            params |= _dense_params(
+                name, inputs, width, None, None if output_gain is None else 2**0.5
+            )
             if self.layer_norm:
                 params[f"{name}/norm_scale"] = Param((width,), constant(1.0))
                 params[f"{name}/norm_offset"] = Param((width,), constant(0.0))
             inputs = width
         if outputs:
-            params |= _dense_params("output", inputs, outputs, output_bound)
+            params |= _dense_params("output", inputs, outputs, output_bound, output_gain)
         self._members = members
         self.read = (
             (scope / "0").declare(params) if members == 1 else scope.declare(params, members)
@@ -72,16 +82,27 @@ class MLP:
             return self._forward({name: tensor[0] for name, tensor in weights.items()}, x)[None]
         return self._forward(weights, tf.stack([x] * self._members))
 
+    def in_detail(self, x: tf.Tensor) -> Tensors:
+        """One network's `output`, its last hidden layer as `latent`, and the extra tensors."""
+        weights = self.read()
+        latent = self._hidden_layers(weights, x)
+        extra = {name: weights[name] for name in self.extra}
+        return {"output": dense(weights, "output", latent), "latent": latent, **extra}
+
     def _forward(self, weights: Tensors, x: tf.Tensor) -> tf.Tensor:
+        x = self._hidden_layers(weights, x)
+        return dense(weights, "output", x) if self._has_output else x
+
+    def _hidden_layers(self, weights: Tensors, x: tf.Tensor) -> tf.Tensor:
         for name in self.hidden:
-            x = _dense(weights, name, x)
+            x = dense(weights, name, x)
             if self.layer_norm:
                 x -= tf.reduce_mean(x, axis=-1, keepdims=True)
                 x *= tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
                 x *= weights[f"{name}/norm_scale"][..., None, :]
                 x += weights[f"{name}/norm_offset"][..., None, :]
             x = ACTIVATIONS[self.activation](x)
-        return _dense(weights, "output", x) if self._has_output else x
+        return x
 
 
 class Conv:

@@ -25,6 +25,7 @@ class Adam:
     ) -> None:
         self._rate, self._max_norm, self._epsilon = learning_rate, max_grad_norm, epsilon
         self._steps = counter()
+        weights = {name: block for name, block in weights.items() if block.variable.trainable}
         means, squares = ({k: b.zeros_like() for k, b in weights.items()} for _ in range(2))
         self.weights, self._means, self._squares = (
             [block.variable for block in blocks.values()] for blocks in (weights, means, squares)
@@ -37,18 +38,22 @@ class Adam:
 
     def minimise(self, tape: tf.GradientTape, loss: tf.Tensor) -> None:
         """One step down the gradient of a loss that `tape` recorded."""
-        with tf.name_scope("gradients"):
-            gradients = tape.gradient(loss, self.weights)
+        gradients = self.gradients(tape, loss)
         with tf.name_scope("adam"):
             self.apply(gradients)
 
-    def apply(self, gradients: Sequence[tf.Tensor]) -> None:
-        """One step, after scaling all gradients together to a norm of at most `max_grad_norm`."""
+    def gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor]:
+        """The gradient for each of the weights."""
+        with tf.name_scope("gradients"):
+            return list(tape.gradient(loss, self.weights, unconnected_gradients="zero"))
+
+    def apply(self, gradients: Sequence[tf.Tensor], factor: tf.Tensor | float = 1.0) -> None:
+        """One step at `factor` times the rate, after clipping all gradients by their joint norm."""
         if self._max_norm is not None:
             scale = tf.minimum(1.0, self._max_norm / (tf.linalg.global_norm(gradients) + 1e-6))
             gradients = [scale * gradient for gradient in gradients]
         steps = tf.cast(self._steps.assign_add(1), tf.float64)
-        rate = tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
+        rate = factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
         unbias = tf.cast(tf.math.rsqrt(1 - BETA2**steps), tf.float32)
         for weight, gradient, mean, square in zip(
             self.weights, gradients, self._means, self._squares, strict=True

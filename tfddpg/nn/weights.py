@@ -33,6 +33,17 @@ def constant(value: float) -> Initialiser:
     return lambda _, shape: np.full(shape, value)
 
 
+def orthogonal(gain: float) -> Initialiser:
+    """A matrix whose shorter side is orthogonal vectors of length `gain` (Saxe et al. 2014)."""
+
+    def start(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        q, r = np.linalg.qr(rng.standard_normal((max(shape), min(shape))))
+        tall: np.ndarray = gain * q * np.sign(np.diag(r))
+        return tall if tall.shape == shape else tall.T
+
+    return start
+
+
 class Param(NamedTuple):
     """A tensor that a layer asks for."""
 
@@ -47,10 +58,10 @@ class Block:
     axis, as `MEMBER/NAME`.
     """
 
-    def __init__(self, arrays: Arrays, members: int | None = None) -> None:
+    def __init__(self, arrays: Arrays, members: int | None = None, trainable: bool = True) -> None:
         self._shapes = {name: array.shape for name, array in arrays.items()}
         self._sizes, self._members = [array.size for array in arrays.values()], members
-        self.variable = tf.Variable(self._joined(arrays), name="weights")
+        self.variable = tf.Variable(self._joined(arrays), trainable, name="weights")
 
     def _joined(self, arrays: Arrays) -> np.ndarray:
         parts = [arrays[name].astype(np.float32) for name in self._shapes]
@@ -67,6 +78,12 @@ class Block:
             return dict.fromkeys(self._shapes, value)
         pieces = zip(self._shapes.items(), tf.split(value, self._sizes), strict=True)
         return {name: tf.reshape(piece, shape) for (name, shape), piece in pieces}
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shapes of what `arrays` gives."""
+        if self._members is None:
+            return self._shapes
+        return {f"{k}/{n}": s[1:] for k in range(self._members) for n, s in self._shapes.items()}
 
     def arrays(self) -> Arrays:
         """The tensors as they are saved."""
@@ -104,7 +121,7 @@ class Scope:
         return Scope(self.seed, f"{self.name}/{name}", self.blocks)
 
     def declare(
-        self, params: Mapping[str, Param], members: int | None = None
+        self, params: Mapping[str, Param], members: int | None = None, trainable: bool = True
     ) -> Callable[[], Tensors]:
         """Make this scope's tensors, once. Returns the function that reads them in the graph.
 
@@ -128,7 +145,7 @@ class Scope:
         }
         small = {n: v for n, v in values.items() if v.size <= PACKED_SIZE * (members or 1)}
         groups = [small, *({name: value} for name, value in values.items() if name not in small)]
-        blocks = [Block(group, members) for group in groups if group]
+        blocks = [Block(group, members, trainable) for group in groups if group]
         self.blocks.update({f"{self.name}:{i}": block for i, block in enumerate(blocks)})
         return lambda: {name: tensor for block in blocks for name, tensor in block.read().items()}
 
@@ -161,7 +178,9 @@ class Saved:
     def restore(self, state: State) -> None:
         """Take the values from `state`, which must have the same names and shapes."""
         stored = {name: array.shape for name, array in state.arrays.items()}
-        needed = {name: array.shape for name, array in self.state().arrays.items()}
+        needed = {name: tuple(variable.shape) for name, variable in self._plain.items()}
+        for scope, block in self._blocks:
+            needed |= prefixed(scope, block.shapes())
         for name in [*needed, *stored]:
             if stored.get(name) != needed.get(name):
                 raise InputError(

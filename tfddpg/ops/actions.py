@@ -1,20 +1,29 @@
-"""Actions as flat vectors inside the library, [-1, 1] or one-hot, and as spaces have them."""
+"""Actions as flat vectors inside the library, and as spaces have them. For arrays and tensors."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from tfddpg.core.errors import InputError
+from tfddpg.core.masks import option_counts
 from tfddpg.core.spaces import FLOAT32_MAX, Arrays, Space, field_name
+from tfddpg.ops.arrays import Array, ops_for
+
+#: The logit of an illegal action. It is finite, so that its share of the entropy is 0 and not NaN.
+ILLEGAL = np.float32(-1e30)
 
 
 def require_bounded(space: Space, algorithm: str, env_name: str) -> None:
     """Raise `InputError` unless every part of an action space is a finite Box of floats."""
     for name, leaf in space.leaves.items():
         if leaf.kind != "Box" or np.dtype(leaf.dtype).kind != "f":
+            others = "PPO or SAC" if space.kind == "Discrete" else "PPO"
+            way = "Give the Box a float dtype" if leaf.kind == "Box" else f"Use {others} for those"
             raise InputError(
                 f"{algorithm} needs continuous actions (a Box of floats), but {env_name} has "
-                f"{space}. For one Discrete action use SAC, or wrap it so that it takes a Box."
+                f"{space}. {way}."
             )
-        if max(np.abs(leaf.low).max(), np.abs(leaf.high).max()) >= FLOAT32_MAX / 2:
+        if not _is_finite(leaf.low, leaf.high).all():
             raise InputError(
                 f"{algorithm} scales actions to their bounds, so it needs finite ones, but the "
                 f"{field_name('action', name)} of {env_name} is {leaf}. Give the Box the range "
@@ -22,63 +31,113 @@ def require_bounded(space: Space, algorithm: str, env_name: str) -> None:
             )
 
 
-class BoxActions:
-    """Maps a flat vector in [-1, 1] onto a Box, or onto a Dict or Tuple of Boxes."""
+def _is_finite(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    finite: np.ndarray = np.maximum(np.abs(low), np.abs(high)) < FLOAT32_MAX / 2
+    return finite
 
-    def __init__(self, space: Space) -> None:
-        leaves = space.leaves
-        self.low = np.concatenate([leaf.low.ravel() for leaf in leaves.values()])
-        self.high = np.concatenate([leaf.high.ravel() for leaf in leaves.values()])
-        self.size = len(self.low)
-        self._middle, self._half = (self.high + self.low) / 2, (self.high - self.low) / 2
-        ends = np.cumsum([leaf.size for leaf in leaves.values()])
+
+class _Leaves:
+    """Cuts [B, N] into leaves of a group of one player, each [B, 1, ...]."""
+
+    def __init__(self, leaves: Mapping[str, Space]) -> None:
+        self.low = np.array([x for leaf in leaves.values() for x in leaf.low.ravel()])
+        self.high = np.array([x for leaf in leaves.values() for x in leaf.high.ravel()])
+        ends = np.cumsum([leaf.size for leaf in leaves.values()]).tolist()
         self._places = [
             (name, slice(end - leaf.size, end), (-1, 1, *leaf.shape), leaf.dtype)
             for (name, leaf), end in zip(leaves.items(), ends, strict=True)
         ]
 
+    def _cut(self, flat: Array) -> Arrays:
+        xp = ops_for(flat)
+        return {
+            name: xp.cast(xp.reshape(flat[:, place], shape), dtype)
+            for name, place, shape, dtype in self._places
+        }
+
+
+class BoxActions(_Leaves):
+    """Maps a flat vector in [-1, 1] onto the Boxes of a space.
+
+    A dimension with an infinite bound is only clipped, and so is every one without `scaled`.
+    """
+
+    def __init__(self, space: Space, *, scaled: bool = True) -> None:
+        super().__init__({n: leaf for n, leaf in space.leaves.items() if leaf.kind == "Box"})
+        self.size = len(self.low)
+        scales = _is_finite(self.low, self.high) & scaled
+        low, high = np.where(scales, self.low, -1), np.where(scales, self.high, 1)
+        self._middle, self._half = (high + low) / 2, (high - low) / 2
+
     def to_units(self, action: np.ndarray) -> np.ndarray:
         """[..., size] in the environment's units: -1 is `low` and 1 is `high`."""
-        scaled: np.ndarray = self._middle + self._half * action
-        np.minimum(np.maximum(scaled, self.low), self.high, out=scaled)
-        return scaled
+        xp = ops_for(action)
+        scaled = xp.cast(action, "float64") * self._half + self._middle
+        clipped: np.ndarray = xp.clip(scaled, self.low, self.high)
+        return clipped
 
     def from_units(self, action: np.ndarray) -> np.ndarray:
         """The inverse of `to_units`. A dimension whose bounds are equal maps to 0."""
         scaled: np.ndarray = (action - self._middle) / np.where(self._half > 0, self._half, np.inf)
         return scaled.astype(np.float32)
 
-    def nearest(self, vector: np.ndarray) -> np.ndarray:
+    def nearest(self, vector: Array) -> Array:
         """The actions nearest to any [B, size] numbers."""
-        clipped: np.ndarray = np.minimum(np.maximum(vector, -1), 1)
-        return clipped
+        return ops_for(vector).clip(vector, -1.0, 1.0)
 
-    def to_env(self, action: np.ndarray) -> Arrays:
-        """[B, size] as the leaves of a group of one player, each [B, 1, ...]."""
-        flat = self.to_units(action)
-        return {
-            name: flat[:, place].reshape(shape).astype(dtype)
-            for name, place, shape, dtype in self._places
-        }
+    def to_env(self, action: Array) -> Arrays:
+        """[B, size] as leaves."""
+        return self._cut(self.to_units(action))
+
+
+class Choices(_Leaves):
+    """The Discrete, MultiDiscrete and MultiBinary parts of a space, as `count` separate choices.
+
+    Attributes:
+        size: The options of all choices together, which is the length of a flat mask.
+    """
+
+    def __init__(self, space: Space) -> None:
+        super().__init__({n: leaf for n, leaf in space.leaves.items() if leaf.kind != "Box"})
+        options = np.array(option_counts(space), np.int64)
+        self.count, self.size = len(options), int(options.sum())
+        self.widest = int(options.max(initial=0))
+        self._exists = np.arange(self.widest) < options[:, None]
+        self._columns = (
+            (np.cumsum(options) - options)[:, None] + np.arange(self.widest)
+        ) * self._exists
+        self._first = self.low.astype(np.int64)
+
+    def table(self, logits: Array, legal: Array) -> Array:
+        """[B, size] logits as [B, count, widest], in which only legal options have a chance."""
+        xp = ops_for(logits)
+        logits = xp.where(legal, logits, ILLEGAL)
+        if self.count * self.widest == self.size:
+            return xp.reshape(logits, (-1, self.count, self.widest))
+        return xp.where(self._exists, xp.take(logits, self._columns), ILLEGAL)
+
+    def to_env(self, picks: Array) -> Arrays:
+        """[B, count] numbers of options, from 0, as leaves."""
+        return self._cut(picks + self._first)
 
 
 class DiscreteActions:
     """Maps a one-hot vector onto a Discrete, wherever that starts."""
 
     def __init__(self, space: Space) -> None:
-        self.size = int(space.high - space.low) + 1
-        self._start, self._dtype = int(space.low), space.dtype
+        self._choices = Choices(space)
+        self.size = self._choices.size
 
-    def nearest(self, vector: np.ndarray) -> np.ndarray:
+    def nearest(self, vector: Array) -> Array:
         """One-hot rows that mark the first largest of any [B, size] numbers."""
-        one_hot: np.ndarray = vector.argmax(axis=1)[:, None] == np.arange(self.size)
-        return one_hot.astype(np.float32)
+        xp = ops_for(vector)
+        return xp.cast(xp.equal(xp.argmax(vector)[:, None], np.arange(self.size)), "float32")
 
-    def to_env(self, action: np.ndarray) -> Arrays:
+    def to_env(self, action: Array) -> Arrays:
         """[B, size] as the one leaf of a group of one player, [B, 1]."""
-        return {"": (self._start + action.argmax(axis=1)[:, None]).astype(self._dtype)}
+        return self._choices.to_env(ops_for(action).argmax(action)[:, None])
 
 
 def action_codec(space: Space) -> BoxActions | DiscreteActions:
-    """The mapping that suits a space."""
+    """The mapping that suits the space of an off-policy learner."""
     return DiscreteActions(space) if space.kind == "Discrete" else BoxActions(space)

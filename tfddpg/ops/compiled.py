@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.ops.backend import tf
+from tfddpg.ops.devices import chosen
 
 try:
     from tensorflow.python.eager.context import context as _eager_context
@@ -20,14 +21,18 @@ class Compiled:
 
     It is traced once for each set of argument shapes. Calls go straight to TensorFlow's runtime,
     past the argument binding of `tf.function`, which costs as much as a small update.
+    Without `jit` it is a plain graph, which can loop over compiled pieces.
     """
 
-    def __init__(self, function: Callable[..., Sequence[tf.Tensor]], name: str) -> None:
+    def __init__(
+        self, function: Callable[..., Sequence[tf.Tensor]], name: str, *, jit: bool = True
+    ) -> None:
         def named(*tensors: tf.Tensor) -> list[tf.Tensor]:
             return list(function(*tensors))
 
         named.__name__ = name
-        self.function = tf.function(named, jit_compile=True, autograph=False)
+        self.function = tf.function(named, jit_compile=jit, autograph=False)
+        self._device = chosen.get()
         self._calls: dict[tuple[Any, ...], _Call] = {}
 
     @classmethod
@@ -46,11 +51,43 @@ class Compiled:
         return len(self._calls)
 
     def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
+        if self._device is None:
+            return self._call(arrays)
+        with tf.device(self._device):
+            return self._call(arrays)
+
+    def _call(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         signature = tuple([(array.shape, array.dtype) for array in arrays])
         call = self._calls.get(signature)
         if call is None:
             call = self._calls[signature] = _Call(self.function, arrays)
         return call(arrays)
+
+
+class Nested:
+    """`Compiled` for arguments and results that are dicts and tuples, of the same form each time.
+
+    Whatever in the result is not a tensor is taken to be the same at every call.
+    """
+
+    def __init__(self, function: Callable[..., Any], name: str, *, jit: bool = True) -> None:
+        self._function, self._compiled = function, Compiled(self._flat, name, jit=jit)
+        self._arguments: Any = None
+        self._result: Any = None
+        self._leaves: list[Any] = []
+
+    def _flat(self, *tensors: tf.Tensor) -> list[tf.Tensor]:
+        self._result = self._function(*tf.nest.pack_sequence_as(self._arguments, list(tensors)))
+        leaves = tf.nest.flatten(self._result)
+        self._leaves = [... if tf.is_tensor(leaf) else leaf for leaf in leaves]
+        return [leaf for leaf in leaves if tf.is_tensor(leaf)]
+
+    def __call__(self, *arguments: Any) -> Any:
+        self._arguments = arguments
+        arrays = iter(self._compiled(*tf.nest.flatten(arguments)))
+        self._arguments = None
+        leaves = [next(arrays) if leaf is ... else leaf for leaf in self._leaves]
+        return tf.nest.pack_sequence_as(self._result, leaves)
 
 
 class _Call:
@@ -93,3 +130,20 @@ def repeat(count: tf.Tensor | int, body: Callable[[], tf.Tensor], zero: tf.Tenso
         (tf.constant(0), zero),
     )
     return total
+
+
+def unroll(step: Callable[[Any], tuple[Any, Any]], carry: Any, length: int) -> tuple[Any, Any]:
+    """Run `carry, output = step(carry)` in the graph. Gives the last carry and [length] outputs."""
+    once = tf.function(step, autograph=False).get_concrete_function(carry)
+    example = once.structured_outputs[1]
+    stacks = [
+        tf.TensorArray(x.dtype, length, element_shape=x.shape) for x in tf.nest.flatten(example)
+    ]
+
+    def body(done: tf.Tensor, carry: Any, stacks: list[Any]) -> tuple[Any, ...]:
+        carry, output = once(carry)
+        pairs = zip(stacks, tf.nest.flatten(output), strict=True)
+        return done + 1, carry, [stack.write(done, x) for stack, x in pairs]
+
+    _, carry, stacks = tf.while_loop(lambda done, *_: done < length, body, (0, carry, stacks))
+    return carry, tf.nest.pack_sequence_as(example, [stack.stack() for stack in stacks])

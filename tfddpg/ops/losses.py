@@ -25,3 +25,17 @@ def saturation(unsquashed: tf.Tensor) -> tf.Tensor:
 def half_sum_of_squares(tensors: Iterable[tf.Tensor]) -> tf.Tensor:
     """The L2 penalty whose gradient is the weights themselves."""
     return tf.add_n([tf.nn.l2_loss(tensor) for tensor in tensors])
+
+
+def standardised(advantage: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
+    """[B] in sample standard deviations from the mean of those with weight 1. One alone is kept."""
+    count = tf.reduce_sum(weight)
+    centred = advantage - tf.reduce_sum(weight * advantage) / tf.maximum(count, 1.0)
+    spread = tf.sqrt(tf.reduce_sum(weight * tf.square(centred)) / tf.maximum(count - 1, 1.0))
+    return tf.where(count > 1, centred / (spread + 1e-8), advantage)
+
+
+def clipped_surrogate(ratio: tf.Tensor, advantage: tf.Tensor, clip: tf.Tensor) -> tf.Tensor:
+    """[B] PPO's policy loss (Schulman et al. 2017, equation 7, negated)."""
+    ratio.shape.assert_is_compatible_with(advantage.shape)
+    return -tf.minimum(ratio * advantage, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantage)

@@ -45,3 +45,34 @@ def running_returns(
         return tf.where(now[1], 0.0, gamma * total) + now[0]
 
     return tf.scan(step, (reward, first), initializer=carried)
+
+
+def advantages(
+    reward: tf.Tensor,
+    value: tf.Tensor,
+    next_value: tf.Tensor,
+    terminated: tf.Tensor,
+    last: tf.Tensor,
+    *,
+    gamma: float,
+    lam: float,
+) -> tf.Tensor:
+    """Generalised advantage estimates (Schulman et al. 2016).
+
+    Args:
+        reward, value: [T, B].
+        next_value: [T, B] value of the state that a step led to, before any reset.
+        terminated: [T, B] bool. The task ended, so `next_value` counts for nothing.
+        last: [T, B] bool. The next row is another episode, for whichever reason.
+
+    Returns:
+        [T, B]. No reward crosses from one episode into another.
+    """
+    error = reward + tf.where(terminated, 0.0, gamma * next_value) - value
+    decay = tf.where(last | terminated, 0.0, gamma * lam)
+    return tf.scan(
+        lambda later, now: now[0] + now[1] * later,
+        (error, decay),
+        initializer=tf.zeros_like(error[0]),
+        reverse=True,
+    )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tfddpg.core.errors import notice
-from tfddpg.core.interfaces import Env, Policy
+from tfddpg.core.interfaces import Agent, Env, Policy
 from tfddpg.core.records import State, Step, Trajectory, prefixed, select, under
 from tfddpg.core.spaces import Arrays
 
@@ -39,6 +39,10 @@ class Collector:
     def _restart(self, which: np.ndarray, inputs: Arrays) -> None:
         self._inputs = select(which, inputs, self._inputs)
         self._memory = select(which, self._policy.initial_memory(len(which)), self._memory)
+
+    def feed(self, agent: Agent) -> None:
+        """One iteration: a rollout, and learning from it."""
+        agent.learn(self.collect(agent.rollout_length))
 
     def collect(self, length: int) -> Trajectory:
         """The next `length` steps of every environment."""

@@ -2,13 +2,14 @@
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tfddpg.core.errors import notice
 from tfddpg.core.records import State, Step, prefixed, under
+from tfddpg.core.spaces import Arrays
 from tfddpg.storage.log import Log
 
 
@@ -63,27 +64,64 @@ class Episodes:
 
     def _finish(self, step: Step, steps: int) -> None:
         ended = step.terminated | step.truncated
-        rewards, lengths = self._reward[ended], self._length[ended]
+        info = {key: (*self._info[key][:, ended], last[ended]) for key, last in step.extras.items()}
+        self._record(steps, self._reward[ended], self._length[ended], self._began[ended], info)
+        self.forget(ended)
+
+    def watch_many(
+        self, reward: np.ndarray, ended: np.ndarray, extras: Arrays, *, steps: int
+    ) -> None:
+        """Take in a whole [T, B] rollout. Its episodes count as ending with its last step."""
+        envs, times = ended.T.nonzero()
+        follows = envs[1:] == envs[:-1]
+        last = np.append(~follows, True)[: len(envs)]
+
+        def episode_sums(values: np.ndarray, carried: np.ndarray) -> np.ndarray:
+            totals = carried + values.cumsum(axis=0, dtype=carried.dtype)
+            at_ends = totals[times, envs]
+            carried[:] = totals[-1]
+            carried[envs[last]] -= at_ends[last]
+            at_ends[1:] -= follows * at_ends[:-1]
+            sums: np.ndarray = at_ends
+            return sums
+
+        rewards = episode_sums(reward, self._reward)
+        lengths = episode_sums(np.ones_like(ended), self._length)
+        info = {}
+        for key, values in extras.items():
+            present, (total, count) = np.isfinite(values), self._info[key]
+            sums = episode_sums(np.where(present, values, 0), total), episode_sums(present, count)
+            info[key] = (*sums, values[times, envs])
+        if len(envs):
+            self._record(steps, rewards, lengths, self._began[envs], info)
+            self._began[envs] = time.monotonic()
+
+    def _record(
+        self,
+        steps: int,
+        rewards: np.ndarray,
+        lengths: np.ndarray,
+        began: np.ndarray,
+        info: Mapping[str, tuple[np.ndarray, ...]],
+    ) -> None:
+        """Log finished episodes. `info` holds each one's sum, count and last value by key."""
         points = {
             "reward": rewards.mean(),
             "episode_length": lengths.mean(),
-            "living_time": time.monotonic() - self._began[ended].mean(),
+            "living_time": time.monotonic() - began.mean(),
         }
-        for key, values in step.extras.items():
-            total, count = self._info[key][:, ended].sum(axis=1)
-            last = values[ended][np.isfinite(values[ended])]
-            if count:
-                points[f"info/{key}"] = total / count
-            if last.size:
-                points[f"info_final/{key}"] = last.mean()
-            if key in self._unseen and not count:
+        for key, (total, count, last) in info.items():
+            if count.any():
+                points[f"info/{key}"] = total.sum() / count.sum()
+            if np.isfinite(last).any():
+                points[f"info_final/{key}"] = last[np.isfinite(last)].mean()
+            if key in self._unseen and not count.any():
                 notice(f"log_info: a whole episode had no number under {key!r} in its info.")
         self._unseen.clear()
         self._log.scalars(steps, points)
         self._recent.extend(rewards.tolist())
         pairs = zip(rewards.tolist(), lengths.tolist(), strict=True)
         self._finished += [Episode(steps, reward, length) for reward, length in pairs]
-        self.forget(ended)
 
     def forget(self, which: np.ndarray) -> None:
         """Start counting afresh in the environments that the [B] mask marks."""

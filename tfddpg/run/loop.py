@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfddpg.core.errors import RunError
-from tfddpg.core.interfaces import Agent, Stateful
+from tfddpg.core.interfaces import Agent, Env, Stateful
 from tfddpg.core.records import State
 from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.source import tensor_form
 from tfddpg.run.collector import Collector
 from tfddpg.run.episodes import Episode, Episodes
 from tfddpg.run.evaluation import Evaluation, Evaluator
@@ -50,6 +51,21 @@ def is_finished(plan: Plan) -> bool:
     return evaluated or plan.eval_env is None or "steps" in plan.changes
 
 
+def _make_collector(plan: Plan, agent: Agent, episodes: Episodes) -> tuple[Env, Collector]:
+    config, replays = plan.config, plan.config.restore_env == "replay"
+    if (form := tensor_form(plan.envs[0])) is None:
+        envs = plan.workers or plan.envs
+        env = GymBatch(envs, config.seed, info_keys=config.log_info, replay=replays)
+        return env, Collector(env, agent.policy, episodes.watch, replays=replays)
+    from tfddpg.envs.tensor_batch import TensorBatch
+    from tfddpg.run.graph_collector import GraphCollector
+
+    batch = TensorBatch(form[0], config.num_envs, form[1], config.seed, info_keys=config.log_info)
+    if agent.joins_graph:
+        return batch, GraphCollector(batch, agent, episodes)
+    return batch, Collector(batch, agent.policy, episodes.watch)
+
+
 class Loop:
     """Collects, learns, logs, evaluates and saves, in whole iterations."""
 
@@ -57,18 +73,18 @@ class Loop:
         self._plan, self._agent, self._stop = plan, agent, stop
         self._config = config = plan.config
         self._log = Log(plan.writer.folder.path / LOG)
-        replays = config.restore_env == "replay"
-        env = GymBatch(plan.envs, config.seed, info_keys=config.log_info, replay=replays)
-        self._episodes = Episodes(env.size, config.log_info, self._log)
-        self._collector = Collector(env, agent.policy, self._episodes.watch, replays=replays)
+        self._episodes = Episodes(config.num_envs, config.log_info, self._log)
+        env, self._collector = _make_collector(plan, agent, self._episodes)
         self.trained = TrainedAgent(agent.policy, plan.identity, config, plan.writer.folder.path, 0)
 
         self._evaluator = None
         if plan.eval_env is not None:
-            self._evaluator = Evaluator(plan.eval_env, config.seed, config.eval_max_steps)
-        if plan.eval_env is plan.envs[0]:
-            env.between_episodes = self._evaluate_if_due
-        self._evaluates_at_boundaries = env.between_episodes is None
+            self._evaluator = Evaluator(
+                plan.eval_env, config.eval_episodes, config.seed, config.eval_max_steps
+            )
+        self._evaluates_at_boundaries = True
+        if plan.eval_env is plan.envs[0] and isinstance(env, GymBatch) and not plan.workers:
+            env.between_episodes, self._evaluates_at_boundaries = self._evaluate_if_due, False
         self._evaluated_at = 0
         self._evaluation: Evaluation | None = None
         self.last_score: float | None = None
@@ -108,7 +124,7 @@ class Loop:
             going = True
             while going and self.steps < config.steps and not self._stop():
                 before, self._evaluation, metrics = self.steps, None, {}
-                agent.learn(self._collector.collect(agent.rollout_length))
+                self._collector.feed(agent)
                 now = self.trained.time_step = self.steps
                 done = now >= config.steps
                 if crossed(config.log_every, before, now) or done:
@@ -185,7 +201,7 @@ class Loop:
             return
         policy = self._agent.policy
         try:
-            result = self._evaluator.run(policy, self._config.eval_episodes, self._stop)
+            result = self._evaluator.run(policy, self._stop)
         except RunError as error:
             raise RunError(f"in evaluation, {error}") from error
         if result is None:

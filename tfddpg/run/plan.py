@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfddpg.algorithms.registry import config_class
-from tfddpg.core.config import AlgorithmConfig, RunSettings
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.spaces import EnvSpec
-from tfddpg.envs.gym_batch import spec_of
+from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.envs.source import EnvLike, EnvSource, GymEnv, is_registered, make_up_of, name_of
+from tfddpg.envs.workers import Workers
+from tfddpg.run.environments import Maker, evaluation_env, training_envs
+from tfddpg.run.models import attach
 from tfddpg.run.settings import fixed_changes, mention_idle, new_settings, resumed_settings
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
@@ -28,7 +31,8 @@ class Plan:
     config: AlgorithmConfig
     spec: EnvSpec
     writer: RunWriter
-    envs: list[GymEnv]
+    envs: list[GymEnv]  # just one, if `workers` or a graph hold the batch
+    workers: Workers | None
     eval_env: GymEnv | None  # `envs[0]` itself where there can be only one
     resume: Checkpoint | None
     changes: dict[str, str]
@@ -46,36 +50,12 @@ def stored_env(identity: Identity, command: str) -> str:
     )
 
 
-class _Maker:
-    """Makes a source's environments, and has `stack` close those that it made."""
-
-    def __init__(self, env: EnvLike, stack: ExitStack) -> None:
-        self.source, self._stack = EnvSource(env), stack
-        self._first: tuple[object, GymEnv, ExitStack] | None = None
-
-    def first(self, config: RunSettings) -> GymEnv:
-        """The first environment. It is made again only if its arguments have changed."""
-        arguments = (config.env_kwargs, config.max_episode_steps)
-        if self._first is None or self._first[0] != arguments:
-            if self._first:
-                self._first[2].close()
-            own = self._stack.enter_context(ExitStack())
-            self._first = (arguments, self.another(config, own), own)
-        return self._first[1]
-
-    def another(self, config: RunSettings, stack: ExitStack | None = None) -> GymEnv:
-        """One more environment."""
-        env = self.source.make(config.env_kwargs, config.max_episode_steps)
-        if not self.source.single:
-            (stack or self._stack).callback(env.close)
-        return env
-
-
 def make_plan(
     algorithm: str,
     env: EnvLike | None,
     eval_env: EnvLike | None,
     explicit: Mapping[str, Any],
+    models: Mapping[str, Any],
     directory: str | os.PathLike[str] | None,
     stack: ExitStack,
 ) -> Plan:
@@ -84,9 +64,9 @@ def make_plan(
     if eval_env is not None:
         explicit = {**explicit, "eval_env": eval_env if isinstance(eval_env, str) else "(object)"}
     config = kind.layered(explicit)
-    maker = None if env is None else _Maker(env, stack)
+    maker = None if env is None else Maker(env, stack)
     if directory is None:
-        maker = maker or _Maker(kind.default_env, stack)
+        maker = maker or Maker(kind.default_env, stack)
         label = maker.source.reference or name_of(maker.first(config))
         directory = default_folder(algorithm, label, config.seed)
     folder = RunFolder(directory)
@@ -98,7 +78,7 @@ def make_plan(
         resume = folder.newest()
         require_same(folder, "algorithm", resume.manifest.algorithm, algorithm)
         command = f"tfddpg train {algorithm} --dir {shlex.quote(str(folder.path))}"
-        maker = maker or _Maker(stored_env(resume.manifest, command), stack)
+        maker = maker or Maker(stored_env(resume.manifest, command), stack)
         _require_same_reference(folder, resume.manifest, maker.source)
         untrained = resume.manifest.time_step == 0 and not (folder.path / BEST).exists()
         if untrained and fixed_changes(kind, resume.manifest.config, explicit):
@@ -108,13 +88,15 @@ def make_plan(
 
     if resume:
         assert maker
-        config, changes = resumed_settings(kind, resume.manifest.config, explicit, folder.path)
+        stored = resume.manifest.config
+        renamed = {role: explicit[role] for role in models if stored.get(role)}  # shapes decide
+        config, changes = resumed_settings(kind, {**stored, **renamed}, explicit, folder.path)
         first = maker.first(config)
         spec = spec_of(first)
         require_same(folder, "environment", resume.manifest.env_make_up, make_up_of(first))
         require_same(folder, "pair of spaces", EnvSpec.from_json(resume.manifest.spaces), spec)
     else:
-        maker = maker or _Maker(kind.default_env, stack)
+        maker = maker or Maker(kind.default_env, stack)
         first = maker.first(config)
         spec, inherited = spec_of(first), {}
         if config.init_from:
@@ -125,8 +107,9 @@ def make_plan(
         first = maker.first(config)
 
     config.check(spec, name_of(first))
-    envs = _training_envs(maker, config)
-    evaluation = _evaluation_env(maker, config, eval_env or explicit.get("eval_env"), stack)
+    attach(config, models)
+    evaluation = evaluation_env(maker, config, eval_env or explicit.get("eval_env"), stack)
+    envs, workers = training_envs(maker, config, explicit, stack)
     mention_idle(config, spec, explicit)
     if writer is None:
         writer = _lock(folder, stack)
@@ -140,7 +123,9 @@ def make_plan(
         config=config.to_json(),
         versions=versions(),
     )
-    return Plan(identity, config, spec, writer, envs, evaluation, resume, changes, init_from)
+    return Plan(
+        identity, config, spec, writer, envs, workers, evaluation, resume, changes, init_from
+    )
 
 
 def _lock(folder: RunFolder, stack: ExitStack) -> RunWriter:
@@ -184,44 +169,3 @@ def _starting_point(run: str, algorithm: str, spec: EnvSpec) -> Checkpoint:
             f"environment has {spec}."
         )
     return source
-
-
-def _training_envs(maker: _Maker, config: RunSettings) -> list[GymEnv]:
-    envs = [maker.first(config), *(maker.another(config) for _ in range(config.num_envs - 1))]
-    if len({id(env.unwrapped) for env in envs}) < len(envs):
-        raise InputError(
-            f"num_envs={config.num_envs} needs that many environments, but there is only one. Pass "
-            "an id, or a function that makes a new one at each call."
-        )
-    return envs
-
-
-def _evaluation_env(
-    maker: _Maker, config: RunSettings, given: EnvLike | None, stack: ExitStack
-) -> GymEnv | None:
-    first = maker.first(config)
-    if not config.eval_every:
-        return None
-    if config.eval_in_place and (config.eval_env or config.num_envs > 1):
-        raise InputError(
-            "eval_in_place is for when only one environment can exist, so it cannot be combined "
-            "with eval_env or with num_envs above 1. Leave one of them out."
-        )
-    if config.eval_env is None:
-        env = first if config.eval_in_place else maker.another(config)
-    elif given is None and not is_registered(config.eval_env):
-        raise InputError(
-            f"This run evaluates on your own code ({config.eval_env}), which tfddpg runs only when "
-            "you name it. Pass --eval-env again, or --eval-every 0."
-        )
-    else:
-        plain = RunSettings(max_episode_steps=config.max_episode_steps)
-        env = _Maker(given or config.eval_env, stack).another(plain)
-    if not spec_of(first).accepts(spec_of(env)):
-        raise InputError(
-            f"The evaluation environment needs the spaces of the training one ({spec_of(first)}), "
-            f"but has {spec_of(env)}."
-        )
-    if env.unwrapped is first.unwrapped and config.num_envs > 1:
-        raise InputError("With num_envs above 1, evaluation needs an environment of its own.")
-    return first if env.unwrapped is first.unwrapped else env

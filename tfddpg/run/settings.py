@@ -2,31 +2,50 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.sb3_configs import SB3AlgorithmBaseConfig, from_policy_kwargs
 from tfddpg.core.config import AlgorithmConfig, Settings, merge
 from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import image_leaves
 
-ConfigLike = Mapping[str, Any] | Settings | str | os.PathLike[str] | None
+Layer = Mapping[str, Any] | Settings | str | os.PathLike[str]
+ConfigLike = Layer | Sequence[Layer] | None
 C = TypeVar("C", bound=AlgorithmConfig)
 
 
-def explicit_settings(config: ConfigLike, **options: Any) -> dict[str, Any]:
-    """What the user asked for. `options` that are not None win over `config`."""
-    if isinstance(config, str | os.PathLike):
-        config = read_config(config)
-    elif isinstance(config, Settings):
-        config = config.model_dump(exclude_unset=True)
-    elif config is not None and not isinstance(config, Mapping):
-        raise InputError(
-            f"config should be a dict, a config object or a file, but is {brief(config)}."
-        )
-    merged = merge(config or {}, {k: v for k, v in options.items() if v is not None})
+def explicit_settings(algorithm: str, config: ConfigLike, **options: Any) -> dict[str, Any]:
+    """What the user asked for. Later layers win, and `options` that are not None win over all."""
+    layers = config if isinstance(config, list | tuple) else [{} if config is None else config]
+    given = {name: value for name, value in options.items() if value is not None}
+    merged = merge(*[_read_layer(algorithm, layer) for layer in layers], given)
     return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in merged.items()}
+
+
+def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
+    if isinstance(layer, SB3AlgorithmBaseConfig):
+        if layer.algorithm not in (None, algorithm):
+            raise InputError(
+                f"{type(layer).__name__} holds settings for {layer.algorithm}, but this is "
+                f'{algorithm}. Call tfddpg.train("{layer.algorithm}", ...), or pass another config.'
+            )
+        return layer.to_settings()
+    if isinstance(layer, Settings):
+        return layer.model_dump(exclude_unset=True)
+    if not isinstance(layer, Mapping | str | os.PathLike):
+        raise InputError(
+            "config should be a dict, a config object or a file, or a list of those, but is "
+            f"{brief(layer)}."
+        )
+    settings = merge(layer if isinstance(layer, Mapping) else read_config(layer))
+    return (
+        from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, config_class(algorithm))
+        | settings
+    )
 
 
 def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
@@ -37,6 +56,8 @@ def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
 
 def new_settings(kind: type[C], env_name: str, spec: EnvSpec, explicit: Mapping[str, Any]) -> C:
     """Defaults, then the preset for images, then the task's, then what the user asked for."""
+    if not (plain := kind.layered(explicit)).use_presets:
+        return plain
     preset = kind.presets.get(env_name, {})
     config = kind.layered(preset, explicit)
     if _image_counts(spec, config)[0]:
@@ -76,9 +97,15 @@ def resumed_settings(
     return kind.layered(stored, explicit), _changes(kind, stored, explicit)
 
 
+def mention_changes(changes: Mapping[str, str]) -> None:
+    """Tell the user how a resumed run's settings change."""
+    for name, change in changes.items():
+        notice(f"changing {name}: {change}")
+
+
 def mention_idle(config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, Any]) -> None:
     """Tell the user about settings that they changed to no effect."""
     images, others = _image_counts(spec, config)
-    for name, reason in config.idle(bool(images), bool(others)).items():
+    for name, reason in config.idle(spec, bool(images), bool(others)).items():
         if name in explicit and getattr(config, name) != type(config).model_fields[name].default:
             notice(f"{name} has no effect here: {reason}.")

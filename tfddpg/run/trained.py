@@ -1,6 +1,7 @@
 """A trained policy in a user's hands: `tfddpg.load` and `predict`."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from tfddpg.algorithms.registry import config_class, make_policy
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.interfaces import Policy
+from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.records import Scene, View, prefixed, select, under
 from tfddpg.core.spaces import SOLO, Arrays, BadValueError, EnvSpec, field_name
+from tfddpg.run.models import attach, take_models
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
@@ -32,7 +35,7 @@ class TrainedAgent:
     ) -> None:
         self.policy, self.algorithm, self.config = policy, identity.algorithm, config
         self.dir, self.time_step = dir, time_step
-        self._calls = 0
+        self._calls, self._masks, self._warned = 0, Masks(policy.spec.solo.action), False
 
     def predict(
         self,
@@ -46,20 +49,18 @@ class TrainedAgent:
 
         Args:
             observation: As the environment gives it. Preprocessing and normalisation happen here.
-            state: What the last call returned. It matters with `frame_stack`; None begins episodes.
+            state: What the last call returned. It matters with `frame_stack` or a GRU. None
+                begins episodes.
             episode_start: Which of the observations begin an episode.
             deterministic: False explores as training does.
-            action_masks: Refused, since no algorithm here learns with masks.
+            action_masks: Which actions are legal, in any form that an environment may give. By
+                default, the observation's `action_mask` if it has one.
 
         Returns:
             The action in the environment's units, and the state for the next call.
         """
-        if action_masks is not None:
-            raise InputError(
-                f"{self.algorithm} was trained without action masks, and cannot apply them."
-            )
         policy = self.policy
-        scene, size, batched = self._scene(observation)
+        scene, size, batched = self._scene(observation, action_masks)
         inputs, memory = policy.observe(scene, None), policy.initial_memory(size)
         if state is not None:
             fresh = _starts(episode_start, size)
@@ -74,7 +75,7 @@ class TrainedAgent:
             state = prefixed("inputs", inputs) | prefixed("memory", decision.memory)
         return policy.spec.solo.action.join(leaves), state
 
-    def _scene(self, observation: Any) -> tuple[Scene, int, bool]:
+    def _scene(self, observation: Any, masks: Any) -> tuple[Scene, int, bool]:
         space = self.policy.spec.solo.observation
         try:
             parts = space.split(observation, "observation")
@@ -94,7 +95,28 @@ class TrainedAgent:
             raise InputError("predict needs at least one observation, but the batch is empty.")
         arrays = {name: a[:, None] if batch else a[None, None] for name, a in arrays.items()}
         everyone = np.ones((batch[0] if batch else 1, 1), bool)
-        return Scene({SOLO: View(arrays, everyone, everyone)}), len(everyone), bool(batch)
+        legal = self._legal(masks, mask_in(observation), batch)
+        return Scene({SOLO: View(arrays, everyone, everyone, legal)}), len(everyone), bool(batch)
+
+    def _legal(self, given: Any, observed: Any, batch: tuple[int, ...]) -> np.ndarray | None:
+        if not self._masks.size:
+            if given is not None:
+                raise InputError(
+                    "action_masks needs actions that are chosen from options, but this policy's "
+                    f"are {self.policy.spec.solo.action}. Leave it out."
+                )
+            return None
+        if given is None and observed is None:
+            if self.policy.masked and not self._warned:
+                self._warned = True
+                notice("trained with action masks, but given none: actions may be illegal.")
+            return None
+        try:
+            legal = self._masks.read(observed if given is None else given, batch)
+            self._masks.require_an_option(legal)
+        except BadValueError as error:
+            raise InputError(f"In predict, {error}.") from None
+        return legal.reshape(-1, 1, self._masks.size)
 
 
 def _starts(episode_start: Any, size: int) -> np.ndarray:
@@ -118,18 +140,30 @@ def _read_state(state: Any, inputs: Arrays, memory: Arrays) -> tuple[Arrays, Arr
     return under("inputs", state), under("memory", state)
 
 
-def from_checkpoint(checkpoint: Checkpoint) -> TrainedAgent:
+def from_checkpoint(checkpoint: Checkpoint, models: Mapping[str, Any], device: str) -> TrainedAgent:
     """The policy in a checkpoint."""
     manifest = checkpoint.manifest
-    config = config_class(manifest.algorithm)(**manifest.config)
-    policy = make_policy(manifest.algorithm, EnvSpec.from_json(manifest.spaces), config)
-    policy.restore(checkpoint.states["policy"])
+    config = config_class(manifest.algorithm).layered(manifest.config, {"device": device})
+    attach(config, models)
+    from tfddpg.ops.devices import on_device  # TensorFlow loads only now
+
+    with on_device(device):
+        policy = make_policy(manifest.algorithm, EnvSpec.from_json(manifest.spaces), config)
+        policy.restore(checkpoint.states["policy"])
     return TrainedAgent(policy, manifest, config, checkpoint.path.parent, manifest.time_step)
 
 
-def load(run: str | os.PathLike[str], checkpoint: str | int = "last") -> TrainedAgent:
+def load(
+    run: str | os.PathLike[str],
+    checkpoint: str | int = "last",
+    *,
+    models: Mapping[str, Any] | None = None,
+    device: str = "auto",
+) -> TrainedAgent:
     """The policy of a run: its "last" checkpoint, its "best" policy, or the one at a step.
 
-    It makes no environment and runs no stored code, and the run may still be training.
+    It makes no environment and runs no stored code, and the run may still be training. A run with
+    `models` of your own needs them again.
     """
-    return from_checkpoint(RunFolder(run).read(checkpoint, ["policy"]))
+    stored = RunFolder(run).read(checkpoint, ["policy"])
+    return from_checkpoint(stored, take_models({}, models)[1], device)

@@ -3,18 +3,20 @@
 import os
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from shutil import which
+from typing import Any
 
 from tfddpg.algorithms.registry import make_agent
 from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.envs.source import EnvLike
-from tfddpg.nn.inputs import VECTOR, Preprocessor
+from tfddpg.nn.inputs import Preprocessor
 from tfddpg.run.loop import Callback, Loop, is_finished
+from tfddpg.run.models import take_models
 from tfddpg.run.plan import Plan, make_plan
-from tfddpg.run.settings import ConfigLike, explicit_settings
+from tfddpg.run.settings import ConfigLike, explicit_settings, mention_changes
 from tfddpg.run.signals import StopRequest
 from tfddpg.run.trained import TrainedAgent, from_checkpoint
 
@@ -30,6 +32,7 @@ def train(
     callback: Callback | Sequence[Callback] | None = None,
     eval_env: EnvLike | None = None,
     init_from: str | os.PathLike[str] | None = None,
+    models: Mapping[str, Any] | None = None,
 ) -> TrainedAgent:
     """Train, or resume the run that is already in the folder.
 
@@ -40,10 +43,12 @@ def train(
         steps: Total environment steps of the run, resumed ones included.
         seed: Decides every random number.
         dir: The run's folder. By default `models_<algorithm>/<env>-seed<seed>`.
-        config: Settings as a dict, a config object, or a JSON, YAML or TOML file.
+        config: Settings as a dict, a config object, or a JSON, YAML or TOML file; or a list of
+            those, of which later ones win.
         callback: Called with a `Progress` after each iteration. Returning False stops the run.
         eval_env: A separate environment that picks the best policy.
         init_from: A run whose weights and normalisers a new run starts from.
+        models: `{"encoder": model}`: a Keras model of your own, or a function that makes one.
 
     Raises:
         InputError: Before training, if a setting, the environment or the folder will not do.
@@ -55,16 +60,20 @@ def train(
         raise InputError(
             f"callback should be a function or a list of them, but is {brief(callback)}."
         )
-    explicit = explicit_settings(config, steps=steps, seed=seed, init_from=init_from)
+    explicit = explicit_settings(algorithm, config, steps=steps, seed=seed, init_from=init_from)
+    explicit, models = take_models(explicit, models)
     with ExitStack() as stack:
-        plan = make_plan(algorithm, env, eval_env, explicit, dir, stack)
+        plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack)
         if plan.resume and is_finished(plan):
             notice(
                 f"{plan.writer.folder.path} has already done {plan.resume.manifest.time_step:,} "
                 "steps, so nothing was trained or changed. Raise --steps to go on."
             )
-            return from_checkpoint(plan.resume)
+            return from_checkpoint(plan.resume, models, plan.config.device)
         _announce(plan)
+        from tfddpg.ops.devices import on_device  # TensorFlow loads only now
+
+        stack.enter_context(on_device(plan.config.device))
         agent = make_agent(algorithm, plan.spec, plan.config)
         with StopRequest() as stop:
             loop = Loop(plan, agent, stop)
@@ -83,18 +92,17 @@ def _command(program: str) -> str:
 
 
 def _announce(plan: Plan) -> None:
-    for name, change in plan.changes.items():
-        notice(f"changing {name}: {change}")
+    mention_changes(plan.changes)
     if plan.config.progress:
         what, path = f"{plan.identity.algorithm} on {plan.identity.env}", plan.writer.folder.path
         line = f"Training {what} for {plan.config.steps:,} steps in {path}"
         if plan.resume:
             line = f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}"
         for group in plan.spec.groups:
-            for name, column in Preprocessor(group.observation, plan.config).columns.items():
-                if name != VECTOR:
-                    planes, height, width = column.shape
-                    line += f"\nThe networks see {name} as {height}x{width}x{planes} {column.dtype}"
+            layout = Preprocessor(group.observation, plan.config)
+            for name in layout.images:
+                (planes, height, width), dtype = layout.columns[name]
+                line += f"\nThe networks see {name} as {height}x{width}x{planes} {dtype}"
         watch = f"{_command('tensorboard')} --logdir {shlex.quote(str(path))}"
         say(f"{line}\nWatch it: {watch}", sys.stdout)
 

@@ -6,7 +6,7 @@ from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor, ActorModel
 from tfddpg.algorithms.ddpg.policy import NoisyPolicy
 from tfddpg.algorithms.shared.critic import Critic
-from tfddpg.algorithms.shared.off_policy import Batch, OffPolicyAgent
+from tfddpg.algorithms.shared.off_policy import Batch, OffPolicyAgent, Update
 from tfddpg.core.records import prefixed
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
@@ -23,13 +23,12 @@ class DDPGLearner:
     def __init__(self, actor: Actor, critic: Critic) -> None:
         self.actor, self.critic = actor, critic
         self._shared = actor.online.encoder is critic.online.encoder
-        in_policy = actor.online.encoder.blocks
-        self.weights = {n: v for n, v in critic.online.blocks.items() if n not in in_policy}
-        self.weights |= prefixed("target", actor.target.blocks | critic.target.blocks)
-        self.optimiser_state = prefixed("actor_adam", actor.optimiser.variables)
-        self.optimiser_state |= prefixed("critic_adam", critic.optimiser.variables)
+        self.weights, self.optimiser_state = critic.saved_beside(
+            actor.online.encoder, actor.optimiser
+        )
+        self.weights |= prefixed("target", actor.target.blocks)
 
-    def update(self, batch: Batch, count: tf.Tensor) -> list[tf.Tensor]:
+    def update(self, batch: Batch, count: tf.Tensor) -> Update:
         """One update. Each encoder runs once: the actor's loss reuses the critic's features."""
         actor, critic = self.actor, self.critic
         with tf.name_scope("td_target"):
@@ -41,7 +40,7 @@ class DDPGLearner:
         with tf.name_scope("train_critic"):
             critic_loss, q, features = critic.step(batch.inputs, batch.action, target, batch.weight)
         actor_loss = self.improve(batch, features, count)
-        return [critic_loss, actor_loss, tf.reduce_mean(q), tf.reduce_mean(target)]
+        return Update([critic_loss, actor_loss, *map(tf.reduce_mean, (q, target))], q - target)
 
     def target_action(self, action: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         """The action that a target bootstraps from, given the target actor's."""

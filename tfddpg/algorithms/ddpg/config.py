@@ -76,8 +76,8 @@ class DDPGConfig(OffPolicyConfig):
         layout = Preprocessor(spec.solo.observation, self)
         self.check_replay(layout, BoxActions(spec.solo.action).size)
 
-    def idle(self, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(has_images, has_vector)
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector)
         if self.noise != "ou":
             idle["noise_theta"] = "it belongs to noise=ou"
         return idle

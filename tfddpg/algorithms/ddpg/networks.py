@@ -1,8 +1,8 @@
 """The deterministic actor, with its target copy and its optimiser."""
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.algorithms.shared.critic import OUTPUT_BOUND, Critic, CriticModel, make_encoder
-from tfddpg.nn.encoder import Encoder
+from tfddpg.algorithms.shared.critic import OUTPUT_BOUND, Critic, CriticModel
+from tfddpg.nn.encoder import Encoder, make_encoder
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.layers import MLP
 from tfddpg.nn.optimiser import Adam
@@ -19,10 +19,10 @@ class ActorModel:
     ) -> None:
         scope = Scope(config.seed, "actor")
         self.encoder = (shared if config.share_encoder else None) or make_encoder(
-            scope, layout, config
+            scope, layout, config, shared=config.share_encoder
         )
         self.head = MLP(scope, self.encoder.size, config.net_arch, actions, config, OUTPUT_BOUND)
-        self.blocks = scope.blocks
+        self.layout, self.blocks = layout, scope.blocks
 
     def from_features(self, features: tf.Tensor) -> tf.Tensor:
         """[B, A] actions."""

@@ -5,32 +5,41 @@ import numpy as np
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import ActorModel
 from tfddpg.algorithms.shared.head_policy import HeadPolicy
+from tfddpg.algorithms.shared.warm_up import Choice, WarmUp
 from tfddpg.core.records import Decision
-from tfddpg.core.seeding import Draws
 from tfddpg.core.spaces import Arrays, EnvSpec
-from tfddpg.ops.noise import ornstein_uhlenbeck
+from tfddpg.ops.actions import BoxActions
+from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.noise import Noise, ornstein_uhlenbeck
 
 
 class NoisyPolicy(HeadPolicy):
     """Ornstein-Uhlenbeck noise lives in the memory, so each episode's starts at zero."""
 
     def __init__(self, spec: EnvSpec, config: DDPGConfig, actor: ActorModel) -> None:
-        super().__init__(
-            spec, config, actor.encoder, actor.head, actor.encoder.blocks | actor.blocks
-        )
-        self._config = config
-        self._normal = Draws(config.seed, "noise", self.actions.size)
+        variables = actor.encoder.blocks | actor.blocks
+        super().__init__(spec, config, actor.layout, actor.encoder, actor.head, variables)
+        self.actions = BoxActions(spec.solo.action)
+        self._config, self._warm_up = config, WarmUp(spec.solo.action, config)
+        self._normal = Noise(config.seed, "noise", self.actions.size)
 
     def initial_memory(self, size: int) -> Arrays:
         if self._config.noise == "ou":
             return {"noise": np.zeros((size, self.actions.size), np.float32)}
         return {}
 
-    def choose(self, inputs: Arrays, memory: Arrays, tick: int, explore: bool) -> Decision:
-        action = np.tanh(self.output(inputs))
-        if not explore:
-            return self.decide(action, memory)
-        config, normal = self._config, self._normal.at(tick, len(action))
+    def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Decision:
+        """Choose actions."""
+        return self._warm_up.decide(
+            inputs, memory, tick, mode, lambda: self._choose(inputs, memory, tick, mode)
+        )
+
+    def _choose(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Choice:
+        output = self.run(inputs, memory)["output"]
+        action = ops_for(output).tanh(output)
+        if mode == "greedy":
+            return action, memory
+        config, normal = self._config, self._normal.at(tick, action.shape[0])
         if config.noise == "ou":
             noise = ornstein_uhlenbeck(
                 memory["noise"], normal, theta=config.noise_theta, sigma=config.noise_sigma
@@ -38,4 +47,4 @@ class NoisyPolicy(HeadPolicy):
             memory = {"noise": noise}
         else:
             noise = config.noise_sigma * normal
-        return self.decide(self.actions.nearest(action + noise), memory)
+        return self.actions.nearest(action + noise), memory

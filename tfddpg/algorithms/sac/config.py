@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.algorithms.shared.sde_config import SDESettings
 from tfddpg.core.config import setting, with_default
 from tfddpg.core.errors import InputError
 from tfddpg.core.spaces import EnvSpec
@@ -11,7 +12,7 @@ from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_codec, require_bounded
 
 
-class SACConfig(OffPolicyConfig):
+class SACConfig(SDESettings, OffPolicyConfig):
     """Settings for SAC (Haarnoja et al. 2018)."""
 
     learning_rate: float = with_default(OffPolicyConfig, "learning_rate", 3e-4)
@@ -25,9 +26,11 @@ class SACConfig(OffPolicyConfig):
     target_entropy: float | None = setting(
         None,
         "By default minus the number of continuous actions, or half the entropy of uniform "
-        "discrete ones.",
+        "legal discrete ones.",
     )
     target_update_interval: int = setting(1, "Updates for each move of the targets.", ge=1)
+    log_std_init: float = with_default(SDESettings, "log_std_init", -3.0)
+    use_sde_at_warmup: bool = setting(False, "With use_sde, warm up by gSDE and not at random.")
 
     default_env: ClassVar[str] = "Pendulum-v1"
     image_preset: ClassVar[Mapping[str, Any]] = {**OffPolicyConfig.image_preset, "layer_norm": True}
@@ -42,11 +45,40 @@ class SACConfig(OffPolicyConfig):
             "eval_every": 2_000,
             "checkpoint_every": 5_000,
         },
+        "MountainCarContinuous-v0": {
+            "steps": 50_000,
+            "net_arch": (64, 64),
+            "batch_size": 256,
+            "train_freq": 32,
+            "gamma": 0.9999,
+            "tau": 0.01,
+            "learning_starts": 0,
+            "ent_coef": 0.1,
+            "learn_ent_coef": False,
+            "use_sde": True,
+            "log_std_init": -3.67,
+        },
+        "LunarLanderContinuous-v3": {
+            "steps": 100_000,
+            "net_arch": (128, 128),
+            "batch_size": 128,
+            "train_freq": 16,
+            "learning_rate": 1e-3,
+            "n_steps": 3,
+            "tau": 0.01,
+            "ent_coef": 0.2,
+            "learning_starts": 5_000,
+            "eval_every": 10_000,
+        },
     }
     probe_preset: ClassVar[Mapping[str, Any]] = {
         **OffPolicyConfig.probe_preset,
         "ent_coef": 1e-3,  # the probes' known values leave entropy out
     }
+
+    @property
+    def warms_up_at_random(self) -> bool:
+        return super().warms_up_at_random and not (self.use_sde and self.use_sde_at_warmup)
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         space = spec.solo.action
@@ -54,17 +86,23 @@ class SACConfig(OffPolicyConfig):
             if any(leaf.kind != "Box" for leaf in space.leaves.values()):
                 raise InputError(
                     f"SAC needs one Discrete action or continuous ones (Boxes), but {env_name} has "
-                    f"{space}. Wrap it so that it takes one of those."
+                    f"{space}. Use PPO, which takes any mix."
                 )
             require_bounded(space, "SAC", env_name)
-        self.check_replay(Preprocessor(spec.solo.observation, self), action_codec(space).size)
+        self.check_sde(space, env_name)
+        self.check_replay(Preprocessor.of(spec.solo, self), action_codec(space).size)
 
     @classmethod
     def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"n_critics", "learn_ent_coef"}
+        return super().weight_settings() | {"n_critics", "learn_ent_coef", "use_sde"}
 
-    def idle(self, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(has_images, has_vector)
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector)
+        idle |= self.idle_sde("train_freq", self.train_freq)
+        if not self.use_sde:
+            idle |= dict.fromkeys(["log_std_init", "use_sde_at_warmup"], "use_sde is false")
+        elif self.init_from:
+            idle["log_std_init"] = "the weights come from init_from"
         if not self.learn_ent_coef:
             idle["target_entropy"] = "learn_ent_coef is false"
         elif self.init_from:

@@ -1,7 +1,10 @@
 """Q functions, one or several stacked, with their targets and their optimiser."""
 
+from typing import Any
+
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
-from tfddpg.nn.encoder import Encoder
+from tfddpg.core.records import prefixed
+from tfddpg.nn.encoder import Encoder, make_encoder
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.layers import MLP
 from tfddpg.nn.optimiser import Adam
@@ -11,12 +14,6 @@ from tfddpg.ops.losses import half_sum_of_squares, td_error, weighted_mean
 
 #: Output layers start this small, so that first values and actions are near 0 (Lillicrap et al.).
 OUTPUT_BOUND = 3e-3
-
-
-def make_encoder(owner: Scope, layout: Preprocessor, config: OffPolicyConfig) -> Encoder:
-    """An encoder of the owner's own, or with `share_encoder` one that belongs to neither."""
-    home = Scope(config.seed, "encoder") if config.share_encoder else owner / "encoder"
-    return Encoder(home, layout, config)
 
 
 class CriticModel:
@@ -35,10 +32,11 @@ class CriticModel:
         discrete: bool,
     ) -> None:
         scope = Scope(config.seed, "critic")
-        self.encoder, self._discrete = make_encoder(scope, layout, config), discrete
+        self.encoder = make_encoder(scope, layout, config, shared=config.share_encoder)
+        self._discrete, widths = discrete, config.critic_widths
         inputs, outputs = (0, actions) if discrete else (actions, 1)
         self.head = MLP(
-            scope, self.encoder.size + inputs, config.net_arch, outputs, config, OUTPUT_BOUND, count
+            scope, self.encoder.size + inputs, widths, outputs, config, OUTPUT_BOUND, count
         )
         self.blocks = self.encoder.blocks | scope.blocks
 
@@ -73,6 +71,15 @@ class Critic:
         self.target = CriticModel(layout, actions, config, count, discrete)
         rate = config.critic_learning_rate or config.learning_rate
         self.optimiser = Adam(self.online.blocks, rate, max_grad_norm=config.max_grad_norm)
+
+    def saved_beside(
+        self, in_policy: Encoder, actor: Adam
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A learner's `weights` and `optimiser_state`, given its actor's encoder and optimiser."""
+        weights = {n: block for n, block in self.online.blocks.items() if n not in in_policy.blocks}
+        state = prefixed("actor_adam", actor.variables)
+        state |= prefixed("critic_adam", self.optimiser.variables)
+        return weights | prefixed("target", self.target.blocks), state
 
     def step(
         self,

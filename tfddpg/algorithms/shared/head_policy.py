@@ -1,50 +1,57 @@
-"""What the policies of off-policy agents share: inputs, the network pass, warm-up and scaling."""
+"""What policies share: their inputs, the network pass and the stored weights."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.records import Decision, Scene, State, prefixed
-from tfddpg.core.seeding import Draws
 from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
 from tfddpg.nn.encoder import Encoder
+from tfddpg.nn.gru import GRU
 from tfddpg.nn.host_mlp import HostMLP
-from tfddpg.nn.inputs import VECTOR, Preprocessor
+from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.nn.layers import MLP
 from tfddpg.nn.weights import Saved, Tensors, Variables
-from tfddpg.ops.actions import action_codec
+from tfddpg.ops.arrays import Array
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
 from tfddpg.ops.normalisers import Moments
 
 
-class HeadPolicy:
-    """An encoder and a dense head. A subclass's `choose` turns the head's output into actions.
+class HeadPolicy(ABC):
+    """An encoder, an optional GRU and a dense head. A subclass's `act` turns `run` into actions.
 
-    Without images the head runs in NumPy, from a snapshot that each update hands back.
+    A head alone runs in NumPy, from a snapshot that each update hands back.
     """
 
     def __init__(
         self,
         spec: EnvSpec,
-        settings: OffPolicyConfig,
+        settings: AlgorithmConfig,
+        layout: Preprocessor,
         encoder: Encoder,
         head: MLP,
         variables: Variables,
+        gru: GRU | None = None,
     ) -> None:
-        self.spec = spec
-        self.layout = Preprocessor(spec.solo.observation, settings)
-        self.actions = action_codec(spec.solo.action)
-        self._uniform = Draws(settings.seed, "warmup", self.actions.size, uniform=True)
-        at_random = settings.warmup == "uniform" and not settings.init_from
-        self._random_steps = settings.learning_starts if at_random else 0
-        self.remembers = settings.frame_stack > 1
+        self.spec, self.layout = spec, layout
+        self.remembers = settings.frame_stack > 1 or gru is not None
+        self.masked = False if layout.options else None
         self.moments = None
-        if settings.normalize_observations and self.layout.vector_size:
-            self.moments = Moments(self.layout.vector_size)
+        if settings.normalize_observations and layout.vector_size:
+            self.moments = Moments(layout.vector_size)
             variables = {**variables, **prefixed("observation_moments", self.moments.variables)}
-        self.encoder, self.head, self._saved = encoder, head, Saved(variables)
+        self.encoder, self.gru, self.head, self._saved = encoder, gru, head, Saved(variables)
+        self._seen = [name for name in layout.columns if name != LEGAL]
+        self._given = [
+            "output",
+            *head.extra,
+            *["latent"] * bool(head.extra),
+            *["state"] * bool(gru),
+        ]
         self._compiled = Compiled(self._forward_columns, "policy")
-        self._host = None if self.layout.images else HostMLP(head, self.moments)
+        self._host = HostMLP(head, self.moments) if encoder.plain and not gru else None
         self.refresh()
 
     def normalise(self, inputs: Tensors) -> Tensors:
@@ -53,18 +60,30 @@ class HeadPolicy:
             return dict(inputs)
         return inputs | {VECTOR: self.moments.standardise(inputs[VECTOR])}
 
-    def forward(self, inputs: Tensors) -> tf.Tensor:
-        """The head's output, in the graph."""
-        return self.head(self.encoder(self.normalise(inputs)))
+    def _forward(self, inputs: Tensors, memory: Tensors) -> Tensors:
+        features = self.encoder(self.normalise(inputs))
+        if self.gru is None:
+            return self.head.in_detail(features)
+        state = self.gru.step(features, memory["state"])
+        return self.head.in_detail(state) | {"state": state}
 
     def _forward_columns(self, *columns: tf.Tensor) -> list[tf.Tensor]:
-        return [self.forward(dict(zip(self.layout.columns, columns, strict=True)))]
+        named = dict(zip([*self._seen, "state"], columns, strict=False))
+        results = self._forward(named, named)
+        return [results[name] for name in self._given]
 
-    def output(self, inputs: Arrays) -> np.ndarray:
-        """The head's output, on the host."""
+    def run(self, inputs: Arrays, memory: Arrays) -> Arrays:
+        """`MLP.in_detail` of the head, and the GRU's new `state`. Tensors give tensors."""
+        if not isinstance(inputs[self._seen[0]], np.ndarray):
+            return self._forward(inputs, memory)
         if self._host:
             return self._host(inputs[VECTOR])
-        return self._compiled(*[inputs[name] for name in self.layout.columns])[0]
+        columns = [inputs[name] for name in self._seen] + ([memory["state"]] if self.gru else [])
+        return dict(zip(self._given, self._compiled(*columns), strict=True))
+
+    @abstractmethod
+    def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Decision:
+        """Choose actions."""
 
     def snapshot(self) -> tf.Tensor:
         """What `refresh` takes. It is empty where the policy acts through the graph."""
@@ -77,32 +96,21 @@ class HeadPolicy:
 
     def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
         """Network inputs."""
-        return self.layout(scene.views[SOLO].observation, previous)
+        view = scene.views[SOLO]
+        if view.legal is not None:
+            self.masked = True
+        return self.layout.observe(view, previous)
 
     def initial_memory(self, size: int) -> Arrays:
-        """Nothing, unless a subclass keeps something."""
-        return {}
-
-    def act(self, inputs: Arrays, memory: Arrays, tick: int, mode: str) -> Decision:
-        """Choose actions."""
-        size = len(next(iter(inputs.values())))
-        if mode == "train" and tick * size < self._random_steps:
-            return self.decide(self.actions.nearest(self._uniform.at(tick, size)), memory)
-        return self.choose(inputs, memory, tick, explore=mode != "greedy")
-
-    def choose(self, inputs: Arrays, memory: Arrays, tick: int, explore: bool) -> Decision:
-        """The policy's own actions."""
-        raise NotImplementedError
-
-    def decide(self, action: np.ndarray, memory: Arrays) -> Decision:
-        """The decision to take a [B, A] action, in [-1, 1] or one-hot."""
-        return Decision({SOLO: self.actions.to_env(action)}, {"action": action}, memory)
+        """The GRU's state, if there is one."""
+        return {"state": np.zeros((size, self.gru.size), np.float32)} if self.gru else {}
 
     def state(self) -> State:
         """The weights and the observation normaliser."""
-        return self._saved.state()
+        return State(self._saved.state().arrays, {"masked": self.masked})
 
     def restore(self, state: State) -> None:
         """Take the weights and the observation normaliser from `state`."""
         self._saved.restore(state)
+        self.masked = state.meta.get("masked", self.masked)
         self.refresh()

@@ -12,12 +12,15 @@ from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.seeding import generator
-from tfddpg.core.spaces import Arrays
+from tfddpg.core.spaces import SOLO, Arrays
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.priorities import Priorities
 from tfddpg.data.ring import transition_columns
 from tfddpg.nn.inputs import VECTOR, Column
 from tfddpg.nn.weights import Saved, Tensors, counter
+from tfddpg.ops.actions import action_codec
+from tfddpg.ops.arrays import ops_for
 from tfddpg.ops.augment import random_shift
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled, repeat
@@ -40,16 +43,23 @@ class Batch(NamedTuple):
     weight: tf.Tensor  # [B]; 0 for padding
 
 
+class Update(NamedTuple):
+    """What an update reports."""
+
+    metrics: list[tf.Tensor]
+    error: tf.Tensor  # [K, B]: each Q function's distance from the target
+
+
 class Learner(Protocol):
     """What differs between off-policy algorithms."""
 
-    #: TensorBoard tags of what `update` returns. One is "q/mean".
+    #: TensorBoard tags of the metrics of `update`. One is "q/mean".
     tags: Sequence[str]
     #: Networks and targets, apart from those that the policy holds.
     weights: dict[str, Any]
     optimiser_state: dict[str, Any]
 
-    def update(self, batch: Batch, count: tf.Tensor) -> list[tf.Tensor]:
+    def update(self, batch: Batch, count: tf.Tensor) -> Update:
         """One update, in the graph. `count` is the number of earlier ones."""
 
     def value(self, inputs: Tensors) -> tf.Tensor:
@@ -60,8 +70,8 @@ class OffPolicyAgent:
     """Stores what it is given, then updates.
 
     With vector inputs, a whole round is one compiled call that also samples the replay. With
-    images, or with `grow`, the replay is on the host and each update is a call of its own: on a
-    CPU, convolution gradients inside an XLA loop are many times slower.
+    images or convolutions, or with `grow`, the replay is on the host and each update is a call of
+    its own: on a CPU, convolution gradients inside an XLA loop are many times slower.
     """
 
     def __init__(
@@ -77,32 +87,50 @@ class OffPolicyAgent:
         self._meter = Meter(learner.tags)
         self._q_place = list(learner.tags).index("q/mean")
 
-        columns = transition_columns(
-            policy.layout.columns, Column((policy.actions.size,), "float32")
-        )
+        action = Column((action_codec(policy.spec.solo.action).size,), "float32")
+        columns = transition_columns(policy.layout.columns, action)
         shape = {"envs": config.num_envs, "n_steps": config.n_steps}
         self.replay: HostReplay | DeviceReplay
-        if grow or policy.layout.images:
-            self.replay = HostReplay(columns, config.buffer_size, **shape)
-        else:
+        self.joins_graph = not (grow or policy.layout.images or policy.encoder.convolves)
+        if self.joins_graph:
             self.replay = DeviceReplay(columns, config.rows_needed, **shape)
+        else:
+            self.replay = HostReplay(columns, config.buffer_size, **shape)
+        self.priorities = None
+        if config.prioritized_replay:
+            self.priorities = Priorities(config.buffer_size if grow else config.rows_needed)
         self._columns = columns
-        self._sampled = [*columns, "length"]
+        self._sampled = [*columns, "length", *["number", "weight"] * config.prioritized_replay]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{VECTOR}"] * bool(policy.moments)]
+        self._tracked += ["number"] * config.prioritized_replay
         self._round = Compiled(self._round_graph, "learn")
         self._track = Compiled(self._track_graph, "track")
         self._update = Compiled(self._update_graph, "update")
+        self._draw = Compiled(self._draw_graph, "draw")
         self._value = Compiled(self._value_graph, "value")
 
     # In the graph
 
     def _track_rows(self, rows: Tensors) -> None:
-        """Let the normalisers see new [T * B] rows."""
+        """Let the normalisers and the priorities see new [T * B] rows."""
+        if self.priorities:
+            self.priorities.add(rows["number"])
         if self.policy.moments:
             self.policy.moments.update(rows[f"inputs/{VECTOR}"], rows["valid"])
         if self._reward_scale:
             steps = [tf.reshape(rows[n], [-1, self._config.num_envs]) for n in self._tracked[:3]]
             self._reward_scale.update(*steps)
+
+    def _draw_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
+        """The numbers and weights of a prioritised batch, once `count` rows have been added."""
+        config = self._config
+        assert self.priorities
+        left = 1 - tf.minimum(tf.cast(count, tf.float32) / config.steps, 1.0)
+        beta, draw_key = 1 - left * (1 - config.priority_beta), self._sample_key()
+        return list(self.priorities.sample(config.batch_size, draw_key, count, beta))
+
+    def _sample_key(self) -> tf.Tensor:
+        return key(self._config.seed, "replay", self._updates)
 
     def _prepare(self, sample: Tensors, side: str) -> Tensors:
         inputs = self.policy.normalise(under(side, sample))
@@ -124,11 +152,14 @@ class OffPolicyAgent:
                 rewards, sample["terminated"], sample["length"], gamma=self._config.gamma
             )
             inputs, next_inputs = (self._prepare(sample, s) for s in ("inputs", "next_inputs"))
-            weight = tf.cast(sample["valid"], tf.float32)
+            weight = tf.cast(sample["valid"], tf.float32) * sample.get("weight", 1.0)
         batch = Batch(inputs, sample["action"], reward, discount, next_inputs, weight)
-        metrics = tf.stack(self.learner.update(batch, self._updates.read_value()))
+        metrics, error = self.learner.update(batch, self._updates.read_value())
+        if self.priorities:
+            size = tf.reduce_mean(tf.abs(error), axis=0) * tf.cast(sample["valid"], tf.float32)
+            self.priorities.update(sample["number"], (size + 1e-6) ** self._config.priority_alpha)
         self._updates.assign_add(1)
-        return metrics
+        return tf.stack(metrics)
 
     def _report(self, updates: tf.Tensor | int, sums: tf.Tensor) -> list[tf.Tensor]:
         """All that the host needs after a call, as one vector: each output has a cost."""
@@ -138,15 +169,23 @@ class OffPolicyAgent:
     def _round_graph(self, packed: tf.Tensor) -> list[tf.Tensor]:
         config, replay = self._config, self.replay
         assert isinstance(replay, DeviceReplay)
-        self._track_rows(replay.unpack(packed))
+        new = replay.added + tf.range(packed.shape[0], dtype=tf.int64)
+        self._track_rows(replay.unpack(packed) | {"number": new})
         replay.add(packed)
 
         def update() -> tf.Tensor:
-            sample_key = key(config.seed, "replay", self._updates)
-            return self._update_from(replay.sample(config.batch_size, sample_key))
+            if self.priorities is None:
+                return self._update_from(replay.sample(config.batch_size, self._sample_key()))
+            numbers, weight = self._draw_graph(replay.added.read_value())
+            return self._update_from(replay.gather(numbers) | {"number": numbers, "weight": weight})
 
         updates = tf.where(replay.added >= config.learning_starts, config.updates_per_round, 0)
         return self._report(updates, repeat(updates, update, tf.zeros(len(self.learner.tags))))
+
+    def learn_in_graph(self, trajectory: Trajectory) -> tf.Tensor:
+        """Store a trajectory of tensors, and do a round of updates."""
+        assert isinstance(self.replay, DeviceReplay)
+        return self._round_graph(self.replay.pack(_rows_of(trajectory)))[0]
 
     def _track_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
         self._track_rows(dict(zip(self._tracked, columns, strict=True)))
@@ -163,19 +202,9 @@ class OffPolicyAgent:
 
     def learn(self, trajectory: Trajectory) -> None:
         """Store a trajectory and, once warm-up is over, do a round of updates."""
-        (reward,) = trajectory.reward.values()
-        steps = {
-            **prefixed("inputs", trajectory.inputs),
-            **prefixed("next_inputs", trajectory.next_inputs),
-            "action": trajectory.record["action"],
-            "reward": reward[..., 0],
-            "terminated": trajectory.terminated,
-            "first": trajectory.first,
-            "valid": trajectory.valid,
-        }
-        rows = {name: array.reshape(-1, *array.shape[2:]) for name, array in steps.items()}
+        rows = _rows_of(trajectory)
         if isinstance(self.replay, DeviceReplay):
-            self._take(self._round(self.replay.pack(rows)))
+            self.take(*self._round(self.replay.pack(rows)))
             return
         self.store(rows)
         if self.replay.count >= self._config.learning_starts:
@@ -185,20 +214,26 @@ class OffPolicyAgent:
     def store(self, rows: Arrays) -> None:
         """Add rows to a host replay."""
         assert isinstance(self.replay, HostReplay)
+        before = self.replay.count
         self.replay.add(rows)
-        if self.policy.moments or self._reward_scale:
-            self._take(self._track(*[rows[name] for name in self._tracked]))
+        if self.policy.moments or self._reward_scale or self.priorities:
+            rows = rows | {"number": np.arange(before, self.replay.count)}
+            self.take(*self._track(*[rows[name] for name in self._tracked]))
 
     def update(self) -> None:
         """One update from a host replay."""
         assert isinstance(self.replay, HostReplay)
-        rng = generator(self._config.seed, "replay", int(self._updates.numpy()))
-        sample = self.replay.sample(self._config.batch_size, rng)
-        self._take(self._update(*[sample[name] for name in self._sampled]))
+        if self.priorities:
+            numbers, weight = self._draw(np.array(self.replay.count))
+            sample = self.replay.gather(numbers) | {"number": numbers, "weight": weight}
+        else:
+            rng = generator(self._config.seed, "replay", int(self._updates.numpy()))
+            sample = self.replay.sample(self._config.batch_size, rng)
+        self.take(*self._update(*[sample[name] for name in self._sampled]))
 
-    def _take(self, outputs: list[np.ndarray]) -> None:
+    def take(self, report: np.ndarray) -> None:
         """Read a `_report`."""
-        (report,), end = outputs, 2 + len(self.learner.tags)
+        end = 2 + len(self.learner.tags)
         updates, largest_reward, *sums = report[:end].tolist()
         self.policy.refresh(report[end:])
         if not updates:
@@ -232,6 +267,7 @@ class OffPolicyAgent:
             "weights": Saved(weights),
             "optimiser": Saved({**self.learner.optimiser_state, **progress}),
             "replay": self.replay,
+            **({"priorities": self.priorities} if self.priorities else {}),
         }
 
     def chunks(self) -> Chunks:
@@ -245,6 +281,23 @@ class OffPolicyAgent:
         shapes |= {
             "reward": ((self._config.n_steps, size), "float32"),
             "length": ((size,), "int32"),
+            "number": ((size,), "int64"),
+            "weight": ((size,), "float32"),
         }
         specs = [tf.TensorSpec(*shapes[name]) for name in self._sampled]
         return self._update.function.get_concrete_function(*specs).graph.as_graph_def()
+
+
+def _rows_of(trajectory: Trajectory) -> Arrays:
+    """A trajectory's steps as [T * B, ...] columns of the replay."""
+    steps = {
+        **prefixed("inputs", trajectory.inputs),
+        **prefixed("next_inputs", trajectory.next_inputs),
+        "action": trajectory.record["action"],
+        "reward": trajectory.reward[SOLO][..., 0],
+        "terminated": trajectory.terminated,
+        "first": trajectory.first,
+        "valid": trajectory.valid,
+    }
+    xp = ops_for(trajectory.valid)
+    return {name: xp.reshape(array, (-1, *array.shape[2:])) for name, array in steps.items()}

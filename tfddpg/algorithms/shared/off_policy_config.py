@@ -9,6 +9,7 @@ from pydantic import model_validator
 from tfddpg.core.config import MAX_STEPS, AlgorithmConfig, setting
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 
 
@@ -45,9 +46,20 @@ class OffPolicyConfig(AlgorithmConfig):
         0, "Shift each sampled image by up to this many pixels, as augmentation.", ge=0, le=1024
     )
     share_encoder: bool = setting(
-        True, "One image encoder, trained by the critic, serves the actor too.", fixed=True
+        True, "One encoder, trained by the critic, serves the actor too.", fixed=True
     )
-
+    prioritized_replay: bool = setting(
+        False, "Sample transitions by the size of their last error, not uniformly.", fixed=True
+    )
+    priority_alpha: float = setting(
+        0.6, "A priority is the error to this power. 0 is uniform.", ge=0, le=1, fixed=True
+    )
+    priority_beta: float = setting(
+        0.4,
+        "How far weights undo the bias of priorities at first. It rises to 1 over the run.",
+        ge=0,
+        le=1,
+    )
     warmup: Literal["uniform", "policy"] = setting(
         "uniform", "Before learning_starts, act at random, or as the policy explores."
     )
@@ -84,6 +96,11 @@ class OffPolicyConfig(AlgorithmConfig):
         return self.round_size if self.gradient_steps == -1 else self.gradient_steps
 
     @property
+    def warms_up_at_random(self) -> bool:
+        """Whether the first `learning_starts` actions are uniform."""
+        return self.warmup == "uniform" and not self.init_from
+
+    @property
     def rows_needed(self) -> int:
         """The most transitions that this run's replay will hold."""
         return min(self.buffer_size, -(-self.steps // self.round_size) * self.round_size)
@@ -118,10 +135,15 @@ class OffPolicyConfig(AlgorithmConfig):
     def weight_settings(cls) -> set[str]:
         return super().weight_settings() | {"share_encoder", "normalize_rewards"}
 
-    def idle(self, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(has_images, has_vector)
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector)
         if not has_images:
-            idle |= dict.fromkeys(["random_shift", "share_encoder"], idle["crop"])
+            idle["random_shift"] = idle["crop"]
+        if not has_images and not self.encoder:
+            idle["share_encoder"] = idle["crop"]
+        if not self.prioritized_replay:
+            names = ["priority_alpha", "priority_beta"]
+            idle |= dict.fromkeys(names, "prioritized_replay is false")
         if self.init_from:
             idle["warmup"] = "a run that starts from trained weights warms up by its policy"
         return idle
@@ -129,7 +151,7 @@ class OffPolicyConfig(AlgorithmConfig):
 
 def least_bytes_per_step(layout: Preprocessor, action_size: int) -> int:
     """What a step adds to the replay, if each image gains one grey or one colour frame."""
-    total = 4 * (2 * layout.vector_size + action_size + 4)
+    total = 4 * (2 * (layout.vector_size + layout.options) + action_size + 4)
     for image in layout.images.values():
         planes, height, width = image.shape
         new_planes = 3 if planes % 3 == 0 else 1

@@ -1,0 +1,77 @@
+import multiprocessing
+import os
+import shutil
+import signal
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+import pytest
+
+import tfddpg
+from tests.helpers import curves, differences, train
+from tests.probes import Doors, Faulty, Walk
+from tfddpg import InputError, RunError
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.workers import Workers
+
+STILL = {"agent": {"": np.zeros((2, 1, 1), np.float32)}}
+
+
+def pair(make):
+    return closing(Workers(make, spec_of(make()), 2, 2, ["t"]))
+
+
+def test_subprocesses_change_no_bit_even_if_a_run_resumes_in_them():
+    settings = {"num_envs": 3, "eval_every": 150, "eval_episodes": 2, "checkpoint_every": 210}
+    train(partial(Doors, "observation"), "run", 420, "ppo", **settings)
+    shutil.copytree("run", "again", ignore=shutil.ignore_patterns("ppo-420"))
+    train(partial(Doors, "observation"), "again", 420, "ppo", subprocesses=2, **settings)
+    assert differences("run", "again") == []
+    assert curves("run")["eval/mean_return"] == curves("again")["eval/mean_return"]
+    assert not multiprocessing.active_children()
+
+
+def test_environments_step_at_the_same_time_and_outlast_ctrl_c():
+    barrier = multiprocessing.Barrier(2)
+
+    class Meets(Walk):
+        def move(self, action):
+            os.kill(os.getpid(), signal.SIGINT)
+            barrier.wait(20)
+            return super().move(action)
+
+    with pair(Meets) as workers:
+        env = GymBatch(workers, 0)
+        env.reset()
+        assert env.step(STILL).extras["t"].tolist() == [1, 1]
+
+
+class Dies(Walk):
+    def move(self, action):
+        os._exit(7)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (partial(Faulty, "raise", 1), "ZeroDivisionError: the simulator broke"),
+        (partial(Faulty, "nan", 1), "environment 0 gave bad data: observation should be finite"),
+        (Dies, "environment 0 died with exit code 7"),
+    ],
+)
+def test_a_failure_in_a_subprocess_is_reported(make, message):
+    with pair(make) as workers, pytest.raises(RunError, match=message):
+        env = GymBatch(workers, 0)
+        env.reset()
+        env.step(STILL)
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize(
+    ("env", "count", "message"), [(Walk, 2, "Raise --num-envs"), (Walk(), 1, "an id or a function")]
+)
+def test_what_cannot_be_shared_out_is_refused(env, count, message):
+    with pytest.raises(InputError, match=message):
+        tfddpg.train("ppo", env, config={"subprocesses": count})

@@ -1,0 +1,202 @@
+"""From a rollout to advantages, and through the epochs, in one call."""
+
+from typing import Any
+
+import numpy as np
+
+from tfddpg.algorithms.ppo.config import PPOConfig
+from tfddpg.algorithms.ppo.learner import Factors, PPOLearner, Steps, Targets
+from tfddpg.algorithms.ppo.policy import MixedPolicy
+from tfddpg.algorithms.shared.meter import Meter
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.records import Chunks, Trajectory, prefixed
+from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
+from tfddpg.data.rollout import as_rows, as_sequences, deal
+from tfddpg.nn.inputs import VECTOR
+from tfddpg.nn.weights import Saved, Tensors, counter
+from tfddpg.ops.backend import tf
+from tfddpg.ops.compiled import Nested
+from tfddpg.ops.keys import key
+from tfddpg.ops.normalisers import RewardScale
+from tfddpg.ops.returns import advantages
+from tfddpg.ops.schedules import factor_at
+
+_ROLLOUT_TAGS = ("policy/updates", "value/mean", "value/explained_variance", "learning_rate")
+
+
+class PPOAgent:
+    """Acting runs the actor alone. Old log-probabilities and values are worked out here, at once.
+
+    The observation normaliser moves only after the last epoch, so those are what the policy saw.
+    With convolutions, each update is compiled alone and the loop around them is a plain graph.
+    """
+
+    def __init__(self, policy: MixedPolicy, config: PPOConfig) -> None:
+        self.policy, self._config = policy, config
+        self.learner = PPOLearner(policy, config)
+        self.rollout_length = config.n_steps
+        self.joins_graph = not policy.layout.images and not policy.encoder.convolves
+        self._rollouts = counter()
+        self._progress = {"rollouts": self._rollouts}
+        self._reward_scale = self._critic_state = None
+        if config.normalize_rewards:
+            self._reward_scale = RewardScale(config.num_envs, config.gamma)
+            self._progress["running_return"] = self._reward_scale.carried
+        if config.recurrent:
+            zeros = tf.zeros([config.num_envs, config.gru_size])
+            self._critic_state = self._progress["critic_state"] = tf.Variable(zeros, False)
+        self._meter = Meter([*PPOLearner.tags, *_ROLLOUT_TAGS])
+        self._sequences = config.rollout_size // config.steps_per_sequence
+        self._per_batch = min(self._sequences, config.batch_size // config.steps_per_sequence)
+        self._apart = policy.encoder.convolves
+        self._learn = Nested(self.learn_in_graph, "learn", jit=not self._apart)
+        self._value = Nested(self._value_graph, "value")
+
+    # In the graph
+
+    def prepare(self, trajectory: Trajectory) -> tuple[Steps, Targets]:
+        """The rollout as sequences, with the old policy's judgement and the advantages."""
+        config, shape = self._config, trajectory.valid.shape
+        reward, record = trajectory.reward[SOLO][..., 0], dict(trajectory.record)
+        if self._reward_scale:
+            self._reward_scale.update(reward, trajectory.first, trajectory.valid)
+            reward = self._reward_scale(reward)
+        if self._critic_state is not None:
+            record["critic_state"] = self._critic_state.read_value()[None]
+        steps = Steps(self.policy.normalise(trajectory.inputs), record, trajectory.first)
+        old = self.learner.judge(steps)
+        after = self.policy.normalise(tf.nest.map_structure(as_rows, trajectory.next_inputs))
+        next_value = tf.reshape(self.learner.value(after, old.latent), shape)
+        if self._critic_state is not None:
+            states = tf.reshape(old.latent, [*shape, -1])
+            record["critic_state"] = tf.concat([record["critic_state"], states[:-1]], axis=0)
+            self._critic_state.assign(states[-1])
+        value = tf.reshape(old.value, shape)
+        breaks = trajectory.first | ~trajectory.valid
+        last = trajectory.truncated | tf.concat([breaks[1:], breaks[:1]], axis=0)
+        advantage = advantages(
+            reward,
+            value,
+            next_value,
+            trajectory.terminated,
+            last,
+            gamma=config.gamma,
+            lam=config.gae_lambda,
+        )
+        weight = tf.cast(trajectory.valid, tf.float32)
+        both = steps, Targets(tf.reshape(old.log_p, shape), value, advantage, weight)
+        length = config.steps_per_sequence
+        steps, targets = tf.nest.map_structure(lambda x: as_sequences(x, length), both)
+        return steps, targets
+
+    def _update(
+        self, rollout: tuple[Steps, Targets], numbers: tf.Tensor, factors: Factors
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        places = tf.maximum(numbers, 0)
+        steps, targets = tf.nest.map_structure(lambda x: tf.gather(x, places, axis=1), rollout)
+        weight = targets.weight * tf.cast(numbers >= 0, tf.float32)
+        return self.learner.update(steps, targets._replace(weight=weight), factors)
+
+    def _piece(self, function: Any) -> Any:
+        return tf.function(function, jit_compile=True, autograph=False) if self._apart else function
+
+    def learn_in_graph(self, trajectory: Trajectory) -> tf.Tensor:
+        """The advantages and all epochs."""
+        config, update = self._config, self._piece(self._update)
+        done = self._rollouts * config.rollout_size
+        schedules = config.lr_schedule, config.clip_schedule, config.ent_schedule
+        factors = Factors(*[factor_at(schedule, done, config.steps) for schedule in schedules])
+        with tf.name_scope("advantages"):
+            rollout = self._piece(self.prepare)(trajectory)
+        order_key = key(config.seed, "minibatches", self._rollouts)
+        batches = deal(self._sequences, self._per_batch, config.n_epochs, order_key)
+
+        def body(tried: tf.Tensor, _: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            metrics, ran = update(rollout, tf.gather(batches, tried), factors)
+            return tried + 1, ran, sums + metrics
+
+        with tf.name_scope("epochs"):
+            tried, ran, sums = tf.while_loop(
+                lambda tried, ran, _: ran & (tried < batches.shape[0]),
+                body,
+                (0, True, tf.zeros(len(PPOLearner.tags))),
+                parallel_iterations=1,
+            )
+        self._rollouts.assign_add(1)
+        if self.policy.moments:
+            self.policy.moments.update(*map(as_rows, (trajectory.inputs[VECTOR], trajectory.valid)))
+        tried, targets = tf.cast(tried, tf.float32), rollout[1]
+        spread = tf.math.reduce_variance(targets.value + targets.advantage)
+        unexplained = tf.math.reduce_variance(targets.advantage)
+        of_rollout = [
+            tried - tf.cast(~ran, tf.float32),
+            tf.reduce_mean(targets.value),
+            tf.math.divide_no_nan(spread - unexplained, tf.where(spread > 1e-12, spread, 0.0)),
+            factors.rate * config.learning_rate,
+        ]
+        return tf.concat([sums / tried, tf.stack(of_rollout), self.policy.snapshot()], axis=0)
+
+    def _value_graph(self, inputs: Tensors) -> tf.Tensor:
+        state = tf.zeros([next(iter(inputs.values())).shape[0], self._config.gru_size])
+        return self.learner.value(self.policy.normalise(inputs), state)
+
+    # On the host
+
+    def learn(self, trajectory: Trajectory) -> None:
+        """Learn from one rollout."""
+        self.take(self._learn(trajectory))
+
+    def take(self, report: np.ndarray) -> None:
+        """Read the metrics and the actor's new weights."""
+        end = len(PPOLearner.tags) + len(_ROLLOUT_TAGS)
+        self._meter.add(report[:end].tolist(), 1)
+        self.policy.refresh(report[end:])
+
+    def metrics(self) -> dict[str, float]:
+        """Means since the last call."""
+        return self._meter.read()
+
+    def value(self, inputs: Arrays) -> np.ndarray:
+        """[B] values as an episode begins, in scaled rewards if those are on."""
+        values: np.ndarray = self._value(inputs)
+        return values
+
+    def parts(self) -> dict[str, Stateful]:
+        """The policy, the critic and the optimiser."""
+        weights = dict(self.learner.blocks)
+        if self._reward_scale:
+            weights |= prefixed("reward_moments", self._reward_scale.moments.variables)
+        optimiser = prefixed("adam", self.learner.adam.variables) | self._progress
+        return {"policy": self.policy, "weights": Saved(weights), "optimiser": Saved(optimiser)}
+
+    def chunks(self) -> Chunks:
+        """None: nothing outlives its rollout."""
+        return {}
+
+    def graph(self) -> Any:
+        """One update."""
+        shape = self._config.steps_per_sequence, self._per_batch
+        columns, size = self.policy.layout.columns, shape[0] * shape[1]
+
+        def update() -> tuple[tf.Tensor, tf.Tensor]:
+            rows = {n: tf.zeros([size, *c.shape], c.dtype) for n, c in columns.items()}
+            memory = tf.nest.map_structure(tf.constant, self.policy.initial_memory(size))
+            record = self.policy.act(rows, memory, 0, "greedy").record
+            record |= {"critic_state": memory["state"]} if memory else {}
+            inputs, record = tf.nest.map_structure(
+                lambda x: tf.reshape(x, [*shape, *x.shape[1:]]), (rows, record)
+            )
+            steps, ones = Steps(inputs, record, tf.zeros(shape, tf.bool)), tf.ones(shape)
+            return self.learner.update(steps, Targets(*[ones] * 4), Factors(*[ones[0, 0]] * 3))
+
+        return tf.function(update, autograph=False).get_concrete_function().graph.as_graph_def()
+
+
+def make_policy(spec: EnvSpec, config: PPOConfig) -> MixedPolicy:
+    """The actor alone."""
+    return MixedPolicy(spec, config)
+
+
+def make_agent(spec: EnvSpec, config: PPOConfig) -> PPOAgent:
+    """The actor and the critic."""
+    return PPOAgent(MixedPolicy(spec, config), config)

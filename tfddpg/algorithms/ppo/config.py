@@ -1,0 +1,227 @@
+"""PPO's settings and presets."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from tfddpg.algorithms.shared.sde_config import SDESettings
+from tfddpg.core.config import AlgorithmConfig, Schedule, Widths, setting, with_default
+from tfddpg.core.errors import InputError
+from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.spaces import EnvSpec, Space, field_name
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.actions import require_bounded
+
+USUAL_SEQUENCE = 16
+
+_CARTPOLE = {
+    "num_envs": 8,
+    "n_steps": 32,
+    "batch_size": 256,
+    "n_epochs": 20,
+    "gamma": 0.98,
+    "gae_lambda": 0.8,
+    "learning_rate": 1e-3,
+    "lr_schedule": "linear",
+    "clip_schedule": "linear",
+}
+_PENDULUM = {
+    "steps": 200_000,
+    "num_envs": 8,
+    "n_steps": 256,
+    "batch_size": 128,
+    "gamma": 0.9,
+    "learning_rate": 1e-3,
+    "lr_schedule": "linear",
+    "normalize_rewards": True,
+}
+
+
+class PPOConfig(SDESettings, AlgorithmConfig):
+    """Settings for PPO (Schulman et al. 2017). The defaults are Stable-Baselines3's."""
+
+    net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))
+    activation: Literal["relu", "tanh"] = with_default(AlgorithmConfig, "activation", "tanh")
+    checkpoint_every: int = with_default(AlgorithmConfig, "checkpoint_every", 50_000)
+    eval_every: int = with_default(AlgorithmConfig, "eval_every", 25_000)
+
+    learning_rate: float = setting(3e-4, "Adam's step size.", gt=0)
+    n_steps: int = setting(
+        2048, "Steps of each environment in a rollout.", ge=1, le=2**20, fixed=True
+    )
+    batch_size: int = setting(64, "Steps per update. A rollout's last may be fewer.", ge=1)
+    n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
+    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    gae_lambda: float = setting(
+        0.95, "0 trusts the next value alone, and 1 the rewards that followed.", ge=0, le=1
+    )
+    clip_range: float = setting(
+        0.2, "An action's probability gains nothing by moving more than this share.", gt=0
+    )
+    clip_range_vf: float | None = setting(
+        None, "A value gains nothing by moving more than this from the rollout's.", gt=0
+    )
+    normalize_advantage: bool = setting(True, "Standardise the advantages of each minibatch.")
+    ent_coef: float = setting(0.0, "Weight of entropy in the loss.", ge=0)
+    vf_coef: float = setting(0.5, "Weight of the value's squared error in the loss.", ge=0)
+    max_grad_norm: float | None = setting(0.5, "Clip the whole gradient to this norm.", gt=0)
+    target_kl: float | None = setting(
+        None, "End a rollout's updates once the policy has moved 1.5 times this in KL.", gt=0
+    )
+    lr_schedule: Schedule = setting(
+        "constant",
+        "A factor on learning_rate: constant, linear (from 1 to 0 over the run), or [step, factor] "
+        "points joined by straight lines.",
+    )
+    clip_schedule: Schedule = setting("constant", "The same for clip_range and clip_range_vf.")
+    ent_schedule: Schedule = setting("constant", "The same for ent_coef.")
+    normalize_rewards: bool = setting(
+        False, "Divide rewards by the running spread of the discounted return.", fixed=True
+    )
+    scale_actions: bool = setting(
+        True,
+        "The policy's -1 and 1 are a Box's finite bounds. If false it acts in the Box's own units.",
+        fixed=True,
+    )
+    squash_output: bool = setting(
+        False, "With use_sde, bring actions into bounds by tanh, not by clipping.", fixed=True
+    )
+    ortho_init: bool = setting(True, "Dense layers start orthogonal.", fixed=True)
+    share_encoder: bool = setting(True, "One encoder serves the actor and the critic.", fixed=True)
+    recurrent: bool = setting(
+        False, "Give the actor and the critic a memory: a GRU each, before net_arch.", fixed=True
+    )
+    gru_size: int = setting(64, "Width of that memory.", ge=1, le=2**16, fixed=True)
+    sequence_length: int | None = setting(
+        None,
+        "Consecutive steps that a GRU's gradient runs through. It must divide n_steps. By default, "
+        f"the longest that does, up to {USUAL_SEQUENCE}.",
+        ge=1,
+    )
+
+    default_env: ClassVar[str] = "CartPole-v1"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "CartPole-v1": _CARTPOLE,
+        "TFCartPole-v0": _CARTPOLE,
+        "Pendulum-v1": _PENDULUM,
+        "TFPendulum-v0": _PENDULUM,
+        "Acrobot-v1": {
+            "steps": 200_000,
+            "num_envs": 16,
+            "n_steps": 128,
+            "batch_size": 256,
+            "n_epochs": 8,
+            "learning_rate": 1e-3,
+            "lr_schedule": "linear",
+            "normalize_observations": True,
+            "normalize_rewards": True,
+        },
+        "BlindCartPole-v0": {
+            "steps": 200_000,
+            "recurrent": True,
+            "net_arch": (64,),
+            "gru_size": 32,
+            "num_envs": 16,
+            "n_steps": 32,
+            "batch_size": 256,
+            "n_epochs": 8,
+            "gamma": 0.98,
+            "learning_rate": 2e-3,
+            "lr_schedule": "linear",
+            "normalize_observations": True,
+            "normalize_rewards": True,
+        },
+    }
+    image_preset: ClassVar[Mapping[str, Any]] = {
+        "n_steps": 256,
+        "n_epochs": 4,
+        "activation": "relu",
+        "features_dim": 128,
+        "normalize_rewards": True,
+        "checkpoint_every": 10_000,
+        "eval_every": 5_000,
+    }
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        "net_arch": (32, 32),
+        "n_steps": 10,
+        "batch_size": 16,
+        "learning_rate": 5e-3,
+    }
+
+    @property
+    def rollout_size(self) -> int:
+        """Steps in a rollout, over all environments."""
+        return self.n_steps * self.num_envs
+
+    @property
+    def steps_per_sequence(self) -> int:
+        """`sequence_length`, with None worked out. It is 1 without a GRU."""
+        most = min(USUAL_SEQUENCE, self.batch_size)
+        usual = max(n for n in range(1, most + 1) if self.n_steps % n == 0)
+        return (self.sequence_length or usual) if self.recurrent else 1
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        if self.squash_output and not self.use_sde:
+            raise ValueError(
+                "squash_output=true needs use_sde=true. Turn that on, or leave squash_output off "
+                "and actions are clipped to their bounds."
+            )
+        return self
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        space, length = spec.solo.action, self.steps_per_sequence
+        if self.n_steps % length or length > self.batch_size:
+            raise InputError(
+                f"sequence_length must divide n_steps={self.n_steps} and be at most batch_size="
+                f"{self.batch_size}, but is {length}. Change one of them, or leave it out."
+            )
+        if self.normalize_advantage and min(self.batch_size, self.rollout_size) == 1:
+            raise InputError(
+                "normalize_advantage needs minibatches of at least 2 steps, but batch_size is "
+                f"{self.batch_size} and n_steps x num_envs is {self.rollout_size}. Raise both, "
+                "or set normalize_advantage=false."
+            )
+        boxes = {name: leaf for name, leaf in space.leaves.items() if leaf.kind == "Box"}
+        for name, leaf in boxes.items():
+            if np.dtype(leaf.dtype).kind != "f":
+                raise InputError(
+                    f"PPO needs a Box of floats, but the {field_name('action', name)} of "
+                    f"{env_name} is {leaf}. For whole numbers, use MultiDiscrete."
+                )
+            if self.squash_output:
+                require_bounded(Space("Dict", parts={name: leaf}), "squash_output", env_name)
+        self.check_sde(space, env_name)
+        columns = Preprocessor.of(spec.solo, self).columns.values()
+        needed = 24 * self.rollout_size * sum(int(np.prod(column.shape)) for column in columns)
+        if needed > memory_budget():  # both sides of each step as floats, a copy, and activations
+            raise InputError(
+                f"A rollout of n_steps x num_envs = {self.rollout_size:,} steps needs about "
+                f"{gigabytes(needed)}, but there is memory for {gigabytes(memory_budget())}. Lower "
+                "one of them."
+            )
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        own = (
+            "share_encoder normalize_rewards scale_actions squash_output use_sde recurrent gru_size"
+        )
+        return super().weight_settings() | set(own.split())
+
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector) | self.idle_sde("n_steps", self.n_steps)
+        if not has_images and not self.encoder:
+            idle["share_encoder"] = idle["crop"]
+        if not self.recurrent:
+            idle |= dict.fromkeys(["gru_size", "sequence_length"], "recurrent is false")
+        if not self.ent_coef:
+            idle["ent_schedule"] = "ent_coef is 0"
+        if self.squash_output:
+            idle["scale_actions"] = "squash_output always scales"
+        if self.init_from:
+            idle |= dict.fromkeys(["log_std_init", "ortho_init"], "the weights come from init_from")
+        if all(leaf.kind != "Box" for leaf in spec.solo.action.leaves.values()):
+            idle |= dict.fromkeys(["log_std_init", "scale_actions"], "no action is continuous")
+        return idle

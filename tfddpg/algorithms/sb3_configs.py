@@ -1,0 +1,142 @@
+"""CommonPower's configs for Stable-Baselines3, and what they mean in the library's settings."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from pydantic import ConfigDict, field_validator
+
+from tfddpg.algorithms.ppo.config import PPOConfig
+from tfddpg.algorithms.sac.config import SACConfig
+from tfddpg.core.config import AlgorithmConfig, Settings, setting, with_default
+from tfddpg.core.errors import InputError, brief, suggestion
+
+_RENAMED = {"activation_fn": "activation", "share_features_extractor": "share_encoder"}
+_KEPT = ("log_std_init", "squash_output", "ortho_init", "n_critics")
+
+
+def from_policy_kwargs(given: Any, kind: type[AlgorithmConfig]) -> dict[str, Any]:
+    """Stable-Baselines3's `policy_kwargs` as settings of an algorithm."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"policy_kwargs should be a dict, but is {brief(given)}.")
+    names = {k: v for k, v in (_RENAMED | {k: k for k in _KEPT}).items() if v in kind.model_fields}
+    settings: dict[str, Any] = {}
+    for key, value in given.items():
+        if key == "net_arch":
+            settings |= _widths(value, "vf" if "n_epochs" in kind.model_fields else "qf")
+        elif key == "activation_fn":
+            settings["activation"] = getattr(value, "__name__", str(value)).lower()
+        elif key in names:
+            settings[names[key]] = value
+        else:
+            known = ["net_arch", *names]
+            raise InputError(
+                f"policy_kwargs takes {', '.join(known)} here, but has {brief(key)}."
+                + (
+                    suggestion(str(key), known)
+                    or ' For an extractor, pass models={"encoder": ...}.'
+                )
+            )
+    return settings
+
+
+def _widths(net_arch: Any, critic: str) -> dict[str, Any]:
+    if not isinstance(net_arch, Mapping):
+        return {} if net_arch is None else {"net_arch": net_arch}
+    if net_arch.keys() - {"pi", critic} or (critic == "qf" and len(net_arch) < 2):
+        raise InputError(
+            f"net_arch should be a list of widths, or a dict with pi and {critic}, but is "
+            f"{brief(net_arch)}."
+        )
+    return {"net_arch": net_arch.get("pi", ()), "critic_net_arch": net_arch.get(critic, ())}
+
+
+def _like(kind: type[AlgorithmConfig], name: str) -> Any:
+    return with_default(kind, name, kind.model_fields[name].default)
+
+
+class SB3AlgorithmBaseConfig(Settings):
+    """The fields that PPO and SAC share. All of them apply, set or not, and presets do not."""
+
+    model_config = ConfigDict(frozen=False, validate_assignment=True)
+
+    #: The one algorithm that the class is for, and its settings.
+    algorithm: ClassVar[str | None] = None
+    _kind: ClassVar[type[AlgorithmConfig] | None] = None
+    #: What Stable-Baselines3 does without being asked, where the library's default differs.
+    _implied: ClassVar[Mapping[str, Any]] = {}
+
+    policy: Literal["MultiInputPolicy", "MlpPolicy", "CnnPolicy"] = with_default(
+        PPOConfig, "policy", "MlpPolicy"
+    )
+    device: str = with_default(PPOConfig, "device", "cpu")
+    batch_size: int = setting(12, "Steps per update.", ge=1)
+    learning_rate: float = _like(PPOConfig, "learning_rate")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        type(self)(**dict(self) | {name: value})  # it raises `InputError`, and changes nothing
+        super().__setattr__(name, value)
+
+    def to_settings(self) -> dict[str, Any]:
+        """The same in the library's own names, as `config` takes them."""
+        settings = {"use_presets": False, **self._implied, **dict(self)}
+        if self.policy == "MultiInputPolicy":
+            settings["features_dim"] = 256
+        if self._kind:
+            settings |= from_policy_kwargs(settings.pop("policy_kwargs") or {}, self._kind)
+        return settings
+
+
+class SB3PPOConfig(SB3AlgorithmBaseConfig):
+    """PPO over days of 24 steps."""
+
+    algorithm: ClassVar[str | None] = "ppo"
+    _kind: ClassVar[type[AlgorithmConfig] | None] = PPOConfig
+    _implied: ClassVar[Mapping[str, Any]] = {"scale_actions": False}
+
+    n_steps: int = with_default(PPOConfig, "n_steps", 24)
+    policy_kwargs: dict[str, Any] | None = setting(
+        {"net_arch": {"pi": [64, 64], "vf": [64, 64]}, "log_std_init": 0, "squash_output": False},
+        "The networks.",
+    )
+    use_sde: bool = _like(PPOConfig, "use_sde")
+    sde_sample_freq: int = _like(PPOConfig, "sde_sample_freq")
+    n_epochs: int = _like(PPOConfig, "n_epochs")
+    gamma: float = _like(PPOConfig, "gamma")
+    gae_lambda: float = _like(PPOConfig, "gae_lambda")
+    clip_range: float = _like(PPOConfig, "clip_range")
+    clip_range_vf: float | None = _like(PPOConfig, "clip_range_vf")
+    ent_coef: float = _like(PPOConfig, "ent_coef")
+    vf_coef: float = _like(PPOConfig, "vf_coef")
+    max_grad_norm: float | None = _like(PPOConfig, "max_grad_norm")
+    normalize_advantage: bool = _like(PPOConfig, "normalize_advantage")
+
+
+class SB3SACConfig(SB3AlgorithmBaseConfig):
+    """SAC over days of 24 steps."""
+
+    algorithm: ClassVar[str | None] = "sac"
+    _kind: ClassVar[type[AlgorithmConfig] | None] = SACConfig
+    _implied: ClassVar[Mapping[str, Any]] = {"share_encoder": False}
+
+    train_freq: int = with_default(SACConfig, "train_freq", 24)
+    policy_kwargs: dict[str, Any] | None = setting(
+        {"net_arch": {"pi": [64, 64], "qf": [64, 64]}}, "The networks."
+    )
+    buffer_size: int = _like(SACConfig, "buffer_size")
+    learning_starts: int = with_default(SACConfig, "learning_starts", 100)
+    tau: float = _like(SACConfig, "tau")
+    gamma: float = _like(SACConfig, "gamma")
+    gradient_steps: int = with_default(SACConfig, "gradient_steps", 1)
+    target_update_interval: int = _like(SACConfig, "target_update_interval")
+    use_sde: bool = _like(SACConfig, "use_sde")
+    use_sde_at_warmup: bool = _like(SACConfig, "use_sde_at_warmup")
+    sde_sample_freq: int = _like(SACConfig, "sde_sample_freq")
+
+    @field_validator("train_freq", mode="before")
+    @classmethod
+    def _in_steps(cls, value: Any) -> Any:
+        if isinstance(value, tuple | list) and len(value) == 2:
+            if value[1] != "step":
+                raise ValueError("input should count steps, so give the length of an episode")
+            return value[0]
+        return value

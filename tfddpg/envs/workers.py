@@ -1,0 +1,168 @@
+"""Environments that step side by side in subprocesses.
+
+Workers are forked, so any function can make their environments. Messages are safetensors.
+"""
+
+import contextlib
+import json
+import multiprocessing
+import signal
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.records import prefixed, under
+from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.envs.source import GymEnv
+from tfddpg.envs.stepper import Outcome, Stepper, env_names, unlike
+
+_SECONDS_TO_CLOSE = 5.0
+_ARRAYS, _BAD_INPUT, _FAILED = b"a", b"i", b"f"
+
+
+class Workers:
+    """A `Stepper` whose environments are shared out among processes."""
+
+    def __init__(
+        self,
+        make: Callable[[], GymEnv],
+        spec: EnvSpec,
+        size: int,
+        processes: int,
+        info_keys: Sequence[str],
+    ) -> None:
+        self.spec, self.size = spec, size
+        self._shares = np.array_split(np.arange(size), processes)
+        self._pipes: list[Connection] = []
+        self._processes: list[Any] = []
+        context, names = multiprocessing.get_context("fork"), env_names(size)
+        try:
+            for share in self._shares:
+                ours, theirs = context.Pipe()
+                self._pipes.append(ours)
+                arguments = theirs, self._pipes, make, [names[i] for i in share], info_keys
+                process = context.Process(target=_serve, args=arguments)
+                process.start()
+                self._processes.append(process)
+                theirs.close()
+            for worker in range(processes):
+                found = EnvSpec.from_json(json.loads(self._receive(worker)["spec"].tobytes()))
+                if found != spec:
+                    raise unlike(spec, found)
+        except BaseException:
+            self.close()
+            raise
+
+    def reset(self, which: Sequence[int], seeds: Sequence[int]) -> Outcome:
+        """Begin an episode from each seed."""
+        return self._ask(which, {"seeds": np.array(seeds)})
+
+    def step(self, which: Sequence[int], actions: Arrays) -> Outcome:
+        """Take [N, ...] actions."""
+        return self._ask(which, prefixed("action", actions))
+
+    def _ask(self, which: Sequence[int], arrays: Arrays) -> Outcome:
+        places, asked = np.array(which), []
+        for worker, share in enumerate(self._shares):
+            rows = (share[0] <= places) & (places <= share[-1])
+            if rows.any():
+                request = {name: array[rows] for name, array in arrays.items()}
+                with contextlib.suppress(OSError):  # `_receive` says that the worker has gone
+                    self._pipes[worker].send_bytes(
+                        save(request | {"which": places[rows] - share[0]})
+                    )
+                asked.append(worker)
+        answers = [self._receive(worker) for worker in asked]
+        if masks := [answer["legal"] for answer in answers if "legal" in answer]:
+            for answer in answers:
+                answer.setdefault(
+                    "legal", np.ones((len(answer["reward"]), masks[0].shape[1]), bool)
+                )
+        whole = {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+        return Outcome(
+            {name: whole[f"observation/{name}"] for name in self.spec.solo.observation.leaves},
+            whole.get("legal"),
+            whole["reward"],
+            whole["terminated"],
+            whole["truncated"],
+            under("extras", whole),
+        )
+
+    def _receive(self, worker: int) -> Arrays:
+        try:
+            message = self._pipes[worker].recv_bytes()
+        except (EOFError, OSError):
+            self._processes[worker].join(_SECONDS_TO_CLOSE)
+            raise RunError(
+                f"the subprocess of environment {self._shares[worker][0]} died with exit code "
+                f"{self._processes[worker].exitcode}"
+            ) from None
+        kind, body = message[:1], message[1:]
+        if kind != _ARRAYS:
+            raise (InputError if kind == _BAD_INPUT else RunError)(body.decode())
+        return load(body)
+
+    def close(self) -> None:
+        """Let the workers close their environments, and kill any that takes too long."""
+        for pipe in self._pipes:
+            pipe.close()
+        deadline = time.monotonic() + _SECONDS_TO_CLOSE
+        for process in self._processes:
+            process.join(max(0.0, deadline - time.monotonic()))
+            process.kill()
+            process.join()
+
+
+def _serve(
+    pipe: Connection,
+    parents: list[Connection],
+    make: Callable[[], GymEnv],
+    names: list[str],
+    info_keys: Sequence[str],
+) -> None:
+    """A worker's life. It ends when the pipe closes, which it also does if the parent is killed."""
+    for inherited in parents:
+        inherited.close()
+    for number in (signal.SIGINT, signal.SIGTERM):  # the parent needs us for its last iteration
+        signal.signal(number, lambda *_: None)
+    np.random.seed()  # or every worker would draw the same numbers from NumPy's global generator
+    with contextlib.ExitStack() as stack:
+        try:
+            envs = [stack.enter_context(contextlib.closing(make())) for _ in names]
+            stepper = Stepper(envs, info_keys, names)
+            answer = {"spec": np.frombuffer(json.dumps(stepper.spec.to_json()).encode(), np.uint8)}
+            while request := _exchange(pipe, _ARRAYS + save(answer)):
+                answer = _answer(stepper, load(request))
+        except (InputError, RunError) as error:
+            kind = _BAD_INPUT if isinstance(error, InputError) else _FAILED
+            _exchange(pipe, kind + str(error).encode(errors="replace"))
+        except Exception:
+            said = f"an environment raised in its subprocess:\n{traceback.format_exc().rstrip()}"
+            _exchange(pipe, _FAILED + said.encode(errors="replace"))
+
+
+def _exchange(pipe: Connection, message: bytes) -> bytes:
+    """Send, and wait for the next request. Empty once the parent has gone."""
+    try:
+        pipe.send_bytes(message)
+        return pipe.recv_bytes()
+    except (EOFError, OSError):
+        return b""
+
+
+def _answer(stepper: Stepper, request: Arrays) -> Arrays:
+    which = request["which"].tolist()
+    if "seeds" in request:
+        outcome = stepper.reset(which, request["seeds"].tolist())
+    else:
+        outcome = stepper.step(which, under("action", request))
+    arrays = {name: a for name, a in outcome._asdict().items() if isinstance(a, np.ndarray)}
+    return (
+        arrays | prefixed("observation", outcome.observation) | prefixed("extras", outcome.extras)
+    )

@@ -1,0 +1,57 @@
+"""Memory for a policy: dense layers, then a gated recurrent unit (Cho et al. 2014)."""
+
+from collections.abc import Sequence
+
+from tfddpg.core.config import NetworkSettings
+from tfddpg.nn.layers import MLP, dense
+from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal
+from tfddpg.ops.backend import tf
+
+
+class GRU:
+    """PyTorch's form of the cell. Its state is its output, and is zero as an episode begins."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        inputs: int,
+        widths: Sequence[int],
+        size: int,
+        settings: NetworkSettings,
+    ) -> None:
+        self.size = size
+        self._gates = MLP(scope / "input", inputs, widths, 3 * size, settings, output_gain=1.0)
+        self._read = scope.declare(
+            {
+                "state/kernel": Param((size, 3 * size), orthogonal(1.0)),
+                "state/bias": Param((3 * size,), constant(0.0)),
+            }
+        )
+
+    @staticmethod
+    def _cell(weights: Tensors, from_input: tf.Tensor, state: tf.Tensor) -> tf.Tensor:
+        reset, keep, new = tf.split(from_input, 3, axis=-1)
+        own_reset, own_keep, own_new = tf.split(dense(weights, "state", state), 3, axis=-1)
+        new = tf.tanh(new + tf.sigmoid(reset + own_reset) * own_new)
+        return new + tf.sigmoid(keep + own_keep) * (state - new)
+
+    def step(self, features: tf.Tensor, state: tf.Tensor) -> tf.Tensor:
+        """The [B, size] state after [B, N] features."""
+        return self._cell(self._read(), self._gates(features), state)
+
+    def unroll(self, features: tf.Tensor, state: tf.Tensor, first: tf.Tensor) -> tf.Tensor:
+        """The [T * B, size] states after [T * B, N] features, time first.
+
+        Args:
+            state: [B, size] before the first row.
+            first: [T, B] bool. The state is cleared before this step.
+        """
+        weights = self._read()
+        from_input = tf.reshape(self._gates(features), [*first.shape, 3 * self.size])
+        carries_on = tf.cast(~first, tf.float32)[..., None]
+        states = tf.scan(
+            lambda state, now: self._cell(weights, now[0], now[1] * state),
+            (from_input, carries_on),
+            initializer=state,
+        )
+        return tf.reshape(states, [-1, self.size])

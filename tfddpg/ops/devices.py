@@ -1,0 +1,42 @@
+"""Where variables live and graphs run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from tfddpg.core.errors import InputError, notice
+from tfddpg.ops.backend import tf
+
+#: The device that was asked for, where TensorFlow might have picked another.
+chosen: ContextVar[str | None] = ContextVar("chosen", default=None)
+
+
+def find_device(setting: str, present: list[str]) -> str | None:
+    """TensorFlow's name for a `device` setting. None leaves the choice to TensorFlow."""
+    if setting == "auto":
+        return None
+    kind, _, number = setting.partition(":")
+    name = f"/device:{'CPU' if kind == 'cpu' else 'GPU'}:{int(number or 0)}"
+    if name in present:
+        return name
+    seen = ", ".join(device.removeprefix("/device:").lower() for device in present)
+    if kind == "cuda" and not any("GPU" in device for device in present):
+        notice(f"device={setting}, but TensorFlow sees no GPU, so this runs on the CPU.")
+        return None
+    raise InputError(f"device={setting}, but TensorFlow sees only {seen}. Name one, or use auto.")
+
+
+@contextmanager
+def on_device(setting: str) -> Iterator[None]:
+    """Place what is built inside on that device, where it stays when it is called later."""
+    present = [device.name for device in tf.config.list_logical_devices()]
+    name = find_device(setting, present)
+    if name is None or len(present) == 1:
+        yield
+        return
+    token = chosen.set(name)
+    try:
+        with tf.device(name):
+            yield
+    finally:
+        chosen.reset(token)

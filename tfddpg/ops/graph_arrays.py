@@ -1,0 +1,54 @@
+"""The operations of `arrays.HostOps`, in the graph."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tfddpg.ops.arrays import Array, HostOps, T
+from tfddpg.ops.backend import tf
+
+
+class GraphOps(HostOps):
+    """TensorFlow."""
+
+    tanh = staticmethod(tf.tanh)
+    exp = staticmethod(tf.exp)
+    where = staticmethod(tf.where)
+
+    def clip(self, x: Array, low: Array, high: Array) -> Array:
+        return tf.minimum(tf.maximum(x, low), high)
+
+    def cast(self, x: Array, dtype: str) -> Array:
+        return tf.cast(x, dtype)
+
+    def reshape(self, x: Array, shape: Sequence[int]) -> Array:
+        return tf.reshape(x, shape)
+
+    def concat(self, parts: Sequence[Array], axis: int = -1) -> Array:
+        return parts[0] if len(parts) == 1 else tf.concat(parts, axis=axis)
+
+    def take(self, x: Array, places: np.ndarray) -> Array:
+        return tf.gather(x, places, axis=-1)
+
+    def argmax(self, x: Array) -> Array:
+        return tf.argmax(x, axis=-1)
+
+    def sum(self, x: Array, axis: int) -> Array:
+        return tf.reduce_sum(x, axis=axis)
+
+    def equal(self, x: Array, y: Array) -> Array:
+        return tf.equal(x, y)
+
+    def cond(self, condition: Array, if_true: Callable[[], T], if_false: Callable[[], T]) -> T:
+        result: T = tf.cond(condition, if_true, if_false)
+        return result
+
+
+def select(mask: tf.Tensor, chosen: T, other: T) -> T:
+    """Rows of `chosen` where the [B] `mask` is true, and of `other` elsewhere, however nested."""
+
+    def rows(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.reshape(mask, [-1, *[1] * (a.shape.rank - 1)]), a, b)
+
+    result: T = tf.nest.map_structure(rows, chosen, other)
+    return result

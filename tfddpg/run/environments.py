@@ -1,0 +1,114 @@
+"""Making a run's environments: those that it trains on, and the one that it evaluates on."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from tfddpg.core.config import RunSettings
+from tfddpg.core.errors import InputError, notice
+from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.source import EnvLike, EnvSource, GymEnv, is_registered, tensor_form
+from tfddpg.envs.tensor_env import GymView
+from tfddpg.envs.workers import Workers
+
+
+class Maker:
+    """Makes a source's environments, and has `stack` close those that it made."""
+
+    def __init__(self, env: EnvLike, stack: ExitStack) -> None:
+        self.source, self._stack = EnvSource(env), stack
+        self._first: tuple[object, GymEnv, ExitStack] | None = None
+
+    def first(self, config: RunSettings) -> GymEnv:
+        """The first environment. It is made again only if its arguments have changed."""
+        arguments = (config.env_kwargs, config.max_episode_steps)
+        if self._first is None or self._first[0] != arguments:
+            if self._first:
+                self._first[2].close()
+            own = self._stack.enter_context(ExitStack())
+            self._first = (arguments, self.another(config, own), own)
+        return self._first[1]
+
+    def another(self, config: RunSettings, stack: ExitStack | None = None) -> GymEnv:
+        """One more environment."""
+        env = self.source.make(config.env_kwargs, config.max_episode_steps)
+        if not self.source.single:
+            (stack or self._stack).callback(env.close)
+        return env
+
+
+def training_envs(
+    maker: Maker, config: RunSettings, explicit: Mapping[str, Any], stack: ExitStack
+) -> tuple[list[GymEnv], Workers | None]:
+    """The environments in this process, and the subprocesses that step others in their place."""
+    first = maker.first(config)
+    if tensor_form(first):
+        for name in ("subprocesses", "restore_env", "eval_in_place"):
+            if name in explicit and getattr(config, name) != RunSettings.model_fields[name].default:
+                notice(f"{name} has no effect here: the environment is written in TensorFlow.")
+        return [first], None
+    if config.subprocesses:
+        _check_subprocesses(maker, config)
+        make = partial(maker.source.make, config.env_kwargs, config.max_episode_steps)
+        sizes = config.num_envs, config.subprocesses
+        workers = Workers(make, spec_of(first), *sizes, config.log_info)
+        stack.callback(workers.close)
+        return [first], workers
+    envs = [first, *(maker.another(config) for _ in range(config.num_envs - 1))]
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise InputError(
+            f"num_envs={config.num_envs} needs that many environments, but there is only one. Pass "
+            "an id, or a function that makes a new one at each call."
+        )
+    return envs, None
+
+
+def _check_subprocesses(maker: Maker, config: RunSettings) -> None:
+    if config.subprocesses > config.num_envs:
+        raise InputError(
+            f"subprocesses={config.subprocesses} needs at least that many environments, but "
+            f"num_envs is {config.num_envs}. Raise --num-envs, or lower subprocesses."
+        )
+    if maker.source.single or config.eval_in_place:
+        raise InputError(
+            "Each subprocess makes environments of its own, so it needs an id or a function, and "
+            "eval_in_place off. For one environment that exists already, leave subprocesses at 0."
+        )
+    if isinstance(maker.first(config).unwrapped, GymView):
+        raise InputError(
+            "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, and "
+            "take off its Gymnasium wrappers so that it compiles."
+        )
+
+
+def evaluation_env(
+    maker: Maker, config: RunSettings, given: EnvLike | None, stack: ExitStack
+) -> GymEnv | None:
+    """None if evaluation is off. It is the first one where that is free, or is the only one."""
+    first = maker.first(config)
+    if not config.eval_every:
+        return None
+    if config.eval_in_place and (config.eval_env or config.num_envs > 1):
+        raise InputError(
+            "eval_in_place is for when only one environment can exist, so it cannot be combined "
+            "with eval_env or with num_envs above 1. Leave one of them out."
+        )
+    if config.eval_env is None:
+        env = first if config.eval_in_place or config.subprocesses else maker.another(config)
+    elif given is None and not is_registered(config.eval_env):
+        raise InputError(
+            f"This run evaluates on your own code ({config.eval_env}), which tfddpg runs only when "
+            "you name it. Pass --eval-env again, or --eval-every 0."
+        )
+    else:
+        plain = RunSettings(max_episode_steps=config.max_episode_steps)
+        env = Maker(given or config.eval_env, stack).another(plain)
+    if not spec_of(first).accepts(spec_of(env)):
+        raise InputError(
+            f"The evaluation environment needs the spaces of the training one ({spec_of(first)}), "
+            f"but has {spec_of(env)}."
+        )
+    if env.unwrapped is first.unwrapped and config.num_envs > 1 and not config.subprocesses:
+        raise InputError("With num_envs above 1, evaluation needs an environment of its own.")
+    return first if env.unwrapped is first.unwrapped else env
