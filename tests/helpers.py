@@ -113,7 +113,7 @@ class Eager:
     def learn(self, iterations=1):
         """The metrics' means over that many iterations."""
         for _ in range(iterations):
-            self.agent.take(self.agent.learn_in_graph(self.rollout()).numpy())
+            self.agent.take([x.numpy() for x in self.agent.learn_in_graph(self.rollout())])
         return self.agent.metrics()
 
     def arrays(self):

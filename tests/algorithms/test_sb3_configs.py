@@ -38,14 +38,25 @@ def test_the_fields_and_defaults_are_commonpowers():
             "log_std_init": 0,
             "squash_output": False,
         },
-        "n_steps": 24, "n_epochs": 10, "gae_lambda": 0.95, "clip_range": 0.2, "ent_coef": 0,
-        "clip_range_vf": None, "vf_coef": 0.5, "max_grad_norm": 0.5,
+        "n_steps": 24,
+        "n_epochs": 10,
+        "gae_lambda": 0.95,
+        "clip_range": 0.2,
+        "ent_coef": 0,
+        "clip_range_vf": None,
+        "vf_coef": 0.5,
+        "max_grad_norm": 0.5,
         "normalize_advantage": True,
     }
     assert SB3SACConfig().model_dump() == BASE | sde | {
         "policy_kwargs": {"net_arch": {"pi": widths, "qf": widths}},
-        "train_freq": 24, "buffer_size": 1_000_000, "learning_starts": 100, "tau": 0.005,
-        "gradient_steps": 1, "target_update_interval": 1, "use_sde_at_warmup": False,
+        "train_freq": 24,
+        "buffer_size": 1_000_000,
+        "learning_starts": 100,
+        "tau": 0.005,
+        "gradient_steps": 1,
+        "target_update_interval": 1,
+        "use_sde_at_warmup": False,
     }
 
 

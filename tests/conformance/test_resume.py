@@ -40,4 +40,4 @@ def test_stored_checkpoints_open_act_and_resume(algorithm):
         copy, steps = shutil.copytree(folder, folder.name), agent.time_step + 100
         resumed = tfddpg.train(algorithm, probe(Walk, algorithm), steps=steps, dir=copy)
         assert resumed.time_step >= steps
-        assert not np.array_equal(resumed.predict(np.ones(1))[0], agent.predict(np.ones(1))[0])
+        assert not np.array_equal(resumed.predict(np.linspace(-1, 1, 5)[:, None])[0], actions)

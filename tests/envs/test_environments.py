@@ -122,7 +122,7 @@ def test_files_modules_and_ids_that_a_module_registers(monkeypatch):
 @pytest.mark.parametrize(
     ("env", "kwargs", "message"),
     [
-        ("pendulum-v0", {}, "Did you mean Pendulum-v1"),
+        ("pendulum-v2", {}, "Did you mean Pendulum-v1"),
         ("nowhere.py:make", {}, "no file nowhere.py"),
         ("rover.py", {}, "as in rover.py:MyEnv"),
         ("nowhere:make", {}, "not installed"),

@@ -86,8 +86,8 @@ def test_the_numpy_copy_computes_what_the_graph_does(settings):
         block.variable.assign(rng.normal(0, 0.2, block.variable.shape))
     moments.update(tf.constant(rng.normal(5, 0.1, (9, 3))), tf.ones(9, tf.bool))
     host, x = HostMLP(net, moments), rng.normal(5, 1, (7, 3)).astype(np.float32)
-    host.load(host.snapshot().numpy())
-    assert_allclose(host(x), net(moments.standardise(x)), rtol=1e-4, atol=1e-5)
+    assert host.load([part.numpy() for part in host.snapshot(tf.ones(1))]) == [1]
+    assert_allclose(host(x)["output"], net(moments.standardise(x)), rtol=1e-4, atol=1e-5)
     assert not np.allclose(mlp(**settings)[0](x), mlp()[0](x)) or not settings
 
 

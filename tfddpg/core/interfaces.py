@@ -1,5 +1,6 @@
 """The four interfaces that the loop is written against."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -83,9 +84,9 @@ class Agent(Protocol):
         """Whether acting and learning can compile into one program with an environment."""
 
     def learn_in_graph(self, trajectory: Trajectory) -> Any:
-        """`learn` for a trajectory of tensors. Returns one vector, for `take`."""
+        """`learn` for a trajectory of tensors. Returns a list of them, for `take`."""
 
-    def take(self, report: np.ndarray) -> None:
+    def take(self, report: Sequence[np.ndarray]) -> None:
         """Finish on the host what `learn_in_graph` did."""
 
     def metrics(self) -> dict[str, float]:

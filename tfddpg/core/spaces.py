@@ -6,6 +6,7 @@ its path joined by dots (`arm.angle`); a space that is itself a leaf has the nam
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -169,8 +170,8 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 def all_finite(array: np.ndarray) -> bool:
     """Whether every value is finite, and stays so as the float32 that networks compute in."""
-    if array.size <= 32:  # plain Python beats a NumPy reduction on a handful of numbers
-        return all(-FLOAT32_MAX <= x <= FLOAT32_MAX for x in array.ravel().tolist())
+    if array.size <= 64 and math.hypot(*array.ravel().tolist()) <= FLOAT32_MAX:
+        return True  # plain Python beats a NumPy reduction on a handful of numbers
     return float(np.abs(array).max()) <= FLOAT32_MAX
 
 

@@ -31,7 +31,7 @@ def draw_day(rng: np.random.Generator) -> Day:
     return Day(solar, load, price)
 
 
-class Battery(gym.Env[dict[str, np.ndarray], np.ndarray]):
+class Battery(gym.Env[Any, np.ndarray]):
     """Each hour, charge (1) or discharge (-1) at a share of `POWER`. The battery starts empty.
 
     The grid covers what is missing at the hour's price, and pays `FEED_IN` for what is spare. The
@@ -85,6 +85,10 @@ class Battery(gym.Env[dict[str, np.ndarray], np.ndarray]):
         self.stored += power * self.EFFICIENCY if power > 0 else power / self.EFFICIENCY
         self.stored = min(max(self.stored, 0.0), self.CAPACITY)  # against rounding
         self.hour += 1
-        info = {"cost": cost, "correction": correction, "corrected_action": np.float32([safe])}
+        info = {
+            "cost": cost,
+            "correction": correction,
+            "corrected_action": np.array([safe], np.float32),
+        }
         reward = idle - cost - self.penalty * correction**2
         return self._observe(), reward, self.hour == HOURS, False, info

@@ -1,13 +1,13 @@
 """Gymnasium environments as one `Env` that resets itself and can be restored."""
 
 from collections.abc import Callable, Sequence
-from zlib import crc32
 
 import numpy as np
 
 from tfddpg.core.records import Actions, Scene, State, Step, View
 from tfddpg.core.seeding import episode_seed
-from tfddpg.core.spaces import SOLO, Arrays, field_name
+from tfddpg.core.spaces import SOLO
+from tfddpg.envs.journal import Journal, checksums
 from tfddpg.envs.source import GymEnv
 from tfddpg.envs.stepper import Outcome, Stepper
 from tfddpg.envs.workers import Workers
@@ -15,9 +15,6 @@ from tfddpg.envs.workers import Workers
 
 class GymBatch:
     """Resets an environment in the step that ends its episode, so no transition spans two.
-
-    An environment cannot be copied reliably, but an episode can be played again from its reset
-    seed. So a journal holds each current episode's actions, and a checksum of each observation.
 
     Attributes:
         between_episodes: Called after an episode ends and before the next begins.
@@ -36,10 +33,7 @@ class GymBatch:
         self.spec, self.size = self._envs.spec, self._envs.size
         self._seed, self._stream, self._replay = seed, stream, replay
         self._all, self._everyone = list(range(self.size)), np.ones((self.size, 1), bool)
-        self._episode = [0] * self.size
-        #: By environment and step: the [B, ...] actions that its own is a row of.
-        self._actions: list[list[Arrays]] = [[] for _ in self._all]
-        self._checksums: list[list[int]] = [[] for _ in self._all]
+        self._journal = Journal(self.spec.solo.action, self.size)
         self.between_episodes: Callable[[], None] | None = None
 
     def _scene(self, seen: Outcome) -> Scene:
@@ -47,30 +41,17 @@ class GymBatch:
         legal = None if seen.legal is None else seen.legal[:, None]
         return Scene({SOLO: View(leaves, self._everyone, self._everyone, legal)})
 
-    def _note(self, which: list[int], seen: Outcome) -> Outcome:
-        sums = [0] * len(which)
-        for array in seen.observation.values():
-            data, size = array.tobytes(), array.nbytes // len(which)
-            sums = [crc32(data[i * size : (i + 1) * size], so_far) for i, so_far in enumerate(sums)]
-        for index, checksum in zip(which, sums, strict=True):
-            self._checksums[index].append(checksum)
-        return seen
+    def _reset(self, which: list[int], episodes: list[int]) -> Outcome:
+        pairs = zip(which, episodes, strict=True)
+        return self._envs.reset(which, [episode_seed(self._seed, self._stream, *p) for p in pairs])
 
     def _begin(self, which: list[int], episodes: list[int]) -> Outcome:
-        for index, episode in zip(which, episodes, strict=True):
-            self._episode[index], self._actions[index], self._checksums[index] = episode, [], []
-        seeds = [episode_seed(self._seed, self._stream, i, self._episode[i]) for i in which]
-        return self._note(which, self._envs.reset(which, seeds))
+        seen = self._reset(which, episodes)
+        self._journal.begin(which, episodes, seen.observation)
+        return seen
 
-    def _begin_next(self, which: list[int], others: Outcome) -> Outcome:
-        return _with_rows(others, which, self._begin(which, [self._episode[i] + 1 for i in which]))
-
-    def _advance(self, which: list[int], actions: Arrays) -> Outcome:
-        for index in which:
-            self._actions[index].append(actions)
-        if len(which) < self.size:
-            actions = {name: array[which] for name, array in actions.items()}
-        return self._note(which, self._envs.step(which, actions))
+    def _begin_next(self, which: list[int]) -> Outcome:
+        return self._begin(which, [self._journal.episodes[index] + 1 for index in which])
 
     def reset(self, episode: int = 0) -> Scene:
         """Begin an episode, by default the first, in every environment."""
@@ -78,51 +59,37 @@ class GymBatch:
 
     def step(self, actions: Actions, *, restart: bool = True) -> Step:
         """Advance every environment. Without `restart`, one that ends is left as it is."""
-        seen = self._advance(self._all, {name: a[:, 0] for name, a in actions[SOLO].items()})
+        taken = {name: array[:, 0] for name, array in actions[SOLO].items()}
+        seen = self._envs.step(self._all, taken)
+        self._journal.add(taken, seen.observation)
         scene = final = self._scene(seen)
         if restart and (ended := (seen.terminated | seen.truncated).nonzero()[0].tolist()):
             if self.between_episodes:
                 self.between_episodes()
-            scene = self._scene(self._begin_next(ended, seen))
+            scene = self._scene(_with_rows(seen, ended, self._begin_next(ended)))
         reward = {SOLO: seen.reward[:, None]}
         return Step(final, scene, reward, seen.terminated, seen.truncated, seen.extras)
 
     def state(self) -> State:
-        """The journals, one after another."""
-        arrays = {
-            "episode": np.array(self._episode, np.int64),
-            "length": np.array([len(journal) for journal in self._actions], np.int64),
-            "checksums": np.array([c for journal in self._checksums for c in journal], np.int64),
-        }
-        for name, leaf in self.spec.solo.action.leaves.items():
-            taken = [actions[name][i] for i in self._all for actions in self._actions[i]]
-            arrays[field_name("action", name)] = np.array(taken, leaf.dtype).reshape(
-                -1, *leaf.shape
-            )
-        return State(arrays)
+        """The journal of the episodes in progress."""
+        return self._journal.state()
 
     def resume(self, state: State) -> tuple[Scene, np.ndarray]:
-        """Replay the journals. An environment stops at its first difference, and begins anew."""
-        stored, leaves = state.arrays, self.spec.solo.action.leaves
-        episodes, lengths = stored["episode"].tolist(), stored["length"]
+        """Replay the journal. An environment stops at its first difference, and begins anew."""
+        journal = self._journal
+        journal.restore(state)
         if not self._replay:
-            seen = self._begin(self._all, [episode + 1 for episode in episodes])
-            return self._scene(seen), np.ones(self.size, bool)
-        starts = np.cumsum(lengths) - lengths
-        seen, lost = self._begin(self._all, episodes), np.zeros(self.size, bool)
-        going, step = self._all, 0
-        while True:
-            for i in going:
-                lost[i] |= self._checksums[i][-1] != stored["checksums"][starts[i] + i + step]
-            going = [i for i in going if not lost[i] and step < lengths[i]]
-            if not going:
-                break
-            rows = np.minimum(starts + step, lengths.sum() - 1)
-            new = self._advance(going, {n: stored[field_name("action", n)][rows] for n in leaves})
-            lost[going] = new.terminated | new.truncated
-            seen, step = _with_rows(seen, going, new), step + 1
-        if lost.any():
-            seen = self._begin_next(np.flatnonzero(lost).tolist(), seen)
+            return self._scene(self._begin_next(self._all)), np.ones(self.size, bool)
+        seen = self._reset(self._all, journal.episodes)
+        lost = np.array(checksums(seen.observation)) != journal.first_checksums
+        for begun, actions, expected in journal.steps():
+            if going := np.flatnonzero(begun & ~lost).tolist():
+                new = self._envs.step(going, {name: a[going] for name, a in actions.items()})
+                differs = np.array(checksums(new.observation)) != expected[going]
+                lost[going] = differs | new.terminated | new.truncated
+                seen = _with_rows(seen, going, new)
+        if again := np.flatnonzero(lost).tolist():
+            seen = _with_rows(seen, again, self._begin_next(again))
         return self._scene(seen), lost
 
 

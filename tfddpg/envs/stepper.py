@@ -1,6 +1,6 @@
 """Stepping Gymnasium environments in turn, and checking all that they give."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from tfddpg.core.errors import InputError, RunError, brief
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.spaces import (
-    CONTAINERS,
     FLOAT32_MAX,
     Arrays,
     BadValueError,
@@ -47,62 +46,81 @@ class Stepper:
         self._envs, self._info_keys, self._names = envs, info_keys, names or env_names(len(envs))
         self._observations, self._actions = self.spec.solo.observation, self.spec.solo.action
         self._leaves = [
-            (name, leaf, np.dtype(leaf.dtype), field_name("observation", name))
+            (name, leaf, field_name("observation", name))
             for name, leaf in self._observations.leaves.items()
         ]
         self._masks = Masks(self._actions)
         self._mask_methods = [_mask_method(env) for env in envs]
+        floats = self._observations.kind == "Box" and self._observations.dtype.startswith("float")
+        self._plain = floats and not any(self._mask_methods)
 
     def reset(self, which: Sequence[int], seeds: Sequence[int]) -> Outcome:
         """Begin an episode from each seed."""
-        return self._gather(which, _reset, seeds)
+        pairs = zip(which, seeds, strict=True)
+        return self._read(which, (_reset(self._envs[index], seed) for index, seed in pairs))
 
     def step(self, which: Sequence[int], actions: Arrays) -> Outcome:
-        """Take [N, ...] actions."""
-        own = {
-            name: list(array.copy()) for name, array in actions.items()
-        }  # envs may write to them
-        if self._actions.kind not in CONTAINERS:
-            return self._gather(which, _step, own[""])
-        rows = [dict(zip(own, row, strict=True)) for row in zip(*own.values(), strict=True)]
-        return self._gather(which, _step, [self._actions.join(row) for row in rows])
+        """Take [N, ...] actions. Environments get copies, since they may write to them."""
+        own: Any = actions[""].copy() if "" in actions else self._nested(actions)
+        results = (self._envs[index].step(own[row]) for row, index in enumerate(which))
+        if not self._plain:
+            return self._read(which, results)
+        copied = []
+        for result in results:
+            usual = type(result) is tuple and len(result) == 5 and type(result[0]) is np.ndarray
+            copied.append((result[0].copy(), *result[1:]) if usual else result)
+        return self._at_once(copied) or self._read(which, iter(copied))
 
-    def _gather(
-        self, which: Sequence[int], call: Callable[[GymEnv, Any], Any], arguments: Sequence[Any]
-    ) -> Outcome:
-        """This loop is most of what a quick environment costs, so usual values take a short way."""
-        count, nested = len(which), self._observations.kind in CONTAINERS
-        observation = {n: np.empty((count, *leaf.shape), t) for n, leaf, t, _ in self._leaves}
-        legal, rewards, ends, cuts, infos = None, [], [], [], []
+    def _nested(self, actions: Arrays) -> list[Any]:
+        rows = zip(*[array.copy() for array in actions.values()], strict=True)
+        return [self._actions.join(dict(zip(actions, row, strict=True))) for row in rows]
+
+    def _at_once(self, results: list[Any]) -> Outcome | None:
+        """What `_read` gives, at a fraction of its cost. None if anything is unusual or wrong."""
         try:
-            for row, index in enumerate(which):
-                raw, reward, ended, cut, info = call(self._envs[index], arguments[row])
-                parts = self._observations.split(raw, "observation") if nested else {"": raw}
-                for name, leaf, dtype, what in self._leaves:
-                    part = parts[name]
-                    usual = type(part) is np.ndarray and part.dtype is dtype and leaf.kind == "Box"
-                    if not usual or part.shape != leaf.shape:
-                        part = leaf.read(part, what)
-                    observation[name][row] = part
-                usual = isinstance(reward, float) and -FLOAT32_MAX <= reward <= FLOAT32_MAX
-                rewards.append(reward if usual else _reward(reward))
-                ends.append(ended is not False and _flag(ended, "terminated"))
-                cuts.append(cut is not False and _flag(cut, "truncated"))
-                infos.append(info)
-                if self._masks.size and (nested or info or self._mask_methods[index]):
-                    mask = self._mask(index, raw, info, ends[-1], cuts[-1])
-                    if mask is not None:
-                        legal = np.ones((count, self._masks.size), bool) if legal is None else legal
-                        legal[row] = mask
-            for name, leaf, dtype, what in self._leaves:
-                if dtype.kind == "f" and not all_finite(observation[name]):
-                    for index, part in zip(which, observation[name], strict=True):  # noqa: B007
-                        leaf.read(part, what)
-        except BadValueError as error:
-            raise RunError(f"{self._names[index]} gave bad data: {error}") from None
-        extras = {key: np.array([_extra(info, key) for info in infos]) for key in self._info_keys}
-        reward = np.array(rewards, np.float32)
-        return Outcome(observation, legal, reward, np.array(ends), np.array(cuts), extras)
+            raws, rewards, ends, cuts, infos = zip(*results, strict=True)
+            seen, reward, ended = np.array(raws), np.array(rewards), np.array((ends, cuts))
+        except (TypeError, ValueError):
+            return None
+        leaf = self._observations
+        if (
+            (seen.shape[1:], seen.dtype.kind) == (leaf.shape, "f")
+            and (reward.ndim, ended.ndim, ended.dtype.kind) == (1, 2, "b")
+            and reward.dtype.kind in "fi"
+            and all_finite(seen)
+            and all_finite(reward)
+            and not (self._masks.size and any(mask_in(i) is not None for i in infos if i))
+        ):
+            observation = {"": seen.astype(leaf.dtype, copy=False)}
+            paid = reward.astype(np.float32)
+            return Outcome(observation, None, paid, ended[0], ended[1], self._extras(infos))
+        return None
+
+    def _read(self, which: Sequence[int], results: Iterator[Any]) -> Outcome:
+        """Check and copy each result as it comes, before another environment is stepped."""
+        rows = []
+        for index in which:
+            try:
+                raw, reward, ended, cut, info = _five(next(results))
+                parts = self._observations.split(raw, "observation")
+                seen = [leaf.read(parts[name], what) for name, leaf, what in self._leaves]
+                ended, cut = _flag(ended, "terminated"), _flag(cut, "truncated")
+                mask = self._mask(index, raw, info, ended, cut) if self._masks.size else None
+                rows.append((_reward(reward), ended, cut, mask, info, *seen))
+            except BadValueError as error:
+                raise RunError(f"{self._names[index]} gave bad data: {error}") from None
+        rewards, ends, cuts, masks, infos, *leaves = zip(*rows, strict=True)
+        legal = None
+        if any(mask is not None for mask in masks):
+            legal = np.array([np.ones(self._masks.size, bool) if m is None else m for m in masks])
+        observation = dict(zip(self._observations.leaves, map(np.array, leaves), strict=True))
+        paid = np.array(rewards, np.float32)
+        return Outcome(
+            observation, legal, paid, np.array(ends), np.array(cuts), self._extras(infos)
+        )
+
+    def _extras(self, infos: Sequence[Any]) -> Arrays:
+        return {key: np.array([_extra(info, key) for info in infos]) for key in self._info_keys}
 
     def _mask(self, index: int, raw: Any, info: Any, ended: bool, cut: bool) -> np.ndarray | None:
         """The mask, if there is one that matters. After the last step it may well be empty."""
@@ -151,8 +169,7 @@ def _reset(env: GymEnv, seed: int) -> tuple[Any, ...]:
     return result[0], 0.0, False, False, result[1]
 
 
-def _step(env: GymEnv, action: Any) -> tuple[Any, ...]:
-    result = env.step(action)
+def _five(result: Any) -> tuple[Any, ...]:
     if not isinstance(result, tuple) or len(result) != 5:
         raise BadValueError(
             "step() should give (observation, reward, terminated, truncated, info), but gave "

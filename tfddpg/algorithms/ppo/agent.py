@@ -1,5 +1,6 @@
 """From a rollout to advantages, and through the epochs, in one call."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -100,7 +101,7 @@ class PPOAgent:
     def _piece(self, function: Any) -> Any:
         return tf.function(function, jit_compile=True, autograph=False) if self._apart else function
 
-    def learn_in_graph(self, trajectory: Trajectory) -> tf.Tensor:
+    def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """The advantages and all epochs."""
         config, update = self._config, self._piece(self._update)
         done = self._rollouts * config.rollout_size
@@ -134,7 +135,7 @@ class PPOAgent:
             tf.math.divide_no_nan(spread - unexplained, tf.where(spread > 1e-12, spread, 0.0)),
             factors.rate * config.learning_rate,
         ]
-        return tf.concat([sums / tried, tf.stack(of_rollout), self.policy.snapshot()], axis=0)
+        return self.policy.report(tf.concat([sums / tried, tf.stack(of_rollout)], axis=0))
 
     def _value_graph(self, inputs: Tensors) -> tf.Tensor:
         state = tf.zeros([next(iter(inputs.values())).shape[0], self._config.gru_size])
@@ -146,11 +147,9 @@ class PPOAgent:
         """Learn from one rollout."""
         self.take(self._learn(trajectory))
 
-    def take(self, report: np.ndarray) -> None:
+    def take(self, report: Sequence[np.ndarray]) -> None:
         """Read the metrics and the actor's new weights."""
-        end = len(PPOLearner.tags) + len(_ROLLOUT_TAGS)
-        self._meter.add(report[:end].tolist(), 1)
-        self.policy.refresh(report[end:])
+        self._meter.add(self.policy.read_report(report), 1)
 
     def metrics(self) -> dict[str, float]:
         """Means since the last call."""

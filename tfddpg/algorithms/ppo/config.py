@@ -28,14 +28,13 @@ _CARTPOLE = {
     "clip_schedule": "linear",
 }
 _PENDULUM = {
-    "steps": 200_000,
-    "num_envs": 8,
-    "n_steps": 256,
-    "batch_size": 128,
+    "num_envs": 4,
+    "n_steps": 1024,
     "gamma": 0.9,
     "learning_rate": 1e-3,
-    "lr_schedule": "linear",
-    "normalize_rewards": True,
+    "use_sde": True,
+    "sde_sample_freq": 4,
+    "scale_actions": False,
 }
 
 

@@ -59,7 +59,7 @@ class SACConfig(SDESettings, OffPolicyConfig):
             "log_std_init": -3.67,
         },
         "LunarLanderContinuous-v3": {
-            "steps": 100_000,
+            "steps": 160_000,
             "net_arch": (128, 128),
             "batch_size": 128,
             "train_freq": 16,

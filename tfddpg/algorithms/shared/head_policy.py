@@ -1,6 +1,7 @@
 """What policies share: their inputs, the network pass and the stored weights."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -85,14 +86,17 @@ class HeadPolicy(ABC):
     def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Decision:
         """Choose actions."""
 
-    def snapshot(self) -> tf.Tensor:
-        """What `refresh` takes. It is empty where the policy acts through the graph."""
-        return self._host.snapshot() if self._host else tf.zeros([0])
+    def report(self, numbers: tf.Tensor) -> list[tf.Tensor]:
+        """A call's outputs: a vector of `numbers`, and the weights if they are used in NumPy."""
+        return self._host.snapshot(numbers) if self._host else [numbers]
 
-    def refresh(self, snapshot: np.ndarray | None = None) -> None:
-        """Bring the NumPy copy up to date. Whoever changes the variables must call this."""
-        if self._host:
-            self._host.load(self.snapshot().numpy() if snapshot is None else snapshot)
+    def read_report(self, report: Sequence[np.ndarray]) -> list[float]:
+        """Take the weights from a `report`, and give its numbers."""
+        return list((self._host.load(report) if self._host else report[0]).tolist())
+
+    def refresh(self) -> None:
+        """Bring the NumPy copy up to date, after a change that no `report` followed."""
+        self.read_report([tensor.numpy() for tensor in self.report(tf.zeros([0]))])
 
     def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
         """Network inputs."""

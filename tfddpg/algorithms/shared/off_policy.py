@@ -1,6 +1,7 @@
 """The agent around an off-policy learner: replay, normalisers, and when to update."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -103,7 +104,9 @@ class OffPolicyAgent:
         self._sampled = [*columns, "length", *["number", "weight"] * config.prioritized_replay]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{VECTOR}"] * bool(policy.moments)]
         self._tracked += ["number"] * config.prioritized_replay
-        self._round = Compiled(self._round_graph, "learn")
+        self._warm = False
+        self._fill = Compiled(partial(self._round_graph, warm=False), "fill")
+        self._round = Compiled(partial(self._round_graph, warm=True), "learn")
         self._track = Compiled(self._track_graph, "track")
         self._update = Compiled(self._update_graph, "update")
         self._draw = Compiled(self._draw_graph, "draw")
@@ -162,11 +165,12 @@ class OffPolicyAgent:
         return tf.stack(metrics)
 
     def _report(self, updates: tf.Tensor | int, sums: tf.Tensor) -> list[tf.Tensor]:
-        """All that the host needs after a call, as one vector: each output has a cost."""
+        """All that the host needs after a call."""
         head = tf.stack([tf.cast(updates, tf.float32), self._largest_reward])
-        return [tf.concat([head, sums, self.policy.snapshot()], axis=0)]
+        return self.policy.report(tf.concat([head, sums], axis=0))
 
-    def _round_graph(self, packed: tf.Tensor) -> list[tf.Tensor]:
+    def _round_graph(self, packed: tf.Tensor, warm: bool | None = None) -> list[tf.Tensor]:
+        """Store, and update if warm-up is over. Knowing that beforehand saves a loop of one."""
         config, replay = self._config, self.replay
         assert isinstance(replay, DeviceReplay)
         new = replay.added + tf.range(packed.shape[0], dtype=tf.int64)
@@ -179,13 +183,19 @@ class OffPolicyAgent:
             numbers, weight = self._draw_graph(replay.added.read_value())
             return self._update_from(replay.gather(numbers) | {"number": numbers, "weight": weight})
 
-        updates = tf.where(replay.added >= config.learning_starts, config.updates_per_round, 0)
-        return self._report(updates, repeat(updates, update, tf.zeros(len(self.learner.tags))))
+        updates, zeros = config.updates_per_round, tf.zeros(len(self.learner.tags))
+        if warm is False:
+            return self._report(0, zeros)
+        if warm is None:
+            updates = tf.where(replay.added >= config.learning_starts, updates, 0)
+        elif updates == 1:
+            return self._report(1, update())
+        return self._report(updates, repeat(updates, update, zeros))
 
-    def learn_in_graph(self, trajectory: Trajectory) -> tf.Tensor:
+    def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """Store a trajectory of tensors, and do a round of updates."""
         assert isinstance(self.replay, DeviceReplay)
-        return self._round_graph(self.replay.pack(_rows_of(trajectory)))[0]
+        return self._round_graph(self.replay.pack(_rows_of(trajectory)))
 
     def _track_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
         self._track_rows(dict(zip(self._tracked, columns, strict=True)))
@@ -204,7 +214,11 @@ class OffPolicyAgent:
         """Store a trajectory and, once warm-up is over, do a round of updates."""
         rows = _rows_of(trajectory)
         if isinstance(self.replay, DeviceReplay):
-            self.take(*self._round(self.replay.pack(rows)))
+            config = self._config
+            self._warm = (
+                self._warm or self.replay.count + config.round_size >= config.learning_starts
+            )
+            self.take((self._round if self._warm else self._fill)(self.replay.pack(rows)))
             return
         self.store(rows)
         if self.replay.count >= self._config.learning_starts:
@@ -218,7 +232,7 @@ class OffPolicyAgent:
         self.replay.add(rows)
         if self.policy.moments or self._reward_scale or self.priorities:
             rows = rows | {"number": np.arange(before, self.replay.count)}
-            self.take(*self._track(*[rows[name] for name in self._tracked]))
+            self.take(self._track(*[rows[name] for name in self._tracked]))
 
     def update(self) -> None:
         """One update from a host replay."""
@@ -229,13 +243,11 @@ class OffPolicyAgent:
         else:
             rng = generator(self._config.seed, "replay", int(self._updates.numpy()))
             sample = self.replay.sample(self._config.batch_size, rng)
-        self.take(*self._update(*[sample[name] for name in self._sampled]))
+        self.take(self._update(*[sample[name] for name in self._sampled]))
 
-    def take(self, report: np.ndarray) -> None:
+    def take(self, report: Sequence[np.ndarray]) -> None:
         """Read a `_report`."""
-        end = 2 + len(self.learner.tags)
-        updates, largest_reward, *sums = report[:end].tolist()
-        self.policy.refresh(report[end:])
+        updates, largest_reward, *sums = self.policy.read_report(report)
         if not updates:
             return
         self._meter.add(sums, updates)
