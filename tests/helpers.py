@@ -17,7 +17,9 @@ from tfddpg.storage.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
 PROBES = ROOT / "tests" / "probes.py"
-ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
+ENVIRONMENT = {
+    k: v for k, v in os.environ.items() if k not in ("TF_CPP_MIN_LOG_LEVEL", "XLA_FLAGS")
+}
 
 
 def train(env, folder, steps, algorithm="ddpg", callback=None, **settings):

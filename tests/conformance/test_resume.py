@@ -7,7 +7,7 @@ import pytest
 
 import tfddpg
 from tests.conformance.suite import STORED, probe
-from tests.helpers import curves, differences, train
+from tests.helpers import Eager, curves, differences, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
 
@@ -26,8 +26,17 @@ def test_a_run_depends_on_its_seed_and_not_on_stops_saves_or_evaluations(algorit
     assert differences("unbroken", "broken") == []
     assert curves("broken")["reward"] == curves("unbroken")["reward"]
 
-    train(env, "other", 600, algorithm, seed=1, **SETTINGS)
-    assert any(name.startswith("policy/") for name in differences("unbroken", "other"))
+
+def test_the_seed_decides_the_first_weights_and_the_first_steps(algorithm):
+    def beginning(seed):
+        run = Eager(algorithm, probe(Walk, algorithm), {"seed": seed})
+        weights = run.agent.policy.state().arrays.values()
+        return np.concatenate([w.ravel() for w in weights]), run.collector.collect(20).reward[
+            "agent"
+        ]
+
+    for first, again, other in zip(beginning(0), beginning(0), beginning(1), strict=True):
+        assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
 def test_stored_checkpoints_open_act_and_resume(algorithm):
