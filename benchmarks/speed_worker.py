@@ -39,7 +39,7 @@ def ours(row: Row, folder: str) -> None:
     import tfddpg
     import tfddpg.ops.backend
 
-    config = {**row.settings, "eval_every": 0, "layer_norm": False, "use_presets": False}
+    config = {**row.settings, "eval_every": 0, "layer_norm": False, "preset": "none"}
     if row.algorithm in NOISY:
         config["noise_sigma"] = NOISE_SIGMA
     if "share_encoder" in config:

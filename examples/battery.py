@@ -12,6 +12,10 @@ import tfddpg
 from tfddpg.envs.battery import HOURS, Battery
 
 TEST_DAYS = 100
+CONFIGS = [
+    tfddpg.SB3PPOConfig(n_steps=20 * HOURS, batch_size=96),  # rollouts of one day overfit
+    tfddpg.SB3SACConfig(gradient_steps=4, batch_size=64),
+]
 
 
 def best_plan(env):
@@ -50,9 +54,9 @@ def follow_the_best_plan(env, observation):
     return env.plan[env.hour]
 
 
-def main(days=10_000, seed=0):
+def main(days=5_000, seed=0):
     costs = {"idle": daily_cost(lambda *_: [0.0]), "optimum": daily_cost(follow_the_best_plan)}
-    for config in (tfddpg.SB3PPOConfig(), tfddpg.SB3SACConfig()):
+    for config in CONFIGS:
         agent = tfddpg.train(
             config.algorithm,
             "Battery-v0",

@@ -11,8 +11,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 import tfddpg
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.run.collector import Collector
-from tfddpg.run.settings import explicit_settings
+from tfddpg.run.settings import explicit_settings, new_settings
 from tfddpg.storage.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
@@ -98,7 +99,8 @@ class Eager:
 
     def __init__(self, algorithm, make_env, config):
         kind, explicit = config_class(algorithm), explicit_settings(algorithm, config)
-        self.config = config = kind.layered({"steps": 1000}, explicit)
+        spec = spec_of(make_env())
+        self.config = config = new_settings(kind, "the probe", spec, {"steps": 1000} | explicit)
         self.envs = [make_env() for _ in range(config.num_envs)]
         batch = GymBatch(self.envs, config.seed)
         config.check(batch.spec, "the probe")

@@ -21,7 +21,7 @@ def test_the_own_loop_goes_on_where_it_saved(capsys, monkeypatch):
 
 
 def test_both_configs_save_money_with_the_battery(capsys, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["battery.py", "1500"])
+    monkeypatch.setattr(sys, "argv", ["battery.py", "800"])
     runpy.run_path(str(ROOT / "examples" / "battery.py"), run_name="__main__")
     shares = dict(re.findall(r"(\w+) +[\d.]+ +(-?\d+)%", capsys.readouterr().out))
     assert 30 < int(shares["SB3PPOConfig"]) <= 100 and 0 < int(shares["SB3SACConfig"]) <= 100

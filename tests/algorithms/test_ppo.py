@@ -1,6 +1,8 @@
 import json
 import shutil
+from contextlib import ExitStack
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -12,6 +14,7 @@ from tests.probes import Choice, Endless, Spaces, Walk, recall
 from tfddpg import InputError
 from tfddpg.algorithms.ppo.learner import Factors, Steps, Targets
 from tfddpg.ops.backend import tf
+from tfddpg.run.plan import make_plan
 
 SMALL = {"net_arch": [8], "n_steps": 12, "batch_size": 12, "n_epochs": 1}
 MIXED = spaces.Dict(
@@ -180,3 +183,25 @@ def test_images_beside_a_vector_train_separate_encoders():
 def test_what_does_not_fit_says_what_would(action, settings, message):
     with pytest.raises(InputError, match=message):
         tfddpg.train("ppo", Spaces(action=action), config=settings)
+
+
+def plan(env, folder="run", **settings):
+    with ExitStack() as stack:
+        return make_plan("ppo", env, None, settings, {}, folder, stack).config
+
+
+def test_one_ready_made_environment_plays_a_presets_whole_rollout():
+    config = plan(gym.make("CartPole-v1"))
+    assert (config.num_envs, config.n_steps) == (1, 8 * 32)
+    assert plan(gym.make("TFCartPole-v0")).num_envs == 8
+
+
+def test_surprises_get_a_notice(capsys):
+    plan(Walk, recurrent=True, n_steps=101, batch_size=128, sde_sample_freq=4)
+    said = capsys.readouterr().err
+    assert "only 1 steps" in said and "batch_size has no" in said and "sde_sample_freq has" in said
+    old = str(ROOT / "tests" / "stored" / "ppo-format1")
+    assert plan(Walk, init_from=old, preset="sb3").scale_actions
+    assert not capsys.readouterr().err
+    plan(Walk, init_from=old, scale_actions=False)
+    assert "learnt with scale_actions=True" in capsys.readouterr().err

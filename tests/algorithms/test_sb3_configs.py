@@ -60,11 +60,12 @@ def test_the_fields_and_defaults_are_commonpowers():
     }
 
 
-def test_train_takes_a_config_whole_and_no_preset_changes_it():
+def test_train_takes_a_config_whole_and_no_preset_changes_it(capsys):
     config = SB3PPOConfig()
     config.gamma = 0.5
     agent = tfddpg.train("ppo", "CartPole-v1", steps=30, config=[config, {"eval_every": 0}])
     got = agent.config
+    assert "no effect" not in capsys.readouterr().err
     assert (agent.time_step, got.gamma, got.batch_size, got.lr_schedule) == (
         48,
         0.5,
@@ -295,6 +296,7 @@ def test_cuda_falls_back_to_the_cpu_and_gpu_does_not(capsys):
         (lambda: SB3PPOConfig(policy_kwargs={"net_arch": {"qf": []}}), "with pi and vf"),
         (lambda: SB3PPOConfig(policy_kwargs={"squash_output": True}), "needs use_sde"),
         (lambda: SB3SACConfig(train_freq=(1, "episode")), "count steps"),
+        (lambda: {"net_arch": [8], "policy_kwargs": {"net_arch": [4]}}, "Give one of them"),
         (SB3SACConfig, 'Call tfddpg.train."sac"'),
     ],
 )

@@ -57,3 +57,9 @@ def test_other_masks_are_refused(mask, message):
 def test_each_choice_needs_an_option():
     assert not masks(PAIR).is_stuck(np.array(FLAT, bool))
     assert masks(PAIR).is_stuck(np.array([FLAT, [1, 1, 0, 0, 0]], bool))
+
+
+def test_a_tuple_with_a_mask_for_each_observation_is_not_transposed():
+    rows = ([0, 1, 0], [0, 0, 1], [1, 0, 0])
+    assert np.array_equal(masks(spaces.Discrete(3)).read(rows, (3,)), rows)
+    assert np.array_equal(masks(PAIR).read((FLAT, FLAT), (2,)), [FLAT] * 2)

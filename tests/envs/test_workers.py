@@ -16,6 +16,7 @@ from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.envs.workers import Workers
 
+SHARED = Walk()
 STILL = {"agent": {"": np.zeros((2, 1, 1), np.float32)}}
 
 
@@ -70,8 +71,13 @@ def test_a_failure_in_a_subprocess_is_reported(make, message):
 
 
 @pytest.mark.parametrize(
-    ("env", "count", "message"), [(Walk, 2, "Raise --num-envs"), (Walk(), 1, "an id or a function")]
+    ("env", "count", "message"),
+    [
+        (Walk, 3, "Raise --num-envs"),
+        (Walk(), 1, "an id or a function"),
+        (lambda: SHARED, 1, "only one"),
+    ],
 )
 def test_what_cannot_be_shared_out_is_refused(env, count, message):
     with pytest.raises(InputError, match=message):
-        tfddpg.train("ppo", env, config={"subprocesses": count})
+        tfddpg.train("ppo", env, config={"subprocesses": count, "num_envs": 2})

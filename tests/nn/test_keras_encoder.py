@@ -83,6 +83,8 @@ def test_a_model_object_serves_critic_and_target_and_is_left_as_it_was():
     ("models", "message"),
     [
         ({"encoder": lambda: 3}, "should be a Keras model"),
+        ({"encoder": lambda space: 3}, "function without arguments"),
+        ({"encoder": lambda: keras.layers.Dense(1, dtype="float64")}, "must be float32"),
         ({"encodr": "a:b"}, "Did you mean encoder"),
         ({"encoder": "make"}, "file.py:function"),
         ({"encoder": lambda: keras.layers.Conv2D(1, 1)}, r"shape \['B', 1\]"),

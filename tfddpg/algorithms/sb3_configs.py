@@ -55,15 +55,13 @@ def _like(kind: type[AlgorithmConfig], name: str) -> Any:
 
 
 class SB3AlgorithmBaseConfig(Settings):
-    """The fields that PPO and SAC share. All of them apply, set or not, and presets do not."""
+    """The fields that PPO and SAC share. All of them apply, set or not, and no task's preset."""
 
     model_config = ConfigDict(frozen=False, validate_assignment=True)
 
     #: The one algorithm that the class is for, and its settings.
     algorithm: ClassVar[str | None] = None
     _kind: ClassVar[type[AlgorithmConfig] | None] = None
-    #: What Stable-Baselines3 does without being asked, where the library's default differs.
-    _implied: ClassVar[Mapping[str, Any]] = {}
 
     policy: Literal["MultiInputPolicy", "MlpPolicy", "CnnPolicy"] = with_default(
         PPOConfig, "policy", "MlpPolicy"
@@ -78,9 +76,7 @@ class SB3AlgorithmBaseConfig(Settings):
 
     def to_settings(self) -> dict[str, Any]:
         """The same in the library's own names, as `config` takes them."""
-        settings = {"use_presets": False, **self._implied, **dict(self)}
-        if self.policy == "MultiInputPolicy":
-            settings["features_dim"] = 256
+        settings = {"preset": "sb3", **dict(self)}
         if self._kind:
             settings |= from_policy_kwargs(settings.pop("policy_kwargs") or {}, self._kind)
         return settings
@@ -91,7 +87,6 @@ class SB3PPOConfig(SB3AlgorithmBaseConfig):
 
     algorithm: ClassVar[str | None] = "ppo"
     _kind: ClassVar[type[AlgorithmConfig] | None] = PPOConfig
-    _implied: ClassVar[Mapping[str, Any]] = {"scale_actions": False}
 
     n_steps: int = with_default(PPOConfig, "n_steps", 24)
     policy_kwargs: dict[str, Any] | None = setting(
@@ -116,7 +111,6 @@ class SB3SACConfig(SB3AlgorithmBaseConfig):
 
     algorithm: ClassVar[str | None] = "sac"
     _kind: ClassVar[type[AlgorithmConfig] | None] = SACConfig
-    _implied: ClassVar[Mapping[str, Any]] = {"share_encoder": False}
 
     train_freq: int = with_default(SACConfig, "train_freq", 24)
     policy_kwargs: dict[str, Any] | None = setting(

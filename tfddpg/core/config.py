@@ -1,5 +1,6 @@
 """The base of every algorithm's settings, and the settings that all algorithms have."""
 
+import contextlib
 import copy
 import json
 from collections.abc import Mapping
@@ -8,7 +9,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -16,6 +16,8 @@ from pydantic import (
     PrivateAttr,
     ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     field_validator,
 )
 
@@ -51,15 +53,17 @@ MAX_STEPS = 2**53
 Points = tuple[tuple[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=0)]], ...]
 
 
-def _in_order(points: Points) -> Points:
-    if not points or any(a >= b for (a, _), (b, _) in pairwise(points)):
-        raise ValueError("input should be [step, factor] pairs whose steps rise")
-    return points
+def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    with contextlib.suppress(ValidationError):
+        read = validate(value)
+        if isinstance(read, str) or (read and all(a[0] < b[0] for a, b in pairwise(read))):
+            return read
+    raise ValueError("input should be constant, linear, or [step, factor] pairs whose steps rise")
 
 
 #: A factor on a setting: 1 throughout, falling from 1 to 0 over the run, or straight lines through
 #: [step, factor] points.
-Schedule = Literal["constant", "linear"] | Annotated[Points, AfterValidator(_in_order)]
+Schedule = Annotated[Literal["constant", "linear"] | Points, WrapValidator(_one_message)]
 DEVICES = r"^(auto|(cpu|gpu|cuda)(:[0-9]{1,3})?)$"
 _OTHER_NAMES = {"lr": "learning_rate", "discount": "gamma", "total_timesteps": "steps"}
 
@@ -171,8 +175,11 @@ class RunSettings(Settings):
         "auto, cpu or gpu, the last two also as in gpu:1. cuda is gpu if there is one, else cpu.",
         pattern=DEVICES,
     )
-    use_presets: bool = setting(
-        True, "Start from the presets for the task and for images, not just defaults.", fixed=True
+    preset: Literal["auto", "none", "sb3"] = setting(
+        "auto",
+        "What replaces the defaults: the presets for the task and for images, nothing, or what "
+        "Stable-Baselines3 does unasked where the ported configs have no field.",
+        fixed=True,
     )
     restore_env: Literal["replay", "reset"] = setting(
         "replay",
@@ -305,6 +312,10 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     def check(self, spec: EnvSpec, env_name: str) -> None:
         """Raise `InputError` if the algorithm cannot learn this environment."""
         raise NotImplementedError
+
+    def sb3_preset(self) -> dict[str, Any]:
+        """The settings of `preset=sb3`."""
+        return {"features_dim": 256} if self.policy == "MultiInputPolicy" else {}
 
     @classmethod
     def weight_settings(cls) -> set[str]:

@@ -39,9 +39,10 @@ class Masks:
         try:
             flat = _flatten(value, self._space, batch)
         except (TypeError, ValueError):
+            rows = f"{batch[0]} rows of " if batch else ""
             raise BadValueError(
-                f"the action mask should be {self.size} zeros and ones for {self._space}, one for "
-                f"each option (two for each MultiBinary value), but is {brief(value)}"
+                f"the action mask should be {rows}{self.size} zeros and ones for {self._space}, "
+                f"one for each option (two for each MultiBinary value), but is {brief(value)}"
             ) from None
         if flat.dtype != bool and (odd := (flat != 0) & (flat != 1)).any():
             raise BadValueError(
@@ -74,26 +75,30 @@ def _flatten(value: Any, space: Space, batch: tuple[int, ...]) -> np.ndarray:
         if value.keys() - space.parts.keys():
             raise ValueError
         parts = [_flatten(value.get(key), part, batch) for key, part in space.parts.items()]
-    elif space.kind == "Tuple" and _is_nested(value) and not (batch and isinstance(value, list)):
+    elif space.kind == "Tuple" and _runs_over_parts(value, batch):
         pairs = zip(value, space.parts.values(), strict=True)
         parts = [_flatten(inner, part, batch) for inner, part in pairs]
+    elif space.kind == "MultiDiscrete" and _runs_over_parts(value, batch):
+        parts = [_rows(inner, batch) for inner in value]
     else:
-        parts = _arrays_in(value, batch)
+        parts = [_rows(value, batch)]
     flat = np.concatenate(parts, axis=-1)
     if flat.shape != (*batch, size) or flat.dtype.kind not in "fiub":
         raise ValueError
     return flat
 
 
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, tuple | list) and not all(map(np.isscalar, value))
+def _runs_over_parts(value: Any, batch: tuple[int, ...]) -> bool:
+    """Whether a sequence has an entry per part of the space, and not per option or observation."""
+    if not isinstance(value, tuple | list):
+        return False
+    if batch:
+        return isinstance(value, tuple) and all(x is None or np.ndim(x) > 1 for x in value)
+    return not all(map(np.isscalar, value))
 
 
-def _arrays_in(value: Any, batch: tuple[int, ...]) -> list[np.ndarray]:
-    """In a batch, a tuple runs over the choices and a list over the observations."""
-    if _is_nested(value) and not (batch and isinstance(value, list)):
-        return [array for inner in value for array in _arrays_in(inner, batch)]
+def _rows(value: Any, batch: tuple[int, ...]) -> np.ndarray:
     array = np.asarray(value)
     if array.shape[: len(batch)] != batch:
         raise ValueError
-    return [array.reshape(*batch, -1)]
+    return array.reshape(*batch, -1)

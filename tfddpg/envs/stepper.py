@@ -40,6 +40,7 @@ class Stepper:
         self, envs: Sequence[GymEnv], info_keys: Sequence[str], names: Sequence[str] | None = None
     ) -> None:
         self.spec, self.size = spec_of(envs[0]), len(envs)
+        require_distinct(envs)
         for env in envs[1:]:
             if spec_of(env) != self.spec:
                 raise unlike(self.spec, spec_of(env))
@@ -136,6 +137,15 @@ class Stepper:
             return None
         self._masks.require_an_option(mask)
         return mask
+
+
+def require_distinct(envs: Sequence[GymEnv]) -> None:
+    """Refuse one environment in the place of several."""
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise InputError(
+            "num_envs needs that many environments, but there is only one. Pass an id, or a "
+            "function that makes a new one at each call."
+        )
 
 
 def env_names(count: int) -> list[str]:

@@ -14,6 +14,8 @@ from tfddpg.envs.tensor_rules import Carry, Rules
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested
 
+_IMPURE = ("Random", "Rng", "TruncatedNormal", "Multinomial", "Assign", "ResourceScatter")
+
 
 class TensorBatch:
     """A collector may instead run `rules` in a graph of its own, between `read` and `write`."""
@@ -43,6 +45,7 @@ class TensorBatch:
                 f"{self._name} uses a tensor in a Python `if`, `for`, `and` or `or`. It runs as a "
                 "graph, on a whole batch: use tf.where, & and | instead."
             ) from None
+        _require_pure(traced.graph.as_graph_def(), self._name)
         self._form = traced.structured_outputs
         self._variables = [
             tf.Variable(tf.zeros(x.shape, _held_as(x.dtype)), trainable=False)
@@ -120,6 +123,16 @@ class TensorBatch:
         for variable, array in zip(self._variables, stored, strict=True):
             variable.assign(array)
         return self._look(), np.zeros(self.size, bool)
+
+
+def _require_pure(graph: Any, name: str) -> None:
+    nodes = [*graph.node, *(node for inner in graph.library.function for node in inner.node_def)]
+    for node in nodes:
+        if node.op.startswith(_IMPURE):
+            raise InputError(
+                f"{name} must be pure for a run to repeat and resume, but it uses {node.op}. Take "
+                "random numbers from `key`, as in key.uniform(), and keep all else in the state."
+            )
 
 
 def _held_as(dtype: Any) -> Any:

@@ -15,7 +15,7 @@ MOST_POSITIONS = 256
 
 
 class ImageEncoder:
-    """Convolutions and a dense layer over one image.
+    """Convolutions and a dense layer, all with ReLU, over one image.
 
     Unless `conv_layers` is set, it uses DQN's layers (two smaller ones below 36 pixels a side),
     then halves large images until at most 256 positions are left.
@@ -51,7 +51,8 @@ class ImageEncoder:
         self.size = features_dim or self._flat
         self.dense = None
         if features_dim:
-            self.dense = MLP(scope / "dense", self._flat, [self.size], 0, settings)
+            with_relu = settings.model_copy(update={"activation": "relu"})
+            self.dense = MLP(scope / "dense", self._flat, [self.size], 0, with_relu)
 
     def __call__(self, planes: tf.Tensor) -> tf.Tensor:
         low, high = self._bounds[planes.dtype.name]

@@ -1,16 +1,20 @@
 """A user's own Keras model as the encoder."""
 
+import inspect
 import math
 import random
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.seeding import derive
 from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.nn.weights import Param, Scope, Tensors
 from tfddpg.ops.backend import tf
+
+_tell_once = cache(notice)  # an agent builds several encoders from one model
 
 
 class KerasEncoder:
@@ -33,7 +37,9 @@ class KerasEncoder:
         finally:
             random.setstate(python_state)
         model = self._model
-        self.convolves = any("Conv" in type(layer).__name__ for layer in model._flatten_layers())
+        kinds = " ".join(type(layer).__name__ for layer in model._flatten_layers())
+        self.convolves = "Conv" in kinds
+        _check_weights(model, kinds)
         self._trained = scope.declare(_params(model.trainable_variables))
         self._frozen = (scope / "frozen").declare(
             _params(model.non_trainable_variables), trainable=False
@@ -70,6 +76,21 @@ class KerasEncoder:
         return tf.reshape(tf.cast(features, tf.float32), [-1, self.size])
 
 
+def _check_weights(model: Any, kinds: str) -> None:
+    for weight in model.trainable_variables:
+        if weight.dtype != "float32":
+            raise InputError(
+                f"The encoder's weights must be float32, but {weight.path} is {weight.dtype}. "
+                "Leave the layer's dtype at its default."
+            )
+    regularised = any(weight.regularizer or weight.constraint for weight in model.weights)
+    if regularised or "Dropout" in kinds or "BatchNorm" in kinds:
+        _tell_once(
+            "the encoder runs as at inference: dropout is off, batch norm keeps its statistics, "
+            "and regularisers and constraints are not applied."
+        )
+
+
 def _params(variables: list[Any]) -> dict[str, Param]:
     """The float variables by their place, since Keras's names depend on what was built before."""
 
@@ -87,13 +108,23 @@ def _model_from(given: Any) -> Any:
             f"The encoder needs Keras's tensorflow backend, but has {keras.backend.backend()}. Set "
             "KERAS_BACKEND=tensorflow."
         )
-    model = given() if callable(given) and not isinstance(given, keras.Layer) else given
+    model = given
+    if callable(given) and not isinstance(given, keras.Layer) and _needs_no_argument(given):
+        model = given()
     if not isinstance(model, keras.Layer):
         raise InputError(
             "The encoder should be a Keras model, or a function without arguments that makes one, "
             f"but is {brief(model)}."
         )
     return model
+
+
+def _needs_no_argument(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return False
+    return True
 
 
 def _output_size(model: Any, example: Any) -> int:

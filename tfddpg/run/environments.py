@@ -9,6 +9,7 @@ from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, notice
 from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.envs.source import EnvLike, EnvSource, GymEnv, is_registered, tensor_form
+from tfddpg.envs.stepper import require_distinct
 from tfddpg.envs.tensor_env import GymView
 from tfddpg.envs.workers import Workers
 
@@ -56,11 +57,7 @@ def training_envs(
         stack.callback(workers.close)
         return [first], workers
     envs = [first, *(maker.another(config) for _ in range(config.num_envs - 1))]
-    if len({id(env.unwrapped) for env in envs}) < len(envs):
-        raise InputError(
-            f"num_envs={config.num_envs} needs that many environments, but there is only one. Pass "
-            "an id, or a function that makes a new one at each call."
-        )
+    require_distinct(envs)
     return envs, None
 
 
@@ -109,6 +106,7 @@ def evaluation_env(
             f"The evaluation environment needs the spaces of the training one ({spec_of(first)}), "
             f"but has {spec_of(env)}."
         )
-    if env.unwrapped is first.unwrapped and config.num_envs > 1 and not config.subprocesses:
+    in_use = not config.subprocesses and not tensor_form(first)
+    if env.unwrapped is first.unwrapped and config.num_envs > 1 and in_use:
         raise InputError("With num_envs above 1, evaluation needs an environment of its own.")
     return first if env.unwrapped is first.unwrapped else env

@@ -12,7 +12,15 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.envs.gym_spaces import spec_of
-from tfddpg.envs.source import EnvLike, EnvSource, GymEnv, is_registered, make_up_of, name_of
+from tfddpg.envs.source import (
+    EnvLike,
+    EnvSource,
+    GymEnv,
+    is_registered,
+    make_up_of,
+    name_of,
+    tensor_form,
+)
 from tfddpg.envs.workers import Workers
 from tfddpg.run.environments import Maker, evaluation_env, training_envs
 from tfddpg.run.models import attach
@@ -103,13 +111,17 @@ def make_plan(
             init_from = _starting_point(config.init_from, algorithm, spec)
             stored = init_from.manifest.config
             inherited = {name: stored[name] for name in kind.weight_settings() & stored.keys()}
-        config = new_settings(kind, name_of(first), spec, {**inherited, **explicit})
+        single = maker.source.single and not tensor_form(first)
+        config = new_settings(kind, name_of(first), spec, {**inherited, **explicit}, single)
+        for name, value in config.to_json().items():
+            if value != inherited.get(name, value) and name not in models:
+                notice(f"the weights of init_from were learnt with {name}={inherited[name]}.")
         first = maker.first(config)
 
     config.check(spec, name_of(first))
     attach(config, models)
-    evaluation = evaluation_env(maker, config, eval_env or explicit.get("eval_env"), stack)
     envs, workers = training_envs(maker, config, explicit, stack)
+    evaluation = evaluation_env(maker, config, eval_env or explicit.get("eval_env"), stack)
     mention_idle(config, spec, explicit)
     if writer is None:
         writer = _lock(folder, stack)

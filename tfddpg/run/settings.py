@@ -42,10 +42,10 @@ def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
             f"{brief(layer)}."
         )
     settings = merge(layer if isinstance(layer, Mapping) else read_config(layer))
-    return (
-        from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, config_class(algorithm))
-        | settings
-    )
+    nested = from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, config_class(algorithm))
+    for name in nested.keys() & settings.keys():
+        raise InputError(f"{name} is set both by itself and by policy_kwargs. Give one of them.")
+    return settings | nested
 
 
 def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
@@ -54,11 +54,19 @@ def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
     return images, sum(len(group.observation.leaves) for group in spec.groups) - images
 
 
-def new_settings(kind: type[C], env_name: str, spec: EnvSpec, explicit: Mapping[str, Any]) -> C:
-    """Defaults, then the preset for images, then the task's, then what the user asked for."""
-    if not (plain := kind.layered(explicit)).use_presets:
-        return plain
-    preset = kind.presets.get(env_name, {})
+def new_settings(
+    kind: type[C], env_name: str, spec: EnvSpec, explicit: Mapping[str, Any], single: bool = False
+) -> C:
+    """Defaults, then the preset for images, then the task's, then what the user asked for.
+
+    If there is a `single` environment, it plays the whole of a preset's rollout alone.
+    """
+    plain = kind.layered(explicit)
+    if plain.preset != "auto":
+        return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
+    preset = dict(kind.presets.get(env_name, {}))
+    if single and "num_envs" in preset:
+        preset["n_steps"] *= preset.pop("num_envs")
     config = kind.layered(preset, explicit)
     if _image_counts(spec, config)[0]:
         return kind.layered(kind.image_preset, preset, explicit)

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from tfddpg.algorithms.shared.sde_config import SDESettings
 from tfddpg.core.config import AlgorithmConfig, Schedule, Widths, setting, with_default
-from tfddpg.core.errors import InputError
+from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.spaces import EnvSpec, Space, field_name
 from tfddpg.nn.inputs import Preprocessor
@@ -177,6 +177,11 @@ class PPOConfig(SDESettings, AlgorithmConfig):
                 f"sequence_length must divide n_steps={self.n_steps} and be at most batch_size="
                 f"{self.batch_size}, but is {length}. Change one of them, or leave it out."
             )
+        if self.recurrent and not self.sequence_length and length < min(4, self.n_steps):
+            notice(
+                f"the GRU's gradient will run through only {length} steps, since sequence_length "
+                f"must divide n_steps={self.n_steps} and fit in batch_size={self.batch_size}."
+            )
         if self.normalize_advantage and min(self.batch_size, self.rollout_size) == 1:
             raise InputError(
                 "normalize_advantage needs minibatches of at least 2 steps, but batch_size is "
@@ -202,6 +207,10 @@ class PPOConfig(SDESettings, AlgorithmConfig):
                 "one of them."
             )
 
+    def sb3_preset(self) -> dict[str, Any]:
+        widths = {"net_arch": ()} if self.policy == "CnnPolicy" else {}
+        return super().sb3_preset() | {"scale_actions": False, **widths}
+
     @classmethod
     def weight_settings(cls) -> set[str]:
         own = (
@@ -215,6 +224,8 @@ class PPOConfig(SDESettings, AlgorithmConfig):
             idle["share_encoder"] = idle["crop"]
         if not self.recurrent:
             idle |= dict.fromkeys(["gru_size", "sequence_length"], "recurrent is false")
+        if self.batch_size > self.rollout_size:
+            idle["batch_size"] = f"each update takes a whole rollout, of {self.rollout_size} steps"
         if not self.ent_coef:
             idle["ent_schedule"] = "ent_coef is 0"
         if self.squash_output:

@@ -103,6 +103,8 @@ class SACConfig(SDESettings, OffPolicyConfig):
             idle |= dict.fromkeys(["log_std_init", "use_sde_at_warmup"], "use_sde is false")
         elif self.init_from:
             idle["log_std_init"] = "the weights come from init_from"
+        if not self.learning_starts or not super().warms_up_at_random:
+            idle["use_sde_at_warmup"] = "the run has no warm-up at random for it to replace"
         if not self.learn_ent_coef:
             idle["target_entropy"] = "learn_ent_coef is false"
         elif self.init_from:

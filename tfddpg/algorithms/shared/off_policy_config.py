@@ -131,6 +131,9 @@ class OffPolicyConfig(AlgorithmConfig):
                 f"learning_starts={self.learning_starts}, gradient_steps={self.gradient_steps}."
             )
 
+    def sb3_preset(self) -> dict[str, Any]:
+        return super().sb3_preset() | {"share_encoder": False}
+
     @classmethod
     def weight_settings(cls) -> set[str]:
         return super().weight_settings() | {"share_encoder", "normalize_rewards"}
