@@ -10,7 +10,7 @@ from tests.helpers import differences, stored, train
 from tests.probes import Spaces, Walk
 from tfddpg import DDPGConfig, InputError
 from tfddpg.algorithms.ddpg.agent import make_agent, make_policy
-from tfddpg.algorithms.shared.off_policy import Batch
+from tfddpg.algorithms.shared.learner import Batch
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.ops.backend import tf

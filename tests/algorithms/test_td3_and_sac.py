@@ -10,7 +10,7 @@ from tests.helpers import ROOT, curves, put_weights, stored, train
 from tests.probes import Choice, Constant, Spaces, Walk
 from tfddpg import InputError, SACConfig
 from tfddpg.algorithms.registry import config_class, make_agent
-from tfddpg.algorithms.shared.off_policy import Batch
+from tfddpg.algorithms.shared.learner import Batch
 from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.ops import keys
 from tfddpg.ops.backend import tf

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfddpg import DDPGConfig, InputError
-from tfddpg.core.config import merge
 from tfddpg.core.config_file import read_assignments, read_config
+from tfddpg.core.settings import merge
 
 TEXTS = {
     "json": '{\n"learning_rate": 1e-3,\n"net_arch": [8, 8],\n"env_kwargs": {"g": 1e1}\n}\n',

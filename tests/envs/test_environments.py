@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from tests.probes import Faulty, Walk
+from tests.probes import Faulty, Spaces, Walk
 from tfddpg import InputError, RunError
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import EnvSource, name_of
@@ -39,6 +39,47 @@ def test_the_final_observation_is_kept_and_no_step_spans_two_episodes():
     assert [seen(step.scene) for step in steps] == [[1], [0], [1]]
     assert [step.truncated[0] for step in steps] == [False, True, False]
     assert env.state().arrays["action"] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_environments_that_share_one_array_keep_their_own_observations(dtype):
+    shared = np.zeros(1, dtype)
+
+    class Echo(Spaces):
+        def step(self, action):
+            shared[:] = action
+            return shared, 0.0, False, False, {}
+
+    env = GymBatch([Echo(gym.spaces.Box(-1, 1, (1,), dtype)) for _ in range(2)], 0)
+    env.reset()
+    assert seen(env.step({"agent": {"": np.float32([[[-1]], [[1]]])}}).final) == [-1, 1]
+
+
+@pytest.mark.parametrize("size", [2, 100])
+def test_episodes_of_different_ages_are_restored_and_only_they_are_kept(size):
+    class Wide(Walk):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = gym.spaces.Box(-1, 1, (size,))
+
+        def reset(self, **options):
+            return super().reset(**options)[0].repeat(size), {}
+
+        def step(self, action):
+            observation, *rest = super().step(action)
+            return observation.repeat(size), *rest
+
+    old, rng, ages = GymBatch([Wide() for _ in range(3)], 0), np.random.default_rng(0), set()
+    old.reset()
+    for _ in range(40):
+        scene = old.step({"agent": {"": rng.uniform(0, 1, (3, 1, 1)).astype(np.float32)}}).scene
+        new, state = GymBatch([Wide() for _ in range(3)], 0), old.state()
+        restored, lost = new.resume(state)
+        assert seen(restored) == seen(scene) and not lost.any()
+        assert all(np.array_equal(a, state.arrays[n]) for n, a in new.state().arrays.items())
+        assert len(list(old._journal.steps())) == state.arrays["length"].max()
+        ages.add(len(set(state.arrays["length"])))
+    assert 3 in ages
 
 
 def test_an_episode_is_restored_by_replaying_it():

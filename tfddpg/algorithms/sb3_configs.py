@@ -7,8 +7,9 @@ from pydantic import ConfigDict, field_validator
 
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.sac.config import SACConfig
-from tfddpg.core.config import AlgorithmConfig, Settings, setting, with_default
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.core.settings import Settings, setting, with_default
 
 _RENAMED = {"activation_fn": "activation", "share_features_extractor": "share_encoder"}
 _KEPT = ("log_std_init", "squash_output", "ortho_init", "n_critics")
@@ -29,12 +30,9 @@ def from_policy_kwargs(given: Any, kind: type[AlgorithmConfig]) -> dict[str, Any
             settings[names[key]] = value
         else:
             known = ["net_arch", *names]
+            hint = suggestion(str(key), known) or ' For an extractor, pass models={"encoder": ...}.'
             raise InputError(
-                f"policy_kwargs takes {', '.join(known)} here, but has {brief(key)}."
-                + (
-                    suggestion(str(key), known)
-                    or ' For an extractor, pass models={"encoder": ...}.'
-                )
+                f"policy_kwargs takes {', '.join(known)} here, but has {brief(key)}.{hint}"
             )
     return settings
 
@@ -55,7 +53,7 @@ def _like(kind: type[AlgorithmConfig], name: str) -> Any:
 
 
 class SB3AlgorithmBaseConfig(Settings):
-    """The fields that PPO and SAC share. All of them apply, set or not, and no task's preset."""
+    """The fields that PPO and SAC share. All apply, set or not, in place of any preset."""
 
     model_config = ConfigDict(frozen=False, validate_assignment=True)
 

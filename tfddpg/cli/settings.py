@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfddpg.algorithms.registry import config_class
-from tfddpg.core.config import merge
 from tfddpg.core.config_file import read_assignments, read_config
 from tfddpg.core.errors import InputError
+from tfddpg.core.settings import merge
 from tfddpg.run.settings import explicit_settings, new_settings
 
 

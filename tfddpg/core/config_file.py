@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
-from tfddpg.core.config import merge
 from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.settings import merge
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20

@@ -5,16 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfddpg.core.errors import InputError, RunError, brief
+from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.spaces import (
-    FLOAT32_MAX,
     Arrays,
     BadValueError,
     all_finite,
     field_name,
 )
 from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.results import (
+    read_extra,
+    read_flag,
+    read_reward,
+    reset_result,
+    step_result,
+)
 from tfddpg.envs.source import GymEnv
 
 
@@ -58,18 +64,20 @@ class Stepper:
     def reset(self, which: Sequence[int], seeds: Sequence[int]) -> Outcome:
         """Begin an episode from each seed."""
         pairs = zip(which, seeds, strict=True)
-        return self._read(which, (_reset(self._envs[index], seed) for index, seed in pairs))
+        return self._read(which, (reset_result(self._envs[index], seed) for index, seed in pairs))
 
     def step(self, which: Sequence[int], actions: Arrays) -> Outcome:
         """Take [N, ...] actions. Environments get copies, since they may write to them."""
         own: Any = actions[""].copy() if "" in actions else self._nested(actions)
-        results = (self._envs[index].step(own[row]) for row, index in enumerate(which))
+        envs, copied = self._envs, []
         if not self._plain:
-            return self._read(which, results)
-        copied = []
-        for result in results:
-            usual = type(result) is tuple and len(result) == 5 and type(result[0]) is np.ndarray
-            copied.append((result[0].copy(), *result[1:]) if usual else result)
+            return self._read(which, (envs[i].step(own[row]) for row, i in enumerate(which)))
+        for row, index in enumerate(which):
+            result: Any = envs[index].step(own[row])
+            if type(result) is tuple and len(result) == 5 and type(result[0]) is np.ndarray:
+                seen, reward, ended, cut, info = result
+                result = seen.copy(), reward, ended, cut, info
+            copied.append(result)
         return self._at_once(copied) or self._read(which, iter(copied))
 
     def _nested(self, actions: Arrays) -> list[Any]:
@@ -102,12 +110,12 @@ class Stepper:
         rows = []
         for index in which:
             try:
-                raw, reward, ended, cut, info = _five(next(results))
+                raw, reward, ended, cut, info = step_result(next(results))
                 parts = self._observations.split(raw, "observation")
                 seen = [leaf.read(parts[name], what) for name, leaf, what in self._leaves]
-                ended, cut = _flag(ended, "terminated"), _flag(cut, "truncated")
+                ended, cut = read_flag(ended, "terminated"), read_flag(cut, "truncated")
                 mask = self._mask(index, raw, info, ended, cut) if self._masks.size else None
-                rows.append((_reward(reward), ended, cut, mask, info, *seen))
+                rows.append((read_reward(reward), ended, cut, mask, info, *seen))
             except BadValueError as error:
                 raise RunError(f"{self._names[index]} gave bad data: {error}") from None
         rewards, ends, cuts, masks, infos, *leaves = zip(*rows, strict=True)
@@ -116,12 +124,11 @@ class Stepper:
             legal = np.array([np.ones(self._masks.size, bool) if m is None else m for m in masks])
         observation = dict(zip(self._observations.leaves, map(np.array, leaves), strict=True))
         paid = np.array(rewards, np.float32)
-        return Outcome(
-            observation, legal, paid, np.array(ends), np.array(cuts), self._extras(infos)
-        )
+        ended = np.array(ends), np.array(cuts)
+        return Outcome(observation, legal, paid, *ended, self._extras(infos))
 
     def _extras(self, infos: Sequence[Any]) -> Arrays:
-        return {key: np.array([_extra(info, key) for info in infos]) for key in self._info_keys}
+        return {key: np.array([read_extra(info, key) for info in infos]) for key in self._info_keys}
 
     def _mask(self, index: int, raw: Any, info: Any, ended: bool, cut: bool) -> np.ndarray | None:
         """The mask, if there is one that matters. After the last step it may well be empty."""
@@ -163,61 +170,3 @@ def unlike(one: object, other: object) -> InputError:
 def _mask_method(env: GymEnv) -> Any:
     method = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
     return method if callable(method) else None
-
-
-def _reset(env: GymEnv, seed: int) -> tuple[Any, ...]:
-    try:
-        result = env.reset(seed=seed)
-    except TypeError as error:
-        if "reset() got an unexpected keyword" not in str(error):
-            raise
-        raise BadValueError(
-            "reset() must take a seed: def reset(self, *, seed=None, options=None)"
-        ) from None
-    if not isinstance(result, tuple) or len(result) != 2:
-        raise BadValueError(f"reset() should give (observation, info), but gave {brief(result)}")
-    return result[0], 0.0, False, False, result[1]
-
-
-def _five(result: Any) -> tuple[Any, ...]:
-    if not isinstance(result, tuple) or len(result) != 5:
-        raise BadValueError(
-            "step() should give (observation, reward, terminated, truncated, info), but gave "
-            + (f"{len(result)} values" if isinstance(result, tuple) else brief(result))
-        )
-    return result
-
-
-def _number(value: Any) -> float | None:
-    if isinstance(value, float | int):
-        return float(value)
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        return None
-    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else None
-
-
-def _reward(value: Any) -> float:
-    number = _number(value)
-    if number is None:
-        raise BadValueError(f"reward should be one number, but is {brief(value)}")
-    if not abs(number) <= FLOAT32_MAX:
-        raise BadValueError(
-            f"reward should be finite, but is {'NaN' if np.isnan(number) else number}"
-        )
-    return number
-
-
-def _flag(value: Any, what: str) -> bool:
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
-    number = _number(value)
-    if number not in (0, 1):
-        raise BadValueError(f"{what} should be true or false, but is {brief(value)}")
-    return bool(number)
-
-
-def _extra(info: Any, key: str) -> float:
-    number = _number(info.get(key)) if isinstance(info, dict) else None
-    return np.nan if number is None else number

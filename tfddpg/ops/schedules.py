@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from tfddpg.core.config import Schedule
+from tfddpg.core.settings import Schedule
 from tfddpg.ops.backend import tf
 
 

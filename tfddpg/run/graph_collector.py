@@ -10,8 +10,9 @@ from tfddpg.core.spaces import SOLO
 from tfddpg.envs.tensor_batch import TensorBatch
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested, unroll
+from tfddpg.ops.compiled import Nested
 from tfddpg.ops.graph_arrays import select
+from tfddpg.ops.loops import unroll
 from tfddpg.run.collector import Collector
 from tfddpg.run.episodes import Episodes
 

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from tfddpg.algorithms.registry import config_class
 from tfddpg.algorithms.sb3_configs import SB3AlgorithmBaseConfig, from_policy_kwargs
-from tfddpg.core.config import AlgorithmConfig, Settings, merge
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.settings import Settings, merge
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import image_leaves
 

@@ -6,7 +6,8 @@ from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor, ActorModel
 from tfddpg.algorithms.ddpg.policy import NoisyPolicy
 from tfddpg.algorithms.shared.critic import Critic
-from tfddpg.algorithms.shared.off_policy import Batch, OffPolicyAgent, Update
+from tfddpg.algorithms.shared.learner import Batch, Update
+from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.core.records import prefixed
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import Preprocessor

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import model_validator
 
 from tfddpg.algorithms.shared.sde_config import SDESettings
-from tfddpg.core.config import AlgorithmConfig, Schedule, Widths, setting, with_default
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spaces import EnvSpec, Space, field_name
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import require_bounded

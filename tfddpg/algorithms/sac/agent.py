@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.policy import SoftPolicy
 from tfddpg.algorithms.shared.critic import Critic, CriticModel
-from tfddpg.algorithms.shared.off_policy import Batch, OffPolicyAgent, Update
+from tfddpg.algorithms.shared.learner import Batch, Update
+from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.core.records import prefixed
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import LEGAL, Preprocessor

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
 from tfddpg.algorithms.shared.head_policy import HeadPolicy
+from tfddpg.algorithms.shared.learner import Batch, Learner
 from tfddpg.algorithms.shared.meter import Meter
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.core.errors import RunError
@@ -24,47 +25,14 @@ from tfddpg.ops.actions import action_codec
 from tfddpg.ops.arrays import ops_for
 from tfddpg.ops.augment import random_shift
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Compiled, repeat
+from tfddpg.ops.compiled import Compiled
 from tfddpg.ops.keys import key
+from tfddpg.ops.loops import repeat
 from tfddpg.ops.normalisers import CLIP, RewardScale
 from tfddpg.ops.returns import n_step
 
 #: A mean Q value this many times the largest possible return counts as divergence.
 RUNAWAY = 1e6
-
-
-class Batch(NamedTuple):
-    """A sample, ready for a loss: the target is `reward + discount * value(next_inputs)`."""
-
-    inputs: Tensors
-    action: tf.Tensor  # [B, A], in [-1, 1] or one-hot
-    reward: tf.Tensor  # [B]
-    discount: tf.Tensor  # [B]
-    next_inputs: Tensors
-    weight: tf.Tensor  # [B]; 0 for padding
-
-
-class Update(NamedTuple):
-    """What an update reports."""
-
-    metrics: list[tf.Tensor]
-    error: tf.Tensor  # [K, B]: each Q function's distance from the target
-
-
-class Learner(Protocol):
-    """What differs between off-policy algorithms."""
-
-    #: TensorBoard tags of the metrics of `update`. One is "q/mean".
-    tags: Sequence[str]
-    #: Networks and targets, apart from those that the policy holds.
-    weights: dict[str, Any]
-    optimiser_state: dict[str, Any]
-
-    def update(self, batch: Batch, count: tf.Tensor) -> Update:
-        """One update, in the graph. `count` is the number of earlier ones."""
-
-    def value(self, inputs: Tensors) -> tf.Tensor:
-        """[B] value of the policy's own action."""
 
 
 class OffPolicyAgent:
@@ -214,10 +182,8 @@ class OffPolicyAgent:
         """Store a trajectory and, once warm-up is over, do a round of updates."""
         rows = _rows_of(trajectory)
         if isinstance(self.replay, DeviceReplay):
-            config = self._config
-            self._warm = (
-                self._warm or self.replay.count + config.round_size >= config.learning_starts
-            )
+            if not self._warm:
+                self._warm = self.replay.count + len(rows["reward"]) >= self._config.learning_starts
             self.take((self._round if self._warm else self._fill)(self.replay.pack(rows)))
             return
         self.store(rows)

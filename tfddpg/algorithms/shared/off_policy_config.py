@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from tfddpg.core.config import MAX_STEPS, AlgorithmConfig, setting
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.settings import MAX_STEPS, setting
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 

@@ -1,7 +1,7 @@
 """The settings of generalised state-dependent exploration."""
 
-from tfddpg.core.config import Settings, setting
 from tfddpg.core.errors import InputError
+from tfddpg.core.settings import Settings, setting
 from tfddpg.core.spaces import Space
 
 

@@ -3,7 +3,8 @@
 from tfddpg.algorithms.ddpg.agent import DDPGLearner, assemble, make_policy
 from tfddpg.algorithms.ddpg.networks import Actor
 from tfddpg.algorithms.shared.critic import Critic
-from tfddpg.algorithms.shared.off_policy import Batch, OffPolicyAgent
+from tfddpg.algorithms.shared.learner import Batch
+from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.algorithms.td3.config import TD3Config
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.ops import keys

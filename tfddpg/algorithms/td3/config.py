@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.core.config import setting
+from tfddpg.core.settings import setting
 
 
 class TD3Config(DDPGConfig):

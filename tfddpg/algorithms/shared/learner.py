@@ -1,0 +1,41 @@
+"""What an off-policy algorithm must provide, and what it is given."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.backend import tf
+
+
+class Batch(NamedTuple):
+    """A sample, ready for a loss: the target is `reward + discount * value(next_inputs)`."""
+
+    inputs: Tensors
+    action: tf.Tensor  # [B, A], in [-1, 1] or one-hot
+    reward: tf.Tensor  # [B]
+    discount: tf.Tensor  # [B]
+    next_inputs: Tensors
+    weight: tf.Tensor  # [B]; 0 for padding
+
+
+class Update(NamedTuple):
+    """What an update reports."""
+
+    metrics: list[tf.Tensor]
+    error: tf.Tensor  # [K, B]: each Q function's distance from the target
+
+
+class Learner(Protocol):
+    """What differs between off-policy algorithms."""
+
+    #: TensorBoard tags of the metrics of `update`. One is "q/mean".
+    tags: Sequence[str]
+    #: Networks and targets, apart from those that the policy holds.
+    weights: dict[str, Any]
+    optimiser_state: dict[str, Any]
+
+    def update(self, batch: Batch, count: tf.Tensor) -> Update:
+        """One update, in the graph. `count` is the number of earlier ones."""
+
+    def value(self, inputs: Tensors) -> tf.Tensor:
+        """[B] value of the policy's own action."""

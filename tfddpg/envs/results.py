@@ -1,0 +1,75 @@
+"""Reading what a Gymnasium environment returns. What does not fit raises `BadValueError`."""
+
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import brief
+from tfddpg.core.spaces import (
+    FLOAT32_MAX,
+    BadValueError,
+)
+from tfddpg.envs.source import GymEnv
+
+
+def reset_result(env: GymEnv, seed: int) -> tuple[Any, ...]:
+    """Reset, and give the result in the form of a step's."""
+    try:
+        result = env.reset(seed=seed)
+    except TypeError as error:
+        if "reset() got an unexpected keyword" not in str(error):
+            raise
+        raise BadValueError(
+            "reset() must take a seed: def reset(self, *, seed=None, options=None)"
+        ) from None
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise BadValueError(f"reset() should give (observation, info), but gave {brief(result)}")
+    return result[0], 0.0, False, False, result[1]
+
+
+def step_result(result: Any) -> tuple[Any, ...]:
+    """The five values of a step."""
+    if not isinstance(result, tuple) or len(result) != 5:
+        raise BadValueError(
+            "step() should give (observation, reward, terminated, truncated, info), but gave "
+            + (f"{len(result)} values" if isinstance(result, tuple) else brief(result))
+        )
+    return result
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, float | int):
+        return float(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        return None
+    return float(array.item()) if array.size == 1 and array.dtype.kind in "fiub" else None
+
+
+def read_reward(value: Any) -> float:
+    """One finite number."""
+    number = _number(value)
+    if number is None:
+        raise BadValueError(f"reward should be one number, but is {brief(value)}")
+    if not abs(number) <= FLOAT32_MAX:
+        raise BadValueError(
+            f"reward should be finite, but is {'NaN' if np.isnan(number) else number}"
+        )
+    return number
+
+
+def read_flag(value: Any, what: str) -> bool:
+    """`terminated` or `truncated`."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    number = _number(value)
+    if number not in (0, 1):
+        raise BadValueError(f"{what} should be true or false, but is {brief(value)}")
+    return bool(number)
+
+
+def read_extra(info: Any, key: str) -> float:
+    """A number from `info`, or NaN if it has none under that key."""
+    number = _number(info.get(key)) if isinstance(info, dict) else None
+    return np.nan if number is None else number
