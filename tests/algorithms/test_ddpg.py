@@ -73,7 +73,7 @@ def test_one_update_equals_the_papers_by_finite_differences():
     tx, ta, tr, td, tl, tw = (
         tf.constant(v, tf.float32) for v in (x, a, r, discount, later, weight)
     )
-    losses = agent.learner.update(Batch({"vector": tx}, ta, tr, td, {"vector": tl}, tw), 0)
+    losses, _ = agent.learner.update(Batch({"vector": tx}, ta, tr, td, {"vector": tl}, tw), 0)
     after = everything(agent)
     for_actor = before | {n: v for n, v in after.items() if n.startswith("critic/")}
     assert_allclose(losses[:2], [critic_loss(before), actor_loss(for_actor)], rtol=1e-5)

@@ -18,6 +18,7 @@ from tfddpg.envs.gym_batch import GymBatch
 @pytest.mark.parametrize(("algorithm", "way"), [("ppo", "method"), ("sac", "info")])
 def test_masks_hold_in_training_evaluation_and_predict(algorithm, way, capsys):
     env, settings = f"{PROBES}:Doors", {"env_kwargs": {"way": way}, "num_envs": 2, "gamma": 0.5}
+    settings |= {"n_steps": 75, "batch_size": 150} if algorithm == "ppo" else {}
     train(env, "run", 1500, algorithm, eval_every=500, **settings)
     with pytest.raises(SystemExit):
         main(["eval", "run", "--env", env, "--episodes", "200", "--json"])

@@ -22,7 +22,7 @@ class ActorModel:
             scope, layout, config, shared=config.share_encoder
         )
         self.head = MLP(scope, self.encoder.size, config.net_arch, actions, config, OUTPUT_BOUND)
-        self.layout, self.blocks = layout, scope.blocks
+        self.blocks = scope.blocks
 
     def from_features(self, features: tf.Tensor) -> tf.Tensor:
         """[B, A] actions."""

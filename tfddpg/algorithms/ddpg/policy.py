@@ -8,6 +8,7 @@ from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.algorithms.shared.warm_up import Choice, WarmUp
 from tfddpg.core.records import Decision
 from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.noise import Noise, ornstein_uhlenbeck
@@ -17,8 +18,8 @@ class NoisyPolicy(HeadPolicy):
     """Ornstein-Uhlenbeck noise lives in the memory, so each episode's starts at zero."""
 
     def __init__(self, spec: EnvSpec, config: DDPGConfig, actor: ActorModel) -> None:
-        variables = actor.encoder.blocks | actor.blocks
-        super().__init__(spec, config, actor.layout, actor.encoder, actor.head, variables)
+        layout, variables = Preprocessor.of(spec.solo, config), actor.encoder.blocks | actor.blocks
+        super().__init__(spec, config, layout, actor.encoder, actor.head, variables)
         self.actions = BoxActions(spec.solo.action)
         self._config, self._warm_up = config, WarmUp(spec.solo.action, config)
         self._normal = Noise(config.seed, "noise", self.actions.size)
