@@ -60,7 +60,7 @@ ROWS = {
     "sac-256-freq1": _row("sac", "Pendulum-v1", 256, 256, 1, 100),
     "ppo-8-gymnasium": _ppo_row(8, 256, 10_240),
     "ppo-8-tensorflow": _ppo_row(8, 256, 10_240, "TFCartPole-v0"),
-    "ppo-1024-tensorflow": _ppo_row(1024, 4096, 131_072, "TFCartPole-v0"),
+    "ppo-1024-tensorflow": _ppo_row(1024, 4096, 131_072, "TFCartPole-v0")._replace(peers=()),
 }
 
 NOISE_SIGMA = 0.1

@@ -10,7 +10,7 @@ from tfddpg.data.rollout import as_sequences, deal
 from tfddpg.nn.gru import GRU
 from tfddpg.nn.weights import Saved, Scope
 from tfddpg.ops.backend import tf
-from tfddpg.ops.keys import Key
+from tfddpg.ops.keys import Key, key
 from tfddpg.ops.losses import standardised
 from tfddpg.ops.returns import advantages
 from tfddpg.ops.schedules import factor_at
@@ -45,6 +45,13 @@ def test_each_epoch_deals_every_number_once(count, size):
     assert count < 10 or len({epoch.tobytes() for epoch in epochs}) == 3
 
 
+def test_compiled_dealing_shuffles_each_rollout_and_epoch_afresh():
+    compiled = tf.function(lambda n: deal(2048, 64, 3, key(0, "test", n)), jit_compile=True)
+    epochs = np.reshape([compiled(tf.constant(n, tf.int64)) for n in range(2)], (6, 2048))
+    assert (np.sort(epochs) == np.arange(2048)).all()
+    assert np.abs(np.corrcoef([*epochs, np.arange(2048)]) - np.eye(7)).max() < 0.1
+
+
 def test_a_sequence_is_consecutive_steps_of_one_environment():
     steps = tf.constant([[0, 10], [1, 11], [2, 12], [3, 13]])
     assert as_sequences(steps, 2).numpy().T.tolist() == [[0, 1], [10, 11], [2, 3], [12, 13]]
@@ -58,8 +65,8 @@ def test_a_schedule_joins_its_points_and_holds_its_ends():
 
 @pytest.mark.parametrize("name", ["uniform", "normal", "gumbel"])
 def test_a_keys_numbers_are_independent_draws_from_their_distribution(name):
-    key = Key.of(0, "test", 2000)
-    columns = [getattr(k, name)([2]) for k in (key, key, key.fold(0), key.fold(1))]
+    base = Key.of(0, "test", 2000)
+    columns = [getattr(k, name)([2]) for k in (base, base, base.fold(0), base.fold(1))]
     drawn = np.concatenate(columns, axis=1)
     law = {"uniform": stats.uniform, "normal": stats.norm, "gumbel": stats.gumbel_r}[name]
     assert stats.kstest(drawn.ravel(), law.cdf).pvalue > 0.01

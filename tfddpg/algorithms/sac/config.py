@@ -58,18 +58,6 @@ class SACConfig(SDESettings, OffPolicyConfig):
             "use_sde": True,
             "log_std_init": -3.67,
         },
-        "LunarLanderContinuous-v3": {
-            "steps": 160_000,
-            "net_arch": (128, 128),
-            "batch_size": 128,
-            "train_freq": 16,
-            "learning_rate": 1e-3,
-            "n_steps": 3,
-            "tau": 0.01,
-            "ent_coef": 0.2,
-            "learning_starts": 5_000,
-            "eval_every": 10_000,
-        },
     }
     probe_preset: ClassVar[Mapping[str, Any]] = {
         **OffPolicyConfig.probe_preset,

@@ -1,6 +1,7 @@
-"""TD3's settings. It has DDPG's presets."""
+"""TD3's settings. It has DDPG's presets, and one more."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.core.settings import setting
@@ -19,6 +20,25 @@ class TD3Config(DDPGConfig):
     target_noise_clip: float = setting(0.5, "The most that this noise may be.", ge=0)
 
     title: ClassVar[str] = "TD3"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        **DDPGConfig.presets,
+        "LunarLanderContinuous-v3": {
+            "steps": 300_000,
+            "num_envs": 8,
+            "train_freq": 4,
+            "gradient_steps": 16,
+            "net_arch": (128, 128),
+            "batch_size": 128,
+            "tau": 0.01,
+            "gamma": 0.995,  # with a shorter horizon it hovers, and never finds out about landing
+            "n_steps": 5,
+            "layer_norm": False,
+            "normalize_observations": True,
+            "learning_starts": 10_000,
+            "eval_every": 50_000,
+            "checkpoint_every": 50_000,
+        },
+    }
 
     @classmethod
     def weight_settings(cls) -> set[str]:
