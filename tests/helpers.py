@@ -10,8 +10,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 import tfddpg
 from tfddpg.algorithms.registry import config_class, make_agent
+from tfddpg.core.records import Scene, View
 from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.source import EnvSource, spec_of
 from tfddpg.run.collector import Collector
 from tfddpg.run.settings import explicit_settings, new_settings
 from tfddpg.storage.run_folder import RunFolder
@@ -89,6 +90,21 @@ def start(*arguments, **options):
     )
 
 
+def made(env):
+    """An environment as the library holds it."""
+    return EnvSource(env).make({}, None)
+
+
+def inputs_for(policy, *observations, state=None):
+    """Network inputs for a batch in which every player sees the same one number."""
+    views = {}
+    for group in policy.spec.groups:
+        everyone = np.ones((len(observations), len(group.players)), bool)
+        seen = one(*observations)[:, None, None] * everyone[..., None]
+        views[group.name] = View({"": seen}, everyone, everyone)
+    return policy.observe(Scene(views, state and {"": one(*state)[:, None]}), None)
+
+
 def one(*values):
     """A float32 vector."""
     return np.array(values, np.float32)
@@ -99,10 +115,10 @@ class Eager:
 
     def __init__(self, algorithm, make_env, config):
         kind, explicit = config_class(algorithm), explicit_settings(algorithm, config)
-        spec = spec_of(make_env())
+        spec = spec_of(made(make_env))
         self.config = config = new_settings(kind, "the probe", spec, {"steps": 1000} | explicit)
-        self.envs = [make_env() for _ in range(config.num_envs)]
-        batch = GymBatch(self.envs, config.seed)
+        self.envs = [made(make_env) for _ in range(config.num_envs)]
+        batch = GymBatch(self.envs, config.seed, needs=config.needs(spec))
         config.check(batch.spec, "the probe")
         self.agent = make_agent(algorithm, batch.spec, config)
         self.collector = Collector(batch, self.agent.policy, lambda *_: None)

@@ -5,16 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfddpg.algorithms.ddpg.config import DDPGConfig
+    from tfddpg.algorithms.maddpg.config import MADDPGConfig
+    from tfddpg.algorithms.mappo.config import MAPPOConfig
+    from tfddpg.algorithms.mappo.ported import MAPPOBaseConfig
     from tfddpg.algorithms.ppo.config import PPOConfig
     from tfddpg.algorithms.sac.config import SACConfig
     from tfddpg.algorithms.sb3_configs import SB3AlgorithmBaseConfig, SB3PPOConfig, SB3SACConfig
     from tfddpg.algorithms.td3.config import TD3Config
     from tfddpg.classic.ddpg import DDPG
+    from tfddpg.classic.maddpg import MADDPG
     from tfddpg.classic.networks import ActorNetwork, CriticNetwork
     from tfddpg.classic.noise import OUNoise
     from tfddpg.classic.replay_buffer import ReplayBuffer
     from tfddpg.core.errors import InputError, RunError
     from tfddpg.envs.tensor_env import TensorFlowEnv
+    from tfddpg.envs.tensor_team import TensorFlowTeam
     from tfddpg.run.trained import load
     from tfddpg.run.training import train
 
@@ -22,10 +27,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DDPG",
+    "MADDPG",
     "ActorNetwork",
     "CriticNetwork",
     "DDPGConfig",
     "InputError",
+    "MADDPGConfig",
+    "MAPPOBaseConfig",
+    "MAPPOConfig",
     "OUNoise",
     "PPOConfig",
     "ReplayBuffer",
@@ -36,6 +45,7 @@ __all__ = [
     "SB3SACConfig",
     "TD3Config",
     "TensorFlowEnv",
+    "TensorFlowTeam",
     "load",
     "train",
 ]
@@ -56,6 +66,11 @@ _HOMES = {
     "SB3PPOConfig": "algorithms.sb3_configs",
     "SB3SACConfig": "algorithms.sb3_configs",
     "TensorFlowEnv": "envs.tensor_env",
+    "MADDPG": "classic.maddpg",
+    "MADDPGConfig": "algorithms.maddpg.config",
+    "MAPPOConfig": "algorithms.mappo.config",
+    "MAPPOBaseConfig": "algorithms.mappo.ported",
+    "TensorFlowTeam": "envs.tensor_team",
     "load": "run.trained",
     "train": "run.training",
 }

@@ -12,7 +12,7 @@ from tfddpg import DDPGConfig, InputError
 from tfddpg.algorithms.ddpg.agent import make_agent, make_policy
 from tfddpg.algorithms.shared.learner import Batch
 from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.source import spec_of
 from tfddpg.ops.backend import tf
 from tfddpg.run.collector import Collector
 

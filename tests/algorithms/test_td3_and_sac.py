@@ -11,7 +11,7 @@ from tests.probes import Choice, Constant, Spaces, Walk
 from tfddpg import InputError, SACConfig
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.algorithms.shared.learner import Batch
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.source import spec_of
 from tfddpg.ops import keys
 from tfddpg.ops.backend import tf
 from tfddpg.ops.distributions import squashed_normal

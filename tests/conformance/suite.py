@@ -2,20 +2,42 @@
 
 from functools import cache, partial
 
-from tests.helpers import ROOT, train
+import numpy as np
+
+from tests.helpers import ROOT, made, train
 from tests.probes import Walk
+from tests.team_probes import Side
 from tfddpg import InputError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.algorithms.team.config import TeamConfig
+from tfddpg.envs.source import spec_of
 
 STORED = ROOT / "tests" / "stored"
+
+
+def is_team(algorithm):
+    """Whether an algorithm gets two players, each with a probe of its own."""
+    return issubclass(config_class(algorithm), TeamConfig)
+
+
+def _probe(kind, algorithm, discrete):
+    one = partial(kind, discrete)
+    return partial(Side, one, one) if is_team(algorithm) else one
+
+
+def acts(agent, observations):
+    """The actions that `predict` gives for [B, 1] observations, by every player side by side."""
+    if not is_team(agent.algorithm):
+        return agent.predict(observations)[0]
+    actions, _ = agent.predict(dict.fromkeys(agent.policy.spec.players, observations))
+    return np.concatenate(list(actions.values()), axis=1)
 
 
 @cache
 def is_discrete(algorithm):
     """Whether an algorithm gets the discrete form of the probes, having refused the Box."""
     try:
-        config_class(algorithm)().check(spec_of(Walk()), "Walk")
+        config_class(algorithm)().check(spec_of(made(_probe(Walk, algorithm, False))), "Walk")
     except InputError:
         return True
     return False
@@ -23,13 +45,11 @@ def is_discrete(algorithm):
 
 def probe(kind, algorithm):
     """A function that makes the form of a probe that suits the algorithm."""
-    return partial(kind, is_discrete(algorithm))
+    return _probe(kind, algorithm, is_discrete(algorithm))
 
 
 def store_missing_checkpoints():
     """Add a tiny run of each new algorithm. Existing ones stay: they are what must keep opening."""
-    import numpy as np
-
     from tfddpg.storage.manifest import FORMAT_VERSION
 
     for algorithm in ALGORITHMS:
@@ -37,8 +57,8 @@ def store_missing_checkpoints():
         if not folder.exists():
             options = {"net_arch": [4], "normalize_observations": True, "frame_stack": 2}
             agent = train(probe(Walk, algorithm), folder, 150, algorithm, **options)
-            actions, _ = agent.predict(np.linspace(-1, 1, 5)[:, None])
-            np.savetxt(folder / "actions.txt", actions)
+            actions = acts(agent, np.linspace(-1, 1, 5)[:, None])
+            np.savetxt(folder / "actions.txt", actions.ravel())
             for path in [folder / ".lock", *(folder / "log").iterdir()]:
                 path.unlink()
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tfddpg
-from tests.conformance.suite import STORED, probe
+from tests.conformance.suite import STORED, acts, probe
 from tests.helpers import Eager, curves, differences, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
@@ -31,9 +31,8 @@ def test_the_seed_decides_the_first_weights_and_the_first_steps(algorithm):
     def beginning(seed):
         run = Eager(algorithm, probe(Walk, algorithm), {"seed": seed})
         weights = run.agent.policy.state().arrays.values()
-        return np.concatenate([w.ravel() for w in weights]), run.collector.collect(20).reward[
-            "agent"
-        ]
+        (rewards,) = run.collector.collect(20).reward.values()
+        return np.concatenate([w.ravel() for w in weights]), rewards
 
     for first, again, other in zip(beginning(0), beginning(0), beginning(1), strict=True):
         assert np.array_equal(first, again) and not np.array_equal(first, other)
@@ -44,9 +43,9 @@ def test_stored_checkpoints_open_act_and_resume(algorithm):
     assert folders, "add one with: python -m tests.conformance.suite"
     for folder in folders:
         agent = tfddpg.load(folder)
-        actions, _ = agent.predict(np.linspace(-1, 1, 5)[:, None])
+        actions = acts(agent, np.linspace(-1, 1, 5)[:, None])
         assert actions.ravel() == pytest.approx(np.loadtxt(folder / "actions.txt"), abs=1e-5)
         copy, steps = shutil.copytree(folder, folder.name), agent.time_step + 100
         resumed = tfddpg.train(algorithm, probe(Walk, algorithm), steps=steps, dir=copy)
         assert resumed.time_step >= steps
-        assert not np.array_equal(resumed.predict(np.linspace(-1, 1, 5)[:, None])[0], actions)
+        assert not np.array_equal(acts(resumed, np.linspace(-1, 1, 5)[:, None]), actions)

@@ -12,8 +12,9 @@ import tfddpg
 from tests.helpers import curves, differences, train
 from tests.probes import Doors, Faulty, Walk
 from tfddpg import InputError, RunError
+from tfddpg.core.records import Needs
 from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.source import spec_of
 from tfddpg.envs.workers import Workers
 
 SHARED = Walk()
@@ -21,7 +22,7 @@ STILL = {"agent": {"": np.zeros((2, 1, 1), np.float32)}}
 
 
 def pair(make):
-    return closing(Workers(make, spec_of(make()), 2, 2, ["t"]))
+    return closing(Workers(make, spec_of(make()), 2, 2, Needs(("t",))))
 
 
 def test_subprocesses_change_no_bit_even_if_a_run_resumes_in_them():

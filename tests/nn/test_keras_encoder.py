@@ -13,7 +13,7 @@ from tests.helpers import PROBES, differences, stored, train
 from tests.probes import Choice, Spaces
 from tfddpg import InputError, PPOConfig
 from tfddpg.cli.main import main
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.source import spec_of
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.weights import Scope

@@ -16,7 +16,7 @@ from tests.helpers import curves, differences, files_of, stored, train
 from tests.probes import Endless, Faulty, Seen, Spaces, Walk
 from tfddpg import DDPGConfig, InputError, RunError
 from tfddpg.core.records import State
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.source import spec_of
 from tfddpg.run.loop import crossed
 from tfddpg.run.settings import new_settings
 from tfddpg.storage.run_folder import RunFolder

@@ -14,6 +14,8 @@ ALGORITHMS = {
     "td3": "TD3Config",
     "sac": "SACConfig",
     "ppo": "PPOConfig",
+    "maddpg": "MADDPGConfig",
+    "mappo": "MAPPOConfig",
 }
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from pydantic import ConfigDict, field_validator
+from pydantic import field_validator
 
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.sac.config import SACConfig
+from tfddpg.algorithms.shared.ported import PortedConfig
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, suggestion
-from tfddpg.core.settings import Settings, setting, with_default
+from tfddpg.core.settings import setting, with_default
 
 _RENAMED = {"activation_fn": "activation", "share_features_extractor": "share_encoder"}
 _KEPT = ("log_std_init", "squash_output", "ortho_init", "n_critics")
@@ -52,13 +53,9 @@ def _like(kind: type[AlgorithmConfig], name: str) -> Any:
     return with_default(kind, name, kind.model_fields[name].default)
 
 
-class SB3AlgorithmBaseConfig(Settings):
-    """The fields that PPO and SAC share. All apply, set or not, in place of any preset."""
+class SB3AlgorithmBaseConfig(PortedConfig):
+    """The fields that PPO and SAC share."""
 
-    model_config = ConfigDict(frozen=False, validate_assignment=True)
-
-    #: The one algorithm that the class is for, and its settings.
-    algorithm: ClassVar[str | None] = None
     _kind: ClassVar[type[AlgorithmConfig] | None] = None
 
     policy: Literal["MultiInputPolicy", "MlpPolicy", "CnnPolicy"] = with_default(
@@ -68,12 +65,7 @@ class SB3AlgorithmBaseConfig(Settings):
     batch_size: int = setting(12, "Steps per update.", ge=1)
     learning_rate: float = _like(PPOConfig, "learning_rate")
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        type(self)(**dict(self) | {name: value})  # it raises `InputError`, and changes nothing
-        super().__setattr__(name, value)
-
     def to_settings(self) -> dict[str, Any]:
-        """The same in the library's own names, as `config` takes them."""
         settings = {"preset": "sb3", **dict(self)}
         if self._kind:
             settings |= from_policy_kwargs(settings.pop("policy_kwargs") or {}, self._kind)

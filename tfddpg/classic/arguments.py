@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.core.config import ObservationSettings, RunSettings
+from tfddpg.core.config import AlgorithmConfig, ObservationSettings, RunSettings
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.spaces import Arrays, BadValueError, Space
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.actions import require_bounded
 
 #: The ported class's rhythm and exploration, whatever the state.
 PORTED = {
@@ -72,13 +73,7 @@ class Sizes:
     def config(self, settings: Mapping[str, Any]) -> DDPGConfig:
         """The ported defaults with the user's `settings`."""
         config = DDPGConfig.layered(PORTED, PORTED_IMAGES if self.is_image else {}, settings)
-        if unusable := sorted(settings.keys() & _NEED_AN_ENV):
-            raise InputError(
-                f"{', '.join(unusable)} can take effect only where tfddpg steps the environment. "
-                "Do that part in your own loop, or use tfddpg.train."
-            )
-        if config.encoder:
-            raise InputError("encoder needs tfddpg.train: the ported classes build their own.")
+        require_usable(config, settings)
         return config
 
     def space(self, dtype: str = "uint8") -> Space:
@@ -127,3 +122,29 @@ def numbers(value: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
         return Space.leaf("Box", shape, "float32", 0, 0).read(array, what)
     except (BadValueError, ValueError) as error:
         raise InputError(f"{error}.") from None
+
+
+def action_box(size: int, low: Any, high: Any, algorithm: str) -> Space:
+    """The space of `action_low` and `action_high`."""
+    try:
+        space = Space.leaf("Box", (size,), "float32", low, high)
+    except (ValueError, TypeError):
+        space = None
+    if space is None or not (space.low <= space.high).all():
+        raise InputError(
+            f"action_low and action_high should be numbers, or {size} numbers each, with low not "
+            f"above high, but are {low} and {high}."
+        )
+    require_bounded(space, algorithm, "this agent")
+    return space
+
+
+def require_usable(config: AlgorithmConfig, settings: Mapping[str, Any]) -> None:
+    """Refuse settings that a class without an environment cannot act on."""
+    if unusable := sorted(settings.keys() & _NEED_AN_ENV):
+        raise InputError(
+            f"{', '.join(unusable)} can take effect only where tfddpg steps the environment. "
+            "Do that part in your own loop, or use tfddpg.train."
+        )
+    if config.encoder:
+        raise InputError("encoder needs tfddpg.train: the ported classes build their own.")

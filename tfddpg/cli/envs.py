@@ -3,9 +3,10 @@
 import textwrap
 
 import gymnasium as gym
+import pettingzoo
 
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.envs.builtin import TASKS
+from tfddpg.envs.builtin import TASKS, TEAM_TASKS
 
 
 def show_envs() -> None:
@@ -13,10 +14,19 @@ def show_envs() -> None:
     print("Built-in tasks:")
     for name, task in TASKS.items():
         print(f"  {name}: {task.summary}")
+    print("\nBuilt-in tasks for several agents:")
+    for name, (_, summary) in TEAM_TASKS.items():
+        print(f"  {name}: {summary}")
     print("\nTasks with presets:")
     for algorithm in ALGORITHMS:
         print(f"  {algorithm}: {', '.join(config_class(algorithm).presets)}")
     print("\nGymnasium's ids (some need the box2d or mujoco extra):")
-    names = " ".join(sorted(set(gym.registry) - set(TASKS), key=str.lower))
-    print(textwrap.indent(textwrap.fill(names, 98, break_on_hyphens=False), "  "))
+    _show_ids(gym.registry.keys() - TASKS.keys())
+    print("\nPettingZoo's ids (and with the mpe extra, mpe/simple_spread-v4 and its family):")
+    _show_ids(pettingzoo.parallel_registry.keys() - TEAM_TASKS.keys())
     print("\nYour own: --env module:callable, --env file.py:callable or --env module:EnvId")
+
+
+def _show_ids(ids: set[str]) -> None:
+    names = " ".join(sorted(ids, key=str.lower))
+    print(textwrap.indent(textwrap.fill(names, 98, break_on_hyphens=False), "  "))

@@ -10,7 +10,7 @@ import click
 import tfddpg
 from tfddpg.core.errors import InputError, RunError
 
-_ENV_HELP = "A Gymnasium id, a built-in name, module:callable or file.py:callable."
+_ENV_HELP = "A Gymnasium or PettingZoo id, a built-in name, module:callable or file.py:callable."
 
 
 def _set_option(meaning: str) -> Callable[..., Any]:
@@ -76,7 +76,11 @@ def train(
 @cli.command("eval")
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
-@_set_option("env_kwargs.NAME, max_episode_steps, eval_max_steps, encoder or device. Repeatable.")
+@_set_option(
+    "env_kwargs.NAME, max_episode_steps, eval_max_steps, seconds_per_frame, encoder or device. "
+    "Repeatable."
+)
+@click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
 @click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="S")
 @click.option("--checkpoint", default="last", show_default=True, metavar="last|best|STEP")
@@ -114,7 +118,7 @@ def config(
 
 @cli.command()
 def envs() -> None:
-    """List the built-in tasks, the tasks with presets, and Gymnasium's ids."""
+    """List the built-in tasks, the tasks with presets, and the other ids."""
     from tfddpg.cli.envs import show_envs
 
     show_envs()

@@ -34,8 +34,7 @@ def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) 
     kind, explicit = config_class(algorithm), explicit_settings(algorithm, explicit)
     config = kind.layered(explicit)
     if env is not None:
-        from tfddpg.envs.gym_spaces import spec_of
-        from tfddpg.envs.source import EnvSource, name_of
+        from tfddpg.envs.source import EnvSource, name_of, spec_of
 
         with contextlib.redirect_stdout(sys.stderr):
             made = EnvSource(env).make(config.env_kwargs, config.max_episode_steps)

@@ -11,6 +11,8 @@ from pydantic import (
     field_validator,
 )
 
+from tfddpg.core.errors import InputError, listed
+from tfddpg.core.records import Needs
 from tfddpg.core.settings import MAX_STEPS, Count, Listed, Names, Settings, Widths, setting
 from tfddpg.core.spaces import EnvSpec
 
@@ -45,6 +47,12 @@ class RunSettings(Settings):
         "auto, cpu or gpu, the last two also as in gpu:1. cuda is gpu if there is one, else cpu.",
         pattern=DEVICES,
     )
+    threads: int | None = setting(
+        None, "Threads for TensorFlow's arithmetic. By default, one for each core.", ge=1, le=4096
+    )
+    deterministic_ops: bool = setting(
+        False, "On a GPU, use only operations that give the same bits each time, at some cost."
+    )
     preset: Literal["auto", "none", "sb3"] = setting(
         "auto",
         "What replaces the defaults: the presets for the task and for images, nothing, or what "
@@ -65,6 +73,9 @@ class RunSettings(Settings):
     keep_checkpoints: int = setting(3, "Newest checkpoints to keep.", ge=1)
     eval_every: int = setting(5_000, "Steps between evaluations. 0 turns evaluation off.", ge=0)
     eval_episodes: int = setting(10, "Episodes per evaluation during training.", ge=1)
+    eval_num_envs: int = setting(
+        1, "Python environments that play those side by side. It changes no result.", ge=1, le=2**16
+    )
     eval_max_steps: int = setting(
         10_000, "Steps after which an evaluation episode that has not ended is cut.", ge=1
     )
@@ -76,6 +87,12 @@ class RunSettings(Settings):
     )
     log_every: int = setting(1_000, "Steps between points on the loss and speed curves.", ge=1)
     log_info: Names = setting((), "Keys of the environment's `info` to plot in TensorBoard.")
+    seconds_per_frame: float | None = setting(
+        None,
+        "How long `eval --video` shows each step. By default, by the environment's render_fps.",
+        ge=0.01,
+        le=60,
+    )
     progress: bool = setting(True, "Show the progress bar and the opening and closing lines.")
 
     @field_validator("env_kwargs")
@@ -171,13 +188,32 @@ class NetworkSettings(ObservationSettings):
 class AlgorithmConfig(NetworkSettings, RunSettings):
     """What the registry expects of an algorithm's settings."""
 
+    title: ClassVar[str]
     default_env: ClassVar[str]
+    #: The setting that holds the steps of each environment in an iteration.
+    rollout_setting: ClassVar[str] = "n_steps"
     #: Settings that replace the defaults on a task, by its id.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     #: Settings that replace the defaults wherever the observation holds an image.
     image_preset: ClassVar[Mapping[str, Any]] = {}
     #: Small, quick settings with which the conformance suite runs the algorithm.
     probe_preset: ClassVar[Mapping[str, Any]] = {}
+
+    def check_players(self, spec: EnvSpec, env_name: str) -> None:
+        """Raise `InputError` if the algorithm is for another number of agents."""
+        if spec.team:
+            raise InputError(
+                f"{self.title} trains a single agent, but {env_name} is a multi-agent (PettingZoo) "
+                f"environment, with {listed(spec.players)}. Use mappo or maddpg."
+            )
+
+    def needs(self, spec: EnvSpec) -> Needs:
+        """What the run reads from its environments."""
+        return Needs(self.log_info)
+
+    def team_of(self, spec: EnvSpec) -> dict[str, str]:
+        """The team of each agent, for logs. Empty for a single agent."""
+        return {}
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         """Raise `InputError` if the algorithm cannot learn this environment."""
@@ -204,6 +240,6 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         if not has_vector:
             idle["normalize_observations"] = "images are scaled by their bounds instead"
         if not self.eval_every:
-            names = "eval_episodes eval_env eval_in_place"
+            names = "eval_episodes eval_num_envs eval_env eval_in_place"
             idle |= dict.fromkeys(names.split(), "eval_every is 0")
         return idle

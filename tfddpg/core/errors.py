@@ -3,7 +3,7 @@
 import difflib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from tqdm import tqdm
@@ -46,3 +46,8 @@ def brief(value: object, limit: int = 80) -> str:
     """`repr(value)`, cut to fit in a message."""
     text = repr(value)
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names with commas between, of which a long list shows the first and the last."""
+    return ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])

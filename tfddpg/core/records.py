@@ -15,14 +15,16 @@ from tfddpg.core.spaces import Arrays
 class View(NamedTuple):
     """What one group of players sees.
 
-    In a turn-based game every player is `alive` and one is `acting`. A team member that has died
-    is neither, keeps its slot, and may still be given rewards.
+    `alive` means that the observation is real, and that a player's future is worth something. One
+    whose time ran out is still `alive` in the step that ends it, but no longer `acting`. A team
+    member that has died, or not yet joined, is neither, and keeps its slot.
     """
 
     observation: Arrays  # by leaf, [B, P, ...]
     alive: np.ndarray  # [B, P] bool
     acting: np.ndarray  # [B, P] bool: whether the next step reads this player's action
     legal: np.ndarray | None = None  # [B, P, A] bool; None where every action is legal
+    correction: np.ndarray | None = None  # [B, P]: see `correction_size`; -1 where none was given
 
 
 class Scene(NamedTuple):
@@ -31,6 +33,20 @@ class Scene(NamedTuple):
     views: dict[str, View]  # by group
     state: Arrays | None = None  # by leaf, [B, ...]: a global state, for central critics
 
+
+#: Where an `info` holds the action that a safety layer put in place of the chosen one.
+CORRECTED_KEY = "corrected_action"
+
+
+class Needs(NamedTuple):
+    """What a run reads from its environments, beyond observations, masks and rewards."""
+
+    info_keys: tuple[str, ...] = ()
+    state: bool = False
+    corrections: bool = False
+
+
+NO_NEEDS = Needs()
 
 Actions = dict[str, Arrays]  # by group and leaf, [B, P, ...], in the environment's units
 

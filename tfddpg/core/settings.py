@@ -4,7 +4,7 @@ import contextlib
 import copy
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -78,10 +78,8 @@ class Settings(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _a_switch_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if (
-            isinstance(value, bool)
-            and cls.model_fields[str(info.field_name)].annotation is not bool
-        ):
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
             raise ValueError("input should not be true or false")
         return value
 
@@ -94,6 +92,8 @@ class Settings(BaseModel):
         if problem["type"] == "extra_forbidden":
             hint = suggestion(_OTHER_NAMES.get(name, name), cls.model_fields)
             return f"Unknown setting {brief(name)}.{hint} `tfddpg config` lists the settings."
+        if problem["type"] == "missing" and len(problem["loc"]) == 1:
+            return f"{cls.__name__} needs {name}. ({cls.model_fields[name].description})"
         if problem["type"] == "missing":
             message = "input should have more values, with commas between"
         return (

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, listed
 
 Arrays = dict[str, np.ndarray]
 
@@ -220,9 +220,16 @@ SOLO = "agent"
 
 @dataclass(frozen=True)
 class EnvSpec:
-    """All that an agent may know about an environment."""
+    """All that an agent may know about an environment.
+
+    Attributes:
+        state: The space of a global state, if there is one.
+        team: Whether observations and actions come by agent, as PettingZoo's do.
+    """
 
     groups: tuple[Group, ...]
+    state: Space | None = None
+    team: bool = False
 
     @staticmethod
     def single(observation: Space, action: Space) -> EnvSpec:
@@ -235,12 +242,30 @@ class EnvSpec:
         (group,) = self.groups
         return group
 
+    @property
+    def players(self) -> list[str]:
+        """All players, group by group. Arrays over all players have this order."""
+        return [player for group in self.groups for player in group.players]
+
+    @cached_property
+    def places(self) -> dict[str, slice]:
+        """Where each group lies in `players`."""
+        ends = np.cumsum([len(group.players) for group in self.groups]).tolist()
+        return {
+            g.name: slice(e - len(g.players), e) for g, e in zip(self.groups, ends, strict=True)
+        }
+
     def accepts(self, other: EnvSpec) -> bool:
         """Whether a policy made for this spec can act in an environment with `other`."""
-        return len(self.groups) == len(other.groups) and all(
+        return self.has_players_of(other) and all(
             ours.observation.accepts(theirs.observation) and ours.action == theirs.action
             for ours, theirs in zip(self.groups, other.groups, strict=True)
         )
+
+    def has_players_of(self, other: EnvSpec) -> bool:
+        """Whether both have the same players in the same groups."""
+        ours, theirs = ([(g.name, g.players) for g in spec.groups] for spec in (self, other))
+        return ours == theirs
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that `from_json` reads."""
@@ -253,7 +278,8 @@ class EnvSpec:
             }
             for group in self.groups
         ]
-        return {"groups": groups}
+        team = {"team": True, "state": self.state and self.state.to_json()} if self.team else {}
+        return {"groups": groups, **team}
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> EnvSpec:
@@ -263,8 +289,15 @@ class EnvSpec:
             tuple(
                 Group(g["name"], tuple(g["players"]), read(g["observation"]), read(g["action"]))
                 for g in data["groups"]
-            )
+            ),
+            read(data["state"]) if data.get("state") else None,
+            data.get("team", False),
         )
 
     def __str__(self) -> str:
-        return "; ".join(f"observations {g.observation}, actions {g.action}" for g in self.groups)
+        parts = [
+            f"{listed(g.players)}: " * self.team
+            + f"observations {g.observation}, actions {g.action}"
+            for g in self.groups
+        ]
+        return "; ".join([*parts, *[f"state {self.state}"] * bool(self.state)])

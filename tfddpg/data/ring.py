@@ -19,14 +19,14 @@ CHUNK_BYTES = 4 << 20
 Columns = dict[str, Column]
 
 
-def transition_columns(inputs: Columns, action: Column) -> Columns:
-    """The columns of a row that holds one step."""
+def transition_columns(inputs: Columns, action: Column, players: int = 0) -> Columns:
+    """The columns of a row that holds one step. A team's has a reward for each of its `players`."""
     flag = Column((), "bool")
     return {
         **prefixed("inputs", inputs),
         **prefixed("next_inputs", inputs),
         "action": action,
-        "reward": Column((), "float32"),
+        "reward": Column((players,) if players else (), "float32"),
         "terminated": flag,
         "first": flag,
         "valid": flag,

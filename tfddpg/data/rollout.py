@@ -4,7 +4,12 @@ from tfddpg.ops.backend import tf
 
 
 def as_sequences(steps: tf.Tensor, length: int) -> tf.Tensor:
-    """[T, B, ...] as [length, T / length * B, ...]: each column is consecutive steps of one env."""
+    """[T, B, ...] as [length, T / length * B, ...]: each column is consecutive steps of one env.
+
+    Where `length` does not divide T, the last sequences are filled up with zeros.
+    """
+    if missing := -steps.shape[0] % length:
+        steps = tf.concat([steps, tf.zeros([missing, *steps.shape[1:]], steps.dtype)], axis=0)
     time, envs, *rest = steps.shape
     if length > 1:
         steps = tf.reshape(steps, [time // length, length, envs, *rest])

@@ -58,10 +58,14 @@ class Battery(gym.Env[Any, np.ndarray]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         super().reset(seed=seed)
-        self.day, self.hour, self.stored = draw_day(self.np_random), 0, 0.0
+        return self.begin(draw_day(self.np_random)), {}
+
+    def begin(self, day: Day) -> dict[str, Any]:
+        """Start this day, and give its first observation."""
+        self.day, self.hour, self.stored = day, 0, 0.0
         scaled = np.array(self.day) / [[self.POWER], [self.POWER], [0.5]]
         self._shown = np.pad(scaled, [(0, 0), (0, self.FORECAST)]).astype(np.float32)
-        return self._observe(), {}
+        return self._observe()
 
     def _observe(self) -> dict[str, Any]:
         ahead = self._shown[:, self.hour : self.hour + self.FORECAST].copy()

@@ -1,8 +1,9 @@
-"""The built-in tasks. Importing this registers them with Gymnasium."""
+"""The built-in tasks. Importing this registers them with Gymnasium and PettingZoo."""
 
 from typing import NamedTuple
 
 import gymnasium as gym
+import pettingzoo
 
 
 class Task(NamedTuple):
@@ -27,3 +28,13 @@ TASKS = {
 
 for _name, _task in TASKS.items():
     gym.register(_name, _task.entry_point, max_episode_steps=_task.max_episode_steps)
+
+#: Entry points and summaries of the tasks for several agents. Each has its own time limit.
+TEAM_TASKS = {
+    "TFSpread-v0": ("tfddpg.envs.spread:parallel_env", "mpe2's simple_spread_v4, in TensorFlow"),
+    "Rally-v0": ("tfddpg.envs.rally:parallel_env", "two rackets keep a ball in play over a net"),
+    "Households-v0": ("tfddpg.envs.households:Households", "home batteries behind one grid limit"),
+}
+
+for _name, (_entry_point, _) in TEAM_TASKS.items():
+    pettingzoo.register("parallel", _name, _entry_point)

@@ -1,20 +1,23 @@
-"""Gymnasium environments as one `Env` that resets itself and can be restored."""
+"""Python environments as one `Env` that resets itself and can be restored."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfddpg.core.records import Actions, Scene, State, Step, View
+from tfddpg.core.records import NO_NEEDS, Actions, Needs, Scene, State, Step
 from tfddpg.core.seeding import episode_seed
-from tfddpg.core.spaces import SOLO
+from tfddpg.envs.forms import Outcome, SoloForm, TeamForm
 from tfddpg.envs.journal import Journal, checksums
-from tfddpg.envs.source import GymEnv
-from tfddpg.envs.stepper import Outcome, Stepper
+from tfddpg.envs.source import Made
+from tfddpg.envs.stepper import make_stepper
 from tfddpg.envs.workers import Workers
 
 
 class GymBatch:
     """Resets an environment in the step that ends its episode, so no transition spans two.
+
+    Args:
+        one_series: Share out the episodes that a single environment would play, in turn.
 
     Attributes:
         between_episodes: Called after an episode ends and before the next begins.
@@ -22,27 +25,26 @@ class GymBatch:
 
     def __init__(
         self,
-        envs: Sequence[GymEnv] | Workers,
+        envs: Sequence[Made] | Workers,
         seed: int,
         stream: str = "episode",
         *,
-        info_keys: Sequence[str] = (),
+        needs: Needs = NO_NEEDS,
         replay: bool = True,
+        one_series: bool = False,
     ) -> None:
-        self._envs = envs if isinstance(envs, Workers) else Stepper(envs, info_keys)
+        self._envs = envs if isinstance(envs, Workers) else make_stepper(envs, needs)
         self.spec, self.size = self._envs.spec, self._envs.size
-        self._seed, self._stream, self._replay = seed, stream, replay
-        self._all, self._everyone = list(range(self.size)), np.ones((self.size, 1), bool)
-        self._journal = Journal(self.spec.solo.action, self.size)
+        self._seed, self._stream, self._replay, self._one_series = seed, stream, replay, one_series
+        self._all = list(range(self.size))
+        self._form = TeamForm(self.spec) if self.spec.team else SoloForm(self.spec, self.size)
+        self._scene, self._journal = self._form.scene, Journal(self._form.actions, self.size)
         self.between_episodes: Callable[[], None] | None = None
 
-    def _scene(self, seen: Outcome) -> Scene:
-        leaves = {name: array[:, None] for name, array in seen.observation.items()}
-        legal = None if seen.legal is None else seen.legal[:, None]
-        return Scene({SOLO: View(leaves, self._everyone, self._everyone, legal)})
-
     def _reset(self, which: list[int], episodes: list[int]) -> Outcome:
-        pairs = zip(which, episodes, strict=True)
+        pairs = list(zip(which, episodes, strict=True))
+        if self._one_series:
+            pairs = [(0, episode * self.size + index) for index, episode in pairs]
         return self._envs.reset(which, [episode_seed(self._seed, self._stream, *p) for p in pairs])
 
     def _begin(self, which: list[int], episodes: list[int]) -> Outcome:
@@ -59,7 +61,7 @@ class GymBatch:
 
     def step(self, actions: Actions, *, restart: bool = True) -> Step:
         """Advance every environment. Without `restart`, one that ends is left as it is."""
-        taken = {name: array[:, 0] for name, array in actions[SOLO].items()}
+        taken = self._form.flat(actions)
         seen = self._envs.step(self._all, taken)
         self._journal.add(taken, seen.observation)
         scene = final = self._scene(seen)
@@ -67,7 +69,7 @@ class GymBatch:
             if self.between_episodes:
                 self.between_episodes()
             scene = self._scene(_with_rows(seen, ended, self._begin_next(ended)))
-        reward = {SOLO: seen.reward[:, None]}
+        reward = self._form.reward(seen)
         return Step(final, scene, reward, seen.terminated, seen.truncated, seen.extras)
 
     def state(self) -> State:

@@ -5,17 +5,7 @@ from typing import Any
 from gymnasium import spaces
 
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.spaces import EnvSpec, Space
-from tfddpg.envs.source import GymEnv, name_of
-
-
-def spec_of(env: GymEnv) -> EnvSpec:
-    """The spaces of a Gymnasium environment."""
-    name = name_of(env)
-    return EnvSpec.single(
-        from_gymnasium(env.observation_space, f"the observation space of {name}"),
-        from_gymnasium(env.action_space, f"the action space of {name}"),
-    )
+from tfddpg.core.spaces import Space
 
 
 def from_gymnasium(space: Any, what: str) -> Space:

@@ -1,7 +1,7 @@
 """The record from which episodes in progress are played again."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from zlib import crc32
 
 import numpy as np
@@ -15,7 +15,7 @@ KEPT_BYTES = 256
 
 def checksums(observation: Arrays) -> list[int]:
     """A checksum of each row of [B, ...] leaves."""
-    rows = zip(*observation.values(), strict=True)
+    rows = zip(*[observation[name] for name in sorted(observation)], strict=True)
     return [crc32(b"".join([leaf.tobytes() for leaf in row])) for row in rows]
 
 
@@ -26,8 +26,8 @@ class Journal:
     seed. Steps are kept for the whole batch, as far back as its oldest episode goes.
     """
 
-    def __init__(self, actions: Space, size: int) -> None:
-        self._leaves, self._size = actions.leaves, size
+    def __init__(self, actions: Mapping[str, Space], size: int) -> None:
+        self._leaves, self._size = actions, size
         self.episodes, self.first_checksums = [0] * size, [0] * size
         self._steps: deque[tuple[Arrays, Arrays | list[int]]] = deque()
         self._count, self._began = 0, [0] * size

@@ -11,7 +11,14 @@ from typing import Any
 
 from tfddpg.core.errors import InputError, brief, suggestion
 
-_EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "ale_py": "atari", "pygame": "render"}
+_EXTRAS = {
+    "box2d": "box2d",
+    "mujoco": "mujoco",
+    "ale_py": "atari",
+    "pygame": "render",
+    "mpe2": "mpe",
+    "imageio": "video",
+}
 
 
 def load_home(home: str, forms: str) -> ModuleType:
@@ -34,7 +41,7 @@ def load_callable(text: str) -> Any:
     return known[name]
 
 
-def missing_package(name: str, error: Exception) -> str:
+def missing_package(name: str, error: BaseException) -> str:
     """What to say when an import fails."""
     said = str(error).lower()
     extra = next((extra for package, extra in _EXTRAS.items() if package in said), None)

@@ -1,4 +1,4 @@
-"""Reading what a Gymnasium environment returns. What does not fit raises `BadValueError`."""
+"""Reading what an environment returns. What does not fit raises `BadValueError`."""
 
 from typing import Any
 
@@ -9,10 +9,9 @@ from tfddpg.core.spaces import (
     FLOAT32_MAX,
     BadValueError,
 )
-from tfddpg.envs.source import GymEnv
 
 
-def reset_result(env: GymEnv, seed: int) -> tuple[Any, ...]:
+def reset_result(env: Any, seed: int) -> tuple[Any, ...]:
     """Reset, and give the result in the form of a step's."""
     try:
         result = env.reset(seed=seed)

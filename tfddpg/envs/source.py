@@ -3,19 +3,28 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium as gym
+import pettingzoo
+from pettingzoo.env_registry.exceptions import FailedToImport
 
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.core.spaces import EnvSpec
+from tfddpg.envs.gym_spaces import from_gymnasium
 from tfddpg.envs.references import load_home, missing_package
+from tfddpg.envs.team import Team
 from tfddpg.envs.tensor_env import GymView, TensorFlowEnv
+from tfddpg.envs.tensor_team import TensorFlowTeam, ZooView
 
 GymEnv = gym.Env[Any, Any]
-EnvLike = str | GymEnv | TensorFlowEnv | Callable[..., GymEnv | TensorFlowEnv]
+#: An environment that has been made.
+Made = GymEnv | Team
+_Object: TypeAlias = GymEnv | pettingzoo.ParallelEnv | TensorFlowEnv
+EnvLike: TypeAlias = str | _Object | Callable[..., _Object]
 
-_FORMS = "a Gymnasium id, module:callable or file.py:callable"
+_FORMS = "a Gymnasium or PettingZoo id, module:callable or file.py:callable"
 #: Wrappers that leave the task as it is, and the time limit, which is described by its length.
 _BYSTANDERS = {
     *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
@@ -25,7 +34,13 @@ _BYSTANDERS = {
 
 def is_registered(name: str) -> bool:
     """Whether a name can be made without importing anything that the name itself points to."""
-    return name in gym.registry
+    if name.startswith("mpe/"):
+        load_home("mpe2", _FORMS)  # PettingZoo's own particle tasks, which register on import
+    return name in _ids()
+
+
+def _ids() -> set[str]:
+    return {*gym.registry, *pettingzoo.parallel_registry, *pettingzoo.aec_registry}
 
 
 class EnvSource:
@@ -50,7 +65,7 @@ class EnvSource:
         else:
             self._make = lambda: env
 
-    def make(self, kwargs: Mapping[str, Any], max_episode_steps: int | None) -> GymEnv:
+    def make(self, kwargs: Mapping[str, Any], max_episode_steps: int | None) -> Made:
         """One environment."""
         name = self.reference or "the environment"
         if self._ready_made and kwargs:
@@ -64,13 +79,22 @@ class EnvSource:
             env = self._make(**{**kwargs, **limit})
         except (gym.error.DependencyNotInstalled, ImportError) as error:
             raise InputError(missing_package(name, error)) from None
-        except (TypeError, ValueError) as error:
+        except FailedToImport as error:
+            raise InputError(missing_package(name, error.__cause__ or error)) from None
+        except (TypeError, ValueError, AssertionError) as error:
             if not kwargs and "required positional" not in str(error):
                 raise
             raise InputError(
                 f"Cannot make {name} with env_kwargs {brief(dict(kwargs))}: "
                 f"{str(error).partition(' was raised from')[0]}. Set them as env_kwargs.NAME=VALUE."
             ) from None
+        if isinstance(env, TensorFlowTeam):
+            env = env.to_pettingzoo()
+        if isinstance(env, ZooView):
+            env.limit = max_episode_steps or env.limit
+            return Team(env)
+        if hasattr(env, "possible_agents") or isinstance(env, pettingzoo.ParallelEnv):
+            return Team(env, max_episode_steps)
         if own_limit := isinstance(env, TensorFlowEnv):
             env = env.to_gymnasium(max_episode_steps)
         _check_kind(env, name)
@@ -85,8 +109,21 @@ class EnvSource:
         return made
 
 
-def name_of(env: GymEnv) -> str:
+def spec_of(env: Made) -> EnvSpec:
+    """An environment's players and spaces."""
+    if isinstance(env, Team):
+        return env.spec
+    name = name_of(env)
+    return EnvSpec.single(
+        from_gymnasium(env.observation_space, f"the observation space of {name}"),
+        from_gymnasium(env.action_space, f"the action space of {name}"),
+    )
+
+
+def name_of(env: Made) -> str:
     """An environment's id, or else its class."""
+    if isinstance(env, Team):
+        return env.name
     inner = env.unwrapped
     return (
         inner.spec.id
@@ -95,16 +132,20 @@ def name_of(env: GymEnv) -> str:
     )
 
 
-def tensor_form(env: GymEnv) -> tuple[TensorFlowEnv, int | None] | None:
+def tensor_form(env: Made) -> tuple[TensorFlowEnv, int | None] | None:
     """The TensorFlow environment inside and its time limit, unless a wrapper needs Python."""
+    if isinstance(env, Team):
+        return (env.env.inner, env.env.limit) if isinstance(env.env, ZooView) else None
     inner, idle = env.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
     if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in _wrappers(env)):
         return inner.inner, _time_limit(env)
     return None
 
 
-def make_up_of(env: GymEnv) -> str:
+def make_up_of(env: Made) -> str:
     """What tells two environments of one name apart: arguments, wrappers and the time limit."""
+    if isinstance(env, Team):
+        return env.name
     parts, spec = [name_of(env)], env.unwrapped.spec
     if spec:
         usual = gym.registry[spec.id].kwargs if is_registered(spec.id) else {}
@@ -136,14 +177,10 @@ def _check_kind(env: Any, name: str) -> None:
             f"Expected one environment, but {name} is a vector of them. Pass an id or a function "
             "that makes one, and set num_envs: each episode needs its own reset seed."
         )
-    if hasattr(env, "possible_agents"):
-        raise InputError(
-            f"Expected a single-agent Gymnasium environment, but {name} has several agents."
-        )
     if not isinstance(env, gym.Env):
         raise InputError(
-            f"Expected a gymnasium.Env, but got {brief(env)} for {name}. Subclass gymnasium.Env; "
-            "an old Gym environment needs the `shimmy` wrapper."
+            f"Expected a gymnasium.Env or a pettingzoo.ParallelEnv, but got {brief(env)} for "
+            f"{name}. Subclass one of them; an old Gym environment needs the `shimmy` wrapper."
         )
     for space in ("observation_space", "action_space"):
         if getattr(env, space, None) is None:
@@ -154,6 +191,14 @@ def _make_by_id(env_id: str, **kwargs: Any) -> GymEnv:
     return gym.make(env_id, **{"disable_env_checker": True, **kwargs})
 
 
+def _by_id(env_id: str) -> Callable[..., Any]:
+    if env_id in gym.registry:
+        return partial(_make_by_id, env_id)
+    if env_id in pettingzoo.parallel_registry:
+        return partial(pettingzoo.make, "parallel", env_id)
+    return partial(pettingzoo.make, "aec", env_id)
+
+
 def _resolve(text: str) -> tuple[str, Callable[..., Any]]:
     home, colon, name = text.rpartition(":")
     if not colon:
@@ -161,18 +206,18 @@ def _resolve(text: str) -> tuple[str, Callable[..., Any]]:
             raise InputError(f"Name the class or function in the file too, as in {text}:MyEnv.")
         if not is_registered(text):
             raise InputError(
-                f"Unknown environment {brief(text)}.{suggestion(text, gym.registry)} "
+                f"Unknown environment {brief(text)}.{suggestion(text, _ids())} "
                 f"Give {_FORMS}; `tfddpg envs` lists the ids."
             )
-        return text, partial(_make_by_id, text)
+        return text, _by_id(text)
     module = load_home(home, _FORMS)
     reference = f"{Path(home).name}:{name}"
     if callable(getattr(module, name, None)):
         return reference, getattr(module, name)
     if is_registered(name):
-        return reference, partial(_make_by_id, name)
+        return reference, _by_id(name)
     known = [key for key, value in vars(module).items() if callable(value)]
     raise InputError(
         f"{home} has no callable {brief(name)}, and registers no environment of that id."
-        f"{suggestion(name, [*known, *gym.registry])}"
+        f"{suggestion(name, [*known, *_ids()])}"
     )

@@ -1,19 +1,20 @@
 """Stepping Gymnasium environments in turn, and checking all that they give."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.masks import Masks, mask_in
+from tfddpg.core.records import Needs
 from tfddpg.core.spaces import (
     Arrays,
     BadValueError,
     all_finite,
     field_name,
 )
-from tfddpg.envs.gym_spaces import spec_of
+from tfddpg.envs.forms import Outcome
 from tfddpg.envs.results import (
     read_extra,
     read_flag,
@@ -21,36 +22,16 @@ from tfddpg.envs.results import (
     reset_result,
     step_result,
 )
-from tfddpg.envs.source import GymEnv
-
-
-class Outcome(NamedTuple):
-    """What `N` environments gave. Each array is [N, ...], and a copy."""
-
-    observation: Arrays
-    legal: np.ndarray | None
-    reward: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    extras: Arrays
+from tfddpg.envs.source import GymEnv, Made, spec_of
+from tfddpg.envs.team_stepper import TeamStepper
 
 
 class Stepper:
-    """Environments in this process. Methods take the places of those that they act on.
+    """Environments in this process. Methods take the places of those that they act on."""
 
-    Args:
-        names: How errors call each environment.
-    """
-
-    def __init__(
-        self, envs: Sequence[GymEnv], info_keys: Sequence[str], names: Sequence[str] | None = None
-    ) -> None:
+    def __init__(self, envs: Sequence[GymEnv], needs: Needs, names: Sequence[str]) -> None:
         self.spec, self.size = spec_of(envs[0]), len(envs)
-        require_distinct(envs)
-        for env in envs[1:]:
-            if spec_of(env) != self.spec:
-                raise unlike(self.spec, spec_of(env))
-        self._envs, self._info_keys, self._names = envs, info_keys, names or env_names(len(envs))
+        self._envs, self._info_keys, self._names = envs, needs.info_keys, names
         self._observations, self._actions = self.spec.solo.observation, self.spec.solo.action
         self._leaves = [
             (name, leaf, field_name("observation", name))
@@ -146,11 +127,23 @@ class Stepper:
         return mask
 
 
-def require_distinct(envs: Sequence[GymEnv]) -> None:
-    """Refuse one environment in the place of several."""
+def make_stepper(
+    envs: Sequence[Any], needs: Needs, names: Sequence[str] | None = None
+) -> Stepper | TeamStepper:
+    """The stepper that suits these environments. `names` is how errors call each."""
+    kind = TeamStepper if spec_of(envs[0]).team else Stepper
+    return kind(envs, needs, names or env_names(len(envs)))
+
+
+def require_alike(envs: Sequence[Made], setting: str = "num_envs") -> None:
+    """Refuse environments whose spaces differ, and one environment in the place of several."""
+    spec = spec_of(envs[0])
+    for env in envs[1:]:
+        if spec_of(env) != spec:
+            raise unlike(spec, spec_of(env))
     if len({id(env.unwrapped) for env in envs}) < len(envs):
         raise InputError(
-            "num_envs needs that many environments, but there is only one. Pass an id, or a "
+            f"{setting} needs that many environments, but there is only one. Pass an id, or a "
             "function that makes a new one at each call."
         )
 

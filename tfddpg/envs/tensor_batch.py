@@ -1,14 +1,13 @@
 """A `TensorFlowEnv` as an `Env`: its state in variables, and a compiled call for each step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from tfddpg.core.errors import InputError, RunError
-from tfddpg.core.records import Actions, Scene, State, Step
-from tfddpg.core.spaces import SOLO
+from tfddpg.core.records import NO_NEEDS, Actions, Needs, Scene, State, Step
 from tfddpg.envs.tensor_env import TensorFlowEnv
 from tfddpg.envs.tensor_rules import Carry, Rules
 from tfddpg.ops.backend import tf
@@ -28,15 +27,16 @@ class TensorBatch:
         seed: int,
         stream: str = "episode",
         *,
-        info_keys: Sequence[str] | None = (),
+        needs: Needs | None = NO_NEEDS,
     ) -> None:
-        self.rules = rules = Rules(env, size, limit, seed, stream, info_keys)
+        self.rules = rules = Rules(env, size, limit, seed, stream, needs)
         self.spec, self.size, self._name = rules.spec, size, type(env).__name__
 
         def rehearse() -> Carry:
-            leaves = self.spec.solo.action.leaves.items()
-            actions = {name: tf.zeros([size, 1, *leaf.shape], leaf.dtype) for name, leaf in leaves}
-            return rules.advance(rules.start(tf.zeros([size], tf.int64)), {SOLO: actions})[0]
+            group = rules.group
+            batch, leaves = [size, len(group.players)], group.action.leaves.items()
+            actions = {name: tf.zeros([*batch, *leaf.shape], leaf.dtype) for name, leaf in leaves}
+            return rules.advance(rules.start(tf.zeros([size], tf.int64)), {group.name: actions})[0]
 
         try:
             traced = tf.function(rehearse, autograph=False).get_concrete_function()
@@ -62,6 +62,10 @@ class TensorBatch:
             self._form, [tf.cast(v.value(), x.dtype) for v, x in pairs]
         )
         return carry
+
+    def first_state(self) -> Any:
+        """The first environment's state, as NumPy arrays."""
+        return tf.nest.map_structure(lambda x: x.numpy()[0], self.read().state)
 
     def write(self, carry: Carry) -> None:
         """The inverse of `read`."""
@@ -92,7 +96,7 @@ class TensorBatch:
         except tf.errors.InvalidArgumentError as error:
             raise InputError(
                 f"XLA cannot compile {self._name}, which needs fixed shapes and no tf.py_function. "
-                f"Write it as a Gymnasium environment instead. {error.message[:400]}"
+                f"Write it as a Python environment instead. {error.message[:400]}"
             ) from None
 
     def reset(self, episode: int = 0) -> Scene:

@@ -69,7 +69,7 @@ class GymView(gym.Env[Any, Any]):
         from tfddpg.envs.tensor_batch import TensorBatch
 
         super().reset(seed=seed)
-        self._batch = self._batch or TensorBatch(self.inner, 1, None, 0, info_keys=None)
+        self._batch = self._batch or TensorBatch(self.inner, 1, None, 0, needs=None)
         return self._seen(self._batch.reset(int(self.np_random.integers(2**62))))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

@@ -1,16 +1,18 @@
 """A `TensorFlowEnv` with episodes counted, reset and checked. All of it is pure, in the graph."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.masks import NO_OPTION, mask_in, option_counts
-from tfddpg.core.records import Actions, Scene, Step, View
-from tfddpg.core.spaces import SOLO, BadValueError, EnvSpec, field_name
+from tfddpg.core.records import CORRECTED_KEY, Actions, Needs, Scene, Step, View
+from tfddpg.core.spaces import BadValueError, EnvSpec, Space, field_name
 from tfddpg.envs.gym_spaces import from_gymnasium
+from tfddpg.envs.team import Team
 from tfddpg.envs.tensor_env import TensorFlowEnv
+from tfddpg.envs.tensor_team import TensorFlowTeam
+from tfddpg.ops.actions import correction_size
 from tfddpg.ops.backend import tf
 from tfddpg.ops.graph_arrays import select
 from tfddpg.ops.keys import Key
@@ -28,7 +30,7 @@ class Rules:
     """Wrong shapes are refused while tracing. Wrong values can only be flagged, by `faults`.
 
     Args:
-        info_keys: The entries of `step`'s dict to hand on. None means all.
+        needs: What to hand on. None means the global state and all of `step`'s dict.
 
     Attributes:
         complaints: What each of those flags means.
@@ -41,21 +43,30 @@ class Rules:
         limit: int | None,
         seed: int,
         stream: str,
-        info_keys: Sequence[str] | None,
+        needs: Needs | None,
     ) -> None:
-        self._env, self._size, self._limit, self._info_keys = env, size, limit, info_keys
+        self._env, self._size, self._limit, self._needs = env, size, limit, needs
         self._seed, self._stream, self._name = seed, stream, type(env).__name__
-        self.spec = EnvSpec.single(
-            from_gymnasium(env.observation_space, f"the observation space of {self._name}"),
-            from_gymnasium(env.action_space, f"the action space of {self._name}"),
-        )
-        self._leaves = self.spec.solo.observation.leaves
-        self._options = option_counts(self.spec.solo.action)
-        self.everyone = np.ones((size, 1), bool)
+        self._team = env if isinstance(env, TensorFlowTeam) else None
+        if self._team:
+            self.spec = Team(self._team.to_pettingzoo()).spec
+        else:
+            self.spec = EnvSpec.single(
+                from_gymnasium(env.observation_space, f"the observation space of {self._name}"),
+                from_gymnasium(env.action_space, f"the action space of {self._name}"),
+            )
+        (self.group,) = self.spec.groups
+        self._players = (len(self.group.players),) if self._team else ()
+        self._state = self.spec.state if needs is None or needs.state else None
+        self._options = option_counts(self.group.action)
+        self._everyone = np.ones((size, len(self.group.players)), bool)
+        self._checked = {"observation": self.group.observation.leaves}
+        self._checked |= {"state": self._state.leaves} if self._state else {}
         self.complaints = [
-            f"{field_name('observation', name)} should "
+            f"{field_name(what, name)} should "
             + ("be finite, but holds NaN or infinity" if leaf.kind == "Box" else f"lie in {leaf}")
-            for name, leaf in self._leaves.items()
+            for what, leaves in self._checked.items()
+            for name, leaf in leaves.items()
         ]
         self.complaints += [NO_OPTION, "reward should be finite, but is NaN or infinity"]
 
@@ -86,28 +97,41 @@ class Rules:
             self._shaped(part, tuple(part.shape[1:]), part.dtype, "state from reset()")
         return Carry(state, episode, tf.zeros_like(episode))
 
-    def scene(self, state: Any) -> Scene:
-        """What the player sees."""
-        raw = self._env.observe(state)
+    def _by_player(self, value: Any, shape: tuple[int, ...], dtype: str, what: str) -> tf.Tensor:
+        """[B, P, ...], from a value that has the axis of players only in a team."""
+        tensor = self._shaped(value, (*self._players, *shape), dtype, what)
+        return tensor if self._team else tensor[:, None]
+
+    def _leaves(self, space: Space, value: Any, what: str, shaped: Any) -> dict[str, tf.Tensor]:
         try:
-            parts = self.spec.solo.observation.split(raw, "observation")
+            parts = space.split(value, what)
         except BadValueError as error:
             raise InputError(f"In {self._name}, the {error}.") from None
-        leaves = {
-            name: self._shaped(parts[name], leaf.shape, leaf.dtype, field_name("observation", name))
-            for name, leaf in self._leaves.items()
+        return {
+            name: shaped(parts[name], leaf.shape, leaf.dtype, field_name(what, name))
+            for name, leaf in space.leaves.items()
         }
-        legal = None
+
+    def scene(self, state: Any) -> Scene:
+        """What the players see."""
+        raw = self._env.observe(state)
+        leaves = self._leaves(self.group.observation, raw, "observation", self._by_player)
+        alive = self._team.alive(state) if self._team else None
+        alive = self._everyone if alive is None else self._by_player(alive, (), "bool", "alive")
+        legal = whole = None
         if self._options:
             legal = self._env.action_masks(state) if mask_in(raw) is None else mask_in(raw)
         if legal is not None:
-            legal = self._shaped(legal, (sum(self._options),), "bool", "action mask")[:, None]
-        leaves = {name: tensor[:, None] for name, tensor in leaves.items()}
-        return Scene({SOLO: View(leaves, self.everyone, self.everyone, legal)})
+            legal = self._by_player(legal, (sum(self._options),), "bool", "action mask")
+            legal |= ~alive[..., None]
+        if self._team and self._state:
+            whole = self._leaves(self._state, self._team.global_state(state), "state", self._shaped)
+        return Scene({self.group.name: View(leaves, alive, alive, legal)}, whole)
 
     def advance(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
         """One step, after which an episode that ended has begun anew."""
-        action = self.spec.solo.action.join({name: a[:, 0] for name, a in actions[SOLO].items()})
+        name, taken = self.group.name, actions[self.group.name]
+        action = self.group.action.join({n: a if self._team else a[:, 0] for n, a in taken.items()})
         length = carry.length + 1
         own = tf.nest.map_structure(lambda x: x, carry.state)  # it may write to its dict
         result = self._env.step(own, action, self._key(carry.episode, length))
@@ -123,38 +147,55 @@ class Rules:
                 f"step() of {self._name} should give a state like that of reset(), {before}, and "
                 f"a dict if it gives a fourth value, but gave {after} and {brief(info)}."
             )
-        reward = self._shaped(result[1], (), "float32", "reward")
+        reward = self._by_player(result[1], (), "float32", "reward")
         terminated = self._shaped(result[2], (), "bool", "terminated flag")
         truncated = length >= self._limit if self._limit else tf.zeros_like(terminated)
-        absent = np.full(self._size, np.nan)
-        extras = {
-            key: self._shaped(info.get(key, absent), (), "float64", f"info {key!r}")
-            for key in (info if self._info_keys is None else self._info_keys)
-        }
-        going_on = Carry(state, carry.episode, length)
-        carry = select(terminated | truncated, self.start(carry.episode + 1), going_on)
-        final, scene = self.scene(state), self.scene(carry.state)
-        view = final.views[SOLO]
+        final = self.scene(state)
+        view = final.views[name]
+        if self._team:
+            alive = tf.logical_and(view.alive, ~terminated[:, None])
+            terminated = ~tf.reduce_any(alive, axis=1)
+            view = view._replace(alive=alive, acting=alive & ~truncated[:, None])
         if view.legal is not None:  # the last step's mask may well be empty
-            final.views[SOLO] = view._replace(legal=view.legal | self._stuck(view)[:, None, None])
-        return carry, Step(final, scene, {SOLO: reward[:, None]}, terminated, truncated, extras)
+            view = view._replace(legal=view.legal | self._stuck(view)[..., None])
+        if self._needs and self._needs.corrections and CORRECTED_KEY in info:
+            view = view._replace(correction=self._correction(taken, info[CORRECTED_KEY]))
+        final.views[name], going_on = view, Carry(state, carry.episode, length)
+        carry = select(terminated | truncated, self.start(carry.episode + 1), going_on)
+        ends = terminated, truncated, self._extras(info)
+        return carry, Step(final, self.scene(carry.state), {name: reward}, *ends)
+
+    def _extras(self, info: dict[str, Any]) -> dict[str, tf.Tensor]:
+        keys = self._needs.info_keys if self._needs else [k for k in info if k != CORRECTED_KEY]
+        absent = np.full(self._size, np.nan)
+        return {k: self._shaped(info.get(k, absent), (), "float64", f"info {k!r}") for k in keys}
+
+    def _correction(self, taken: dict[str, tf.Tensor], corrected: Any) -> tf.Tensor:
+        safe = self._leaves(self.group.action, corrected, CORRECTED_KEY, self._by_player)
+        return tf.reshape(correction_size(self.group.action, taken, safe), self._everyone.shape)
 
     def _stuck(self, view: View) -> tf.Tensor:
+        """[B, P] whether a mask leaves some choice without an option."""
         choices = tf.split(view.legal, self._options, axis=-1)
-        return ~tf.reduce_all([tf.reduce_any(choice, axis=[1, 2]) for choice in choices], axis=0)
+        return ~tf.reduce_all([tf.reduce_any(choice, axis=-1) for choice in choices], axis=0)
 
     def faults(self, scene: Scene, step: Step | None = None) -> tf.Tensor:
         """A flag for each of `complaints`, about a scene and the step that led to it."""
-        view, flags = scene.views[SOLO], []
-        for name, leaf in self._leaves.items():
-            seen = [each.views[SOLO].observation[name] for each in (step[:2] if step else [scene])]
-            values = tf.cast(tf.stack(seen), tf.float32)
-            if leaf.kind == "Box":
-                flags.append(~tf.reduce_all(tf.math.is_finite(values)))
-            else:
-                flags.append(tf.reduce_any((values < leaf.low) | (values > leaf.high)))
+        group, flags = self.group.name, []
+        seen: list[dict[str, Any]] = [
+            {"observation": each.views[group].observation, "state": each.state}
+            for each in (step[:2] if step else [scene])
+        ]
+        for what, leaves in self._checked.items():
+            for name, leaf in leaves.items():
+                values = tf.cast(tf.stack([each[what][name] for each in seen]), tf.float32)
+                if leaf.kind == "Box":
+                    flags.append(~tf.reduce_all(tf.math.is_finite(values)))
+                else:
+                    flags.append(tf.reduce_any((values < leaf.low) | (values > leaf.high)))
+        view = scene.views[group]
         flags.append(False if view.legal is None else tf.reduce_any(self._stuck(view)))
-        flags.append(~tf.reduce_all(tf.math.is_finite(step.reward[SOLO])) if step else False)
+        flags.append(~tf.reduce_all(tf.math.is_finite(step.reward[group])) if step else False)
         return tf.stack(flags)
 
 

@@ -17,10 +17,12 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from tfddpg.core.errors import InputError, RunError
-from tfddpg.core.records import prefixed, under
+from tfddpg.core.records import Needs, prefixed, under
 from tfddpg.core.spaces import Arrays, EnvSpec
-from tfddpg.envs.source import GymEnv
-from tfddpg.envs.stepper import Outcome, Stepper, env_names, unlike
+from tfddpg.envs.forms import Outcome
+from tfddpg.envs.source import Made
+from tfddpg.envs.stepper import Stepper, env_names, make_stepper, require_alike, unlike
+from tfddpg.envs.team_stepper import TeamStepper
 
 _SECONDS_TO_CLOSE = 5.0
 _ARRAYS, _BAD_INPUT, _FAILED = b"a", b"i", b"f"
@@ -31,11 +33,11 @@ class Workers:
 
     def __init__(
         self,
-        make: Callable[[], GymEnv],
+        make: Callable[[], Made],
         spec: EnvSpec,
         size: int,
         processes: int,
-        info_keys: Sequence[str],
+        needs: Needs,
     ) -> None:
         self.spec, self.size = spec, size
         self._shares = np.array_split(np.arange(size), processes)
@@ -46,7 +48,7 @@ class Workers:
             for share in self._shares:
                 ours, theirs = context.Pipe()
                 self._pipes.append(ours)
-                arguments = theirs, self._pipes, make, [names[i] for i in share], info_keys
+                arguments = theirs, self._pipes, make, [names[i] for i in share], needs
                 process = context.Process(target=_serve, args=arguments)
                 process.start()
                 self._processes.append(process)
@@ -86,7 +88,7 @@ class Workers:
                 )
         whole = {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
         return Outcome(
-            {name: whole[f"observation/{name}"] for name in self.spec.solo.observation.leaves},
+            under("observation", whole),
             whole.get("legal"),
             whole["reward"],
             whole["terminated"],
@@ -122,9 +124,9 @@ class Workers:
 def _serve(
     pipe: Connection,
     parents: list[Connection],
-    make: Callable[[], GymEnv],
+    make: Callable[[], Made],
     names: list[str],
-    info_keys: Sequence[str],
+    needs: Needs,
 ) -> None:
     """A worker's life. It ends when the pipe closes, which it also does if the parent is killed."""
     for inherited in parents:
@@ -135,7 +137,8 @@ def _serve(
     with contextlib.ExitStack() as stack:
         try:
             envs = [stack.enter_context(contextlib.closing(make())) for _ in names]
-            stepper = Stepper(envs, info_keys, names)
+            require_alike(envs)
+            stepper = make_stepper(envs, needs, names)
             answer = {"spec": np.frombuffer(json.dumps(stepper.spec.to_json()).encode(), np.uint8)}
             while request := _exchange(pipe, _ARRAYS + save(answer)):
                 answer = _answer(stepper, load(request))
@@ -156,7 +159,7 @@ def _exchange(pipe: Connection, message: bytes) -> bytes:
         return b""
 
 
-def _answer(stepper: Stepper, request: Arrays) -> Arrays:
+def _answer(stepper: Stepper | TeamStepper, request: Arrays) -> Arrays:
     which = request["which"].tolist()
     if "seeds" in request:
         outcome = stepper.reset(which, request["seeds"].tolist())

@@ -42,6 +42,8 @@ class GRU:
     def unroll(self, features: tf.Tensor, state: tf.Tensor, first: tf.Tensor) -> tf.Tensor:
         """The [T * B, size] states after [T * B, N] features, time first.
 
+        All arguments and the result may have a first axis of players.
+
         Args:
             state: [B, size] before the first row.
             first: [T, B] bool. The state is cleared before this step.
@@ -49,9 +51,10 @@ class GRU:
         weights = self._read()
         from_input = tf.reshape(self._gates(features), [*first.shape, 3 * self.size])
         carries_on = tf.cast(~first, tf.float32)[..., None]
+        time_first = [1, 0, 2, 3] if first.shape.rank == 3 else [0, 1, 2]
         states = tf.scan(
             lambda state, now: self._cell(weights, now[0], now[1] * state),
-            (from_input, carries_on),
+            (tf.transpose(from_input, time_first), tf.transpose(carries_on, time_first)),
             initializer=state,
         )
-        return tf.reshape(states, [-1, self.size])
+        return tf.reshape(tf.transpose(states, time_first), [*first.shape[:-2], -1, self.size])

@@ -85,6 +85,17 @@ class Preprocessor:
             self.columns[LEGAL] = Column((options,), "bool")
         self._all_legal = np.ones((0, options), bool)
 
+    @property
+    def least_bytes(self) -> int:
+        """What a step's inputs add to a replay, if each image gains one grey or colour frame."""
+        total = 2 * 4 * (self.vector_size + self.options)
+        for image in self.images.values():
+            planes, height, width = image.shape
+            new_planes = 3 if planes % 3 == 0 else 1
+            total += new_planes * height * width * np.dtype(image.dtype).itemsize
+            total += 2 * 8 * planes * self.stack
+        return total
+
     @staticmethod
     def of(group: Group, settings: ObservationSettings) -> "Preprocessor":
         """The one for a group's observations and masks."""

@@ -20,14 +20,39 @@ def _dense_params(
     }
 
 
-def dense(weights: Tensors, name: str, x: tf.Tensor) -> tf.Tensor:
+def dense(weights: Tensors, name: str, x: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:
     """`x @ kernel + bias`, written so that the bias's gradient is a matrix product too.
 
     As a sum over the batch, that gradient is several times slower on XLA's CPU backend.
+
+    A list stands for its parts side by side. Each is [P, B, N], or [B, N] if all `P` networks or
+    players have it in common, and then it is never copied `P` times.
     """
     kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
-    ones = tf.ones([*bias.shape[:-1], x.shape[-2] or tf.shape(x)[-2], 1])
-    return tf.matmul(x, kernel) + tf.matmul(ones, bias[..., None, :])
+    parts = x if isinstance(x, list) else [x]
+    kernels = tf.split(kernel, [p.shape[-1] for p in parts], axis=-2) if parts[1:] else [kernel]
+    ones = tf.ones(
+        [*(parts[0].shape[:-2] or bias.shape[:-1]), parts[0].shape[-2] or tf.shape(x)[-2], 1]
+    )
+    total = _product(ones, bias[..., None, :])
+    for part, own in zip(parts, kernels, strict=True):
+        total = _product(part, own) + total
+    return total
+
+
+def _product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    if x.shape.rank > kernel.shape.rank:
+        rows = tf.matmul(tf.reshape(x, [-1, x.shape[-1]]), kernel)
+        return tf.reshape(rows, [*x.shape[:-1], kernel.shape[-1]])
+    if x.shape.rank < kernel.shape.rank:
+        return tf.einsum("bi,pio->pbo", x, kernel)
+    return tf.matmul(x, kernel)
+
+
+def standardise(x: tf.Tensor) -> tf.Tensor:
+    """Each row with a mean of 0 and a variance of 1."""
+    x -= tf.reduce_mean(x, axis=-1, keepdims=True)
+    return x * tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
 
 
 class MLP:
@@ -97,9 +122,7 @@ class MLP:
         for name in self.hidden:
             x = dense(weights, name, x)
             if self.layer_norm:
-                x -= tf.reduce_mean(x, axis=-1, keepdims=True)
-                x *= tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
-                x *= weights[f"{name}/norm_scale"][..., None, :]
+                x = standardise(x) * weights[f"{name}/norm_scale"][..., None, :]
                 x += weights[f"{name}/norm_offset"][..., None, :]
             x = ACTIVATIONS[self.activation](x)
         return x

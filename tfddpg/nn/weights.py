@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
+from tfddpg.ops.arrays import ops_for
 from tfddpg.ops.backend import tf
 
 #: A layer's tensors up to this size share one variable. Each variable costs a fixed time per
@@ -54,18 +56,23 @@ class Param(NamedTuple):
 class Block:
     """One float32 variable that holds one or more named tensors.
 
-    With `members`, each tensor has a first axis of that many networks. It is saved without that
-    axis, as `MEMBER/NAME`.
+    With `members`, the variable and each tensor have a first axis of that many networks. A tensor
+    is saved without that axis, as `MEMBER/NAME`.
     """
 
     def __init__(self, arrays: Arrays, members: int | None = None, trainable: bool = True) -> None:
         self._shapes = {name: array.shape for name, array in arrays.items()}
-        self._sizes, self._members = [array.size for array in arrays.values()], members
+        self._sizes = [array.size // (members or 1) for array in arrays.values()]
+        self._members, self._flat = members, (members, -1) if members else (-1,)
         self.variable = tf.Variable(self._joined(arrays), trainable, name="weights")
 
-    def _joined(self, arrays: Arrays) -> np.ndarray:
-        parts = [arrays[name].astype(np.float32) for name in self._shapes]
-        return parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])
+    def _joined(self, arrays: Arrays) -> Any:
+        parts = [arrays[name] for name in self._shapes]
+        xp = ops_for(parts[0])
+        whole = (
+            parts[0] if len(parts) == 1 else xp.concat([xp.reshape(p, self._flat) for p in parts])
+        )
+        return xp.cast(whole, "float32")
 
     def zeros_like(self) -> Block:
         """A block of the same layout."""
@@ -76,8 +83,12 @@ class Block:
         value = self.variable.read_value()
         if len(self._shapes) == 1:
             return dict.fromkeys(self._shapes, value)
-        pieces = zip(self._shapes.items(), tf.split(value, self._sizes), strict=True)
+        pieces = zip(self._shapes.items(), tf.split(value, self._sizes, axis=-1), strict=True)
         return {name: tf.reshape(piece, shape) for (name, shape), piece in pieces}
+
+    def write(self, tensors: Tensors) -> None:
+        """The inverse of `read`."""
+        self.variable.assign(self._joined(tensors))
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shapes of what `arrays` gives."""
@@ -87,7 +98,9 @@ class Block:
 
     def arrays(self) -> Arrays:
         """The tensors as they are saved."""
-        pieces = np.split(self.variable.numpy().ravel(), np.cumsum(self._sizes)[:-1])
+        pieces = np.split(
+            self.variable.numpy().reshape(self._flat), np.cumsum(self._sizes)[:-1], -1
+        )
         arrays = {n: p.reshape(s) for (n, s), p in zip(self._shapes.items(), pieces, strict=True)}
         if self._members is None:
             return arrays
@@ -111,14 +124,19 @@ class Scope:
 
     A tensor's first value depends on the seed and its name alone. Two networks with different
     names therefore start different, and one built twice under a name, as a target is, starts equal.
+    With `members`, all that is declared in it is stacked for that many networks.
     """
 
-    def __init__(self, seed: int, name: str, blocks: Blocks | None = None) -> None:
-        self.seed, self.name = seed, name
+    def __init__(
+        self, seed: int, name: str, blocks: Blocks | None = None, members: int | None = None
+    ) -> None:
+        self.seed, self.name, self.members = seed, name, members
         self.blocks: Blocks = {} if blocks is None else blocks
 
     def __truediv__(self, name: str) -> Scope:
-        return Scope(self.seed, f"{self.name}/{name}", self.blocks)
+        inner = copy.copy(self)
+        inner.name = f"{self.name}/{name}"
+        return inner
 
     def declare(
         self, params: Mapping[str, Param], members: int | None = None, trainable: bool = True
@@ -127,6 +145,7 @@ class Scope:
 
         With `members`, they are stacked for that many networks, named `0`, `1` and so on.
         """
+        members = members or self.members
         count = (members or 1) * sum(math.prod(param.shape) for param in params.values())
         if 20 * count > memory_budget():  # itself, its target, its gradient and Adam's two
             raise InputError(
@@ -140,7 +159,7 @@ class Scope:
         values = {
             name: np.stack([first_value(f"{k}/{name}", param) for k in range(members)])
             if members
-            else first_value(name, param)
+            else np.asarray(first_value(name, param))
             for name, param in params.items()
         }
         small = {n: v for n, v in values.items() if v.size <= PACKED_SIZE * (members or 1)}

@@ -116,6 +116,12 @@ class Choices(_Leaves):
             return xp.reshape(logits, (-1, self.count, self.widest))
         return xp.where(self._exists, xp.take(logits, self._columns), ILLEGAL)
 
+    def untable(self, table: Array) -> Array:
+        """[..., count, widest] as [..., size]."""
+        xp = ops_for(table)
+        flat = xp.reshape(table, (*table.shape[:-2], self.count * self.widest))
+        return flat if self._exists.all() else xp.take(flat, np.flatnonzero(self._exists))
+
     def to_env(self, picks: Array) -> Arrays:
         """[B, count] numbers of options, from 0, as leaves."""
         return self._cut(picks + self._first)
@@ -141,3 +147,14 @@ class DiscreteActions:
 def action_codec(space: Space) -> BoxActions | DiscreteActions:
     """The mapping that suits the space of an off-policy learner."""
     return DiscreteActions(space) if space.kind == "Discrete" else BoxActions(space)
+
+
+def correction_size(space: Space, chosen: Arrays, corrected: Arrays) -> Array:
+    """[B] squared distance between two sets of [B, ...] leaves. A changed choice counts as 1."""
+    total: Array = 0.0
+    for name, leaf in space.leaves.items():
+        xp = ops_for(chosen[name])
+        gap = xp.cast(chosen[name], "float32") - xp.cast(corrected[name], "float32")
+        squares = xp.reshape(gap * gap, (-1, leaf.size))
+        total = total + xp.sum(squares if leaf.kind == "Box" else xp.clip(squares, 0.0, 1.0), 1)
+    return total

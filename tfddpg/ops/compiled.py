@@ -90,6 +90,11 @@ class Nested:
         return tf.nest.pack_sequence_as(self._result, leaves)
 
 
+def compiled_alone(function: Callable[..., Any], wanted: bool) -> Any:
+    """The function as a program of its own, for a plain graph to call, if that is `wanted`."""
+    return tf.function(function, jit_compile=True, autograph=False) if wanted else function
+
+
 class _Call:
     """The function for one set of shapes.
 

@@ -40,3 +40,25 @@ def on_device(setting: str) -> Iterator[None]:
             yield
     finally:
         chosen.reset(token)
+
+
+@contextmanager
+def tuned(threads: int | None, deterministic: bool) -> Iterator[None]:
+    """Apply the two settings that TensorFlow holds for the whole process."""
+    if threads:
+        try:
+            tf.config.threading.set_intra_op_parallelism_threads(threads)
+        except RuntimeError:
+            notice(f"threads={threads} has no effect here: this program has started TensorFlow.")
+    if not deterministic:
+        yield
+        return
+    from tensorflow.python.framework import config  # only the private module can switch it off
+
+    before = config.is_op_determinism_enabled()
+    tf.config.experimental.enable_op_determinism()
+    try:
+        yield
+    finally:
+        if not before:
+            config.disable_op_determinism()

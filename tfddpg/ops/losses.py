@@ -28,11 +28,31 @@ def half_sum_of_squares(tensors: Iterable[tf.Tensor]) -> tf.Tensor:
 
 
 def standardised(advantage: tf.Tensor, weight: tf.Tensor) -> tf.Tensor:
-    """[B] in sample standard deviations from the mean of those with weight 1. One alone is kept."""
-    count = tf.reduce_sum(weight)
-    centred = advantage - tf.reduce_sum(weight * advantage) / tf.maximum(count, 1.0)
-    spread = tf.sqrt(tf.reduce_sum(weight * tf.square(centred)) / tf.maximum(count - 1, 1.0))
-    return tf.where(count > 1, centred / (spread + 1e-8), advantage)
+    """[B] in sample standard deviations from the mean of those with weight 1. One alone is kept.
+
+    The columns of [B, N] are standardised apart.
+    """
+    count = tf.reduce_sum(weight, axis=0)
+    centred = advantage - tf.reduce_sum(weight * advantage, axis=0) / tf.maximum(count, 1.0)
+    variance = tf.reduce_sum(weight * tf.square(centred), axis=0) / tf.maximum(count - 1, 1.0)
+    return tf.where(count > 1, centred / (tf.sqrt(variance) + 1e-8), advantage)
+
+
+def huber(error: tf.Tensor, delta: float | None) -> tf.Tensor:
+    """Half the square of an error up to `delta`, and a straight line beyond."""
+    if delta is None:
+        return 0.5 * tf.square(error)
+    inner = tf.clip_by_value(error, -delta, delta)
+    return inner * (error - 0.5 * inner)
+
+
+def explained_variance(value: tf.Tensor, advantage: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
+    """How much of the variance of `value + advantage` the values foretold. `share` sums to 1."""
+    spread, unexplained = (
+        tf.reduce_sum(share * tf.square(x - tf.reduce_sum(share * x)))
+        for x in (value + advantage, advantage)
+    )
+    return tf.math.divide_no_nan(spread - unexplained, tf.where(spread > 1e-12, spread, 0.0))
 
 
 def clipped_surrogate(ratio: tf.Tensor, advantage: tf.Tensor, clip: tf.Tensor) -> tf.Tensor:

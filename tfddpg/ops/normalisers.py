@@ -8,18 +8,22 @@ EPSILON = 1e-8
 
 
 class Moments:
-    """The mean and variance of all the rows seen, merged batch by batch (Chan et al. 1979)."""
+    """The mean and variance of all the rows seen, merged batch by batch (Chan et al. 1979).
 
-    def __init__(self, size: int) -> None:
-        self.count = tf.Variable(0.0, dtype=tf.float64, trainable=False)
+    Columns that are kept `apart` each have their own `valid` flags, and so their own count.
+    """
+
+    def __init__(self, size: int, *, apart: bool = False) -> None:
+        self.count = tf.Variable(tf.zeros([size] if apart else [], tf.float64), trainable=False)
         self.mean = tf.Variable(tf.zeros([size], tf.float64), trainable=False)
         self.variance = tf.Variable(tf.ones([size], tf.float64), trainable=False)
         self.variables = {"count": self.count, "mean": self.mean, "variance": self.variance}
 
     def update(self, rows: tf.Tensor, valid: tf.Tensor) -> None:
         """Take in the rows of [N, size] that the [N] bool `valid` marks."""
-        rows, weight = tf.cast(rows, tf.float64), tf.cast(valid, tf.float64)[:, None]
-        new = tf.reduce_sum(weight)
+        rows, weight = tf.cast(rows, tf.float64), tf.cast(valid, tf.float64)
+        new = tf.reduce_sum(weight, axis=0)
+        weight = tf.reshape(weight, [rows.shape[0], -1])
         divisor = tf.maximum(new, 1.0)
         mean = tf.reduce_sum(weight * rows, axis=0) / divisor
         variance = tf.reduce_sum(weight * (rows - mean) ** 2, axis=0) / divisor
@@ -43,7 +47,10 @@ class Moments:
 
 
 class RewardScale:
-    """Divides rewards by the standard deviation of the discounted return so far."""
+    """Divides rewards by the standard deviation of the discounted return so far.
+
+    The players of a team each count as one of `envs`, and have one scale between them.
+    """
 
     def __init__(self, envs: int, gamma: float) -> None:
         self.moments = Moments(1)
@@ -51,7 +58,10 @@ class RewardScale:
         self._gamma = gamma
 
     def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
-        """Take in [T, B] rewards."""
+        """Take in [T, B] rewards, or [T, B, players], with [T, B] flags."""
+        if reward.shape.rank == 3:
+            first, valid = (tf.repeat(x, reward.shape[2], axis=1) for x in (first, valid))
+            reward = tf.reshape(reward, first.shape)
         returns = running_returns(self.carried.read_value(), reward, first, gamma=self._gamma)
         self.carried.assign(returns[-1])
         self.moments.update(tf.reshape(returns, [-1, 1]), tf.reshape(valid, [-1]))

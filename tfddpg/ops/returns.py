@@ -11,19 +11,22 @@ def n_step(
     The target is `total + discount * value(state after step length - 1)`.
 
     Args:
-        reward: [N, B] rewards of consecutive steps.
+        reward: [N, B] rewards of consecutive steps, or [N, B, players].
         terminated: [B] bool. Whether the task ended at step `length - 1`. A time limit is not an
             end: it only shortens `length`.
         length: [B] int32, from 1 to N. How many of the steps belong to the same episode.
         gamma: Discount per step.
 
     Returns:
-        `total` and `discount`, each [B].
+        `total`, shaped as one step of `reward`, and the [B] `discount`.
     """
     steps = reward.shape[0]
     powers = tf.constant([gamma**k for k in range(steps + 1)], tf.float32)
     inside = tf.range(steps)[:, None] < length
-    total = tf.reduce_sum(tf.where(inside, powers[:-1, None] * reward, 0.0), axis=0)
+    weight = tf.where(inside, powers[:-1, None], 0.0)
+    total = tf.reduce_sum(
+        (weight if reward.shape.rank == 2 else weight[..., None]) * reward, axis=0
+    )
     return total, tf.where(terminated, 0.0, tf.gather(powers, length))
 
 
@@ -60,7 +63,7 @@ def advantages(
     """Generalised advantage estimates (Schulman et al. 2016).
 
     Args:
-        reward, value: [T, B].
+        reward, value: [T, B]. All arguments may have a last axis of players.
         next_value: [T, B] value of the state that a step led to, before any reset.
         terminated: [T, B] bool. The task ended, so `next_value` counts for nothing.
         last: [T, B] bool. The next row is another episode, for whichever reason.

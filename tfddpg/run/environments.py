@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from tfddpg.core.config import RunSettings
-from tfddpg.core.errors import InputError, notice
-from tfddpg.envs.gym_spaces import spec_of
-from tfddpg.envs.source import EnvLike, EnvSource, GymEnv, is_registered, tensor_form
-from tfddpg.envs.stepper import require_distinct
+from tfddpg.core.config import AlgorithmConfig, RunSettings
+from tfddpg.core.errors import InputError
+from tfddpg.envs.source import EnvLike, EnvSource, Made, is_registered, spec_of, tensor_form
+from tfddpg.envs.stepper import require_alike
 from tfddpg.envs.tensor_env import GymView
+from tfddpg.envs.tensor_team import ZooView
 from tfddpg.envs.workers import Workers
+from tfddpg.run.settings import mention
 
 
 class Maker:
@@ -19,9 +20,9 @@ class Maker:
 
     def __init__(self, env: EnvLike, stack: ExitStack) -> None:
         self.source, self._stack = EnvSource(env), stack
-        self._first: tuple[object, GymEnv, ExitStack] | None = None
+        self._first: tuple[object, Made, ExitStack] | None = None
 
-    def first(self, config: RunSettings) -> GymEnv:
+    def first(self, config: RunSettings) -> Made:
         """The first environment. It is made again only if its arguments have changed."""
         arguments = (config.env_kwargs, config.max_episode_steps)
         if self._first is None or self._first[0] != arguments:
@@ -31,7 +32,7 @@ class Maker:
             self._first = (arguments, self.another(config, own), own)
         return self._first[1]
 
-    def another(self, config: RunSettings, stack: ExitStack | None = None) -> GymEnv:
+    def another(self, config: RunSettings, stack: ExitStack | None = None) -> Made:
         """One more environment."""
         env = self.source.make(config.env_kwargs, config.max_episode_steps)
         if not self.source.single:
@@ -40,24 +41,23 @@ class Maker:
 
 
 def training_envs(
-    maker: Maker, config: RunSettings, explicit: Mapping[str, Any], stack: ExitStack
-) -> tuple[list[GymEnv], Workers | None]:
+    maker: Maker, config: AlgorithmConfig, explicit: Mapping[str, Any], stack: ExitStack
+) -> tuple[list[Made], Workers | None]:
     """The environments in this process, and the subprocesses that step others in their place."""
     first = maker.first(config)
     if tensor_form(first):
-        for name in ("subprocesses", "restore_env", "eval_in_place"):
-            if name in explicit and getattr(config, name) != RunSettings.model_fields[name].default:
-                notice(f"{name} has no effect here: the environment is written in TensorFlow.")
+        names = "subprocesses", "restore_env", "eval_in_place", "eval_num_envs"
+        mention(dict.fromkeys(names, "the environment is written in TensorFlow"), config, explicit)
         return [first], None
     if config.subprocesses:
         _check_subprocesses(maker, config)
         make = partial(maker.source.make, config.env_kwargs, config.max_episode_steps)
         sizes = config.num_envs, config.subprocesses
-        workers = Workers(make, spec_of(first), *sizes, config.log_info)
+        workers = Workers(make, spec_of(first), *sizes, config.needs(spec_of(first)))
         stack.callback(workers.close)
         return [first], workers
     envs = [first, *(maker.another(config) for _ in range(config.num_envs - 1))]
-    require_distinct(envs)
+    require_alike(envs)
     return envs, None
 
 
@@ -72,27 +72,28 @@ def _check_subprocesses(maker: Maker, config: RunSettings) -> None:
             "Each subprocess makes environments of its own, so it needs an id or a function, and "
             "eval_in_place off. For one environment that exists already, leave subprocesses at 0."
         )
-    if isinstance(maker.first(config).unwrapped, GymView):
+    if isinstance(maker.first(config).unwrapped, GymView | ZooView):
         raise InputError(
             "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, and "
-            "take off its Gymnasium wrappers so that it compiles."
+            "take off its wrappers so that it compiles."
         )
 
 
-def evaluation_env(
+def evaluation_envs(
     maker: Maker, config: RunSettings, given: EnvLike | None, stack: ExitStack
-) -> GymEnv | None:
-    """None if evaluation is off. It is the first one where that is free, or is the only one."""
+) -> list[Made]:
+    """None if evaluation is off. It uses the first one where that is free, or is the only one."""
     first = maker.first(config)
     if not config.eval_every:
-        return None
+        return []
     if config.eval_in_place and (config.eval_env or config.num_envs > 1):
         raise InputError(
             "eval_in_place is for when only one environment can exist, so it cannot be combined "
             "with eval_env or with num_envs above 1. Leave one of them out."
         )
+    another = partial(maker.another, config)
     if config.eval_env is None:
-        env = first if config.eval_in_place or config.subprocesses else maker.another(config)
+        env = first if config.eval_in_place or config.subprocesses else another()
     elif given is None and not is_registered(config.eval_env):
         raise InputError(
             f"This run evaluates on your own code ({config.eval_env}), which tfddpg runs only when "
@@ -100,7 +101,8 @@ def evaluation_env(
         )
     else:
         plain = RunSettings(max_episode_steps=config.max_episode_steps)
-        env = Maker(given or config.eval_env, stack).another(plain)
+        another = partial(Maker(given or config.eval_env, stack).another, plain)
+        env = another()
     if not spec_of(first).accepts(spec_of(env)):
         raise InputError(
             f"The evaluation environment needs the spaces of the training one ({spec_of(first)}), "
@@ -109,4 +111,10 @@ def evaluation_env(
     in_use = not config.subprocesses and not tensor_form(first)
     if env.unwrapped is first.unwrapped and config.num_envs > 1 and in_use:
         raise InputError("With num_envs above 1, evaluation needs an environment of its own.")
-    return first if env.unwrapped is first.unwrapped else env
+    count = 1 if tensor_form(env) else min(config.eval_num_envs, config.eval_episodes)
+    envs = [first if env.unwrapped is first.unwrapped else env]
+    if count > 1 and envs[0] is first and in_use:
+        raise InputError("With eval_num_envs above 1, evaluation needs environments of its own.")
+    envs += [another() for _ in range(count - 1)]
+    require_alike(envs, "eval_num_envs")
+    return envs

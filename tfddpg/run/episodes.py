@@ -14,28 +14,44 @@ from tfddpg.storage.log import Log
 
 
 class Episode(NamedTuple):
-    """A finished training episode."""
+    """A finished training episode. With several agents, `reward` is their mean."""
 
     time_step: int
     reward: float
     length: int
 
 
-def mean_reward(step: Step) -> np.ndarray:
-    """[B] reward, averaged over the players."""
-    rewards = list(step.reward.values())
-    if len(rewards) == 1 and rewards[0].shape[1] == 1:
-        return rewards[0][:, 0]
-    mean: np.ndarray = np.concatenate(rewards, axis=1).mean(axis=1)
-    return mean
+def all_rewards(by_group: Arrays, players: int) -> np.ndarray:
+    """[..., players] rewards, in the order of `EnvSpec.players`."""
+    if players == 1:
+        return next(iter(by_group.values()))
+    names = sorted(by_group, key=lambda name: (len(name), name))  # a graph does not keep the order
+    return np.concatenate([by_group[name] for name in names], axis=-1)
+
+
+def breakdown(
+    prefix: str, returns: Mapping[str, float], teams: Mapping[str, str]
+) -> dict[str, float]:
+    """Points for each agent's return, and for the mean over each team."""
+    points = {f"{prefix}/agent/{agent}": returns[agent] for agent in teams}
+    for team in dict.fromkeys(teams.values()):
+        members = [returns[agent] for agent in teams if teams[agent] == team]
+        points[f"{prefix}/team/{team}"] = sum(members) / len(members)
+    return points
 
 
 class Episodes:
-    """Episodes that end at the same step are logged as their mean, so no step shows twice."""
+    """Episodes that end at the same step are logged as their mean, so no step shows twice.
 
-    def __init__(self, size: int, info_keys: Sequence[str], log: Log) -> None:
-        self._log = log
-        self._reward, self._length = np.zeros(size), np.zeros(size, np.int64)
+    Args:
+        teams: The team of each player, in their order. Empty for a single agent.
+    """
+
+    def __init__(
+        self, size: int, info_keys: Sequence[str], log: Log, teams: Mapping[str, str]
+    ) -> None:
+        self._log, self._teams, self._players = log, teams, len(teams) or 1
+        self._reward, self._length = np.zeros((size, self._players)), np.zeros(size, np.int64)
         self._began = np.full(size, time.monotonic())
         self._info = {key: np.zeros((2, size)) for key in info_keys}  # the sum and the count
         self._unseen = set(info_keys)
@@ -54,7 +70,7 @@ class Episodes:
 
     def watch(self, step: Step, steps: int) -> None:
         """Take in one step, after which the run has done `steps`."""
-        self._reward += mean_reward(step)
+        self._reward += all_rewards(step.reward, self._players)
         self._length += 1
         for key, values in step.extras.items():
             present = np.isfinite(values)
@@ -68,9 +84,7 @@ class Episodes:
         self._record(steps, self._reward[ended], self._length[ended], self._began[ended], info)
         self.forget(ended)
 
-    def watch_many(
-        self, reward: np.ndarray, ended: np.ndarray, extras: Arrays, *, steps: int
-    ) -> None:
+    def watch_many(self, reward: Arrays, ended: np.ndarray, extras: Arrays, *, steps: int) -> None:
         """Take in a whole [T, B] rollout. Its episodes count as ending with its last step."""
         envs, times = ended.T.nonzero()
         follows = envs[1:] == envs[:-1]
@@ -81,11 +95,11 @@ class Episodes:
             at_ends = totals[times, envs]
             carried[:] = totals[-1]
             carried[envs[last]] -= at_ends[last]
-            at_ends[1:] -= follows * at_ends[:-1]
+            at_ends[1:][follows] -= at_ends[:-1][follows]
             sums: np.ndarray = at_ends
             return sums
 
-        rewards = episode_sums(reward, self._reward)
+        rewards = episode_sums(all_rewards(reward, self._players), self._reward)
         lengths = episode_sums(np.ones_like(ended), self._length)
         info = {}
         for key, values in extras.items():
@@ -110,6 +124,9 @@ class Episodes:
             "episode_length": lengths.mean(),
             "living_time": time.monotonic() - began.mean(),
         }
+        if self._teams:
+            by_agent = dict(zip(self._teams, rewards.mean(axis=0).tolist(), strict=True))
+            points |= breakdown("reward", by_agent, self._teams)
         for key, (total, count, last) in info.items():
             if count.any():
                 points[f"info/{key}"] = total.sum() / count.sum()
@@ -119,8 +136,9 @@ class Episodes:
                 notice(f"log_info: a whole episode had no number under {key!r} in its info.")
         self._unseen.clear()
         self._log.scalars(steps, points)
-        self._recent.extend(rewards.tolist())
-        pairs = zip(rewards.tolist(), lengths.tolist(), strict=True)
+        means = rewards.mean(axis=1).tolist()
+        self._recent.extend(means)
+        pairs = zip(means, lengths.tolist(), strict=True)
         self._finished += [Episode(steps, reward, length) for reward, length in pairs]
 
     def forget(self, which: np.ndarray) -> None:
@@ -137,7 +155,8 @@ class Episodes:
 
     def restore(self, state: State) -> None:
         """Go on from `state`."""
-        self._reward, self._length = state.arrays["reward"].copy(), state.arrays["length"].copy()
+        self._reward = state.arrays["reward"].reshape(self._reward.shape).copy()
+        self._length = state.arrays["length"].copy()
         self._recent.extend(state.arrays["recent"].tolist())
         self._began = time.monotonic() - np.array(state.meta["seconds"])
         stored = under("info", state.arrays)

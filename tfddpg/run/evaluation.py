@@ -1,6 +1,6 @@
 """Playing whole episodes without exploration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,18 +8,28 @@ import numpy as np
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Policy
 from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import GymEnv, tensor_form
-from tfddpg.run.episodes import mean_reward
+from tfddpg.envs.source import Made, tensor_form
+from tfddpg.run.episodes import all_rewards
 
 if TYPE_CHECKING:
     from tfddpg.envs.tensor_batch import TensorBatch
 
 
 class Evaluation(NamedTuple):
-    """The return and length of each episode."""
+    """The return and length of each episode. With several agents, a return is their mean.
+
+    Attributes:
+        agent_returns: Each agent's mean return, by name. Empty for a single agent.
+    """
 
     returns: list[float]
     lengths: list[int]
+    agent_returns: dict[str, float]
+
+    @property
+    def mean_length(self) -> float:
+        """The mean number of steps."""
+        return float(np.mean(self.lengths))
 
     @property
     def mean_return(self) -> float:
@@ -35,37 +45,50 @@ class Evaluation(NamedTuple):
 class Evaluator:
     """Plays the same episodes each time, from seeds that training never uses.
 
-    An environment written in TensorFlow plays them all at once.
+    An environment written in TensorFlow plays them all at once, unless it is watched.
+
+    Args:
+        watch: Called after each reset and step, for one environment that is stepped from Python.
     """
 
     def __init__(
-        self, env: GymEnv, episodes: int, seed: int, max_steps: int, stream: str = "evaluation"
+        self,
+        envs: Sequence[Made],
+        episodes: int,
+        seed: int,
+        max_steps: int,
+        stream: str = "evaluation",
+        watch: Callable[[], None] | None = None,
     ) -> None:
         self._env: GymBatch | TensorBatch
-        if form := tensor_form(env):
+        if not watch and (form := tensor_form(envs[0])):
             from tfddpg.envs import tensor_batch
 
             self._env = tensor_batch.TensorBatch(form[0], episodes, form[1], seed, stream)
         else:
-            self._env = GymBatch([env], seed, stream)
-        self._rounds, self._max_steps, self._warned = episodes // self._env.size, max_steps, False
+            self._env = GymBatch(envs, seed, stream, one_series=True)
+        self._episodes, self._max_steps, self._warned = episodes, max_steps, False
+        self._watch = watch or (lambda: None)
 
     def run(
         self, policy: Policy, interrupted: Callable[[], bool] = lambda: False
     ) -> Evaluation | None:
         """The results, or None if `interrupted` turned true on the way."""
-        result, size = Evaluation([], []), self._env.size
-        for episode in range(self._rounds):
-            inputs = policy.observe(self._env.reset(episode), None)
+        size, spec = self._env.size, policy.spec
+        totals = np.zeros((-(-self._episodes // size), size, len(spec.players)))
+        lengths = np.zeros(totals.shape[:2], np.int64)
+        for number in range(len(totals)):
+            inputs = policy.observe(self._env.reset(number), None)
             memory, going = policy.initial_memory(size), np.ones(size, bool)
-            totals, lengths = np.zeros(size), np.zeros(size, np.int64)
+            self._watch()
             for tick in range(self._max_steps):
                 if interrupted():
                     return None
                 decision = policy.act(inputs, memory, tick, "greedy")
-                step = self._env.step(decision.actions, restart=False)
-                totals += going * mean_reward(step)
-                lengths += going
+                step = self._env.step(decision.actions, restart=size > 1)
+                self._watch()
+                totals[number] += going[:, None] * all_rewards(step.reward, totals.shape[2])
+                lengths[number] += going
                 going &= ~(step.terminated | step.truncated)
                 if not going.any():
                     break
@@ -76,6 +99,7 @@ class Evaluator:
                     f"an evaluation episode was cut after eval_max_steps={self._max_steps} steps. "
                     "If the task has no time limit, set max_episode_steps."
                 )
-            result.returns.extend(totals.tolist())
-            result.lengths.extend(lengths.tolist())
-        return result
+        returns = totals.reshape(-1, totals.shape[2])[: self._episodes]
+        by_agent = dict(zip(spec.players, returns.mean(axis=0).tolist(), strict=True))
+        steps = lengths.ravel()[: self._episodes].tolist()
+        return Evaluation(returns.mean(axis=1).tolist(), steps, by_agent if spec.team else {})

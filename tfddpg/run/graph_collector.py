@@ -6,7 +6,6 @@ import numpy as np
 
 from tfddpg.core.interfaces import Agent
 from tfddpg.core.records import Trajectory
-from tfddpg.core.spaces import SOLO
 from tfddpg.envs.tensor_batch import TensorBatch
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
@@ -54,11 +53,7 @@ class GraphCollector(Collector):
         state, inputs, memory, first, _, faults = carry
         self._batch.write(state)
         trajectory = Trajectory(*rows, tf.ones_like(rows[-1]))  # type: ignore[call-arg]
-        steps = (
-            trajectory.reward[SOLO][..., 0],
-            trajectory.terminated | trajectory.truncated,
-            extras,
-        )
+        steps = trajectory.reward, trajectory.terminated | trajectory.truncated, extras
         return (inputs, memory, first), faults, steps, self._agent.learn_in_graph(trajectory)
 
     def feed(self, agent: Agent) -> None:

@@ -11,7 +11,7 @@ from tfddpg.core.records import State
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import tensor_form
 from tfddpg.run.collector import Collector
-from tfddpg.run.episodes import Episode, Episodes
+from tfddpg.run.episodes import Episode, Episodes, breakdown
 from tfddpg.run.evaluation import Evaluation, Evaluator
 from tfddpg.run.plan import Plan
 from tfddpg.run.progress_bar import ProgressBar
@@ -48,19 +48,20 @@ def is_finished(plan: Plan) -> bool:
     if plan.resume is None or plan.resume.manifest.time_step < plan.config.steps:
         return False
     evaluated = plan.resume.states["loop"].meta["evaluated_at"] == plan.resume.manifest.time_step
-    return evaluated or plan.eval_env is None or "steps" in plan.changes
+    return evaluated or not plan.eval_envs or "steps" in plan.changes
 
 
 def _make_collector(plan: Plan, agent: Agent, episodes: Episodes) -> tuple[Env, Collector]:
     config, replays = plan.config, plan.config.restore_env == "replay"
+    needs = config.needs(plan.spec)
     if (form := tensor_form(plan.envs[0])) is None:
         envs = plan.workers or plan.envs
-        env = GymBatch(envs, config.seed, info_keys=config.log_info, replay=replays)
+        env = GymBatch(envs, config.seed, needs=needs, replay=replays)
         return env, Collector(env, agent.policy, episodes.watch, replays=replays)
     from tfddpg.envs.tensor_batch import TensorBatch
     from tfddpg.run.graph_collector import GraphCollector
 
-    batch = TensorBatch(form[0], config.num_envs, form[1], config.seed, info_keys=config.log_info)
+    batch = TensorBatch(form[0], config.num_envs, form[1], config.seed, needs=needs)
     if agent.joins_graph:
         return batch, GraphCollector(batch, agent, episodes)
     return batch, Collector(batch, agent.policy, episodes.watch)
@@ -73,17 +74,19 @@ class Loop:
         self._plan, self._agent, self._stop = plan, agent, stop
         self._config = config = plan.config
         self._log = Log(plan.writer.folder.path / LOG)
-        self._episodes = Episodes(config.num_envs, config.log_info, self._log)
+        self._teams = config.team_of(plan.spec)
+        self._episodes = Episodes(config.num_envs, config.log_info, self._log, self._teams)
         env, self._collector = _make_collector(plan, agent, self._episodes)
         self.trained = TrainedAgent(agent.policy, plan.identity, config, plan.writer.folder.path, 0)
 
         self._evaluator = None
-        if plan.eval_env is not None:
+        if plan.eval_envs:
             self._evaluator = Evaluator(
-                plan.eval_env, config.eval_episodes, config.seed, config.eval_max_steps
+                plan.eval_envs, config.eval_episodes, config.seed, config.eval_max_steps
             )
         self._evaluates_at_boundaries = True
-        if plan.eval_env is plan.envs[0] and isinstance(env, GymBatch) and not plan.workers:
+        in_place = any(each is plan.envs[0] for each in plan.eval_envs)
+        if in_place and isinstance(env, GymBatch) and not plan.workers:
             env.between_episodes, self._evaluates_at_boundaries = self._evaluate_if_due, False
         self._evaluated_at = 0
         self._evaluation: Evaluation | None = None
@@ -208,15 +211,9 @@ class Loop:
             return
         self._evaluation, self._evaluated_at = result, self.steps
         self.last_score = score = result.mean_return
-        length = sum(result.lengths) / len(result.lengths)
-        self._log.scalars(
-            self.steps,
-            {
-                "eval/mean_return": score,
-                "eval/std_return": result.std_return,
-                "eval/length": length,
-            },
-        )
+        points = {"eval/mean_return": score, "eval/std_return": result.std_return}
+        points |= breakdown("eval", result.agent_returns, self._teams)
+        self._log.scalars(self.steps, points | {"eval/length": result.mean_length})
         if self.best_score is None or score > self.best_score:
             self._plan.writer.save_best(self._plan.identity, self.steps, policy.state(), score)
             self.best_score = score

@@ -11,18 +11,18 @@ from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.spaces import EnvSpec
-from tfddpg.envs.gym_spaces import spec_of
 from tfddpg.envs.source import (
     EnvLike,
     EnvSource,
-    GymEnv,
+    Made,
     is_registered,
     make_up_of,
     name_of,
+    spec_of,
     tensor_form,
 )
 from tfddpg.envs.workers import Workers
-from tfddpg.run.environments import Maker, evaluation_env, training_envs
+from tfddpg.run.environments import Maker, evaluation_envs, training_envs
 from tfddpg.run.models import attach
 from tfddpg.run.settings import fixed_changes, mention_idle, new_settings, resumed_settings
 from tfddpg.storage.checkpoint import Checkpoint
@@ -39,9 +39,9 @@ class Plan:
     config: AlgorithmConfig
     spec: EnvSpec
     writer: RunWriter
-    envs: list[GymEnv]  # just one, if `workers` or a graph hold the batch
+    envs: list[Made]  # just one, if `workers` or a graph hold the batch
     workers: Workers | None
-    eval_env: GymEnv | None  # `envs[0]` itself where there can be only one
+    eval_envs: list[Made]  # `envs[0]` itself where there can be only one
     resume: Checkpoint | None
     changes: dict[str, str]
     init_from: Checkpoint | None
@@ -121,7 +121,7 @@ def make_plan(
     config.check(spec, name_of(first))
     attach(config, models)
     envs, workers = training_envs(maker, config, explicit, stack)
-    evaluation = evaluation_env(maker, config, eval_env or explicit.get("eval_env"), stack)
+    evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
     mention_idle(config, spec, explicit)
     if writer is None:
         writer = _lock(folder, stack)
@@ -172,12 +172,12 @@ def _starting_point(run: str, algorithm: str, spec: EnvSpec) -> Checkpoint:
             f"--init-from needs a {algorithm} run, but {run} is a {source.manifest.algorithm} run."
         )
     theirs = EnvSpec.from_json(source.manifest.spaces)
-    if not all(
+    if not theirs.has_players_of(spec) or not all(
         old.observation.accepts(new.observation) and old.action.accepts(new.action)
-        for old, new in zip(theirs.groups, spec.groups, strict=False)
+        for old, new in zip(theirs.groups, spec.groups, strict=True)
     ):
         raise InputError(
-            f"--init-from needs spaces of the same shapes, but {run} has {theirs} and this "
-            f"environment has {spec}."
+            f"--init-from needs the same agents and spaces of the same shapes, but {run} has "
+            f"{theirs} and this environment has {spec}."
         )
     return source

@@ -5,8 +5,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+from tfddpg.algorithms.mappo.ported import split_ported
 from tfddpg.algorithms.registry import config_class
-from tfddpg.algorithms.sb3_configs import SB3AlgorithmBaseConfig, from_policy_kwargs
+from tfddpg.algorithms.sb3_configs import from_policy_kwargs
+from tfddpg.algorithms.shared.ported import PortedConfig
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, notice
@@ -28,12 +30,13 @@ def explicit_settings(algorithm: str, config: ConfigLike, **options: Any) -> dic
 
 
 def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
-    if isinstance(layer, SB3AlgorithmBaseConfig):
+    if isinstance(layer, PortedConfig):
         if layer.algorithm not in (None, algorithm):
             raise InputError(
                 f"{type(layer).__name__} holds settings for {layer.algorithm}, but this is "
                 f'{algorithm}. Call tfddpg.train("{layer.algorithm}", ...), or pass another config.'
             )
+        mention(layer.idle(), layer, dict(layer))
         return layer.to_settings()
     if isinstance(layer, Settings):
         return layer.model_dump(exclude_unset=True)
@@ -43,6 +46,12 @@ def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
             f"{brief(layer)}."
         )
     settings = merge(layer if isinstance(layer, Mapping) else read_config(layer))
+    if algorithm == "mappo" and "algorithm_name" in settings:
+        ported, others = split_ported(settings)
+        unasked = {"seed": "seed", "num_env_steps": "steps"}  # a resumed run keeps its own
+        left_out = [own for field, own in unasked.items() if field not in settings]
+        read = {k: v for k, v in _read_layer(algorithm, ported).items() if k not in left_out}
+        return {**read, **_read_layer(algorithm, others)}
     nested = from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, config_class(algorithm))
     for name in nested.keys() & settings.keys():
         raise InputError(f"{name} is set both by itself and by policy_kwargs. Give one of them.")
@@ -63,11 +72,15 @@ def new_settings(
     If there is a `single` environment, it plays the whole of a preset's rollout alone.
     """
     plain = kind.layered(explicit)
+    plain.check_players(spec, env_name)
     if plain.preset != "auto":
         return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
     preset = dict(kind.presets.get(env_name, {}))
     if single and "num_envs" in preset:
-        preset["n_steps"] *= preset.pop("num_envs")
+        length = kind.rollout_setting
+        preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(
+            "num_envs"
+        )
     config = kind.layered(preset, explicit)
     if _image_counts(spec, config)[0]:
         return kind.layered(kind.image_preset, preset, explicit)
@@ -115,6 +128,11 @@ def mention_changes(changes: Mapping[str, str]) -> None:
 def mention_idle(config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, Any]) -> None:
     """Tell the user about settings that they changed to no effect."""
     images, others = _image_counts(spec, config)
-    for name, reason in config.idle(spec, bool(images), bool(others)).items():
+    mention(config.idle(spec, bool(images), bool(others)), config, explicit)
+
+
+def mention(idle: Mapping[str, str], config: Settings, explicit: Mapping[str, Any]) -> None:
+    """The same for these settings, each with its reason."""
+    for name, reason in idle.items():
         if name in explicit and getattr(config, name) != type(config).model_fields[name].default:
             notice(f"{name} has no effect here: {reason}.")

@@ -9,12 +9,12 @@ import numpy as np
 
 from tfddpg.algorithms.registry import config_class, make_policy
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.errors import InputError, brief
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.masks import Masks, mask_in
-from tfddpg.core.records import Scene, View, prefixed, select, under
-from tfddpg.core.spaces import SOLO, Arrays, BadValueError, EnvSpec, field_name
+from tfddpg.core.records import prefixed, select, under
+from tfddpg.core.spaces import Arrays, EnvSpec
 from tfddpg.run.models import attach, take_models
+from tfddpg.run.scene_reader import SceneReader
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
@@ -35,7 +35,7 @@ class TrainedAgent:
     ) -> None:
         self.policy, self.algorithm, self.config = policy, identity.algorithm, config
         self.dir, self.time_step = dir, time_step
-        self._calls, self._masks, self._warned = 0, Masks(policy.spec.solo.action), False
+        self._calls, self._reader = 0, SceneReader(policy)
 
     def predict(
         self,
@@ -46,6 +46,9 @@ class TrainedAgent:
         action_masks: Any = None,
     ) -> tuple[Any, Arrays | None]:
         """The action for one raw observation, or the actions for a batch of them.
+
+        With several agents, observations, masks and actions are dicts by agent. Agents that are
+        not playing are left out.
 
         Args:
             observation: As the environment gives it. Preprocessing and normalisation happen here.
@@ -60,7 +63,7 @@ class TrainedAgent:
             The action in the environment's units, and the state for the next call.
         """
         policy = self.policy
-        scene, size, batched = self._scene(observation, action_masks)
+        scene, size, batched = self._reader.read(observation, action_masks)
         inputs, memory = policy.observe(scene, None), policy.initial_memory(size)
         if state is not None:
             fresh = _starts(episode_start, size)
@@ -69,54 +72,10 @@ class TrainedAgent:
             memory = select(fresh, memory, remembered)
         decision = policy.act(inputs, memory, self._calls, "greedy" if deterministic else "sample")
         self._calls += not deterministic
-        leaves = {n: a[:, 0] if batched else a[0, 0] for n, a in decision.actions[SOLO].items()}
         state = None
         if policy.remembers or (decision.memory and not deterministic):
             state = prefixed("inputs", inputs) | prefixed("memory", decision.memory)
-        return policy.spec.solo.action.join(leaves), state
-
-    def _scene(self, observation: Any, masks: Any) -> tuple[Scene, int, bool]:
-        space = self.policy.spec.solo.observation
-        try:
-            parts = space.split(observation, "observation")
-            name, leaf = next(iter(space.leaves.items()))
-            shape = np.shape(parts[name])
-            batch = shape[:1] if len(shape) == len(leaf.shape) + 1 else ()
-            arrays = {
-                name: leaf.read(parts[name], field_name("observation", name), batch)
-                for name, leaf in space.leaves.items()
-            }
-        except (BadValueError, ValueError) as error:
-            raise InputError(
-                f"predict needs one observation from {space}, or a batch with each array "
-                f"stacked: {error}."
-            ) from None
-        if batch == (0,):
-            raise InputError("predict needs at least one observation, but the batch is empty.")
-        arrays = {name: a[:, None] if batch else a[None, None] for name, a in arrays.items()}
-        everyone = np.ones((batch[0] if batch else 1, 1), bool)
-        legal = self._legal(masks, mask_in(observation), batch)
-        return Scene({SOLO: View(arrays, everyone, everyone, legal)}), len(everyone), bool(batch)
-
-    def _legal(self, given: Any, observed: Any, batch: tuple[int, ...]) -> np.ndarray | None:
-        if not self._masks.size:
-            if given is not None:
-                raise InputError(
-                    "action_masks needs actions that are chosen from options, but this policy's "
-                    f"are {self.policy.spec.solo.action}. Leave it out."
-                )
-            return None
-        if given is None and observed is None:
-            if self.policy.masked and not self._warned:
-                self._warned = True
-                notice("trained with action masks, but given none: actions may be illegal.")
-            return None
-        try:
-            legal = self._masks.read(observed if given is None else given, batch)
-            self._masks.require_an_option(legal)
-        except BadValueError as error:
-            raise InputError(f"In predict, {error}.") from None
-        return legal.reshape(-1, 1, self._masks.size)
+        return self._reader.answer(decision.actions, observation, batched), state
 
 
 def _starts(episode_start: Any, size: int) -> np.ndarray:

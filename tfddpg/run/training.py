@@ -71,8 +71,9 @@ def train(
             )
             return from_checkpoint(plan.resume, models, plan.config.device)
         _announce(plan)
-        from tfddpg.ops.devices import on_device  # TensorFlow loads only now
+        from tfddpg.ops.devices import on_device, tuned  # TensorFlow loads only now
 
+        stack.enter_context(tuned(plan.config.threads, plan.config.deterministic_ops))
         stack.enter_context(on_device(plan.config.device))
         agent = make_agent(algorithm, plan.spec, plan.config)
         with StopRequest() as stop:

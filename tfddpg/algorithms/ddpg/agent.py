@@ -22,7 +22,7 @@ class DDPGLearner:
     tags: Sequence[str] = ("loss/critic", "loss/actor", "q/mean", "q/target")
 
     def __init__(self, actor: Actor, critic: Critic) -> None:
-        self.actor, self.critic = actor, critic
+        self.actor, self.critic, self.action_size = actor, critic, critic.action_size
         self._shared = actor.online.encoder is critic.online.encoder
         self.weights, self.optimiser_state = critic.saved_beside(
             actor.online.encoder, actor.optimiser

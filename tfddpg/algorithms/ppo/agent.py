@@ -13,11 +13,11 @@ from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed
 from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
 from tfddpg.data.rollout import as_rows, as_sequences, deal
-from tfddpg.nn.inputs import VECTOR
 from tfddpg.nn.weights import Saved, Tensors, counter
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested
+from tfddpg.ops.compiled import Nested, compiled_alone
 from tfddpg.ops.keys import key
+from tfddpg.ops.losses import explained_variance
 from tfddpg.ops.normalisers import RewardScale
 from tfddpg.ops.returns import advantages
 from tfddpg.ops.schedules import factor_at
@@ -98,17 +98,14 @@ class PPOAgent:
         weight = targets.weight * tf.cast(numbers >= 0, tf.float32)
         return self.learner.update(steps, targets._replace(weight=weight), factors)
 
-    def _piece(self, function: Any) -> Any:
-        return tf.function(function, jit_compile=True, autograph=False) if self._apart else function
-
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """The advantages and all epochs."""
-        config, update = self._config, self._piece(self._update)
+        config, update = self._config, compiled_alone(self._update, self._apart)
         done = self._rollouts * config.rollout_size
         schedules = config.lr_schedule, config.clip_schedule, config.ent_schedule
         factors = Factors(*[factor_at(schedule, done, config.steps) for schedule in schedules])
         with tf.name_scope("advantages"):
-            rollout = self._piece(self.prepare)(trajectory)
+            rollout = compiled_alone(self.prepare, self._apart)(trajectory)
         order_key = key(config.seed, "minibatches", self._rollouts)
         batches = deal(self._sequences, self._per_batch, config.n_epochs, order_key)
 
@@ -124,15 +121,13 @@ class PPOAgent:
                 parallel_iterations=1,
             )
         self._rollouts.assign_add(1)
-        if self.policy.moments:
-            self.policy.moments.update(*map(as_rows, (trajectory.inputs[VECTOR], trajectory.valid)))
+        self.policy.track(*tf.nest.map_structure(as_rows, (trajectory.inputs, trajectory.valid)))
         tried, targets = tf.cast(tried, tf.float32), rollout[1]
-        spread = tf.math.reduce_variance(targets.value + targets.advantage)
-        unexplained = tf.math.reduce_variance(targets.advantage)
+        share = targets.weight / tf.reduce_sum(targets.weight)
         of_rollout = [
             tried - tf.cast(~ran, tf.float32),
             tf.reduce_mean(targets.value),
-            tf.math.divide_no_nan(spread - unexplained, tf.where(spread > 1e-12, spread, 0.0)),
+            explained_variance(targets.value, targets.advantage, share),
             factors.rate * config.learning_rate,
         ]
         return self.policy.report(tf.concat([sums / tried, tf.stack(of_rollout)], axis=0))

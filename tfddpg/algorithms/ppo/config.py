@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import model_validator
 
+from tfddpg.algorithms.shared.on_policy_config import require_float_boxes, require_room
 from tfddpg.algorithms.shared.sde_config import SDESettings
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
-from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
-from tfddpg.core.spaces import EnvSpec, Space, field_name
+from tfddpg.core.spaces import EnvSpec, Space
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import require_bounded
 
@@ -101,6 +100,7 @@ class PPOConfig(SDESettings, AlgorithmConfig):
         ge=1,
     )
 
+    title: ClassVar[str] = "PPO"
     default_env: ClassVar[str] = "CartPole-v1"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "CartPole-v1": _CARTPOLE,
@@ -190,24 +190,12 @@ class PPOConfig(SDESettings, AlgorithmConfig):
                 f"{self.batch_size} and n_steps x num_envs is {self.rollout_size}. Raise both, "
                 "or set normalize_advantage=false."
             )
-        boxes = {name: leaf for name, leaf in space.leaves.items() if leaf.kind == "Box"}
-        for name, leaf in boxes.items():
-            if np.dtype(leaf.dtype).kind != "f":
-                raise InputError(
-                    f"PPO needs a Box of floats, but the {field_name('action', name)} of "
-                    f"{env_name} is {leaf}. For whole numbers, use MultiDiscrete."
-                )
-            if self.squash_output:
+        require_float_boxes(space, self.title, env_name)
+        for name, leaf in space.leaves.items():
+            if self.squash_output and leaf.kind == "Box":
                 require_bounded(Space("Dict", parts={name: leaf}), "squash_output", env_name)
         self.check_sde(space, env_name)
-        columns = Preprocessor.of(spec.solo, self).columns.values()
-        needed = 24 * self.rollout_size * sum(int(np.prod(column.shape)) for column in columns)
-        if needed > memory_budget():  # both sides of each step as floats, a copy, and activations
-            raise InputError(
-                f"A rollout of n_steps x num_envs = {self.rollout_size:,} steps needs about "
-                f"{gigabytes(needed)}, but there is memory for {gigabytes(memory_budget())}. Lower "
-                "one of them."
-            )
+        require_room(Preprocessor.of(spec.solo, self).columns, self.rollout_size)
 
     def sb3_preset(self) -> dict[str, Any]:
         widths = {"net_arch": ()} if self.policy == "CnnPolicy" else {}

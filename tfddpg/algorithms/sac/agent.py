@@ -30,6 +30,7 @@ class SACLearner:
     def __init__(self, policy: SoftPolicy, critic: Critic, config: SACConfig) -> None:
         self._policy, self._critic, self._config = policy, critic, config
         self._shared = policy.encoder is critic.online.encoder
+        self.action_size = critic.action_size
         self._adam = Adam(policy.blocks, config.learning_rate, max_grad_norm=config.max_grad_norm)
         self.weights, self.optimiser_state = critic.saved_beside(policy.encoder, self._adam)
 

@@ -32,6 +32,7 @@ class SACConfig(SDESettings, OffPolicyConfig):
     log_std_init: float = with_default(SDESettings, "log_std_init", -3.0)
     use_sde_at_warmup: bool = setting(False, "With use_sde, warm up by gSDE and not at random.")
 
+    title: ClassVar[str] = "SAC"
     default_env: ClassVar[str] = "Pendulum-v1"
     image_preset: ClassVar[Mapping[str, Any]] = {**OffPolicyConfig.image_preset, "layer_norm": True}
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {

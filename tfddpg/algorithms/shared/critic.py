@@ -67,6 +67,7 @@ class Critic:
         discrete: bool = False,
     ) -> None:
         self._tau, self._decay = config.tau, config.critic_weight_decay
+        self.action_size = actions
         self.online = CriticModel(layout, actions, config, count, discrete)
         self.target = CriticModel(layout, actions, config, count, discrete)
         rate = config.critic_learning_rate or config.learning_rate

@@ -44,6 +44,7 @@ class HeadPolicy(ABC):
             self.moments = Moments(layout.vector_size)
             variables = {**variables, **prefixed("observation_moments", self.moments.variables)}
         self.encoder, self.gru, self.head, self._saved = encoder, gru, head, Saved(variables)
+        self.tracked, self.convolves = [VECTOR] * bool(self.moments), encoder.convolves
         self._seen = [name for name in layout.columns if name != LEGAL]
         self._given = [
             "output",
@@ -60,6 +61,11 @@ class HeadPolicy(ABC):
         if self.moments is None:
             return dict(inputs)
         return inputs | {VECTOR: self.moments.standardise(inputs[VECTOR])}
+
+    def track(self, inputs: Tensors, valid: tf.Tensor) -> None:
+        """Let the normaliser see the [N, ...] rows of the `tracked` inputs."""
+        if self.moments:
+            self.moments.update(inputs[VECTOR], valid)
 
     def _forward(self, inputs: Tensors, memory: Tensors) -> Tensors:
         features = self.encoder(self.normalise(inputs))

@@ -11,8 +11,8 @@ class Batch(NamedTuple):
     """A sample, ready for a loss: the target is `reward + discount * value(next_inputs)`."""
 
     inputs: Tensors
-    action: tf.Tensor  # [B, A], in [-1, 1] or one-hot
-    reward: tf.Tensor  # [B]
+    action: tf.Tensor  # [B, A], in [-1, 1] or one-hot; a team's side by side
+    reward: tf.Tensor  # [B], or for a team [B, players]
     discount: tf.Tensor  # [B]
     next_inputs: Tensors
     weight: tf.Tensor  # [B]; 0 for padding
@@ -33,6 +33,8 @@ class Learner(Protocol):
     #: Networks and targets, apart from those that the policy holds.
     weights: dict[str, Any]
     optimiser_state: dict[str, Any]
+    #: The length of `Batch.action`.
+    action_size: int
 
     def update(self, batch: Batch, count: tf.Tensor) -> Update:
         """One update, in the graph. `count` is the number of earlier ones."""

@@ -10,18 +10,18 @@ from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.algorithms.shared.learner import Batch, Learner
 from tfddpg.algorithms.shared.meter import Meter
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.algorithms.team.policy import TeamPolicy
 from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.seeding import generator
-from tfddpg.core.spaces import SOLO, Arrays
+from tfddpg.core.spaces import Arrays, EnvSpec
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.data.priorities import Priorities
 from tfddpg.data.ring import transition_columns
-from tfddpg.nn.inputs import VECTOR, Column
+from tfddpg.nn.inputs import Column
 from tfddpg.nn.weights import Saved, Tensors, counter
-from tfddpg.ops.actions import action_codec
 from tfddpg.ops.arrays import ops_for
 from tfddpg.ops.augment import random_shift
 from tfddpg.ops.backend import tf
@@ -44,23 +44,28 @@ class OffPolicyAgent:
     """
 
     def __init__(
-        self, config: OffPolicyConfig, policy: HeadPolicy, learner: Learner, *, grow: bool = False
+        self,
+        config: OffPolicyConfig,
+        policy: HeadPolicy | TeamPolicy,
+        learner: Learner,
+        *,
+        grow: bool = False,
     ) -> None:
         self.policy, self.learner, self._config = policy, learner, config
         self.rollout_length = config.train_freq
-        self._updates = counter()
+        spec, self._updates = policy.spec, counter()
         self._largest_reward = tf.Variable(1.0, trainable=False)
         self._reward_scale = None
         if config.normalize_rewards:
-            self._reward_scale = RewardScale(config.num_envs, config.gamma)
+            self._reward_scale = RewardScale(config.num_envs * len(spec.players), config.gamma)
         self._meter = Meter(learner.tags)
         self._q_place = list(learner.tags).index("q/mean")
 
-        action = Column((action_codec(policy.spec.solo.action).size,), "float32")
-        columns = transition_columns(policy.layout.columns, action)
+        action = Column((learner.action_size,), "float32")
+        columns = transition_columns(policy.layout.columns, action, len(spec.players) * spec.team)
         shape = {"envs": config.num_envs, "n_steps": config.n_steps}
         self.replay: HostReplay | DeviceReplay
-        self.joins_graph = not (grow or policy.layout.images or policy.encoder.convolves)
+        self.joins_graph = not (grow or policy.layout.images or policy.convolves)
         if self.joins_graph:
             self.replay = DeviceReplay(columns, config.rows_needed, **shape)
         else:
@@ -70,7 +75,7 @@ class OffPolicyAgent:
             self.priorities = Priorities(config.buffer_size if grow else config.rows_needed)
         self._columns = columns
         self._sampled = [*columns, "length", *["number", "weight"] * config.prioritized_replay]
-        self._tracked = ["reward", "first", "valid", *[f"inputs/{VECTOR}"] * bool(policy.moments)]
+        self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
         self._tracked += ["number"] * config.prioritized_replay
         self._warm = False
         self._fill = Compiled(partial(self._round_graph, warm=False), "fill")
@@ -86,11 +91,10 @@ class OffPolicyAgent:
         """Let the normalisers and the priorities see new [T * B] rows."""
         if self.priorities:
             self.priorities.add(rows["number"])
-        if self.policy.moments:
-            self.policy.moments.update(rows[f"inputs/{VECTOR}"], rows["valid"])
+        self.policy.track(under("inputs", rows), rows["valid"])
         if self._reward_scale:
-            steps = [tf.reshape(rows[n], [-1, self._config.num_envs]) for n in self._tracked[:3]]
-            self._reward_scale.update(*steps)
+            shape, columns = [-1, self._config.num_envs], [rows[n] for n in self._tracked[:3]]
+            self._reward_scale.update(*[tf.reshape(x, [*shape, *x.shape[1:]]) for x in columns])
 
     def _draw_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
         """The numbers and weights of a prioritised batch, once `count` rows have been added."""
@@ -163,7 +167,7 @@ class OffPolicyAgent:
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """Store a trajectory of tensors, and do a round of updates."""
         assert isinstance(self.replay, DeviceReplay)
-        return self._round_graph(self.replay.pack(_rows_of(trajectory)))
+        return self._round_graph(self.replay.pack(_rows_of(trajectory, self.policy.spec)))
 
     def _track_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
         self._track_rows(dict(zip(self._tracked, columns, strict=True)))
@@ -180,7 +184,7 @@ class OffPolicyAgent:
 
     def learn(self, trajectory: Trajectory) -> None:
         """Store a trajectory and, once warm-up is over, do a round of updates."""
-        rows = _rows_of(trajectory)
+        rows = _rows_of(trajectory, self.policy.spec)
         if isinstance(self.replay, DeviceReplay):
             if not self._warm:
                 self._warm = self.replay.count + len(rows["reward"]) >= self._config.learning_starts
@@ -196,7 +200,7 @@ class OffPolicyAgent:
         assert isinstance(self.replay, HostReplay)
         before = self.replay.count
         self.replay.add(rows)
-        if self.policy.moments or self._reward_scale or self.priorities:
+        if self.policy.tracked or self._reward_scale or self.priorities:
             rows = rows | {"number": np.arange(before, self.replay.count)}
             self.take(self._track(*[rows[name] for name in self._tracked]))
 
@@ -230,7 +234,7 @@ class OffPolicyAgent:
         return self._meter.read()
 
     def value(self, inputs: Arrays) -> np.ndarray:
-        """[B] Q value of the policy's action, in scaled rewards if those are on."""
+        """[B] or [B, players] Q value of the policy's action, in scaled rewards if those are on."""
         return self._value(*[inputs[name] for name in self.policy.layout.columns])[0]
 
     def parts(self) -> dict[str, Stateful]:
@@ -257,7 +261,7 @@ class OffPolicyAgent:
         size = self._config.batch_size
         shapes = {name: ((size, *c.shape), c.dtype) for name, c in self._columns.items()}
         shapes |= {
-            "reward": ((self._config.n_steps, size), "float32"),
+            "reward": ((self._config.n_steps, *shapes["reward"][0]), "float32"),
             "length": ((size,), "int32"),
             "number": ((size,), "int64"),
             "weight": ((size,), "float32"),
@@ -266,16 +270,17 @@ class OffPolicyAgent:
         return self._update.function.get_concrete_function(*specs).graph.as_graph_def()
 
 
-def _rows_of(trajectory: Trajectory) -> Arrays:
+def _rows_of(trajectory: Trajectory, spec: EnvSpec) -> Arrays:
     """A trajectory's steps as [T * B, ...] columns of the replay."""
+    xp = ops_for(trajectory.valid)
+    reward = xp.concat([trajectory.reward[group.name] for group in spec.groups])
     steps = {
         **prefixed("inputs", trajectory.inputs),
         **prefixed("next_inputs", trajectory.next_inputs),
         "action": trajectory.record["action"],
-        "reward": trajectory.reward[SOLO][..., 0],
+        "reward": reward if spec.team else reward[..., 0],
         "terminated": trajectory.terminated,
         "first": trajectory.first,
         "valid": trajectory.valid,
     }
-    xp = ops_for(trajectory.valid)
     return {name: xp.reshape(array, (-1, *array.shape[2:])) for name, array in steps.items()}

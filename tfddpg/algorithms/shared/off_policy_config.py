@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import model_validator
 
 from tfddpg.core.config import AlgorithmConfig
@@ -12,6 +11,7 @@ from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.settings import MAX_STEPS, setting
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.team_inputs import TeamLayout
 
 
 class OffPolicyConfig(AlgorithmConfig):
@@ -68,6 +68,7 @@ class OffPolicyConfig(AlgorithmConfig):
         0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
     )
 
+    rollout_setting: ClassVar[str] = "train_freq"
     image_preset: ClassVar[Mapping[str, Any]] = {
         "batch_size": 32,
         "buffer_size": 100_000,
@@ -115,7 +116,7 @@ class OffPolicyConfig(AlgorithmConfig):
             )
         return self
 
-    def check_replay(self, layout: Preprocessor, action_size: int) -> None:
+    def check_replay(self, layout: Preprocessor | TeamLayout, action_size: int) -> None:
         """Refuse a replay that this run would fill beyond memory, and mention one never used."""
         per_row = least_bytes_per_step(layout, action_size)
         needed, budget = per_row * self.rows_needed, memory_budget()
@@ -153,12 +154,6 @@ class OffPolicyConfig(AlgorithmConfig):
         return idle
 
 
-def least_bytes_per_step(layout: Preprocessor, action_size: int) -> int:
-    """What a step adds to the replay, if each image gains one grey or one colour frame."""
-    total = 4 * (2 * (layout.vector_size + layout.options) + action_size + 4)
-    for image in layout.images.values():
-        planes, height, width = image.shape
-        new_planes = 3 if planes % 3 == 0 else 1
-        total += new_planes * height * width * np.dtype(image.dtype).itemsize
-        total += 2 * 8 * planes * layout.stack
-    return total
+def least_bytes_per_step(layout: Preprocessor | TeamLayout, action_size: int) -> int:
+    """What a step adds to the replay."""
+    return layout.least_bytes + 4 * (action_size + 4)

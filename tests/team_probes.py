@@ -1,0 +1,150 @@
+"""Tiny PettingZoo environments whose values are known, and some that misbehave on purpose."""
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from tests.probes import Walk
+
+
+class Side(ParallelEnv):
+    """Agents that each play a Gymnasium environment of their own. They leave as theirs end."""
+
+    def __init__(self, *makers):
+        self.envs = {f"player_{i}": make() for i, make in enumerate(makers or [Walk, Walk])}
+        self.possible_agents, self.metadata = list(self.envs), {"name": "Side"}
+
+    def observation_space(self, agent):
+        return self.envs[agent].observation_space
+
+    def action_space(self, agent):
+        return self.envs[agent].action_space
+
+    def reset(self, seed=None, options=None):
+        self.agents = list(self.envs)
+        results = {a: env.reset(seed=seed + i) for i, (a, env) in enumerate(self.envs.items())}
+        return tuple({agent: result[i] for agent, result in results.items()} for i in range(2))
+
+    def step(self, actions):
+        assert set(actions) == set(self.agents)
+        results = {agent: self.envs[agent].step(actions[agent]) for agent in self.agents}
+        self.agents = [agent for agent, result in results.items() if not any(result[2:4])]
+        return tuple({agent: result[i] for agent, result in results.items()} for i in range(5))
+
+
+class Blind(ParallelEnv):
+    """Agents that see nothing, unless a subclass says so. Actions are a Box or its two ends."""
+
+    def __init__(self, discrete=False, names="ab"):
+        self.possible_agents, self.discrete = list(names), discrete
+        self.spaces = (
+            spaces.Box(-9, 9, (1,)),
+            spaces.Discrete(2) if discrete else spaces.Box(-1, 1, (1,)),
+        )
+
+    def observation_space(self, agent):
+        return self.spaces[0]
+
+    def action_space(self, agent):
+        return self.spaces[1]
+
+    def playing(self):
+        return list(self.possible_agents)
+
+    def see(self, agent):
+        return 0.0
+
+    def look(self, agents):
+        return {agent: np.float32([self.see(agent)]) for agent in agents}
+
+    def reset(self, seed=None, options=None):
+        self.t, self.rng = 0, np.random.default_rng(seed)
+        self.agents = self.playing()
+        return self.look(self.agents), {agent: {} for agent in self.agents}
+
+    def end(self, rewards):
+        agents, self.agents = self.agents, []
+        flags = dict.fromkeys(agents, True), dict.fromkeys(agents, False)
+        return self.look(agents), rewards, *flags, {agent: {} for agent in agents}
+
+    def push(self, action):
+        return 2.0 * action - 1 if self.discrete else float(action[0])
+
+
+class Selfish(Blind):
+    """One step. `a` earns its push and `b` minus its own, and each also 3 times the other's loss.
+
+    Each can only help itself by pushing its own way, to 1 and -1, and so gets 1 - 3 = -2, plus 10
+    for `b`. A reward that reached the other agent, or their sum, would turn both the other way.
+    """
+
+    def step(self, actions):
+        a, b = self.push(actions["a"]), -self.push(actions["b"])
+        return self.end({"a": a - 3 * b, "b": b - 3 * a + 10})
+
+
+class Secret(Blind):
+    """One step, which pays everyone a number that only `teller`, an agent or the state, shows."""
+
+    def __init__(self, teller="b"):
+        super().__init__()
+        self.teller = teller
+
+    def playing(self):
+        self.secret = self.rng.choice([-1.0, 1.0])
+        return ["a", "b"]
+
+    def see(self, agent):
+        return self.secret * (agent == self.teller)
+
+    def state(self):
+        if self.teller != "state":
+            raise NotImplementedError
+        return np.float32([self.secret])
+
+    def step(self, actions):
+        return self.end(dict.fromkeys("ab", self.secret))
+
+
+class Shifts(Blind):
+    """Four steps that each pay 1. `a` dies in step 2, `b` is cut off in step 3, and `c` joins
+    after step 1 and stays to the end. Agents see the time, and drop out of all dicts once gone.
+    """
+
+    def __init__(self, discrete=False, fault=None):
+        super().__init__(discrete, "abc")
+        self.fault, self.asked = fault, []
+
+    def playing(self):
+        return ["ab", "abc", "bc", "c", ""][self.t]
+
+    def see(self, agent):
+        return self.t
+
+    def step(self, actions):
+        self.asked.append("".join(sorted(actions)))
+        before, self.t = self.agents, self.t + 1
+        self.agents = list(self.playing())
+        agents = sorted({*before, *self.agents})
+        seen, rewards = self.look(agents), {agent: float(agent in before) for agent in agents}
+        ended = {a: (a, self.t) in (("a", 2), ("c", 4)) for a in agents}
+        cut = {a: (a, self.t) == ("b", 3) for a in agents}
+        if self.fault == "nan":
+            seen["b"] *= np.nan
+        if self.fault == "unseen":
+            del seen["c"]
+        if self.fault == "stranger":
+            self.agents.append("d")
+        if self.fault == "reward":
+            rewards["a"] = "much"
+        infos = {agent: {"t": self.t + (agent == "c")} for agent in agents}
+        return seen, list(rewards.values()) if self.fault == "list" else rewards, ended, cut, infos
+
+
+class Guarded(Blind):
+    """One step that pays `a` its push. A safety layer cuts the pushes of `a` off at 0."""
+
+    def step(self, actions):
+        *result, infos = self.end({"a": self.push(actions["a"]), "b": 0.0})
+        infos["a"]["corrected_action"] = np.minimum(actions["a"], 0)
+        return *result, infos

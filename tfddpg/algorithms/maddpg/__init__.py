@@ -1,0 +1,1 @@
+"""Multi-agent DDPG (Lowe et al. 2017)."""

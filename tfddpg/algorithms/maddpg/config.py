@@ -1,0 +1,79 @@
+"""MADDPG's settings and presets."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.algorithms.team.config import TeamConfig
+from tfddpg.core.masks import option_counts
+from tfddpg.core.settings import Widths, setting, with_default
+from tfddpg.core.spaces import EnvSpec, Space
+from tfddpg.ops.actions import BoxActions, require_bounded
+
+
+class MADDPGConfig(TeamConfig, OffPolicyConfig):
+    """Settings for MADDPG (Lowe et al. 2017), and for MATD3 (Ackermann et al. 2019)."""
+
+    net_arch: Widths = with_default(OffPolicyConfig, "net_arch", (64, 64))
+    gamma: float = with_default(OffPolicyConfig, "gamma", 0.95)
+    tau: float = with_default(OffPolicyConfig, "tau", 0.01)
+    train_freq: int = with_default(OffPolicyConfig, "train_freq", 4)
+    buffer_size: int = with_default(OffPolicyConfig, "buffer_size", 200_000)
+    max_grad_norm: float | None = with_default(OffPolicyConfig, "max_grad_norm", 0.5)
+    share_encoder: bool = with_default(OffPolicyConfig, "share_encoder", False)
+
+    noise_sigma: float = setting(
+        0.2, "Standard deviation of noise on continuous actions, scaled to [-1, 1].", ge=0
+    )
+    saturation_penalty: float = setting(
+        0.1, "Weight of a loss on an actor's output beyond 2.5 before tanh.", ge=0
+    )
+    gumbel_temperature: float = setting(
+        1.0, "Softness of the softmax through which a discrete action gets its gradient.", gt=0
+    )
+    logit_penalty: float = setting(
+        1e-3, "Weight of a loss on the mean square of logits, which keeps choices exploring.", ge=0
+    )
+    huber_delta: float | None = setting(
+        None, "A critic's loss grows linearly beyond this error. By default it is the square.", gt=0
+    )
+    n_critics: int = setting(
+        1, "Q functions per agent, of which a target takes the lowest.", ge=1, le=16, fixed=True
+    )
+    policy_delay: int = setting(1, "Critic updates for each update of actors and targets.", ge=1)
+    target_policy_noise: float = setting(
+        0.0, "Standard deviation of noise on continuous target actions, scaled to [-1, 1].", ge=0
+    )
+    target_noise_clip: float = setting(0.5, "The most that this noise may be.", ge=0)
+
+    title: ClassVar[str] = "MADDPG"
+    solo_algorithms: ClassVar[str] = "ddpg, td3 or sac"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        super().check(spec, env_name)
+        size = len(spec.players)  # of a step's rewards and actions
+        for group in spec.groups:
+            boxes = {n: leaf for n, leaf in group.action.leaves.items() if leaf.kind == "Box"}
+            require_bounded(
+                boxes.get("") or Space("Dict", parts=dict(boxes.items())), self.title, env_name
+            )
+            own = BoxActions(group.action).size + sum(option_counts(group.action))
+            size += len(group.players) * own
+        self.check_replay(self.layout(spec), size - 1)
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        return super().weight_settings() | {"n_critics"}
+
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector)
+        idle["share_encoder"] = "a team's actors and critics always have encoders of their own"
+        if not self.target_policy_noise:
+            idle["target_noise_clip"] = "target_policy_noise is 0"
+        if not any(BoxActions(group.action).size for group in spec.groups):
+            names = "noise_sigma saturation_penalty target_policy_noise target_noise_clip"
+            idle |= dict.fromkeys(names.split(), "no action is continuous")
+        if not any(option_counts(group.action) for group in spec.groups):
+            idle |= dict.fromkeys(["gumbel_temperature", "logit_penalty"], "no action is discrete")
+        return idle

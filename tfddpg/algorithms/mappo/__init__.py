@@ -1,0 +1,1 @@
+"""Multi-agent PPO (Yu et al. 2022)."""

@@ -1,0 +1,163 @@
+"""MAPPO's settings and presets."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from tfddpg.algorithms.shared.on_policy_config import require_float_boxes, require_room
+from tfddpg.algorithms.team.config import TeamConfig
+from tfddpg.core.records import Needs
+from tfddpg.core.settings import Schedule, Widths, setting, with_default
+from tfddpg.core.spaces import EnvSpec
+from tfddpg.ops.actions import BoxActions
+
+
+class MAPPOConfig(TeamConfig):
+    """Settings for MAPPO and IPPO (Yu et al. 2022)."""
+
+    steps: int = with_default(TeamConfig, "steps", 200_000)
+    net_arch: Widths = with_default(TeamConfig, "net_arch", (64, 64))
+    activation: Literal["relu", "tanh"] = with_default(TeamConfig, "activation", "tanh")
+    checkpoint_every: int = with_default(TeamConfig, "checkpoint_every", 50_000)
+    eval_every: int = with_default(TeamConfig, "eval_every", 25_000)
+
+    learning_rate: float = setting(7e-4, "Adam's step size.", gt=0)
+    critic_learning_rate: float | None = setting(
+        None, "Adam's step size for the critics, if it differs from learning_rate.", gt=0
+    )
+    lr_schedule: Schedule = setting(
+        "constant",
+        "A factor on both rates: constant, linear (from 1 to 0 over the run), or [step, factor] "
+        "points joined by straight lines.",
+    )
+    adam_epsilon: float = setting(1e-5, "Added to the root of Adam's second moment.", gt=0)
+    weight_decay: float = setting(0.0, "Adds this times each weight to its gradient.", ge=0)
+    max_grad_norm: float | None = setting(
+        10.0, "Clip the gradient of each actor and each critic to this norm.", gt=0
+    )
+    n_steps: int = setting(
+        1024, "Steps of each environment in a rollout.", ge=1, le=2**20, fixed=True
+    )
+    batch_size: int = setting(256, "Environment steps per update, each with all its agents.", ge=1)
+    n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
+    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    gae_lambda: float = setting(
+        0.95, "0 trusts the next value alone, and 1 the rewards that followed.", ge=0, le=1
+    )
+    bootstrap_time_limits: bool = setting(
+        True, "What would have followed a time limit still counts. If false, it is a true end."
+    )
+    clip_range: float = setting(
+        0.2, "An action's probability gains nothing by moving more than this share.", gt=0
+    )
+    clip_range_vf: float | None = setting(
+        None, "A normalised value gains nothing by moving more than this from the rollout's.", gt=0
+    )
+    ent_coef: float = setting(0.01, "Weight of entropy in an actor's loss.", ge=0)
+    ent_schedule: Schedule = setting("constant", "A factor on ent_coef, as lr_schedule is.")
+    vf_coef: float = setting(1.0, "A factor on a critic's loss.", ge=0)
+    huber_delta: float | None = setting(
+        10.0, "A critic's loss, half the squared error, grows linearly beyond this error.", gt=0
+    )
+    value_norm: Literal["running", "popart", "none"] = setting(
+        "running",
+        "Critics learn returns in running standard deviations from their mean. popart also keeps "
+        "each value as it was when those statistics move.",
+        fixed=True,
+    )
+    policy_active_masks: bool = setting(True, "Leave absent agents out of the actors' loss.")
+    value_active_masks: bool = setting(True, "Leave absent agents out of the critics' loss.")
+    penalty_factor: float = setting(
+        0.0,
+        "Learn from rewards less this times the squared distance between an action and the "
+        "corrected_action in the agent's info.",
+        ge=0,
+        fixed=True,
+    )
+    log_std_init: float = setting(
+        0.0, "The first log standard deviation of the noise on actions.", ge=-20, le=20, fixed=True
+    )
+    scale_actions: bool = setting(
+        True,
+        "The policy's -1 and 1 are a Box's finite bounds. If false it acts in the Box's own units.",
+        fixed=True,
+    )
+    ortho_init: bool = setting(True, "Dense layers start orthogonal, not uniform.", fixed=True)
+    actor_gain: float = setting(0.01, "Scale of an actor's last layer at first.", gt=0, fixed=True)
+    recurrent: bool = setting(
+        False, "Give actors and critics a memory: GRUs after net_arch.", fixed=True
+    )
+    gru_size: int = setting(64, "Width of that memory.", ge=1, le=2**16, fixed=True)
+    gru_layers: int = setting(1, "GRUs on top of each other.", ge=1, le=16, fixed=True)
+    sequence_length: int = setting(
+        10, "Consecutive steps that a GRU's gradient runs through, up to n_steps.", ge=1
+    )
+
+    title: ClassVar[str] = "MAPPO"
+    solo_algorithms: ClassVar[str] = "ppo"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    image_preset: ClassVar[Mapping[str, Any]] = {
+        "n_steps": 128,
+        "batch_size": 32,
+        "n_epochs": 4,
+        "learning_rate": 3e-4,
+        "activation": "relu",
+        "features_dim": 64,
+        "checkpoint_every": 10_000,
+        "eval_every": 5_000,
+    }
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        "net_arch": (32, 32),
+        "n_steps": 10,
+        "batch_size": 16,
+        "learning_rate": 5e-3,
+        "ent_coef": 0.0,
+    }
+
+    @property
+    def rollout_size(self) -> int:
+        """Steps in a rollout, over all environments."""
+        return self.n_steps * self.num_envs
+
+    @property
+    def steps_per_sequence(self) -> int:
+        """`sequence_length` as it applies. It is 1 without a GRU."""
+        return min(self.sequence_length, self.n_steps) if self.recurrent else 1
+
+    @property
+    def sequences(self) -> int:
+        """Sequences in a rollout. An environment's last one may be shorter than the rest."""
+        return -(-self.n_steps // self.steps_per_sequence) * self.num_envs
+
+    def needs(self, spec: EnvSpec) -> Needs:
+        return super().needs(spec)._replace(corrections=self.penalty_factor > 0)
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        super().check(spec, env_name)
+        for group in spec.groups:
+            require_float_boxes(group.action, self.title, env_name)
+        require_room(self.layout(spec).columns, self.rollout_size)
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        own = "value_norm scale_actions recurrent gru_size gru_layers"
+        return super().weight_settings() | set(own.split())
+
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector)
+        if not self.recurrent:
+            names = ["gru_size", "gru_layers", "sequence_length"]
+            idle |= dict.fromkeys(names, "recurrent is false")
+        if self.batch_size > self.sequences * self.steps_per_sequence:
+            idle["batch_size"] = f"each update takes a whole rollout, of {self.rollout_size} steps"
+        if self.batch_size < self.steps_per_sequence:
+            idle["batch_size"] = (
+                f"an update takes at least a sequence, of {self.steps_per_sequence}"
+            )
+        if not self.ent_coef:
+            idle["ent_schedule"] = "ent_coef is 0"
+        if self.init_from:
+            names = ["log_std_init", "ortho_init", "actor_gain"]
+            idle |= dict.fromkeys(names, "the weights come from init_from")
+        if not any(BoxActions(group.action).size for group in spec.groups):
+            idle |= dict.fromkeys(["log_std_init", "scale_actions"], "no action is continuous")
+        return idle

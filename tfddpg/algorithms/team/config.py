@@ -1,0 +1,121 @@
+"""The settings of every algorithm for several agents."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
+
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.errors import InputError, brief, listed, suggestion
+from tfddpg.core.records import Needs
+from tfddpg.core.settings import setting
+from tfddpg.core.spaces import EnvSpec, Group
+from tfddpg.nn.team_inputs import TeamLayout
+
+#: A state with more values than this is most likely the whole screen, and is used only on request.
+LARGEST_USUAL_STATE = 2**16
+
+
+class TeamConfig(AlgorithmConfig):
+    """Who shares networks, and what critics see."""
+
+    share_policy: bool | Literal["alike"] = setting(
+        False,
+        "true: all agents use one actor and one critic. alike: those with equal spaces do. false: "
+        "each has its own.",
+        fixed=True,
+    )
+    identify_agents: bool = setting(
+        False, "Tell a shared actor which agent it acts for, so that roles can differ.", fixed=True
+    )
+    central_critic: bool = setting(
+        True, "Critics see the whole team. If false, each sees only its own agent.", fixed=True
+    )
+    use_state: bool | None = setting(
+        None,
+        "Central critics see the environment's state(), in place of all observations. By default, "
+        f"wherever it exists and holds at most {LARGEST_USUAL_STATE:,} values.",
+        fixed=True,
+    )
+    feature_norm: bool = setting(
+        False, "Standardise each observation's features among themselves.", fixed=True
+    )
+    teams: dict[str, Annotated[str, Field(min_length=1)]] = setting(
+        {},
+        "The team of each agent, for the logs, set as teams.AGENT=TEAM. By default, its name "
+        "without the number at the end.",
+    )
+
+    default_env: ClassVar[str] = "TFSpread-v0"
+    #: What a user with one agent is pointed to.
+    solo_algorithms: ClassVar[str]
+
+    @field_validator("share_policy", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("input should be true, false or alike") from None
+
+    def members(self, group: Group) -> int | None:
+        """How many networks of each kind a group has, stacked. None if it has just one."""
+        return None if self.share_policy or len(group.players) == 1 else len(group.players)
+
+    def is_shared(self, group: Group) -> bool:
+        """Whether one network serves several agents of the group."""
+        return bool(self.share_policy) and len(group.players) > 1
+
+    def needs(self, spec: EnvSpec) -> Needs:
+        size = sum(leaf.size for leaf in spec.state.leaves.values()) if spec.state else 0
+        wanted = size <= LARGEST_USUAL_STATE if self.use_state is None else self.use_state
+        return Needs(self.log_info, bool(size) and wanted and self.central_critic)
+
+    def layout(self, spec: EnvSpec) -> TeamLayout:
+        """The team's network inputs."""
+        return TeamLayout(spec, self, self.needs(spec))
+
+    def team_of(self, spec: EnvSpec) -> dict[str, str]:
+        usual = {name: re.sub(r"[\W_]*\d+$", "", name) or "all" for name in spec.players}
+        return usual | self.teams
+
+    def check_players(self, spec: EnvSpec, env_name: str) -> None:
+        if not spec.team:
+            raise InputError(
+                f"{self.title} trains the agents of a PettingZoo parallel environment, but "
+                f"{env_name} is a single-agent one. Use {self.solo_algorithms}."
+            )
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        self.check_players(spec, env_name)
+        if self.share_policy is True and len(spec.groups) > 1:
+            raise InputError(
+                f"share_policy=true needs agents with equal spaces, but {env_name} has "
+                f"{EnvSpec(spec.groups, team=True)}. Use share_policy=alike to share among those "
+                "that are equal, or share_policy=false."
+            )
+        if self.use_state and spec.state is None:
+            raise InputError(
+                f"use_state=true needs a state() and a state_space, but {env_name} has none. Leave "
+                "it out, and critics see all observations."
+            )
+        for name in self.teams.keys() - spec.players:
+            raise InputError(
+                f"teams names {brief(name)}, but the agents of {env_name} are "
+                f"{listed(spec.players)}.{suggestion(name, spec.players)}"
+            )
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        own = "share_policy identify_agents central_critic use_state feature_norm"
+        return super().weight_settings() | set(own.split())
+
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector)
+        if not any(map(self.is_shared, spec.groups)):
+            idle["identify_agents"] = "no agents share a policy"
+        if all(len(group.players) == 1 for group in spec.groups):
+            idle["share_policy"] = "no two agents have equal spaces"
+        if not self.central_critic:
+            idle["use_state"] = "central_critic is false"
+        return idle

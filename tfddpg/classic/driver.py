@@ -1,0 +1,192 @@
+"""What the classes share that a user's own loop drives: training, saving and resuming."""
+
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
+from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig, least_bytes_per_step
+from tfddpg.classic.keeper import Keeper
+from tfddpg.core.errors import InputError, RunError, notice
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.records import State
+from tfddpg.core.spaces import EnvSpec
+from tfddpg.data.host_replay import HostReplay
+from tfddpg.run.plan import require_same
+from tfddpg.run.settings import mention_changes, mention_idle, resumed_settings
+from tfddpg.storage.checkpoint import Checkpoint
+from tfddpg.storage.manifest import Identity
+from tfddpg.storage.run_folder import RunFolder
+from tfddpg.storage.run_writer import versions
+
+C = TypeVar("C", bound=OffPolicyConfig)
+
+
+class Driver(ABC, Generic[C]):
+    """An agent that is told each transition. The constructor resumes from the newest checkpoint.
+
+    Attributes:
+        time_step: The number of the next step, from 1. A checkpoint is named for the last step
+            done, so a run resumes at the saved step plus one.
+    """
+
+    _algorithm: ClassVar[str]
+    _agent: OffPolicyAgent
+
+    def __init__(
+        self, name: str, dir: str | os.PathLike[str] | None, config: C, settings: Mapping[str, Any]
+    ) -> None:
+        self._name, self.config, self.time_step, self._graph_logged = name, config, 1, False
+        default = Path(f"models_{self._algorithm}") / f"{name}-seed{config.seed}"
+        self._keeper = Keeper(RunFolder(Path(dir or default).expanduser().absolute()))
+        self.dir = self._keeper.folder.path
+        try:
+            if stored := self._newest():
+                kept = stored.manifest.config
+                self.config, changes = resumed_settings(type(config), kept, settings, self.dir)
+                mention_changes(changes)
+            self._build()
+            self._begin_episode()
+            mention_idle(self.config, self._agent.policy.spec, settings)
+            self._mention_size()
+            if stored:
+                self._load(stored)
+            else:
+                self._keeper.begin(self._identity())
+        except BaseException:
+            self.close()
+            raise
+
+    @abstractmethod
+    def _build(self) -> None:
+        """Make `_agent` from `config`."""
+
+    @abstractmethod
+    def _require_spaces(self, stored: EnvSpec) -> None:
+        """Refuse a stored run whose spaces differ in a way that the name does not show."""
+
+    def _mention_size(self) -> None:
+        agent, size = self._agent, self.config.buffer_size
+        needed = size * least_bytes_per_step(agent.policy.layout, agent.learner.action_size)
+        if needed > memory_budget():
+            notice(
+                f"a replay of {size:,} steps takes at least {gigabytes(needed)}, and there is "
+                f"memory for {gigabytes(memory_budget())}. Pass a smaller buffer_size if this run "
+                "will be long."
+            )
+
+    @property
+    def _replay(self) -> HostReplay:
+        assert isinstance(self._agent.replay, HostReplay)
+        return self._agent.replay
+
+    def _begin_episode(self) -> None:
+        self.episode_reward, self._first = 0.0, True
+        self._began: float | None = None
+
+    def _episode_points(self) -> dict[str, float]:
+        """What to log about the episode so far."""
+        return {"reward": self.episode_reward}
+
+    def _after_storing(self, reward: float, ended: bool) -> None:
+        """Train once the replay holds `learning_starts`, log, and save."""
+        config, step = self.config, self.time_step
+        self.episode_reward += reward
+        self._began = began = self._began or time.monotonic()
+        if self._replay.count >= config.learning_starts and step % config.train_freq == 0:
+            for _ in range(config.updates_per_round):
+                self.train()
+        if ended or step % config.log_every == 0:
+            points = self._episode_points() | {"living_time": time.monotonic() - began}
+            self._keeper.log.scalars(step, points)
+        if ended:
+            self._end_episode()
+        self.time_step += 1
+        if self._keeper.after_step(step, self._agent, config):
+            self.save_network()
+
+    def _end_episode(self) -> None:
+        self._begin_episode()
+
+    def train(self) -> None:
+        """One update of all networks and their targets, on a batch from the replay."""
+        if not self._replay.size:
+            raise InputError("train() needs transitions in the replay. Call perceive() first.")
+        try:
+            self._agent.update()
+        except RunError as error:
+            raise RunError(f"Stopped at step {self.time_step}: {error}.") from None
+        if not self._graph_logged:
+            self._keeper.log.graph(self._agent.graph())
+            self._graph_logged = True
+
+    def save_network(self) -> None:
+        """Save everything: networks, optimisers, replay, noise and counters."""
+        keep = self.config.keep_checkpoints
+        self._keeper.save(self._identity(), self.time_step - 1, self._parts(), keep)
+
+    save = save_network
+
+    def load_network(self) -> None:
+        """Return to the newest checkpoint, `time_step` included. With none, nothing changes."""
+        if stored := self._newest():
+            self._load(stored)
+
+    def load_time_step(self) -> None:
+        """Set `time_step` to the newest checkpoint's step plus one. With none, nothing changes."""
+        if stored := self._newest():
+            self.time_step = stored.manifest.time_step + 1
+
+    def close(self) -> None:
+        """Release the folder to other processes. It does not save."""
+        self._keeper.close()
+
+    def _identity(self) -> Identity:
+        return Identity(
+            algorithm=self._algorithm,
+            env=self._name,
+            env_typed=None,
+            env_make_up=self._name,
+            spaces=self._agent.policy.spec.to_json(),
+            config=self.config.to_json(),
+            versions=versions(),
+        )
+
+    def _parts(self) -> dict[str, Stateful]:
+        return self._agent.parts() | {"driver": self}
+
+    def _newest(self) -> Checkpoint | None:
+        folder = self._keeper.folder
+        if not folder.checkpoints():
+            if folder.leftovers() and folder.described_env() != self._name:
+                folder.require_unused()
+            return None
+        stored = folder.newest()
+        require_same(folder, "environment", stored.manifest.env, self._name)
+        self._require_spaces(EnvSpec.from_json(stored.manifest.spaces))
+        return stored
+
+    def _load(self, stored: Checkpoint) -> None:
+        self._keeper.resume(stored, self._parts())
+        self.time_step = stored.manifest.time_step + 1
+
+    def state(self) -> State:
+        """The episode in progress."""
+        meta = {
+            "episode_reward": self.episode_reward,
+            "seconds": self._began and time.monotonic() - self._began,
+            "first": self._first,
+            "graph_logged": self._graph_logged,
+        }
+        return State({}, meta)
+
+    def restore(self, state: State) -> None:
+        """Go on from `state`."""
+        meta = state.meta
+        self.episode_reward, self._first = meta["episode_reward"], meta["first"]
+        self._began = meta["seconds"] and time.monotonic() - meta["seconds"]
+        self._graph_logged = meta["graph_logged"]

@@ -1,0 +1,259 @@
+"""`MADDPG`, for a loop that the user writes. It learns and saves as the command does."""
+
+import math
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfddpg.algorithms.maddpg.agent import MADDPGLearner
+from tfddpg.algorithms.maddpg.config import MADDPGConfig
+from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
+from tfddpg.algorithms.shared.learner import Batch
+from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
+from tfddpg.classic.arguments import numbers
+from tfddpg.classic.driver import Driver
+from tfddpg.classic.team_arguments import GROUP, TeamSizes
+from tfddpg.classic.team_networks import Member, Networks, OneActor
+from tfddpg.core.errors import InputError, RunError, brief
+from tfddpg.core.records import State, prefixed, under
+from tfddpg.core.seeding import generator
+from tfddpg.core.spaces import EnvSpec
+from tfddpg.nn.inputs import VECTOR
+from tfddpg.ops.backend import tf
+from tfddpg.ops.compiled import Compiled, Nested
+from tfddpg.run.episodes import breakdown
+from tfddpg.run.plan import require_same
+from tfddpg.storage.checkpoint import Checkpoint
+
+
+class MADDPG(Driver[MADDPGConfig]):
+    """`N` agents with vector observations, each with an actor and a critic that sees everyone.
+
+    Learn either with `perceive`, which keeps a replay, or with `update` and `update_targets` on
+    samples of your own. The constructor resumes from the newest checkpoint.
+
+    `noise` is the standard deviation of Gaussian noise on actions scaled to [-1, 1]. Discrete
+    actions are one-hot, and any `noise` above 0 draws them. `batch` is accepted, but shapes decide.
+
+    Args:
+        state_size, action_size: The lengths of one agent's observation and action.
+        action_low, action_high: The bounds of actions, as numbers or one for each dimension.
+        discrete: Each agent picks one of `action_size` options.
+        dir: The run's folder. By default `models_maddpg/MADDPG-2x24-2-seed0`, by the sizes.
+        settings: Learning settings, as `tfddpg config maddpg` lists them.
+
+    Attributes:
+        maddpg_agent: Each agent's networks.
+        iter: How often the targets have moved.
+    """
+
+    _algorithm = "maddpg"
+    _left: np.ndarray  # [N]: whose episode the last step ended
+
+    def __init__(
+        self,
+        state_size: int,
+        action_size: int,
+        discount_factor: float = 0.95,
+        tau: float = 0.05,
+        lr_actor: float = 2e-4,
+        lr_critic: float = 2e-3,
+        num_agents: int = 2,
+        *,
+        action_low: Any = -1.0,
+        action_high: Any = 1.0,
+        discrete: bool = False,
+        dir: str | os.PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        self.state_size, self.action_size, self.num_agents = state_size, action_size, num_agents
+        self._sizes = TeamSizes(
+            state_size, action_size, num_agents, action_low, action_high, discrete
+        )
+        named = {
+            "gamma": discount_factor,
+            "tau": tau,
+            "learning_rate": lr_actor,
+            "critic_learning_rate": lr_critic,
+        }
+        settings = named | settings
+        self.iter = self._draws = self._updates = 0
+        super().__init__(f"MADDPG-{self._sizes}", dir, self._sizes.config(settings), settings)
+        self.discount_factor, self.tau = self.config.gamma, self.config.tau
+
+    def _build(self) -> None:
+        policy = MADDPGPolicy(self._sizes.spec, self.config)
+        self._learner = MADDPGLearner(policy, self.config)
+        self._agent = OffPolicyAgent(self.config, policy, self._learner, grow=True)
+        self._networks = Networks(policy, self._learner, self._sizes)
+        self.maddpg_agent = [Member(self._networks, agent) for agent in range(self.num_agents)]
+        self._move_targets = Compiled.procedure(self._learner.move_targets, "move_targets")
+        self._update_one = {
+            actor: Nested(partial(self._update_graph, actor), "update") for actor in (False, True)
+        }
+        self._just_loaded = False
+
+    def _require_spaces(self, stored: EnvSpec) -> None:
+        require_same(self._keeper.folder, "pair of spaces", stored, self._sizes.spec)
+
+    def get_actors(self) -> list[OneActor]:
+        """Each agent's actor."""
+        return [member.actor for member in self.maddpg_agent]
+
+    def get_target_actors(self) -> list[OneActor]:
+        """Each agent's target actor."""
+        return [member.target_actor for member in self.maddpg_agent]
+
+    def _noise(self, noise: float, batch: int) -> np.ndarray:
+        """[N, B, A] numbers to add to the actions, or to the logits."""
+        shape, scale = (
+            (self.num_agents, batch, self.action_size),
+            float(numbers(noise, (), "noise")),
+        )
+        if scale < 0:
+            raise InputError(f"noise is a standard deviation, so it cannot be {scale}.")
+        if not scale:
+            return np.zeros(shape, np.float32)
+        rng, self._draws = generator(self.config.seed, "noise", self._draws), self._draws + 1
+        drawn = rng.gumbel(size=shape) if self._sizes.discrete else rng.normal(0, scale, shape)
+        return drawn.astype(np.float32)
+
+    def act(self, obs_all_agents: Any, noise: float = 0.0, batch: bool = True) -> list[np.ndarray]:
+        """Each agent's [A] action for [N, S] observations, or its [B, A] for [N, B, S]."""
+        seen, batched = self._sizes.observations(obs_all_agents, "obs_all_agents", agent_axis=0)
+        actions = self._networks.act(seen, self._noise(noise, len(seen)))
+        return list(actions if batched else actions[:, 0])
+
+    def _batch_first(self, agent_no: int, obs_all_agents: Any) -> np.ndarray:
+        if agent_no != self.num_agents:
+            raise InputError(
+                f"agent_no is the number of agents, {self.num_agents}, and not an index, but is "
+                f"{brief(agent_no)}."
+            )
+        return self._sizes.observations(obs_all_agents, "obs_all_agents", agent_axis=-2)[0]
+
+    def target_act_batch(
+        self, agent_no: int, obs_all_agents: Any, noise: float = 0.0, batch: bool = True
+    ) -> tf.Tensor:
+        """The target actors' [N, B, A] actions for [B, N, S] observations."""
+        seen = self._batch_first(agent_no, obs_all_agents)
+        return self._networks.actions(seen, self._noise(noise, len(seen)), target=True)
+
+    def target_act(
+        self, agent_no: int, obs_all_agents: Any, noise: float = 0.0, batch: bool = True
+    ) -> list[tf.Tensor]:
+        """The same as `B` tensors of shape [N, A]."""
+        return list(tf.unstack(self.target_act_batch(agent_no, obs_all_agents, noise), axis=1))
+
+    def act_with_agent(
+        self,
+        agent_no: int,
+        agent_id: int,
+        obs_all_agents: Any,
+        noise: float = 0.0,
+        batch: bool = True,
+    ) -> tf.Tensor:
+        """The actors' [N, B, A] actions, of which only those of `agent_id` carry a gradient."""
+        seen, own = (
+            self._batch_first(agent_no, obs_all_agents),
+            self._sizes.only(agent_id, "agent_id"),
+        )
+        actions = self._networks.actions(seen, self._noise(noise, len(seen)))
+        return tf.where(own[:, None, None], actions, tf.stop_gradient(actions))
+
+    def _update_graph(self, actor: bool, batch: Batch, count: tf.Tensor, only: tf.Tensor) -> Any:
+        normalise, group = self._agent.policy.normalise, self._sizes.spec.groups[0]
+        batch = batch._replace(
+            inputs=normalise(batch.inputs), next_inputs=normalise(batch.next_inputs)
+        )
+        only = only if self.config.members(group) else None
+        losses = [self._learner.train_critics(batch, count, only).metrics[0]]
+        return losses + ([self._learner.train_actors(batch, count, only)] if actor else [])
+
+    def update(self, samples: Any, agent_number: int, update_actor: bool = True) -> None:
+        """Train one agent's critic, and then its actor. The others stay exactly as they are.
+
+        Args:
+            samples: `(obs, obs_full, action, reward, next_obs, next_obs_full, done)`, batch first.
+                `reward` and `done` are [B, N].
+        """
+        only = self._sizes.only(agent_number, "agent_number")
+        batch = self._sizes.batch(samples, self._agent.policy.layout.columns, self.config.gamma)
+        losses = self._update_one[bool(update_actor)](batch, np.array(self._updates), only)
+        self._updates += 1
+        if not all(map(math.isfinite, losses)):
+            raise RunError("Learning diverged: a loss is not finite. Lower lr_actor and lr_critic.")
+
+    def update_targets(self) -> None:
+        """Move every target the share `tau` of the way to its network."""
+        self._move_targets()
+        self.iter += 1
+
+    def train(self) -> None:
+        """One update of all agents and their targets, on a batch from the replay."""
+        super().train()
+        self.iter += 1
+
+    def perceive(
+        self, obs: Any, action: Any, reward: Any, next_obs: Any, done: Any, truncated: Any = False
+    ) -> None:
+        """Store a step of all agents, train once the replay holds `learning_starts`, log, and save.
+
+        `obs` is [N, S] and `action` [N, A]. The rest are [N], or one value for all. With
+        `truncated` it was a time limit, whatever `done` says. The episode ends when every agent has
+        one of the flags. Until then, keep the flag on for one that has left, and it is masked.
+        """
+        sizes, columns = self._sizes, self._agent.policy.layout.columns
+        try:
+            seen, later = (
+                numbers(x, (1, self.num_agents, self.state_size), what)
+                for x, what in ((obs, "obs"), (next_obs, "next_obs"))
+            )
+            paid, cut = sizes.each(reward, "reward"), sizes.each(truncated, "truncated") != 0
+            ended, taken = (sizes.each(done, "done") != 0) | cut, sizes.actions(action, 1)
+        except InputError as error:
+            raise InputError(f"Step {self.time_step} was not stored: {error}") from None
+        if self._just_loaded and not self._first:
+            last = under("next_inputs", self._replay.read(np.array([self._replay.count - 1])))
+            if not np.array_equal(last[f"{GROUP}/{VECTOR}"], seen):
+                self._begin_episode()  # the user's environment was not restored with the agent
+        acting = ~(self._left & ended)
+        row = prefixed("inputs", sizes.inputs(columns, seen, seen, acting[None]))
+        row |= prefixed(
+            "next_inputs", sizes.inputs(columns, later, later, (acting & (cut | ~ended))[None])
+        )
+        flags = {"terminated": ended.all() and not cut.any(), "first": self._first, "valid": True}
+        row |= {"action": taken, "reward": paid[None]} | {
+            n: np.array([x]) for n, x in flags.items()
+        }
+        self._agent.store(row)
+        self._just_loaded, self._first, self._left = False, False, ended
+        self._returns += paid
+        self._after_storing(float(paid.mean()), bool(ended.all()))
+
+    def _begin_episode(self) -> None:
+        super()._begin_episode()
+        self._returns, self._left = np.zeros(self.num_agents), np.zeros(self.num_agents, bool)
+
+    def _episode_points(self) -> dict[str, float]:
+        spec = self._sizes.spec
+        returns = dict(zip(spec.players, self._returns.tolist(), strict=True))
+        return super()._episode_points() | breakdown("reward", returns, self.config.team_of(spec))
+
+    def _load(self, stored: Checkpoint) -> None:
+        super()._load(stored)
+        self._just_loaded = True
+
+    def state(self) -> State:
+        """The episode in progress, and the counters."""
+        counts = np.array([self.iter, self._draws, self._updates])
+        arrays = {"returns": self._returns, "left": self._left, "counts": counts}
+        return State(arrays, super().state().meta)
+
+    def restore(self, state: State) -> None:
+        """Go on from `state`."""
+        super().restore(state)
+        self._returns, self._left = state.arrays["returns"].copy(), state.arrays["left"]
+        self.iter, self._draws, self._updates = state.arrays["counts"].tolist()

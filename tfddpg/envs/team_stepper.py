@@ -1,0 +1,169 @@
+"""Stepping PettingZoo parallel environments in turn, and checking all that they give."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import RunError, brief, notice
+from tfddpg.core.masks import Masks, mask_in
+from tfddpg.core.records import CORRECTED_KEY, Needs
+from tfddpg.core.spaces import Arrays, BadValueError, Group, Space, field_name
+from tfddpg.envs.forms import Outcome, TeamForm
+from tfddpg.envs.results import read_extra, read_flag, read_reward, reset_result, step_result
+from tfddpg.envs.team import Team
+from tfddpg.ops.actions import correction_size
+
+_RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
+
+
+class TeamStepper:
+    """`Stepper` for teams. An agent that is absent keeps its place, with a blank observation."""
+
+    def __init__(self, teams: Sequence[Team], needs: Needs, names: Sequence[str]) -> None:
+        self.spec, self.size = teams[0].spec, len(teams)
+        self._teams, self._needs, self._names = teams, needs, names
+        self._blank = TeamForm(self.spec).blank(needs)
+        self._masks = {group.name: Masks(group.action) for group in self.spec.groups}
+        self._seats = {
+            teams[0].agents[player]: (group, place)
+            for group in self.spec.groups
+            for place, player in enumerate(group.players)
+        }
+        self._acting: list[list[Any]] = [[] for _ in teams]
+        self._lengths, self._warned = [0] * len(teams), False
+
+    def reset(self, which: Sequence[int], seeds: Sequence[int]) -> Outcome:
+        """Begin an episode from each seed."""
+        return self._play(which, seeds, None)
+
+    def step(self, which: Sequence[int], actions: Arrays) -> Outcome:
+        """Take [N, P, ...] actions, of which those of acting agents are passed on."""
+        return self._play(which, None, actions)
+
+    def _play(self, which: Sequence[int], seeds: Any, actions: Arrays | None) -> Outcome:
+        count = len(which)
+        outcome = Outcome(
+            {name: blank.repeat(count, axis=0) for name, blank in self._blank.items()},
+            None,
+            np.zeros((count, len(self._seats)), np.float32),
+            np.zeros(count, bool),
+            np.zeros(count, bool),
+            {key: np.full(count, np.nan) for key in self._needs.info_keys},
+        )
+        for row, index in enumerate(which):
+            env = self._teams[index].env
+            try:
+                if actions is None:
+                    seen, *_, infos = reset_result(env, seeds[row])
+                    self._lengths[index], self._acting[index] = 0, []
+                    self._read(outcome, row, index, (seen, {}, {}, {}, infos), None)
+                else:
+                    given = {a: self._action(a, actions, row) for a in self._acting[index]}
+                    self._lengths[index] += 1
+                    self._read(outcome, row, index, step_result(env.step(given)), actions)
+            except BadValueError as error:
+                raise RunError(f"{self._names[index]} gave bad data: {error}") from None
+        return outcome
+
+    def _parts(self, agent: Any, actions: Arrays, row: int) -> Arrays:
+        group, place = self._seats[agent]
+        return {n: actions[f"{group.name}/{n}"][row, place].copy() for n in group.action.leaves}
+
+    def _action(self, agent: Any, actions: Arrays, row: int) -> Any:
+        return self._seats[agent][0].action.join(self._parts(agent, actions, row))
+
+    def _read(
+        self, outcome: Outcome, row: int, index: int, result: Any, actions: Arrays | None
+    ) -> None:
+        """Fill one row of the outcome from the five dicts of a step."""
+        for what, value in zip(_RESULTS, result, strict=True):
+            if not isinstance(value, Mapping):
+                raise BadValueError(f"{what} should be a dict by agent, but is {brief(value)}")
+        (seen, rewards, ends, cuts, infos), arrays = result, outcome.observation
+        team, acted = self._teams[index], set(self._acting[index])
+        present, late = self._present(team), self._lengths[index] == team.limit
+        acting, cut_off = [], False
+        for column, (agent, (group, place)) in enumerate(self._seats.items()):
+            at, info = (row, place), infos.get(agent)
+            try:
+                outcome.reward[row, column] = read_reward(rewards.get(agent, 0.0))
+                if agent in acted and actions is not None and self._needs.corrections:
+                    size = _correction(group.action, self._parts(agent, actions, row), info)
+                    arrays[f"{group.name}/correction"][at] = size
+                if agent not in acted and agent not in present:
+                    continue
+                ended = read_flag(ends.get(agent, False), "terminated")
+                cut = read_flag(cuts.get(agent, False), "truncated") or (late and agent in present)
+                if ended or not (cut or agent in present):
+                    continue
+                if agent not in seen and cut:
+                    self._mention_no_last_observation(agent)
+                    continue
+                if agent not in seen:
+                    raise BadValueError("it is in env.agents, but has no observation")
+                self._observe(arrays, group, at, seen[agent], info, cut)
+            except BadValueError as error:
+                raise BadValueError(f"for {agent}, {error}") from None
+            cut_off |= cut
+            acting += [] if cut else [agent]
+        if actions is None and not acting:
+            raise BadValueError("env.agents is empty after reset(). Fill it with those who begin")
+        self._acting[index] = acting
+        if not acting:
+            (outcome.truncated if cut_off else outcome.terminated)[row] = True
+        if self.spec.state and self._needs.state and (acting or cut_off):
+            _put(arrays, "state", self.spec.state, row, team.env.state(), "state")
+        for key, values in outcome.extras.items():
+            numbers = [x for info in infos.values() if not np.isnan(x := read_extra(info, key))]
+            values[row] = np.mean(numbers) if numbers else read_extra(infos, key)
+
+    def _present(self, team: Team) -> set[Any]:
+        agents = getattr(team.env, "agents", None)
+        if agents is None:
+            raise BadValueError("env.agents should list the agents that are playing, but is unset")
+        present = set(agents)
+        if unknown := present - self._seats.keys():
+            raise BadValueError(
+                f"env.agents holds {brief(unknown.pop())}, which is not in possible_agents. List "
+                "there every agent that can ever join"
+            )
+        return present
+
+    def _observe(
+        self, arrays: Arrays, group: Group, at: tuple[int, int], seen: Any, info: Any, cut: bool
+    ) -> None:
+        _put(arrays, f"{group.name}/observation", group.observation, at, seen, "observation")
+        arrays[f"{group.name}/alive"][at], arrays[f"{group.name}/acting"][at] = True, not cut
+        masks, given = self._masks[group.name], mask_in(seen)
+        given = mask_in(info) if given is None else given
+        if masks.size and given is not None:
+            legal = masks.read(given)
+            if not (cut and masks.is_stuck(legal)):  # the last step's mask may well be empty
+                masks.require_an_option(legal)
+                arrays[f"{group.name}/legal"][at] = legal
+
+    def _mention_no_last_observation(self, agent: Any) -> None:
+        if not self._warned:
+            self._warned = True
+            notice(
+                f"{agent} was truncated without a last observation, so its time limit counts as a "
+                "true end. Return the observations of the last step too."
+            )
+
+
+def _put(arrays: Arrays, prefix: str, space: Space, at: Any, value: Any, what: str) -> None:
+    parts = space.split(value, what)
+    for name, leaf in space.leaves.items():
+        arrays[f"{prefix}/{name}"][at] = leaf.read(parts[name], field_name(what, name))
+
+
+def _correction(space: Space, taken: Arrays, info: Any) -> float:
+    if not isinstance(info, Mapping) or info.get(CORRECTED_KEY) is None:
+        return -1.0
+    parts = space.split(info[CORRECTED_KEY], CORRECTED_KEY)
+    safe = {
+        n: leaf.read(parts[n], field_name(CORRECTED_KEY, n)) for n, leaf in space.leaves.items()
+    }
+    rows = [{name: np.asarray(a)[None] for name, a in each.items()} for each in (taken, safe)]
+    return float(correction_size(space, *rows)[0])

@@ -1,0 +1,86 @@
+"""From a team's raw observations to network inputs.
+
+They are a flat dict. A group of `P` players has `GROUP/vector` [B, P, D], `GROUP/legal` [B, P, A],
+`GROUP/alive` and `GROUP/acting` [B, P], and its images with the players' planes side by side,
+[B, P * C, H, W]. The global state is under `state/`, as a single agent's observation would be.
+"""
+
+import numpy as np
+
+from tfddpg.core.config import ObservationSettings
+from tfddpg.core.records import Needs, Scene, View, prefixed, under
+from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.nn.inputs import LEGAL, VECTOR, Column, Preprocessor
+from tfddpg.ops.arrays import ops_for
+
+ALIVE, ACTING, CORRECTION, STATE = "alive", "acting", "correction", "state"
+
+
+class TeamLayout:
+    """A `Preprocessor` for each group, and one for the state if the run reads it.
+
+    Attributes:
+        images: The names of the inputs that are images.
+        least_bytes: What a step's inputs add to a replay.
+    """
+
+    def __init__(self, spec: EnvSpec, settings: ObservationSettings, needs: Needs) -> None:
+        self.spec, self._corrections = spec, needs.corrections
+        self.groups = {group.name: Preprocessor.of(group, settings) for group in spec.groups}
+        self.state = None
+        if spec.state and needs.state:
+            self.state = Preprocessor(
+                spec.state, ObservationSettings(frame_stack=settings.frame_stack)
+            )
+        self.columns = prefixed(STATE, self.state.columns) if self.state else {}
+        self.least_bytes = self.state.least_bytes if self.state else 0
+        for group in spec.groups:
+            own, players = self.groups[group.name], len(group.players)
+            columns = dict.fromkeys([ALIVE, ACTING], Column((players,), "bool"))
+            columns |= {CORRECTION: Column((players,), "float32")} if needs.corrections else {}
+            for name, (shape, dtype) in own.columns.items():
+                stacked = (players * shape[0], *shape[1:])
+                columns[name] = Column(stacked if name in own.images else (players, *shape), dtype)
+            self.columns |= prefixed(group.name, columns)
+            self.least_bytes += players * (own.least_bytes + 16)
+        self.images = [name for name, column in self.columns.items() if len(column.shape) == 3]
+
+    def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
+        """The inputs. Those of the state are left out if the scene has none."""
+        inputs: Arrays = {}
+        for name in self.groups:
+            before = previous and under(name, previous)
+            inputs |= prefixed(name, self._of_group(name, scene.views[name], before))
+        if self.state and scene.state:
+            leaves = {name: array[:, None] for name, array in scene.state.items()}
+            inputs |= prefixed(STATE, self.state(leaves, previous and under(STATE, previous)))
+        return inputs
+
+    def _of_group(self, group: str, view: View, previous: Arrays | None) -> Arrays:
+        own, (size, players) = self.groups[group], view.alive.shape
+        xp = ops_for(next(iter(view.observation.values())))
+        leaves = {n: xp.reshape(a, (-1, 1, *a.shape[2:])) for n, a in view.observation.items()}
+        if previous and own.stack > 1:
+            seen = [name for name in own.columns if name != LEGAL]
+            previous = {n: xp.reshape(previous[n], (-1, *own.columns[n].shape)) for n in seen}
+        inputs = {
+            name: xp.reshape(rows, (size, *self.columns[f"{group}/{name}"].shape))
+            for name, rows in own(leaves, previous).items()
+        }
+        inputs |= {ALIVE: view.alive, ACTING: view.acting}
+        if own.options:
+            given = view.legal
+            inputs[LEGAL] = np.ones((size, players, own.options), bool) if given is None else given
+        if self._corrections:
+            given = view.correction
+            inputs[CORRECTION] = (
+                np.full((size, players), -1, np.float32) if given is None else given
+            )
+        return inputs
+
+    @property
+    def vectors(self) -> dict[str, int]:
+        """The length of one vector of each group that has one, and of the state's."""
+        owners = [*self.groups, STATE]
+        names = {owner: f"{owner}/{VECTOR}" for owner in owners}
+        return {o: self.columns[n].shape[-1] for o, n in names.items() if n in self.columns}

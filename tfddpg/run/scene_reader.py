@@ -1,0 +1,127 @@
+"""From what a user hands to `predict` to a `Scene`, and from actions back to the user's form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import InputError, brief, listed, notice, suggestion
+from tfddpg.core.interfaces import Policy
+from tfddpg.core.masks import Masks, mask_in
+from tfddpg.core.records import Actions, Scene, View
+from tfddpg.core.spaces import SOLO, Arrays, BadValueError, Group, field_name
+from tfddpg.envs.forms import blank_value
+
+_NO_AGENT = "common"  # PettingZoo allows this key beside the agents'
+
+
+class SceneReader:
+    """Checks observations and masks, of one player or by agent, alone or in a batch."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self._spec, self._warned = policy, policy.spec, False
+        self._masks = {group.name: Masks(group.action) for group in self._spec.groups}
+
+    def read(self, observation: Any, masks: Any) -> tuple[Scene, int, bool]:
+        """The scene, the number of its environments, and whether they came as a batch."""
+        seen, given = {SOLO: observation}, {SOLO: masks}
+        if self._spec.team:
+            seen = self._by_agent(observation, "observations")
+            given = self._by_agent(masks, "action_masks") if masks is not None else {}
+        groups = {player: group for group in self._spec.groups for player in group.players}
+        read = {player: self._observation(groups[player], player, x) for player, x in seen.items()}
+        batches = {batch for _, batch in read.values()}
+        if len(batches) > 1:
+            raise InputError(
+                "predict needs as many observations of each agent, but got batches of shape "
+                f"{sorted(batches)}."
+            )
+        if batches <= {(0,)}:
+            raise InputError("predict needs at least one observation, but the batch is empty.")
+        (batch,), views = batches, {}
+        size = batch[0] if batch else 1
+        for group in self._spec.groups:
+            shape = size, len(group.players)
+            leaves, present = blank_value(group.observation, shape), np.zeros(shape, bool)
+            legal = np.ones((*shape, self._masks[group.name].size), bool)
+            masked = False
+            for place, player in enumerate(group.players):
+                if player in read:
+                    present[:, place] = True
+                    for name, array in read[player][0].items():
+                        leaves[name][:, place] = array
+                    own = self._legal(group, given.get(player), mask_in(seen[player]), batch)
+                    if own is not None:
+                        legal[:, place], masked = own, True
+            views[group.name] = View(leaves, present, present, legal if masked else None)
+        if (
+            self._policy.masked
+            and not self._warned
+            and all(v.legal is None for v in views.values())
+        ):
+            self._warned = True
+            notice("trained with action masks, but given none: actions may be illegal.")
+        return Scene(views), size, bool(batch)
+
+    def answer(self, actions: Actions, observation: Any, batched: bool) -> Any:
+        """Actions nested as their space is, and for a team under the keys of `observation`."""
+        keys = {str(key): key for key in observation} if self._spec.team else {SOLO: SOLO}
+        rows, answers = slice(None) if batched else 0, {}
+        for group in self._spec.groups:
+            for place, player in enumerate(group.players):
+                if player in keys:
+                    leaves = {name: a[rows, place] for name, a in actions[group.name].items()}
+                    answers[keys[player]] = group.action.join(leaves)
+        return answers if self._spec.team else answers[SOLO]
+
+    def _by_agent(self, values: Any, what: str) -> dict[str, Any]:
+        players = self._spec.players
+        if not isinstance(values, Mapping):
+            raise InputError(
+                f"predict needs {what} as a dict by agent ({listed(players)}), but got "
+                f"{brief(values)}."
+            )
+        named = {
+            str(key): x for key, x in values.items() if str(key) in players or key != _NO_AGENT
+        }
+        for name in named.keys() - players:
+            raise InputError(
+                f"predict got {what} for {brief(name)}, but the agents are {listed(players)}."
+                + suggestion(name, players)
+            )
+        return named
+
+    def _observation(self, group: Group, player: str, value: Any) -> tuple[Arrays, tuple[int, ...]]:
+        space = group.observation
+        try:
+            parts = space.split(value, "observation")
+            name, leaf = next(iter(space.leaves.items()))
+            shape = np.shape(parts[name])
+            batch = shape[:1] if len(shape) == len(leaf.shape) + 1 else ()
+            return {
+                name: leaf.read(parts[name], field_name("observation", name), batch)
+                for name, leaf in space.leaves.items()
+            }, batch
+        except (BadValueError, ValueError) as error:
+            raise InputError(
+                f"predict needs one observation{f' of {player}' * self._spec.team} from {space}, "
+                f"or a batch with each array stacked: {error}."
+            ) from None
+
+    def _legal(
+        self, group: Group, given: Any, observed: Any, batch: tuple[int, ...]
+    ) -> np.ndarray | None:
+        masks = self._masks[group.name]
+        if not masks.size and given is not None:
+            raise InputError(
+                "action_masks needs actions that are chosen from options, but this policy's are "
+                f"{group.action}. Leave it out."
+            )
+        if not masks.size or (given is None and observed is None):
+            return None
+        try:
+            legal = masks.read(observed if given is None else given, batch)
+            masks.require_an_option(legal)
+        except BadValueError as error:
+            raise InputError(f"In predict, {error}.") from None
+        return legal
