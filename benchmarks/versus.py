@@ -15,8 +15,6 @@ from statistics import median
 from peers import peer_python
 from versus_tasks import TASKS
 
-SEEDS = 3
-
 
 def main() -> None:
     """Run what is missing, one job on each core."""
@@ -43,7 +41,9 @@ def main() -> None:
 
     with ThreadPoolExecutor(cores.qsize()) as pool:
         jobs = {
-            (name, library): [pool.submit(result, name, library, seed) for seed in range(SEEDS)]
+            (name, library): [
+                pool.submit(result, name, library, seed) for seed in range(TASKS[name].seeds)
+            ]
             for name in TASKS
             for library in pythons
         }

@@ -14,6 +14,7 @@ class Task(NamedTuple):
     net_arch: list[int]
     normalize: bool
     settings: dict[str, Any]
+    seeds: int = 3
 
 
 TASKS = {
@@ -24,6 +25,7 @@ TASKS = {
         [64, 64],
         True,
         {"learning_rate": 3e-4, "n_steps": 2048, "batch_size": 64, "n_epochs": 10},
+        seeds=5,
     ),
     "sac-halfcheetah": Task(
         "sac",
