@@ -1,4 +1,4 @@
-"""The separate environment in which Stable-Baselines3 and SBX live."""
+"""The separate environment in which Stable-Baselines3, SBX and TorchRL live."""
 
 import subprocess
 import sys

@@ -17,20 +17,27 @@ from statistics import median, quantiles
 from peers import peer_python
 from speed_rows import ROWS
 
-NAMES = {"tfddpg": "tfddpg", "sb3": "Stable-Baselines3", "sbx": "SBX"}
 CORES = sorted(os.sched_getaffinity(0))
 
 
 class Worker:
     """One library, paused between blocks."""
 
-    def __init__(self, python: str, library: str, row: str, threads: int, stack: ExitStack) -> None:
-        self.library, self.threads, self._block = library, threads, ROWS[row].block
+    def __init__(
+        self,
+        python: str,
+        library: str,
+        script: str,
+        row: str,
+        block: int,
+        threads: int,
+        stack: ExitStack,
+    ) -> None:
+        self.library, self.threads, self._block = library, threads, block
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self._errors = folder / "errors.txt"
-        script = Path(__file__).with_name("speed_worker.py")
         self._process = subprocess.Popen(
-            [python, script, library, row, str(threads), folder / "run"],
+            [python, Path(__file__).with_name(script), library, row, str(threads), folder / "run"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stack.enter_context(self._errors.open("w")),
@@ -39,19 +46,22 @@ class Worker:
             preexec_fn=lambda: os.sched_setaffinity(0, CORES[:threads]),  # JAX has no other dial
         )
         stack.callback(self._process.communicate)
-        self._first = self._answer()
+        self._first, _ = self._answer()
         self.speeds: list[float] = []
+        self.inside: list[float] = []  # the share of each block spent in timed environments
 
-    def _answer(self) -> float:
+    def _answer(self) -> list[float]:
         line = self._process.stdout.readline()
         if not line:
-            sys.exit(f"{NAMES[self.library]} failed:\n{self._errors.read_text()}")
-        return float(line)
+            sys.exit(f"{self.library} failed:\n{self._errors.read_text()}")
+        return [float(number) for number in line.split()]
 
     def take_turn(self) -> None:
         """Time one more block."""
         print(file=self._process.stdin, flush=True)
-        self.speeds.append(self._block / self._answer())
+        seconds, inside = self._answer()
+        self.speeds.append(self._block / seconds)
+        self.inside.append(inside / seconds)
 
     @property
     def compile_seconds(self) -> float:
@@ -67,9 +77,10 @@ class Worker:
 def measure(row: str, rounds: int, python: str) -> str:
     """One line of the table."""
     with ExitStack() as stack:
-        ours = Worker(sys.executable, "tfddpg", row, len(CORES), stack)
+        job = "speed_worker.py", row, ROWS[row].block
+        ours = Worker(sys.executable, "tfddpg", *job, len(CORES), stack)
         others = [
-            Worker(python, library, row, threads, stack)
+            Worker(python, library, *job, threads, stack)
             for library in ROWS[row].peers
             for threads in sorted({1, len(CORES)})
         ]

@@ -23,14 +23,15 @@ class Turns:
         self._block = row.block
         self._next = row.settings.get("learning_starts", 0) + row.block
         self._since = time.perf_counter()
+        self.inside = 0.0  # seconds of this block that an environment has counted as its own
 
     def __call__(self, steps: int) -> bool:
         if steps < self._next:
             return True
-        print(time.perf_counter() - self._since, file=sys.__stdout__, flush=True)
+        print(time.perf_counter() - self._since, self.inside, file=sys.__stdout__, flush=True)
         self._next += self._block
         going = bool(sys.stdin.readline())
-        self._since = time.perf_counter()
+        self._since, self.inside = time.perf_counter(), 0.0
         return going
 
 

@@ -10,6 +10,19 @@ from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.ops.actions import BoxActions
 
+_SPREAD = {
+    "steps": 320_000,
+    "num_envs": 64,
+    "n_steps": 25,
+    "batch_size": 400,
+    "n_epochs": 6,
+    "learning_rate": 2e-3,
+    "gamma": 0.8,  # an agent can cross the field in about ten steps
+    "gae_lambda": 0.5,
+    "share_policy": True,
+    "use_state": False,  # it is the observations again, which mpe2 would compute a second time
+}
+
 
 class MAPPOConfig(TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
@@ -94,7 +107,47 @@ class MAPPOConfig(TeamConfig):
 
     title: ClassVar[str] = "MAPPO"
     solo_algorithms: ClassVar[str] = "ppo"
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "TFSpread-v0": _SPREAD
+        | {
+            "steps": 2_400_000,
+            "num_envs": 128,
+            "batch_size": 800,
+            "n_epochs": 4,
+            "eval_every": 200_000,
+            "eval_episodes": 100,
+            "checkpoint_every": 400_000,
+        },
+        "simple_spread_v4": _SPREAD,
+        "Rally-v0": {
+            "steps": 600_000,
+            "num_envs": 64,
+            "n_steps": 64,
+            "batch_size": 512,
+            "n_epochs": 4,
+            "learning_rate": 2e-3,
+            "gamma": 0.97,
+            "ent_coef": 0.0,
+            "share_policy": True,
+            "normalize_observations": True,
+            "eval_every": 100_000,
+            "checkpoint_every": 200_000,
+        },
+        "Households-v0": {
+            "steps": 60_000,
+            "num_envs": 8,
+            "n_steps": 96,
+            "batch_size": 192,
+            "n_epochs": 8,
+            "learning_rate": 2e-3,
+            "lr_schedule": "linear",
+            "ent_coef": 0.0,
+            "log_std_init": -0.5,
+            "share_policy": True,
+            "penalty_factor": 0.05,
+            "eval_every": 15_000,
+        },
+    }
     image_preset: ClassVar[Mapping[str, Any]] = {
         "n_steps": 128,
         "batch_size": 32,
