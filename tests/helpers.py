@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +111,13 @@ def one(*values):
     return np.array(values, np.float32)
 
 
+def _eagerly(act, mode, *arguments):
+    from tfddpg.ops.backend import tf
+
+    result = act(*tf.nest.map_structure(tf.constant, arguments), mode)
+    return tf.nest.map_structure(np.asarray, result)
+
+
 class Eager:
     """An agent that learns without being compiled, which is quicker for a few small updates."""
 
@@ -121,6 +129,11 @@ class Eager:
         batch = GymBatch(self.envs, config.seed, needs=config.needs(spec))
         config.check(batch.spec, "the probe")
         self.agent = make_agent(algorithm, batch.spec, config)
+        if spec.team:
+            policy = self.agent.policy
+            policy._compiled = {
+                mode: partial(_eagerly, policy._act, mode) for mode in policy._compiled
+            }
         self.collector = Collector(batch, self.agent.policy, lambda *_: None)
         self.collector.begin()
 

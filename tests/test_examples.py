@@ -30,3 +30,17 @@ def test_both_configs_save_money_with_the_battery(capsys, monkeypatch):
 def test_the_boat_steers_for_the_dock(capsys):
     runpy.run_path(str(ROOT / "examples" / "tensorflow_env.py"), run_name="__main__")
     assert float(re.search(r"pushes with \[ *(\S+)", capsys.readouterr().out)[1]) < -0.5
+
+
+def test_the_team_loop_goes_on_where_it_saved(capsys, monkeypatch):
+    for steps in ("25", "50"):
+        monkeypatch.setattr(sys, "argv", ["team_loop.py", steps])
+        runpy.run_path(str(ROOT / "examples" / "team_loop.py"))
+    assert re.findall(r"step (\d+): return", capsys.readouterr().out) == ["25", "50"]
+
+
+def test_mappo_saves_the_households_money(capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["households.py", "150"])
+    runpy.run_path(str(ROOT / "examples" / "households.py"), run_name="__main__")
+    idle, learnt = map(float, re.findall(r"([\d.]+) with", capsys.readouterr().out))
+    assert learnt < 0.9 * idle

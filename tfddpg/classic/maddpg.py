@@ -19,6 +19,7 @@ from tfddpg.classic.team_networks import Member, Networks, OneActor
 from tfddpg.core.errors import InputError, RunError, brief
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
+from tfddpg.core.settings import mention
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import VECTOR
 from tfddpg.ops.backend import tf
@@ -79,7 +80,7 @@ class MADDPG(Driver[MADDPGConfig]):
             "critic_learning_rate": lr_critic,
         }
         settings = named | settings
-        self.iter = self._draws = self._updates = 0
+        self.iter = self._draws = self._updates = self._trained = 0
         super().__init__(f"MADDPG-{self._sizes}", dir, self._sizes.config(settings), settings)
         self.discount_factor, self.tau = self.config.gamma, self.config.tau
 
@@ -164,16 +165,18 @@ class MADDPG(Driver[MADDPGConfig]):
         return tf.where(own[:, None, None], actions, tf.stop_gradient(actions))
 
     def _update_graph(self, actor: bool, batch: Batch, count: tf.Tensor, only: tf.Tensor) -> Any:
+        raw = batch.inputs
         normalise, group = self._agent.policy.normalise, self._sizes.spec.groups[0]
         batch = batch._replace(
             inputs=normalise(batch.inputs), next_inputs=normalise(batch.next_inputs)
         )
+        self._agent.policy.track(raw, batch.weight > 0)
         only = only if self.config.members(group) else None
         losses = [self._learner.train_critics(batch, count, only).metrics[0]]
         return losses + ([self._learner.train_actors(batch, count, only)] if actor else [])
 
     def update(self, samples: Any, agent_number: int, update_actor: bool = True) -> None:
-        """Train one agent's critic, and then its actor. The others stay exactly as they are.
+        """Train one agent's critic, and then its actor. Unless they share, the others do not move.
 
         Args:
             samples: `(obs, obs_full, action, reward, next_obs, next_obs_full, done)`, batch first.
@@ -181,6 +184,13 @@ class MADDPG(Driver[MADDPGConfig]):
         """
         only = self._sizes.only(agent_number, "agent_number")
         batch = self._sizes.batch(samples, self._agent.policy.layout.columns, self.config.gamma)
+        if not self._updates:
+            names = "normalize_rewards", "n_steps", "policy_delay", "prioritized_replay"
+            mention(
+                dict.fromkeys(names, "update() takes the samples as they are"),
+                self.config,
+                dict(self.config),
+            )
         losses = self._update_one[bool(update_actor)](batch, np.array(self._updates), only)
         self._updates += 1
         if not all(map(math.isfinite, losses)):
@@ -194,7 +204,8 @@ class MADDPG(Driver[MADDPGConfig]):
     def train(self) -> None:
         """One update of all agents and their targets, on a batch from the replay."""
         super().train()
-        self.iter += 1
+        self._trained += 1
+        self.iter += self._trained % self.config.policy_delay == 0
 
     def perceive(
         self, obs: Any, action: Any, reward: Any, next_obs: Any, done: Any, truncated: Any = False
@@ -229,7 +240,8 @@ class MADDPG(Driver[MADDPGConfig]):
             n: np.array([x]) for n, x in flags.items()
         }
         self._agent.store(row)
-        self._just_loaded, self._first, self._left = False, False, ended
+        self._just_loaded, self._left = False, ended
+        self._first = bool((acting & cut).any())  # so that n-step windows stop here
         self._returns += paid
         self._after_storing(float(paid.mean()), bool(ended.all()))
 
@@ -248,7 +260,7 @@ class MADDPG(Driver[MADDPGConfig]):
 
     def state(self) -> State:
         """The episode in progress, and the counters."""
-        counts = np.array([self.iter, self._draws, self._updates])
+        counts = np.array([self.iter, self._draws, self._updates, self._trained])
         arrays = {"returns": self._returns, "left": self._left, "counts": counts}
         return State(arrays, super().state().meta)
 
@@ -256,4 +268,4 @@ class MADDPG(Driver[MADDPGConfig]):
         """Go on from `state`."""
         super().restore(state)
         self._returns, self._left = state.arrays["returns"].copy(), state.arrays["left"]
-        self.iter, self._draws, self._updates = state.arrays["counts"].tolist()
+        self.iter, self._draws, self._updates, self._trained = state.arrays["counts"].tolist()

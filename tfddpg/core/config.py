@@ -56,7 +56,7 @@ class RunSettings(Settings):
     preset: Literal["auto", "none", "sb3"] = setting(
         "auto",
         "What replaces the defaults: the presets for the task and for images, nothing, or what "
-        "Stable-Baselines3 does unasked where the ported configs have no field.",
+        "Stable-Baselines3 does unasked, as the ported configs do where they have no field.",
         fixed=True,
     )
     restore_env: Literal["replay", "reset"] = setting(

@@ -18,7 +18,7 @@ from pydantic import (
     field_validator,
 )
 
-from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.core.errors import InputError, brief, notice, suggestion
 
 
 def setting(default: Any, meaning: str, *, fixed: bool = False, **bounds: Any) -> Any:
@@ -140,3 +140,10 @@ def _put(target: dict[str, Any], key: str, value: Any) -> None:
             _put(inner, inner_key, inner_value)
         value = inner
     target[key] = value
+
+
+def mention(idle: Mapping[str, str], config: Settings, explicit: Mapping[str, Any]) -> None:
+    """Tell the user about those `idle` settings that they changed, each with its reason."""
+    for name, reason in idle.items():
+        if name in explicit and getattr(config, name) != type(config).model_fields[name].default:
+            notice(f"{name} has no effect here: {reason}.")

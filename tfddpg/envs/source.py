@@ -93,7 +93,8 @@ class EnvSource:
         if isinstance(env, ZooView):
             env.limit = max_episode_steps or env.limit
             return Team(env)
-        if hasattr(env, "possible_agents") or isinstance(env, pettingzoo.ParallelEnv):
+        several = hasattr(env, "possible_agents") or isinstance(env, pettingzoo.ParallelEnv)
+        if several and not isinstance(env, gym.Env):
             return Team(env, max_episode_steps)
         if own_limit := isinstance(env, TensorFlowEnv):
             env = env.to_gymnasium(max_episode_steps)
@@ -145,19 +146,23 @@ def tensor_form(env: Made) -> tuple[TensorFlowEnv, int | None] | None:
 def make_up_of(env: Made) -> str:
     """What tells two environments of one name apart: arguments, wrappers and the time limit."""
     if isinstance(env, Team):
-        return env.name
+        given = sorted(getattr(env.unwrapped, "_ezpickle_kwargs", {}).items())
+        return ", ".join([env.name, *(f"{key}={x!r}" for key, x in given if _is_plain(key, x))])
     parts, spec = [name_of(env)], env.unwrapped.spec
     if spec:
         usual = gym.registry[spec.id].kwargs if is_registered(spec.id) else {}
         for key, value in sorted(spec.kwargs.items()):
-            plain = isinstance(value, str | int | float) and key != "render_mode"
-            if plain and value != usual.get(key):
+            if _is_plain(key, value) and value != usual.get(key):
                 parts.append(f"{key}={value!r}")
     names = [type(wrapper).__name__ for wrapper in _wrappers(env)]
     parts += [name for name in names if name not in _BYSTANDERS]
     if limit := _time_limit(env):
         parts.append(f"{limit} steps")
     return ", ".join(parts)
+
+
+def _is_plain(key: str, value: object) -> bool:
+    return isinstance(value, str | int | float) and key != "render_mode"
 
 
 def _wrappers(env: GymEnv) -> Iterator[GymEnv]:

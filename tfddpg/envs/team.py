@@ -1,14 +1,17 @@
 """A PettingZoo parallel environment, with its agents sorted into groups of equal spaces."""
 
-from functools import cached_property
+import contextlib
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.spaces import EnvSpec, Group, Space
 from tfddpg.envs.gym_spaces import from_gymnasium
+
+_tell_once = cache(notice)  # a run makes several environments
 
 
 class Team:
@@ -71,14 +74,19 @@ class Team:
         if declared is None or not written:
             self.env.reset(seed=0)
             try:
-                example = np.asarray(self.env.state())
+                example = self.env.state()
             except (NotImplementedError, AttributeError):
                 return None
-            if declared is None:
-                if example.dtype.kind not in "fiub" or not example.size:
-                    return None
-                return Space.leaf("Box", example.shape, "float32", -np.inf, np.inf)
-        return from_gymnasium(declared, f"the state space of {self.name}")
+        with contextlib.suppress(ValueError):  # which InputError is
+            if declared is not None:
+                return from_gymnasium(declared, "the state space")
+            if (array := np.asarray(example)).dtype.kind in "fiub" and array.size:
+                return Space.leaf("Box", array.shape, "float32", -np.inf, np.inf)
+        _tell_once(
+            f"the state() of {self.name} is not used: it needs to be one array of numbers, or to "
+            "have a state_space of the kinds that observations may have."
+        )
+        return None
 
     def render(self) -> Any:
         """The environment's picture."""

@@ -15,6 +15,18 @@ from tfddpg.envs.team import Team
 from tfddpg.ops.actions import correction_size
 
 _RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
+_NO_LAST_OBSERVATION = (
+    "an agent was truncated without a last observation, so its time limit counts as a true end. "
+    "Return the observations of the last step too."
+)
+_PAID_IN_ABSENCE = (
+    "an agent got a reward for a step in which it did not act. That is logged but not learnt from. "
+    "To have a dead agent share its team's fate, keep it in env.agents and ignore its actions."
+)
+_ENDED_EARLIER = (
+    "the environment's own time limit came before max_episode_steps, which cannot lengthen it. Set "
+    "its own, such as env_kwargs.max_cycles."
+)
 
 
 class TeamStepper:
@@ -31,7 +43,7 @@ class TeamStepper:
             for place, player in enumerate(group.players)
         }
         self._acting: list[list[Any]] = [[] for _ in teams]
-        self._lengths, self._warned = [0] * len(teams), False
+        self._lengths, self._said = [0] * len(teams), set[str]()
 
     def reset(self, which: Sequence[int], seeds: Sequence[int]) -> Outcome:
         """Begin an episode from each seed."""
@@ -91,6 +103,8 @@ class TeamStepper:
                 if agent in acted and actions is not None and self._needs.corrections:
                     size = _correction(group.action, self._parts(agent, actions, row), info)
                     arrays[f"{group.name}/correction"][at] = size
+                if agent not in acted and outcome.reward[row, column]:
+                    self._mention(_PAID_IN_ABSENCE)
                 if agent not in acted and agent not in present:
                     continue
                 ended = read_flag(ends.get(agent, False), "terminated")
@@ -98,7 +112,7 @@ class TeamStepper:
                 if ended or not (cut or agent in present):
                     continue
                 if agent not in seen and cut:
-                    self._mention_no_last_observation(agent)
+                    self._mention(_NO_LAST_OBSERVATION)
                     continue
                 if agent not in seen:
                     raise BadValueError("it is in env.agents, but has no observation")
@@ -112,6 +126,8 @@ class TeamStepper:
         self._acting[index] = acting
         if not acting:
             (outcome.truncated if cut_off else outcome.terminated)[row] = True
+            if cut_off and team.limit and not late:
+                self._mention(_ENDED_EARLIER)
         if self.spec.state and self._needs.state and (acting or cut_off):
             _put(arrays, "state", self.spec.state, row, team.env.state(), "state")
         for key, values in outcome.extras.items():
@@ -143,13 +159,10 @@ class TeamStepper:
                 masks.require_an_option(legal)
                 arrays[f"{group.name}/legal"][at] = legal
 
-    def _mention_no_last_observation(self, agent: Any) -> None:
-        if not self._warned:
-            self._warned = True
-            notice(
-                f"{agent} was truncated without a last observation, so its time limit counts as a "
-                "true end. Return the observations of the last step too."
-            )
+    def _mention(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            notice(text)
 
 
 def _put(arrays: Arrays, prefix: str, space: Space, at: Any, value: Any, what: str) -> None:

@@ -153,6 +153,7 @@ class Rules:
         final = self.scene(state)
         view = final.views[name]
         if self._team:
+            reward = tf.where(self.scene(carry.state).views[name].alive, reward, 0.0)
             alive = tf.logical_and(view.alive, ~terminated[:, None])
             terminated = ~tf.reduce_any(alive, axis=1)
             view = view._replace(alive=alive, acting=alive & ~truncated[:, None])

@@ -26,16 +26,19 @@ def dense(weights: Tensors, name: str, x: tf.Tensor | list[tf.Tensor]) -> tf.Ten
     As a sum over the batch, that gradient is several times slower on XLA's CPU backend.
 
     A list stands for its parts side by side. Each is [P, B, N], or [B, N] if all `P` networks or
-    players have it in common, and then it is never copied `P` times.
+    players have it in common, and then it is never copied `P` times. Likewise, parts with fewer
+    rows than a later one stand for their rows repeated.
     """
     kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
     parts = x if isinstance(x, list) else [x]
     kernels = tf.split(kernel, [p.shape[-1] for p in parts], axis=-2) if parts[1:] else [kernel]
-    ones = tf.ones(
-        [*(parts[0].shape[:-2] or bias.shape[:-1]), parts[0].shape[-2] or tf.shape(x)[-2], 1]
+    rows = parts[0].shape[-2] or tf.shape(x)[-2]
+    total = _product(
+        tf.ones([*(parts[0].shape[:-2] or bias.shape[:-1]), rows, 1]), bias[..., None, :]
     )
-    total = _product(ones, bias[..., None, :])
     for part, own in zip(parts, kernels, strict=True):
+        if parts[1:] and part.shape[-2] > total.shape[-2]:
+            total = tf.concat([total] * (part.shape[-2] // total.shape[-2]), axis=-2)
         total = _product(part, own) + total
     return total
 

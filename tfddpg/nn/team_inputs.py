@@ -11,7 +11,7 @@ from tfddpg.core.config import ObservationSettings
 from tfddpg.core.records import Needs, Scene, View, prefixed, under
 from tfddpg.core.spaces import Arrays, EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Column, Preprocessor
-from tfddpg.ops.arrays import ops_for
+from tfddpg.ops.arrays import Array, ops_for
 
 ALIVE, ACTING, CORRECTION, STATE = "alive", "acting", "correction", "state"
 
@@ -77,6 +77,12 @@ class TeamLayout:
                 np.full((size, players), -1, np.float32) if given is None else given
             )
         return inputs
+
+    def someone_was_cut_off(self, inputs: Arrays) -> Array:
+        """[...] whether the step before these inputs was the last of an agent that lives on."""
+        xp = ops_for(inputs[f"{self.spec.groups[0].name}/{ALIVE}"])
+        cut = [inputs[f"{name}/{ALIVE}"] & ~inputs[f"{name}/{ACTING}"] for name in self.groups]
+        return xp.sum(xp.cast(xp.concat(cut), "float32"), -1) > 0
 
     @property
     def vectors(self) -> dict[str, int]:

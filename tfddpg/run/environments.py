@@ -7,12 +7,12 @@ from typing import Any
 
 from tfddpg.core.config import AlgorithmConfig, RunSettings
 from tfddpg.core.errors import InputError
+from tfddpg.core.settings import mention
 from tfddpg.envs.source import EnvLike, EnvSource, Made, is_registered, spec_of, tensor_form
 from tfddpg.envs.stepper import require_alike
 from tfddpg.envs.tensor_env import GymView
 from tfddpg.envs.tensor_team import ZooView
 from tfddpg.envs.workers import Workers
-from tfddpg.run.settings import mention
 
 
 class Maker:

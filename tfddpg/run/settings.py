@@ -5,14 +5,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from tfddpg.algorithms.mappo.ported import split_ported
+from tfddpg.algorithms.mappo.ported import MAPPOBaseConfig, read_ported
 from tfddpg.algorithms.registry import config_class
 from tfddpg.algorithms.sb3_configs import from_policy_kwargs
 from tfddpg.algorithms.shared.ported import PortedConfig
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, notice
-from tfddpg.core.settings import Settings, merge
+from tfddpg.core.settings import Settings, mention, merge
 from tfddpg.core.spaces import EnvSpec
 from tfddpg.nn.inputs import image_leaves
 
@@ -25,7 +25,9 @@ def explicit_settings(algorithm: str, config: ConfigLike, **options: Any) -> dic
     """What the user asked for. Later layers win, and `options` that are not None win over all."""
     layers = config if isinstance(config, list | tuple) else [{} if config is None else config]
     given = {name: value for name, value in options.items() if value is not None}
-    merged = merge(*[_read_layer(algorithm, layer) for layer in layers], given)
+    read = [*(_read_layer(algorithm, layer) for layer in layers), given]
+    ported = algorithm == "mappo" and any("algorithm_name" in layer for layer in read)
+    merged = read_ported(read) if ported else merge(*read)
     return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in merged.items()}
 
 
@@ -36,8 +38,8 @@ def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
                 f"{type(layer).__name__} holds settings for {layer.algorithm}, but this is "
                 f'{algorithm}. Call tfddpg.train("{layer.algorithm}", ...), or pass another config.'
             )
-        mention(layer.idle(), layer, dict(layer))
-        return layer.to_settings()
+        if not isinstance(layer, MAPPOBaseConfig):
+            return layer.to_settings()
     if isinstance(layer, Settings):
         return layer.model_dump(exclude_unset=True)
     if not isinstance(layer, Mapping | str | os.PathLike):
@@ -46,12 +48,6 @@ def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
             f"{brief(layer)}."
         )
     settings = merge(layer if isinstance(layer, Mapping) else read_config(layer))
-    if algorithm == "mappo" and "algorithm_name" in settings:
-        ported, others = split_ported(settings)
-        unasked = {"seed": "seed", "num_env_steps": "steps"}  # a resumed run keeps its own
-        left_out = [own for field, own in unasked.items() if field not in settings]
-        read = {k: v for k, v in _read_layer(algorithm, ported).items() if k not in left_out}
-        return {**read, **_read_layer(algorithm, others)}
     nested = from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, config_class(algorithm))
     for name in nested.keys() & settings.keys():
         raise InputError(f"{name} is set both by itself and by policy_kwargs. Give one of them.")
@@ -129,10 +125,3 @@ def mention_idle(config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, 
     """Tell the user about settings that they changed to no effect."""
     images, others = _image_counts(spec, config)
     mention(config.idle(spec, bool(images), bool(others)), config, explicit)
-
-
-def mention(idle: Mapping[str, str], config: Settings, explicit: Mapping[str, Any]) -> None:
-    """The same for these settings, each with its reason."""
-    for name, reason in idle.items():
-        if name in explicit and getattr(config, name) != type(config).model_fields[name].default:
-            notice(f"{name} has no effect here: {reason}.")

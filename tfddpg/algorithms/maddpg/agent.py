@@ -138,7 +138,7 @@ class MADDPGLearner:
             actions = self._of_those(
                 self.actors.choose(outputs, inputs, count, "climb"), inputs, ACTING
             )
-            losses = {name: -q[0] for name, q in self.critics(seen, actions, climb=True).items()}
+            losses = {name: -q for name, q in self.critics.to_climb(seen, actions).items()}
             for name, own in self.actors.actions.items():
                 values, logits = tf.split(
                     outputs[name], [own.boxes.size, own.choices.size], axis=-1

@@ -14,6 +14,8 @@ from tfddpg.nn.team_inputs import TeamLayout
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
 
+MOST_OPTIONS_TRIED = 16
+
 
 class Actors:
     """Each agent's actor sees its own observation alone."""
@@ -66,41 +68,66 @@ class Critics:
 
     def __init__(self, layout: TeamLayout, config: MADDPGConfig, actors: Actors) -> None:
         self.senses = senses = Senses("critic", layout, config)
-        self._central, self._actions = config.central_critic, actors.actions
-        self._own = {g.name: not self._central or config.is_shared(g) for g in layout.spec.groups}
         self.widths = {name: own.players * own.size for name, own in actors.actions.items()}
-        self._heads = {}
-        for name, scope in senses.scopes.items():
-            size = senses.sizes[name] + sum(self.widths.values()) * self._central
-            size += actors.actions[name].size * self._own[name]
+        self._central, columns = config.central_critic, np.arange(sum(self.widths.values()))
+        self._actions, self._heads, self._sees_own, self._mine = actors.actions, {}, {}, {}
+        start = 0
+        for group in layout.spec.groups:
+            name, own = group.name, actors.actions[group.name]
+            self._sees_own[name] = not self._central or config.is_shared(group)
+            mine = columns - start == np.arange(self.widths[name])[:, None]
+            self._mine[name] = mine.reshape(own.players, own.size, -1).astype(np.float32)
+            start += self.widths[name]
+            inputs = (
+                senses.sizes[name] + len(columns) * self._central + own.size * self._sees_own[name]
+            )
             self._heads[name] = [
-                MLP(scope / f"q{i}", size, config.critic_widths, 1, config, OUTPUT_BOUND)
+                MLP(
+                    senses.scopes[name] / f"q{i}",
+                    inputs,
+                    config.critic_widths,
+                    1,
+                    config,
+                    OUTPUT_BOUND,
+                )
                 for i in range(config.n_critics)
             ]
 
-    def __call__(self, seen: dict[str, Parts], actions: Tensors, *, climb: bool = False) -> Tensors:
-        """By group, [critics, P, B] values of the [P, B, A] actions, given `senses`.
+    def _parts(self, group: str, seen: Parts, own: tf.Tensor, joint: tf.Tensor) -> Parts:
+        return seen + [own] * self._sees_own[group] + [joint] * self._central
 
-        To `climb`, only the first critic runs, and each agent's value has a gradient for that
-        agent's action alone.
-        """
-        joint, values = tf.stop_gradient(side_by_side(actions)), {}
+    def __call__(self, seen: dict[str, Parts], actions: Tensors) -> Tensors:
+        """By group, [critics, P, B] values of the [P, B, A] actions, given `senses`."""
+        joint, values = side_by_side(actions), {}
         with tf.name_scope("critics"):
             for name, heads in self._heads.items():
-                parts = seen[name] + [actions[name]] * self._own[name]
-                if self._central:
-                    parts.append(joint + self._own_share(name, actions[name]) if climb else joint)
-                values[name] = tf.stack(
-                    [head(parts)[..., 0] for head in heads[: 1 if climb else None]]
-                )
+                parts = self._parts(name, seen[name], actions[name], joint)
+                values[name] = tf.stack([head(parts)[..., 0] for head in heads])
         return values
 
-    def _own_share(self, group: str, action: tf.Tensor) -> tf.Tensor:
-        """[P, B, joint] zeros, in which each agent's own columns carry its action's gradient."""
-        players, batch, _ = action.shape
-        mine = np.eye(players, dtype=np.float32)[:, None, :, None]
-        zeros = tf.reshape(
-            mine * (action - tf.stop_gradient(action))[:, :, None], [players, batch, -1]
-        )
-        widths, place = list(self.widths.values()), list(self.widths).index(group)
-        return tf.pad(zeros, [[0, 0], [0, 0], [sum(widths[:place]), sum(widths[place + 1 :])]])
+    def _instead(self, group: str, seen: Parts, own: tf.Tensor, joint: tf.Tensor) -> tf.Tensor:
+        """[P, B] first critics' values, each with its agent's part of `joint` replaced by `own`."""
+        mine = self._mine[group]  # [P, A, joint]
+        joint = joint * (1 - mine.sum(axis=1, keepdims=True)) + tf.matmul(own, mine)
+        return self._heads[group][0](self._parts(group, seen, own, joint))[..., 0]
+
+    def to_climb(self, seen: dict[str, Parts], actions: Tensors) -> Tensors:
+        """By group, [P, B] values, each with a gradient for its own agent's action alone.
+
+        An action that is one choice among few has every option valued. A critic's slope at a
+        one-hot is pinned down by no data, and an actor can follow it to the worse option.
+        """
+        joint, values = tf.stop_gradient(side_by_side(actions)), {}
+        for name, action in actions.items():
+            own, (players, batch, size) = self._actions[name], action.shape
+            if (own.boxes.size, own.choices.count) != (0, 1) or size > MOST_OPTIONS_TRIED:
+                values[name] = self._instead(name, seen[name], action, joint)
+                continue
+            others = tf.concat([joint] * size, axis=0)
+            options = np.eye(size, dtype=np.float32).repeat(batch, axis=0)
+            options = tf.broadcast_to(options, [players, *options.shape])
+            table = tf.reshape(
+                self._instead(name, seen[name], options, others), [players, size, batch]
+            )
+            values[name] = tf.reduce_sum(tf.transpose(table, [0, 2, 1]) * action, axis=-1)
+        return values

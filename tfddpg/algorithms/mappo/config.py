@@ -190,6 +190,9 @@ class MAPPOConfig(TeamConfig):
             require_float_boxes(group.action, self.title, env_name)
         require_room(self.layout(spec).columns, self.rollout_size)
 
+    def sb3_preset(self) -> dict[str, Any]:
+        return super().sb3_preset() | {"scale_actions": False}
+
     @classmethod
     def weight_settings(cls) -> set[str]:
         own = "value_norm scale_actions recurrent gru_size gru_layers"

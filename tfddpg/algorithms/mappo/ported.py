@@ -1,14 +1,14 @@
 """CommonPower's config for MAPPO, and what it means in the library's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.shared.ported import PortedConfig
-from tfddpg.core.errors import InputError
-from tfddpg.core.settings import setting, with_default
+from tfddpg.core.errors import InputError, notice
+from tfddpg.core.settings import mention, merge, setting, with_default
 
 #: Fields that are one of the library's settings under another name, or the same.
 _SAME = {
@@ -114,7 +114,9 @@ class MAPPOBaseConfig(PortedConfig):
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:
-        if self.use_popart and self.use_valuenorm and "use_valuenorm" in self.model_fields_set:
+        if self.use_popart and "use_valuenorm" not in self.model_fields_set:
+            self.__dict__["use_valuenorm"] = False
+        if self.use_popart and self.use_valuenorm:
             raise ValueError(
                 "use_popart and use_valuenorm exclude each other, but both are true. Turn one off."
             )
@@ -128,6 +130,7 @@ class MAPPOBaseConfig(PortedConfig):
         return naive or self.use_recurrent_policy, naive
 
     def idle(self) -> dict[str, str]:
+        """Fields that others leave without an effect, each with the reason."""
         (recurrent, naive), name = self._memory(), self.algorithm_name
         decided = {
             "use_centralized_V": name != "ippo",
@@ -161,13 +164,12 @@ class MAPPOBaseConfig(PortedConfig):
         settings = {own: getattr(self, field) for field, own in _SAME.items() if field not in idle}
         running = "running" if self.use_valuenorm else "none"
         settings |= {
-            "preset": "none",
+            "preset": "sb3",
             "device": "cuda" if self.cuda else "cpu",
             "deterministic_ops": self.cuda and self.cuda_deterministic,
             "central_critic": self.algorithm_name != "ippo",
             "net_arch": [self.hidden_size] * (self.layer_N + 1),
             "activation": "relu" if self.use_ReLU else "tanh",
-            "scale_actions": False,
             "value_norm": "popart" if self.use_popart else running,
             "recurrent": recurrent,
             "lr_schedule": "linear" if self.use_linear_lr_decay else "constant",
@@ -190,13 +192,31 @@ class MAPPOBaseConfig(PortedConfig):
                 f"GRU sequences, but a rollout has {config.sequences}. Lower it, or raise "
                 "n_rollout_threads."
             )
-        return -(-config.sequences // self.num_mini_batch) * config.steps_per_sequence
+        each = -(-config.sequences // self.num_mini_batch)
+        if (count := -(-config.sequences // each)) != self.num_mini_batch:
+            notice(f"num_mini_batch={self.num_mini_batch} does not fit, and becomes {count}.")
+        return each * config.steps_per_sequence
 
 
-def split_ported(settings: Mapping[str, Any]) -> tuple[MAPPOBaseConfig, dict[str, Any]]:
-    """Settings that hold `algorithm_name`, as the ported config and the rest."""
-    fields = MAPPOBaseConfig.model_fields
-    usual = MAPPOConfig.model_fields["steps"].default
-    required = {"seed": 0, "num_env_steps": settings.get("steps", usual)}
-    ported = MAPPOBaseConfig(**required | {k: v for k, v in settings.items() if k in fields})
-    return ported, {name: value for name, value in settings.items() if name not in fields}
+def read_ported(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The library's settings for layers in either spelling, of which one holds `algorithm_name`.
+
+    One of the library's names also sets its field, and so what is derived from that.
+    """
+    fields, given, own = MAPPOBaseConfig.model_fields, dict[str, Any](), dict[str, Any]()
+    for layer in layers:
+        for name in layer.keys() & fields:
+            own.pop(_SAME.get(name, name), None)
+        wider = {"share_policy": "alike", "max_grad_norm": None, "huber_delta": None}
+        ported = {k: v for k, v in layer.items() if k in fields and wider.get(k, ...) != v}
+        own = merge(own, {name: value for name, value in layer.items() if name not in ported})
+        given |= ported
+        given |= {
+            field: own[name] for field, name in _SAME.items() if name != field and own.get(name)
+        }
+    given |= {"use_eval": True} if own.get("eval_every") else {}
+    unset = {"seed": 0, "num_env_steps": MAPPOConfig.model_fields["steps"].default}
+    config = MAPPOBaseConfig(**unset | given)
+    mention(config.idle(), config, given)
+    left_out = {_SAME[field] for field in unset.keys() - given.keys()}  # a resumed run has its own
+    return {k: v for k, v in config.to_settings().items() if k not in left_out} | own

@@ -15,7 +15,7 @@ from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.seeding import generator
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.data.priorities import Priorities
@@ -167,7 +167,7 @@ class OffPolicyAgent:
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """Store a trajectory of tensors, and do a round of updates."""
         assert isinstance(self.replay, DeviceReplay)
-        return self._round_graph(self.replay.pack(_rows_of(trajectory, self.policy.spec)))
+        return self._round_graph(self.replay.pack(_rows_of(trajectory, self.policy)))
 
     def _track_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
         self._track_rows(dict(zip(self._tracked, columns, strict=True)))
@@ -184,7 +184,7 @@ class OffPolicyAgent:
 
     def learn(self, trajectory: Trajectory) -> None:
         """Store a trajectory and, once warm-up is over, do a round of updates."""
-        rows = _rows_of(trajectory, self.policy.spec)
+        rows = _rows_of(trajectory, self.policy)
         if isinstance(self.replay, DeviceReplay):
             if not self._warm:
                 self._warm = self.replay.count + len(rows["reward"]) >= self._config.learning_starts
@@ -270,9 +270,11 @@ class OffPolicyAgent:
         return self._update.function.get_concrete_function(*specs).graph.as_graph_def()
 
 
-def _rows_of(trajectory: Trajectory, spec: EnvSpec) -> Arrays:
+def _rows_of(trajectory: Trajectory, policy: HeadPolicy | TeamPolicy) -> Arrays:
     """A trajectory's steps as [T * B, ...] columns of the replay."""
-    xp = ops_for(trajectory.valid)
+    xp, spec, first = ops_for(trajectory.valid), policy.spec, trajectory.first
+    if isinstance(policy, TeamPolicy):  # n-step windows must stop where that agent can bootstrap
+        first = first | policy.layout.someone_was_cut_off(trajectory.inputs)
     reward = xp.concat([trajectory.reward[group.name] for group in spec.groups])
     steps = {
         **prefixed("inputs", trajectory.inputs),
@@ -280,7 +282,7 @@ def _rows_of(trajectory: Trajectory, spec: EnvSpec) -> Arrays:
         "action": trajectory.record["action"],
         "reward": reward if spec.team else reward[..., 0],
         "terminated": trajectory.terminated,
-        "first": trajectory.first,
+        "first": first,
         "valid": trajectory.valid,
     }
     return {name: xp.reshape(array, (-1, *array.shape[2:])) for name, array in steps.items()}

@@ -20,10 +20,6 @@ class PortedConfig(Settings):
         type(self)(**given | {name: value})  # it raises `InputError`, and changes nothing
         super().__setattr__(name, value)
 
-    def idle(self) -> dict[str, str]:
-        """Fields that others leave without an effect, each with the reason."""
-        return {}
-
     def to_settings(self) -> dict[str, Any]:
         """The same in the library's own names, as `config` takes them."""
         raise NotImplementedError

@@ -1,0 +1,162 @@
+"""MADDPG's update, against one that is written out agent by agent."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from numpy.testing import assert_allclose
+
+from tests.helpers import Eager, put_weights
+from tests.probes import Spaces
+from tests.team_probes import Shifts, Side
+from tfddpg.algorithms.shared.learner import Batch
+from tfddpg.ops.backend import tf
+
+SETTINGS = {"net_arch": [5], "activation": "tanh", "learning_starts": 0, "saturation_penalty": 0}
+AGENTS = [("group0", "0/"), ("group0", "1/"), ("group1", "")]
+
+
+def prepared(env, **settings):
+    """A run whose networks and targets are all unlike, and a batch of 8 steps."""
+    run, rng = (
+        Eager("maddpg", env, SETTINGS | {"train_freq": 8} | settings),
+        np.random.default_rng(0),
+    )
+    start = {n.partition("/")[2]: rng.normal(0, 0.5, a.shape) for n, a in run.arrays().items()}
+    put_weights(run.agent, start)
+    steps = tf.nest.map_structure(lambda x: x[:, 0], run.rollout())
+    reward = tf.concat(list(steps.reward.values()), 1)
+    return run, Batch(
+        steps.inputs,
+        steps.record["action"],
+        reward,
+        tf.fill([8], 0.9),
+        steps.next_inputs,
+        tf.ones(8),
+    )
+
+
+def network(arrays, prefix):
+    weights = {
+        n.removeprefix(prefix): tf.constant(a) for n, a in arrays.items() if n.startswith(prefix)
+    }
+
+    def run(x):
+        hidden = tf.tanh(x @ weights["layer0/kernel"] + weights["layer0/bias"])
+        return hidden @ weights["output/kernel"] + weights["output/bias"]
+
+    return weights, run
+
+
+def views(inputs):
+    return [*tf.unstack(inputs["group0/vector"], axis=1), inputs["group1/vector"][:, 0]]
+
+
+def test_one_update_has_each_agents_own_gradient_clipped_by_its_own_norm():
+    odd = partial(Spaces, spaces.Box(-1, 1, (3,)), spaces.Box(0, 9, (2,)))
+    run, batch = prepared(partial(Side, Spaces, Spaces, odd), n_critics=2, max_grad_norm=0.3)
+    batch = batch._replace(reward=batch.reward * [1.0, -4.0, 9.0])
+    old = run.arrays()
+    run.agent.learner.update(batch, tf.constant(0, tf.int64))
+    new, now, later = run.arrays(), views(batch.inputs), views(batch.next_inputs)
+
+    def q(arrays, path, seen, actions):
+        return network(arrays, path)[1](tf.concat([tf.ones([8, 3]), *seen, *actions], 1))[:, 0]
+
+    def actions(part, seen):
+        pairs = zip(AGENTS, seen, strict=True)
+        return [tf.tanh(network(old, f"{part}/{g}/actor/{k}")[1](x)) for (g, k), x in pairs]
+
+    def check(gradients, adam):
+        scale = min(1, 0.3 / float(tf.linalg.global_norm(list(gradients.values()))))
+        for name, gradient in gradients.items():
+            assert_allclose(new[f"optimiser/{adam}/{name}"], 0.1 * scale * gradient, atol=1e-6)
+        return scale
+
+    scales = []
+    for i, (group, k) in enumerate(AGENTS):
+        paths, ahead = (
+            [f"{group}/critic/q{j}/{k}" for j in range(2)],
+            actions("weights/target", later),
+        )
+        lowest = tf.minimum(*(q(old, f"weights/target/{path}", later, ahead) for path in paths))
+        target, gradients = batch.reward[:, i] + 0.9 * lowest, {}
+        for path in paths:
+            weights, critic = network(old, f"weights/{path}")
+            with tf.GradientTape() as tape:
+                tape.watch(weights)
+                value = critic(tf.concat([tf.ones([8, 3]), *now, batch.action], 1))[:, 0]
+                loss = tf.reduce_mean((value - target) ** 2)
+            gradients |= {path + name: x for name, x in tape.gradient(loss, weights).items()}
+        scales.append(check(gradients, f"critic_adam/{group}/mean"))
+
+        weights, actor = network(old, f"policy/{group}/actor/{k}")
+        with tf.GradientTape() as tape:
+            tape.watch(weights)
+            joint = actions("policy", now)
+            joint[i] = tf.tanh(actor(now[i]))
+            loss = -tf.reduce_mean(q(new, f"weights/{paths[0]}", now, joint))
+        gradients = {f"{group}/actor/{k}{n}": x for n, x in tape.gradient(loss, weights).items()}
+        check(gradients, f"actor_adam/{group}/mean")
+        name = f"{paths[1]}output/bias"
+        moved = 0.99 * old[f"weights/target/{name}"] + 0.01 * new[f"weights/{name}"]
+        assert_allclose(new[f"weights/target/{name}"], moved, atol=1e-6)
+    assert len(set(scales)) == 3
+
+
+def test_the_dead_do_not_bootstrap_the_cut_off_do_and_the_absent_have_no_error():
+    run, batch = prepared(Shifts)
+    learner, count = run.agent.learner, tf.constant(0, tf.int64)
+    targets = learner._td_targets(batch, count)["group0"].numpy()
+    assert (targets[0, 1], targets[2, 3]) == (1, 1) and abs(targets[1, 2] - 1) > 0.01
+    error = learner.train_critics(batch, count).error.numpy()
+    assert (error[:, :4] != 0).tolist() == [[1, 1, 0, 0], [1, 1, 1, 0], [0, 1, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("discrete", "name", "value"),
+    [
+        (False, "target_policy_noise", 0.3),
+        (False, "huber_delta", 0.01),
+        (False, "policy_delay", 2),
+        (False, "critic_weight_decay", 0.1),
+        (False, "noise_sigma", 0.5),
+        (True, "gumbel_temperature", 0.2),
+        (True, "logit_penalty", 1.0),
+    ],
+)
+def test_a_setting_changes_the_update(discrete, name, value):
+    def moments(**settings):
+        run, batch = prepared(partial(Shifts, discrete), **settings)
+        run.agent.learner.update(batch, tf.constant(0, tf.int64))
+        return np.concatenate([a.ravel() for n, a in run.arrays().items() if "/mean/" in n])
+
+    assert np.abs(moments() - moments(**{name: value})).max() > 1e-5
+
+
+def test_an_n_step_window_stops_where_one_agent_is_cut_off():
+    run = Eager(
+        "maddpg",
+        Shifts,
+        SETTINGS | {"train_freq": 4, "n_steps": 3, "batch_size": 2, "gradient_steps": 1},
+    )
+    run.learn()
+    windows = run.agent.replay.gather(tf.range(4, dtype=tf.int64))
+    assert windows["length"].numpy().tolist() == [3, 2, 1, 1]
+    assert windows["next_inputs/group0/alive"].numpy()[:3, 1].all()
+
+
+def test_an_actor_climbs_the_values_of_its_options_and_not_the_slope_at_one():
+    run, batch = prepared(partial(Shifts, True), share_policy=True)
+    critics, rng = run.agent.learner.critics, np.random.default_rng(0)
+    seen, taken = critics.senses(batch.inputs), tf.one_hot(rng.integers(2, size=(3, 8)), 2)
+    with tf.GradientTape() as tape:
+        tape.watch(taken)
+        values = critics.to_climb(seen, {"group0": taken})["group0"]
+    gradient = tape.gradient(values, taken)
+    for agent, option in np.ndindex(3, 2):
+        other = taken.numpy()
+        other[agent] = np.eye(2)[option]
+        expected = critics(seen, {"group0": tf.constant(other)})["group0"][0, agent]
+        assert_allclose(gradient[agent, :, option], expected, atol=1e-5)
