@@ -1,4 +1,4 @@
-"""The separate environment in which Stable-Baselines3, SBX and TorchRL live."""
+"""The separate environment in which Stable-Baselines3, SBX, TorchRL and mctx live."""
 
 import subprocess
 import sys

@@ -8,17 +8,23 @@ if TYPE_CHECKING:
     from tfddpg.algorithms.maddpg.config import MADDPGConfig
     from tfddpg.algorithms.mappo.config import MAPPOConfig
     from tfddpg.algorithms.mappo.ported import MAPPOBaseConfig
+    from tfddpg.algorithms.muzero.config import MuZeroConfig
     from tfddpg.algorithms.ppo.config import PPOConfig
     from tfddpg.algorithms.sac.config import SACConfig
     from tfddpg.algorithms.sb3_configs import SB3AlgorithmBaseConfig, SB3PPOConfig, SB3SACConfig
     from tfddpg.algorithms.td3.config import TD3Config
     from tfddpg.classic.ddpg import DDPG
+    from tfddpg.classic.history import Env_Wrapper
     from tfddpg.classic.maddpg import MADDPG
+    from tfddpg.classic.muzero import MuZero_Agent
+    from tfddpg.classic.muzero_models import Dynamics_Model, Prediction_Model, Representation_Model
     from tfddpg.classic.networks import ActorNetwork, CriticNetwork
     from tfddpg.classic.noise import OUNoise
     from tfddpg.classic.replay_buffer import ReplayBuffer
+    from tfddpg.classic.searches import MCTS, naive_search
     from tfddpg.core.errors import InputError, RunError
     from tfddpg.envs.tensor_env import TensorFlowEnv
+    from tfddpg.envs.tensor_game import TensorFlowGame
     from tfddpg.envs.tensor_team import TensorFlowTeam
     from tfddpg.run.trained import load
     from tfddpg.run.training import train
@@ -28,16 +34,23 @@ __version__ = "0.1.0"
 __all__ = [
     "DDPG",
     "MADDPG",
+    "MCTS",
     "ActorNetwork",
     "CriticNetwork",
     "DDPGConfig",
+    "Dynamics_Model",
+    "Env_Wrapper",
     "InputError",
     "MADDPGConfig",
     "MAPPOBaseConfig",
     "MAPPOConfig",
+    "MuZeroConfig",
+    "MuZero_Agent",
     "OUNoise",
     "PPOConfig",
+    "Prediction_Model",
     "ReplayBuffer",
+    "Representation_Model",
     "RunError",
     "SACConfig",
     "SB3AlgorithmBaseConfig",
@@ -45,8 +58,10 @@ __all__ = [
     "SB3SACConfig",
     "TD3Config",
     "TensorFlowEnv",
+    "TensorFlowGame",
     "TensorFlowTeam",
     "load",
+    "naive_search",
     "train",
 ]
 
@@ -71,12 +86,23 @@ _HOMES = {
     "MAPPOConfig": "algorithms.mappo.config",
     "MAPPOBaseConfig": "algorithms.mappo.ported",
     "TensorFlowTeam": "envs.tensor_team",
+    "MuZeroConfig": "algorithms.muzero.config",
+    "TensorFlowGame": "envs.tensor_game",
+    "MuZero_Agent": "classic.muzero",
+    "MCTS": "classic.searches",
+    "naive_search": "classic.searches",
+    "Env_Wrapper": "classic.history",
+    "Representation_Model": "classic.muzero_models",
+    "Dynamics_Model": "classic.muzero_models",
+    "Prediction_Model": "classic.muzero_models",
     "load": "run.trained",
     "train": "run.training",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "search":
+        return import_module("tfddpg.search")
     if name not in _HOMES:
         raise AttributeError(f"module 'tfddpg' has no attribute {name!r}")
     return getattr(import_module(f"tfddpg.{_HOMES[name]}"), name)

@@ -101,7 +101,7 @@ def test_an_own_loop_resumes_bit_for_bit_at_the_saved_step_plus_one(discrete):
 def test_bad_arguments_are_refused_by_name():
     team = MADDPG(4, 2, **SMALL)
     for call, said in [
-        (lambda: MADDPG(4, 0), "whole numbers"),
+        (lambda: MADDPG(4, 0), "action_size should be a whole number"),
         (lambda: MADDPG(4, 2, num_envs=2), "only where tfddpg steps"),
         (lambda: team.act(OBS), r"\[N, B, S\], with N=3"),
         (lambda: team.target_act(0, OBS), "number of agents, 3, and not an index"),

@@ -154,7 +154,7 @@ def test_a_correction_is_the_squared_distance_and_minus_one_where_none_is_given(
         ("ppo", Shifts, {}, "single agent.*multi-agent.*Use mappo or maddpg"),
         ("maddpg", Walk, {}, "single-agent one. Use ddpg, td3 or sac"),
         ("mappo", "CartPole-v1", {}, "single-agent one. Use ppo"),
-        ("maddpg", "classic/tictactoe-v3", {}, "turn-based.*parallel environment"),
+        ("maddpg", "classic/tictactoe-v3", {}, "turn-based.*muzero"),
         ("maddpg", simple_spread_v4.env, {}, "turn-based.*Use its parallel_env"),
         ("mappo", "mpe/simple_tag-v4", {"share_policy": True}, "equal spaces.*share_policy=alike"),
         ("mappo", Shifts, {"share_policy": "some"}, "true, false or alike"),

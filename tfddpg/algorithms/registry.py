@@ -16,6 +16,7 @@ ALGORITHMS = {
     "ppo": "PPOConfig",
     "maddpg": "MADDPGConfig",
     "mappo": "MAPPOConfig",
+    "muzero": "MuZeroConfig",
 }
 
 

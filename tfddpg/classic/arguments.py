@@ -1,6 +1,6 @@
 """The ported classes' arguments, in the library's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -139,12 +139,22 @@ def action_box(size: int, low: Any, high: Any, algorithm: str) -> Space:
     return space
 
 
-def require_usable(config: AlgorithmConfig, settings: Mapping[str, Any]) -> None:
+def require_usable(
+    config: AlgorithmConfig, settings: Mapping[str, Any], more: Iterable[str] = ()
+) -> None:
     """Refuse settings that a class without an environment cannot act on."""
-    if unusable := sorted(settings.keys() & _NEED_AN_ENV):
+    if unusable := sorted(settings.keys() & {*_NEED_AN_ENV, *more}):
         raise InputError(
             f"{', '.join(unusable)} can take effect only where tfddpg steps the environment. "
             "Do that part in your own loop, or use tfddpg.train."
         )
     if config.encoder:
         raise InputError("encoder needs tfddpg.train: the ported classes build their own.")
+
+
+def require_whole(**sizes: Any) -> list[int]:
+    """The sizes, if each is a whole number from 1."""
+    for name, size in sizes.items():
+        if not isinstance(size, Integral) or int(size) < 1:
+            raise InputError(f"{name} should be a whole number from 1, but is {brief(size)}.")
+    return [int(size) for size in sizes.values()]

@@ -37,6 +37,7 @@ class DDPG(Driver[DDPGConfig]):
     """
 
     _algorithm = "ddpg"
+    _agent: OffPolicyAgent
 
     def __init__(
         self,

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from tfddpg.algorithms.muzero.agent import MuZeroAgent
 from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
-from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig, least_bytes_per_step
+from tfddpg.algorithms.shared.replay_config import ReplayConfig, least_bytes_per_step
 from tfddpg.classic.keeper import Keeper
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
@@ -23,7 +24,7 @@ from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
 from tfddpg.storage.run_writer import versions
 
-C = TypeVar("C", bound=OffPolicyConfig)
+C = TypeVar("C", bound=ReplayConfig)
 
 
 class Driver(ABC, Generic[C]):
@@ -35,7 +36,7 @@ class Driver(ABC, Generic[C]):
     """
 
     _algorithm: ClassVar[str]
-    _agent: OffPolicyAgent
+    _agent: OffPolicyAgent | MuZeroAgent
 
     def __init__(
         self, name: str, dir: str | os.PathLike[str] | None, config: C, settings: Mapping[str, Any]

@@ -51,6 +51,7 @@ class MADDPG(Driver[MADDPGConfig]):
     """
 
     _algorithm = "maddpg"
+    _agent: OffPolicyAgent
     _left: np.ndarray  # [N]: whose episode the last step ended
 
     def __init__(

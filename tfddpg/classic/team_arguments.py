@@ -8,7 +8,7 @@ import numpy as np
 
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.shared.learner import Batch
-from tfddpg.classic.arguments import action_box, numbers, require_usable
+from tfddpg.classic.arguments import action_box, numbers, require_usable, require_whole
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.spaces import Arrays, EnvSpec, Group, Space
 from tfddpg.nn.inputs import LEGAL, VECTOR, Column
@@ -35,17 +35,8 @@ class TeamSizes:
     def __init__(
         self, seen: Any, size: Any, agents: Any, low: Any, high: Any, discrete: bool
     ) -> None:
-        if not all(isinstance(n, Integral) and int(n) >= 1 for n in (seen, size, agents)):
-            raise InputError(
-                "Expected state_size, action_size and num_agents as whole numbers from 1, but got "
-                f"{brief(seen)}, {brief(size)} and {brief(agents)}."
-            )
-        self.seen, self.size, self.agents, self.discrete = (
-            int(seen),
-            int(size),
-            int(agents),
-            discrete,
-        )
+        sizes = require_whole(state_size=seen, action_size=size, num_agents=agents)
+        (self.seen, self.size, self.agents), self.discrete = sizes, discrete
         box = action_box(self.size, low, high, "MADDPG")
         if discrete and ((box.low != -1) | (box.high != 1)).any():
             raise InputError(

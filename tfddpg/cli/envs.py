@@ -6,7 +6,7 @@ import gymnasium as gym
 import pettingzoo
 
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.envs.builtin import TASKS, TEAM_TASKS
+from tfddpg.envs.builtin import GAMES, TASKS, TEAM_TASKS
 
 
 def show_envs() -> None:
@@ -15,7 +15,7 @@ def show_envs() -> None:
     for name, task in TASKS.items():
         print(f"  {name}: {task.summary}")
     print("\nBuilt-in tasks for several agents:")
-    for name, (_, summary) in TEAM_TASKS.items():
+    for name, (_, summary) in (TEAM_TASKS | GAMES).items():
         print(f"  {name}: {summary}")
     print("\nTasks with presets:")
     for algorithm in ALGORITHMS:
@@ -23,7 +23,7 @@ def show_envs() -> None:
     print("\nGymnasium's ids (some need the box2d or mujoco extra):")
     _show_ids(gym.registry.keys() - TASKS.keys())
     print("\nPettingZoo's ids (and with the mpe extra, mpe/simple_spread-v4 and its family):")
-    _show_ids(pettingzoo.parallel_registry.keys() - TEAM_TASKS.keys())
+    _show_ids({*pettingzoo.parallel_registry, *pettingzoo.aec_registry} - {*TEAM_TASKS, *GAMES})
     print("\nYour own: --env module:callable, --env file.py:callable or --env module:EnvId")
 
 

@@ -20,6 +20,10 @@ def _set_option(meaning: str) -> Callable[..., Any]:
 _config_option = click.option(
     "--config", "config_file", metavar="FILE", help="Settings as JSON, YAML or TOML."
 )
+_stored_set_option = _set_option(
+    "env_kwargs.NAME, max_episode_steps, num_simulations, a model of your own and the like. "
+    "Repeatable."
+)
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -76,10 +80,8 @@ def train(
 @cli.command("eval")
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
-@_set_option(
-    "env_kwargs.NAME, max_episode_steps, eval_max_steps, seconds_per_frame, encoder or device. "
-    "Repeatable."
-)
+@_stored_set_option
+@click.option("--opponent", metavar="NAME", help="In a game: random, minimax or minimax:DEPTH.")
 @click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
 @click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="S")
@@ -90,6 +92,19 @@ def evaluate(**options: Any) -> None:
     from tfddpg.cli.evaluate import evaluate_run
 
     evaluate_run(**options)
+
+
+@cli.command()
+@click.argument("run")
+@click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
+@_stored_set_option
+@click.option("--checkpoint", default="last", show_default=True, metavar="last|best|STEP")
+@click.option("--second", is_flag=True, help="Let the agent begin.")
+def play(**options: Any) -> None:
+    """Play a board game against the policy of RUN, in the terminal."""
+    from tfddpg.cli.play import play_run
+
+    play_run(**options)
 
 
 @cli.command()

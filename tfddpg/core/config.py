@@ -204,7 +204,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         if spec.team:
             raise InputError(
                 f"{self.title} trains a single agent, but {env_name} is a multi-agent (PettingZoo) "
-                f"environment, with {listed(spec.players)}. Use mappo or maddpg."
+                f"environment, with {listed(spec.players)}. Use "
+                + ("muzero for a game of two." if spec.turns else "mappo or maddpg.")
             )
 
     def needs(self, spec: EnvSpec) -> Needs:
@@ -213,7 +214,11 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
         """The team of each agent, for logs. Empty for a single agent."""
-        return {}
+        return {name: name for name in spec.players} if spec.team else {}
+
+    def opponent(self, spec: EnvSpec) -> str | None:
+        """Whom evaluations play against, in a game."""
+        return None
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         """Raise `InputError` if the algorithm cannot learn this environment."""

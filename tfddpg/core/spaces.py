@@ -225,11 +225,13 @@ class EnvSpec:
     Attributes:
         state: The space of a global state, if there is one.
         team: Whether observations and actions come by agent, as PettingZoo's do.
+        turns: Whether one of those agents acts at a time.
     """
 
     groups: tuple[Group, ...]
     state: Space | None = None
     team: bool = False
+    turns: bool = False
 
     @staticmethod
     def single(observation: Space, action: Space) -> EnvSpec:
@@ -238,7 +240,7 @@ class EnvSpec:
 
     @property
     def solo(self) -> Group:
-        """The group of a single-agent environment."""
+        """The one group of a single agent, or of a game between equals."""
         (group,) = self.groups
         return group
 
@@ -265,7 +267,7 @@ class EnvSpec:
     def has_players_of(self, other: EnvSpec) -> bool:
         """Whether both have the same players in the same groups."""
         ours, theirs = ([(g.name, g.players) for g in spec.groups] for spec in (self, other))
-        return ours == theirs
+        return ours == theirs and self.turns == other.turns
 
     def to_json(self) -> dict[str, Any]:
         """Plain data that `from_json` reads."""
@@ -279,7 +281,7 @@ class EnvSpec:
             for group in self.groups
         ]
         team = {"team": True, "state": self.state and self.state.to_json()} if self.team else {}
-        return {"groups": groups, **team}
+        return {"groups": groups, **team, **({"turns": True} if self.turns else {})}
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> EnvSpec:
@@ -292,6 +294,7 @@ class EnvSpec:
             ),
             read(data["state"]) if data.get("state") else None,
             data.get("team", False),
+            data.get("turns", False),
         )
 
     def __str__(self) -> str:

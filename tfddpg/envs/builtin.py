@@ -38,3 +38,12 @@ TEAM_TASKS = {
 
 for _name, (_entry_point, _) in TEAM_TASKS.items():
     pettingzoo.register("parallel", _name, _entry_point)
+
+#: The same for turn-based games.
+GAMES = {
+    "TFTicTacToe-v0": ("tfddpg.envs.boards:tic_tac_toe", "classic/tictactoe-v3, in TensorFlow"),
+    "TFConnectFour-v0": ("tfddpg.envs.boards:connect_four", "classic/connect_four-v3, likewise"),
+}
+
+for _name, (_entry_point, _) in GAMES.items():
+    pettingzoo.register("aec", _name, _entry_point)

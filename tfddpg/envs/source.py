@@ -16,12 +16,13 @@ from tfddpg.envs.gym_spaces import from_gymnasium
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.team import Team
 from tfddpg.envs.tensor_env import GymView, TensorFlowEnv
+from tfddpg.envs.tensor_game import GameView
 from tfddpg.envs.tensor_team import TensorFlowTeam, ZooView
 
 GymEnv = gym.Env[Any, Any]
 #: An environment that has been made.
 Made = GymEnv | Team
-_Object: TypeAlias = GymEnv | pettingzoo.ParallelEnv | TensorFlowEnv
+_Object: TypeAlias = GymEnv | pettingzoo.ParallelEnv | pettingzoo.AECEnv | TensorFlowEnv
 EnvLike: TypeAlias = str | _Object | Callable[..., _Object]
 
 _FORMS = "a Gymnasium or PettingZoo id, module:callable or file.py:callable"
@@ -90,8 +91,8 @@ class EnvSource:
             ) from None
         if isinstance(env, TensorFlowTeam):
             env = env.to_pettingzoo()
-        if isinstance(env, ZooView):
-            env.limit = max_episode_steps or env.limit
+        if view := _view_of(env):
+            view.limit = max_episode_steps or view.limit
             return Team(env)
         several = hasattr(env, "possible_agents") or isinstance(env, pettingzoo.ParallelEnv)
         if several and not isinstance(env, gym.Env):
@@ -136,11 +137,16 @@ def name_of(env: Made) -> str:
 def tensor_form(env: Made) -> tuple[TensorFlowEnv, int | None] | None:
     """The TensorFlow environment inside and its time limit, unless a wrapper needs Python."""
     if isinstance(env, Team):
-        return (env.env.inner, env.env.limit) if isinstance(env.env, ZooView) else None
+        return (view.inner, view.limit) if (view := _view_of(env.env)) else None
     inner, idle = env.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
     if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in _wrappers(env)):
         return inner.inner, _time_limit(env)
     return None
+
+
+def _view_of(env: Any) -> ZooView | None:
+    view = env.parallel if isinstance(env, GameView) else env
+    return view if isinstance(view, ZooView) else None
 
 
 def make_up_of(env: Made) -> str:

@@ -24,6 +24,7 @@ from tfddpg.envs.results import (
 )
 from tfddpg.envs.source import GymEnv, Made, spec_of
 from tfddpg.envs.team_stepper import TeamStepper
+from tfddpg.envs.turn_stepper import TurnStepper
 
 
 class Stepper:
@@ -131,7 +132,8 @@ def make_stepper(
     envs: Sequence[Any], needs: Needs, names: Sequence[str] | None = None
 ) -> Stepper | TeamStepper:
     """The stepper that suits these environments. `names` is how errors call each."""
-    kind = TeamStepper if spec_of(envs[0]).team else Stepper
+    spec = spec_of(envs[0])
+    kind = TurnStepper if spec.turns else TeamStepper if spec.team else Stepper
     return kind(envs, needs, names or env_names(len(envs)))
 
 

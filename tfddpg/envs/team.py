@@ -1,4 +1,4 @@
-"""A PettingZoo parallel environment, with its agents sorted into groups of equal spaces."""
+"""A PettingZoo environment, with its agents sorted into groups of equal spaces."""
 
 import contextlib
 from functools import cache, cached_property
@@ -26,14 +26,7 @@ class Team:
         self.env, self.limit = env, limit
         self.unwrapped = getattr(env, "unwrapped", env)
         self.name = str(getattr(env, "metadata", {}).get("name") or type(self.unwrapped).__name__)
-        if isinstance(env, AECEnv) or hasattr(env, "agent_iter"):
-            way = "Pass a parallel environment, whose agents act at the same time"
-            if env.metadata.get("is_parallelizable"):
-                way = "Use its parallel_env, or wrap it in pettingzoo.utils.aec_to_parallel"
-            raise InputError(
-                f"{self.name} is turn-based (an AEC environment), but maddpg and mappo need all "
-                f"agents to act at once, and the other algorithms a single agent. {way}."
-            )
+        self.turns = isinstance(env, AECEnv) or hasattr(env, "agent_iter")
         possible = list(getattr(env, "possible_agents", ()))
         self.agents = {str(agent): agent for agent in possible}
         if not possible or len(self.agents) < len(possible):
@@ -53,7 +46,7 @@ class Team:
                 found.append((spaces, players := []))
             players.append(name)
         groups = [Group(f"group{i}", tuple(names), *s) for i, (s, names) in enumerate(found)]
-        return EnvSpec(tuple(groups), self._state_space(), team=True)
+        return EnvSpec(tuple(groups), None if self.turns else self._state_space(), True, self.turns)
 
     def _space(self, kind: str, name: str) -> Space:
         try:

@@ -64,19 +64,25 @@ class TeamStepper:
             {key: np.full(count, np.nan) for key in self._needs.info_keys},
         )
         for row, index in enumerate(which):
-            env = self._teams[index].env
             try:
                 if actions is None:
-                    seen, *_, infos = reset_result(env, seeds[row])
-                    self._lengths[index], self._acting[index] = 0, []
-                    self._read(outcome, row, index, (seen, {}, {}, {}, infos), None)
+                    self._lengths[index] = 0
+                    self._begin(outcome, row, index, seeds[row])
                 else:
-                    given = {a: self._action(a, actions, row) for a in self._acting[index]}
                     self._lengths[index] += 1
-                    self._read(outcome, row, index, step_result(env.step(given)), actions)
+                    self._advance(outcome, row, index, actions)
             except BadValueError as error:
                 raise RunError(f"{self._names[index]} gave bad data: {error}") from None
         return outcome
+
+    def _begin(self, outcome: Outcome, row: int, index: int, seed: int) -> None:
+        seen, *_, infos = reset_result(self._teams[index].env, seed)
+        self._acting[index] = []
+        self._read(outcome, row, index, (seen, {}, {}, {}, infos), None)
+
+    def _advance(self, outcome: Outcome, row: int, index: int, actions: Arrays) -> None:
+        given = {agent: self._action(agent, actions, row) for agent in self._acting[index]}
+        self._read(outcome, row, index, step_result(self._teams[index].env.step(given)), actions)
 
     def _parts(self, agent: Any, actions: Arrays, row: int) -> Arrays:
         group, place = self._seats[agent]
@@ -130,6 +136,9 @@ class TeamStepper:
                 self._mention(_ENDED_EARLIER)
         if self.spec.state and self._needs.state and (acting or cut_off):
             _put(arrays, "state", self.spec.state, row, team.env.state(), "state")
+        self._note_extras(outcome, row, infos)
+
+    def _note_extras(self, outcome: Outcome, row: int, infos: Mapping[Any, Any]) -> None:
         for key, values in outcome.extras.items():
             numbers = [x for info in infos.values() if not np.isnan(x := read_extra(info, key))]
             values[row] = np.mean(numbers) if numbers else read_extra(infos, key)

@@ -11,6 +11,7 @@ from tfddpg.core.spaces import BadValueError, EnvSpec, Space, field_name
 from tfddpg.envs.gym_spaces import from_gymnasium
 from tfddpg.envs.team import Team
 from tfddpg.envs.tensor_env import TensorFlowEnv
+from tfddpg.envs.tensor_game import TensorFlowGame
 from tfddpg.envs.tensor_team import TensorFlowTeam
 from tfddpg.ops.actions import correction_size
 from tfddpg.ops.backend import tf
@@ -118,15 +119,18 @@ class Rules:
         leaves = self._leaves(self.group.observation, raw, "observation", self._by_player)
         alive = self._team.alive(state) if self._team else None
         alive = self._everyone if alive is None else self._by_player(alive, (), "bool", "alive")
-        legal = whole = None
+        acting, legal, whole = alive, None, None
+        if isinstance(self._env, TensorFlowGame):
+            mover = self._shaped(self._env.mover(state), (), "int32", "mover")
+            acting = tf.equal(mover[:, None], tf.range(len(self.group.players))) & alive
         if self._options:
             legal = self._env.action_masks(state) if mask_in(raw) is None else mask_in(raw)
         if legal is not None:
             legal = self._by_player(legal, (sum(self._options),), "bool", "action mask")
-            legal |= ~alive[..., None]
+            legal |= ~acting[..., None]
         if self._team and self._state:
             whole = self._leaves(self._state, self._team.global_state(state), "state", self._shaped)
-        return Scene({self.group.name: View(leaves, alive, alive, legal)}, whole)
+        return Scene({self.group.name: View(leaves, alive, acting, legal)}, whole)
 
     def advance(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
         """One step, after which an episode that ended has begun anew."""
@@ -156,7 +160,8 @@ class Rules:
             reward = tf.where(self.scene(carry.state).views[name].alive, reward, 0.0)
             alive = tf.logical_and(view.alive, ~terminated[:, None])
             terminated = ~tf.reduce_any(alive, axis=1)
-            view = view._replace(alive=alive, acting=alive & ~truncated[:, None])
+            acting = view.acting if self.spec.turns else ~truncated[:, None]
+            view = view._replace(alive=alive, acting=alive & acting)
         if view.legal is not None:  # the last step's mask may well be empty
             view = view._replace(legal=view.legal | self._stuck(view)[..., None])
         if self._needs and self._needs.corrections and CORRECTED_KEY in info:

@@ -125,6 +125,9 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
         group, before = self._batch.rules.group, self.agents
         view, self._scene = scene.views[group.name], scene
         seen, infos, self.agents = {}, {}, []
+        self.acting = [
+            a for a, acts in zip(self.possible_agents, view.acting[0], strict=True) if acts
+        ]
         for place, agent in enumerate(self.possible_agents):
             self.agents += [agent] * bool(view.alive[0, place])
             if view.alive[0, place] or agent in before:

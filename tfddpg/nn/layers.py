@@ -146,7 +146,10 @@ class Conv:
         )
         self._stride, self._padding = stride, padding.upper()
 
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+    def linear(self, x: tf.Tensor) -> tf.Tensor:
+        """The same without the ReLU."""
         weights = self._read()
-        x = tf.nn.conv2d(x, weights["kernel"], self._stride, self._padding)
-        return tf.nn.relu(x + weights["bias"])
+        return tf.nn.conv2d(x, weights["kernel"], self._stride, self._padding) + weights["bias"]
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.nn.relu(self.linear(x))

@@ -66,6 +66,13 @@ class Block:
         self._members, self._flat = members, (members, -1) if members else (-1,)
         self.variable = tf.Variable(self._joined(arrays), trainable, name="weights")
 
+    @staticmethod
+    def around(name: str, variable: tf.Variable) -> Block:
+        """A block of one tensor that lives in a variable of someone else's."""
+        block = Block({name: variable.numpy()})
+        block.variable = variable
+        return block
+
     def _joined(self, arrays: Arrays) -> Any:
         parts = [arrays[name] for name in self._shapes]
         xp = ops_for(parts[0])

@@ -82,6 +82,22 @@ class Key:
         """Standard Gumbel numbers. The argmax of logits plus these is a draw from the softmax."""
         return -tf.math.log(-tf.math.log(self.uniform(shape)))
 
+    def log_gamma(self, shape: Sequence[int], alpha: float) -> tf.Tensor:
+        """Logarithms of Gamma(alpha) numbers (Marsaglia & Tsang 2000). Their softmax is Dirichlet.
+
+        Each has six tries, of which one is accepted but for about one time in 10^8.
+        """
+        d = alpha + 2 / 3
+        result = tf.zeros([self.size, *shape])
+        normals, uniforms = (
+            tf.unstack(x([6, *shape]), axis=1) for x in (self.normal, self.uniform)
+        )
+        for normal, uniform in zip(normals, uniforms, strict=True):
+            cube = tf.maximum(1 + normal / math.sqrt(9 * d), 1e-10) ** 3
+            bound = 0.5 * tf.square(normal) + d * (1 - cube + tf.math.log(cube))
+            result = tf.where(tf.math.log(uniform) < bound, tf.math.log(d * cube), result)
+        return result + tf.math.log(self.uniform(shape)) / alpha
+
     def integers(self, shape: Sequence[int], low: int, high: int) -> tf.Tensor:
         """Int64 numbers from `low` up to but not including `high`."""
         return low + tf.cast(self._draw(shape, 62), tf.int64) % (high - low)

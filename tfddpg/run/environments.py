@@ -11,6 +11,7 @@ from tfddpg.core.settings import mention
 from tfddpg.envs.source import EnvLike, EnvSource, Made, is_registered, spec_of, tensor_form
 from tfddpg.envs.stepper import require_alike
 from tfddpg.envs.tensor_env import GymView
+from tfddpg.envs.tensor_game import GameView
 from tfddpg.envs.tensor_team import ZooView
 from tfddpg.envs.workers import Workers
 
@@ -72,7 +73,7 @@ def _check_subprocesses(maker: Maker, config: RunSettings) -> None:
             "Each subprocess makes environments of its own, so it needs an id or a function, and "
             "eval_in_place off. For one environment that exists already, leave subprocesses at 0."
         )
-    if isinstance(maker.first(config).unwrapped, GymView | ZooView):
+    if isinstance(maker.first(config).unwrapped, GymView | ZooView | GameView):
         raise InputError(
             "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, and "
             "take off its wrappers so that it compiles."

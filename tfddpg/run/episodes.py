@@ -33,8 +33,9 @@ def breakdown(
     prefix: str, returns: Mapping[str, float], teams: Mapping[str, str]
 ) -> dict[str, float]:
     """Points for each agent's return, and for the mean over each team."""
+    teams = {agent: team for agent, team in teams.items() if agent in returns}
     points = {f"{prefix}/agent/{agent}": returns[agent] for agent in teams}
-    for team in dict.fromkeys(teams.values()):
+    for team in dict.fromkeys(team for agent, team in teams.items() if team != agent):
         members = [returns[agent] for agent in teams if teams[agent] == team]
         points[f"{prefix}/team/{team}"] = sum(members) / len(members)
     return points

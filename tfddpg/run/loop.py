@@ -82,7 +82,11 @@ class Loop:
         self._evaluator = None
         if plan.eval_envs:
             self._evaluator = Evaluator(
-                plan.eval_envs, config.eval_episodes, config.seed, config.eval_max_steps
+                plan.eval_envs,
+                config.eval_episodes,
+                config.seed,
+                config.eval_max_steps,
+                opponent=plan.opponent,
             )
         self._evaluates_at_boundaries = True
         in_place = any(each is plan.envs[0] for each in plan.eval_envs)

@@ -8,7 +8,7 @@ from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.envs.references import load_callable
 
 #: The settings that can name a model.
-ROLES = ("encoder",)
+ROLES = "encoder", "representation", "dynamics", "prediction"
 OBJECT = "(object)"
 
 
@@ -32,7 +32,7 @@ def take_models(
 def attach(config: NetworkSettings, models: Mapping[str, Any]) -> None:
     """Give a config the models that it needs, and no others."""
     for role in ROLES:
-        stored = getattr(config, role)
+        stored = getattr(config, role, None)
         if stored and role not in models:
             typed = "FILE.py:FUNCTION" if stored == OBJECT else stored
             raise InputError(
@@ -40,5 +40,5 @@ def attach(config: NetworkSettings, models: Mapping[str, Any]) -> None:
                 f'Pass it again: --set {role}={typed}, or in Python models={{"{role}": ...}}.'
             )
         if not stored and role in models:
-            raise InputError(f"This run has the built-in {role}, and cannot take another.")
+            raise InputError(f"This run has no {role} of your own, and cannot take one.")
     config.models.update(models)

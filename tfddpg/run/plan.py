@@ -24,6 +24,7 @@ from tfddpg.envs.source import (
 from tfddpg.envs.workers import Workers
 from tfddpg.run.environments import Maker, evaluation_envs, training_envs
 from tfddpg.run.models import attach
+from tfddpg.run.opponents import Opponent
 from tfddpg.run.settings import fixed_changes, mention_idle, new_settings, resumed_settings
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
@@ -42,6 +43,7 @@ class Plan:
     envs: list[Made]  # just one, if `workers` or a graph hold the batch
     workers: Workers | None
     eval_envs: list[Made]  # `envs[0]` itself where there can be only one
+    opponent: Opponent | None
     resume: Checkpoint | None
     changes: dict[str, str]
     init_from: Checkpoint | None
@@ -122,6 +124,9 @@ def make_plan(
     attach(config, models)
     envs, workers = training_envs(maker, config, explicit, stack)
     evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
+    opponent = None
+    if evaluation and (name := config.opponent(spec) or ""):
+        opponent = Opponent(name, spec, name_of(evaluation[0]), config.seed)
     mention_idle(config, spec, explicit)
     if writer is None:
         writer = _lock(folder, stack)
@@ -136,7 +141,17 @@ def make_plan(
         versions=versions(),
     )
     return Plan(
-        identity, config, spec, writer, envs, workers, evaluation, resume, changes, init_from
+        identity,
+        config,
+        spec,
+        writer,
+        envs,
+        workers,
+        evaluation,
+        opponent,
+        resume,
+        changes,
+        init_from,
     )
 
 

@@ -9,7 +9,7 @@ from tfddpg.core.errors import InputError, brief, listed, notice, suggestion
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.records import Actions, Scene, View
-from tfddpg.core.spaces import SOLO, Arrays, BadValueError, Group, field_name
+from tfddpg.core.spaces import Arrays, BadValueError, Group, field_name
 from tfddpg.envs.forms import blank_value
 
 _NO_AGENT = "common"  # PettingZoo allows this key beside the agents'
@@ -24,13 +24,19 @@ class SceneReader:
 
     def read(self, observation: Any, masks: Any) -> tuple[Scene, int, bool]:
         """The scene, the number of its environments, and whether they came as a batch."""
-        seen, given = {SOLO: observation}, {SOLO: masks}
-        if self._spec.team:
+        if self._is_bare(observation):
+            seen, given = ({self._spec.players[0]: x} for x in (observation, masks))
+        else:
             seen = self._by_agent(observation, "observations")
             given = self._by_agent(masks, "action_masks") if masks is not None else {}
         groups = {player: group for group in self._spec.groups for player in group.players}
         read = {player: self._observation(groups[player], player, x) for player, x in seen.items()}
         batches = {batch for _, batch in read.values()}
+        if self._spec.turns and len(read) > 1:
+            raise InputError(
+                "In a turn-based game, predict takes the observation of the player to move alone, "
+                f"but got those of {listed(list(read))}."
+            )
         if len(batches) > 1:
             raise InputError(
                 "predict needs as many observations of each agent, but got batches of shape "
@@ -65,14 +71,22 @@ class SceneReader:
 
     def answer(self, actions: Actions, observation: Any, batched: bool) -> Any:
         """Actions nested as their space is, and for a team under the keys of `observation`."""
-        keys = {str(key): key for key in observation} if self._spec.team else {SOLO: SOLO}
+        bare, first = self._is_bare(observation), self._spec.players[0]
+        keys = {first: first} if bare else {str(key): key for key in observation}
         rows, answers = slice(None) if batched else 0, {}
         for group in self._spec.groups:
             for place, player in enumerate(group.players):
                 if player in keys:
                     leaves = {name: a[rows, place] for name, a in actions[group.name].items()}
                     answers[keys[player]] = group.action.join(leaves)
-        return answers if self._spec.team else answers[SOLO]
+        return answers[first] if bare else answers
+
+    def _is_bare(self, observation: Any) -> bool:
+        """Whether it is one player's. In a game the mover's may come with its name or without."""
+        named = isinstance(observation, Mapping) and any(
+            str(k) in self._spec.players for k in observation
+        )
+        return not self._spec.team or (self._spec.turns and not named)
 
     def _by_agent(self, values: Any, what: str) -> dict[str, Any]:
         players = self._spec.players

@@ -99,10 +99,12 @@ def _read_state(state: Any, inputs: Arrays, memory: Arrays) -> tuple[Arrays, Arr
     return under("inputs", state), under("memory", state)
 
 
-def from_checkpoint(checkpoint: Checkpoint, models: Mapping[str, Any], device: str) -> TrainedAgent:
+def from_checkpoint(
+    checkpoint: Checkpoint, models: Mapping[str, Any], device: str, *changes: Mapping[str, Any]
+) -> TrainedAgent:
     """The policy in a checkpoint."""
     manifest = checkpoint.manifest
-    config = config_class(manifest.algorithm).layered(manifest.config, {"device": device})
+    config = config_class(manifest.algorithm).layered(manifest.config, {"device": device}, *changes)
     attach(config, models)
     from tfddpg.ops.devices import on_device  # TensorFlow loads only now
 

@@ -105,10 +105,14 @@ class Critics:
                 values[name] = tf.stack([head(parts)[..., 0] for head in heads])
         return values
 
-    def _instead(self, group: str, seen: Parts, own: tf.Tensor, joint: tf.Tensor) -> tf.Tensor:
-        """[P, B] first critics' values, each with its agent's part of `joint` replaced by `own`."""
-        mine = self._mine[group]  # [P, A, joint]
-        joint = joint * (1 - mine.sum(axis=1, keepdims=True)) + tf.matmul(own, mine)
+    def _instead(
+        self, group: str, seen: Parts, own: tf.Tensor, placed: tf.Tensor, joint: tf.Tensor
+    ) -> tf.Tensor:
+        """[P, B] first critics' values, each for its agent's `own` action in place of `joint`'s.
+
+        `placed` is `own` in its columns of the joint action, and zero in the others.
+        """
+        joint = joint * (1 - self._mine[group].sum(axis=1, keepdims=True)) + placed
         return self._heads[group][0](self._parts(group, seen, own, joint))[..., 0]
 
     def to_climb(self, seen: dict[str, Parts], actions: Tensors) -> Tensors:
@@ -121,13 +125,15 @@ class Critics:
         for name, action in actions.items():
             own, (players, batch, size) = self._actions[name], action.shape
             if (own.boxes.size, own.choices.count) != (0, 1) or size > MOST_OPTIONS_TRIED:
-                values[name] = self._instead(name, seen[name], action, joint)
+                values[name] = self._instead(
+                    name, seen[name], action, tf.matmul(action, self._mine[name]), joint
+                )
                 continue
             others = tf.concat([joint] * size, axis=0)
-            options = np.eye(size, dtype=np.float32).repeat(batch, axis=0)
-            options = tf.broadcast_to(options, [players, *options.shape])
+            each = np.stack([np.eye(size, dtype=np.float32)] * players), self._mine[name]
+            options, placed = (tf.repeat(x, batch, axis=1) for x in each)
             table = tf.reshape(
-                self._instead(name, seen[name], options, others), [players, size, batch]
+                self._instead(name, seen[name], options, placed, others), [players, size, batch]
             )
             values[name] = tf.reduce_sum(tf.transpose(table, [0, 2, 1]) * action, axis=-1)
         return values

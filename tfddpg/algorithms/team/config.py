@@ -80,6 +80,11 @@ class TeamConfig(AlgorithmConfig):
         return usual | self.teams
 
     def check_players(self, spec: EnvSpec, env_name: str) -> None:
+        if spec.turns:
+            raise InputError(
+                f"{self.title} needs all agents to act at once, but {env_name} is turn-based (an "
+                "AEC environment). Use its parallel_env if it has one, or muzero for a game of two."
+            )
         if not spec.team:
             raise InputError(
                 f"{self.title} trains the agents of a PettingZoo parallel environment, but "

@@ -1,0 +1,267 @@
+"""The agent around MuZero's learner: its replay, reanalysis, and when to update."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfddpg.algorithms.muzero.config import MuZeroConfig
+from tfddpg.algorithms.muzero.learner import MuZeroLearner, Sample
+from tfddpg.algorithms.muzero.networks import Model
+from tfddpg.algorithms.muzero.policy import TURN, SearchPolicy
+from tfddpg.algorithms.shared.meter import Meter
+from tfddpg.core.errors import RunError, notice
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.records import Chunks, Trajectory, prefixed, under
+from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.data.device_replay import DeviceReplay
+from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.priorities import Priorities
+from tfddpg.data.sequences import SearchTable, Window
+from tfddpg.nn.inputs import VECTOR, Column
+from tfddpg.nn.weights import Saved, Tensors, counter
+from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.backend import tf
+from tfddpg.ops.compiled import Nested
+from tfddpg.ops.keys import key
+from tfddpg.ops.loops import repeat
+from tfddpg.ops.schedules import factor_at
+
+_SIDES = "inputs", "next_inputs"
+
+
+class MuZeroAgent:
+    """Stores what it is given, reanalyses, then updates.
+
+    With vector inputs, a whole round is one compiled call. With images or convolutions, or with
+    `grow`, observations are kept on the host and each update is a call of its own.
+    """
+
+    def __init__(
+        self,
+        policy: SearchPolicy,
+        config: MuZeroConfig,
+        *,
+        target: Model | None = None,
+        grow: bool = False,
+    ) -> None:
+        self.policy, self._config, self.learner = (
+            policy,
+            config,
+            MuZeroLearner(policy, config, target),
+        )
+        self.rollout_length = config.train_freq
+        self.joins_graph = not (grow or policy.layout.images or policy.model.convolves)
+        columns = {"reward": Column((), "float32")}
+        for side in _SIDES:
+            columns |= prefixed(side, policy.layout.columns)
+        capacity = config.buffer_size if grow else config.rows_needed
+        kind = DeviceReplay if self.joins_graph else HostReplay
+        self.replay = kind(columns, capacity, envs=config.num_envs, n_steps=1)
+        self.table = SearchTable(capacity, policy.model.actions, config.num_envs)
+        self._priorities = Priorities(capacity) if config.prioritized_replay else None
+        self._updates, self._meter = counter(), Meter(MuZeroLearner.tags)
+        self._warned = False
+        self._round = Nested(self.learn_in_graph, "learn")
+        self._store, self._draw = (
+            Nested(self._store_graph, "store"),
+            Nested(self._draw_graph, "draw"),
+        )
+        self._update = Nested(self._update_graph, "update")
+        self._pick = Nested(self._pick_graph, "pick")
+        self._reanalyse = Nested(self._reanalyse_graph, "reanalyse")
+        self._value = Nested(self._value_graph, "value")
+
+    # In the graph
+
+    def _store_graph(self, rows: Tensors) -> tf.Tensor:
+        numbers = self.table.add(rows)
+        self.policy.track(under("inputs", rows), tf.ones_like(numbers, tf.bool))
+        if self._priorities:
+            self._priorities.add(numbers)
+        return numbers[-1]
+
+    def _draw_graph(self) -> tuple[tf.Tensor, tf.Tensor, Window]:
+        config, count = self._config, self.table.added.read_value()
+        draw_key = key(config.seed, "replay", self._updates)
+        numbers, weight = self.table.sample(config.batch_size, draw_key), tf.ones(config.batch_size)
+        if self._priorities:
+            beta = 1 - factor_at("linear", count, config.steps) * (1 - config.priority_beta)
+            numbers, weight = self._priorities.sample(config.batch_size, draw_key, count, beta)
+        shape = config.unroll_steps, config.n_steps
+        return numbers, weight, self.table.window(numbers, *shape, self.policy.discount)
+
+    def _sample(
+        self, numbers: Array, weight: Array, window: Window, read: Callable[[Array], Arrays]
+    ) -> Sample:
+        xp, config, following = ops_for(numbers), self._config, {}
+        if config.consistency_coef:
+            rows = numbers + config.num_envs * np.arange(config.unroll_steps)[:, None]
+            following = under(
+                "next_inputs", read(xp.reshape(xp.where(window.real[:-1], rows, numbers), (-1,)))
+            )
+        bootstraps = under("next_inputs", read(xp.reshape(window.last, (-1,))))
+        return Sample(window, weight, under("inputs", read(numbers)), bootstraps, following)
+
+    def _update_graph(self, numbers: tf.Tensor, sample: Sample) -> tf.Tensor:
+        config = self._config
+        rate = factor_at(config.lr_schedule, self.table.added - config.round_size, config.steps)
+        metrics, error = self.learner.update(sample, self._updates.read_value(), rate)
+        if self._priorities:
+            self._priorities.update(numbers, (tf.abs(error) + 1e-6) ** config.priority_alpha)
+        self._updates.assign_add(1)
+        return metrics
+
+    def _pick_graph(self) -> tf.Tensor:
+        pick_key = key(self._config.seed, "reanalyse", self.table.added)
+        return self.table.sample(self._config.reanalysed_per_round, pick_key)
+
+    def _reanalyse_graph(self, numbers: tf.Tensor, inputs: Tensors) -> tf.Tensor:
+        found = self.policy.search(inputs)
+        self.table.revise(numbers, found.value, found.policy)
+        return tf.reduce_mean(found.value)
+
+    def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+        """Store a trajectory of tensors and, once warm-up is over, do a round."""
+        config, replay, (rows, repeats) = self._config, self.replay, self._rows_of(trajectory)
+        assert isinstance(replay, DeviceReplay)
+        replay.add(replay.pack(rows))
+        self._store_graph(rows)
+        if config.reanalyse:
+            numbers = self._pick_graph()
+            self._reanalyse_graph(numbers, under("inputs", replay.gather(numbers)))
+
+        def update() -> tf.Tensor:
+            numbers, weight, window = self._draw_graph()
+            return self._update_graph(numbers, self._sample(numbers, weight, window, replay.gather))
+
+        updates = tf.where(self.table.added >= config.learning_starts, config.updates_per_round, 0)
+        sums = repeat(updates, update, tf.zeros(len(MuZeroLearner.tags)))
+        return [tf.concat([[repeats, tf.cast(updates, tf.float32)], sums], axis=0)]
+
+    def _value_graph(self, inputs: Tensors) -> tf.Tensor:
+        model = self.policy.model
+        return model.root(model.represent(self.policy.normalise(inputs)))[2]
+
+    # On either side
+
+    def _rows_of(self, trajectory: Trajectory) -> tuple[Arrays, Array]:
+        """A trajectory's steps as [T * B, ...] columns, and how often a player moved twice running.
+
+        In a game, a move's reward is half of what it earned its player beyond the opponent.
+        """
+        xp, reward = ops_for(trajectory.valid), trajectory.reward[self.policy.spec.solo.name]
+        reward, repeats = reward[..., 0] - reward[..., -1] * self.policy.spec.turns, 0.0
+        if TURN in trajectory.inputs:
+            turn = trajectory.inputs[TURN]
+            reward = reward * (0.5 - xp.cast(turn[..., 1], "float32"))
+            again = turn & trajectory.next_inputs[TURN] & ~trajectory.terminated[..., None]
+            repeats = xp.sum(xp.reshape(xp.cast(again, "float32"), (-1,)), 0)
+        steps = {"reward": reward, "terminated": trajectory.terminated, "first": trajectory.first}
+        for side in _SIDES:
+            steps |= prefixed(
+                side, {n: getattr(trajectory, side)[n] for n in self.policy.layout.columns}
+            )
+        steps |= trajectory.record
+        return {name: xp.reshape(x, (-1, *x.shape[2:])) for name, x in steps.items()}, repeats
+
+    # On the host
+
+    def learn(self, trajectory: Trajectory) -> None:
+        """Store a trajectory and, once warm-up is over, do a round."""
+        if self.joins_graph:
+            self.take(self._round(trajectory))
+            return
+        rows, repeats = self._rows_of(trajectory)
+        _require_alternation(repeats)
+        self.store(rows)
+        self.reanalyse()
+        if self.replay.count >= self._config.learning_starts:
+            for _ in range(self._config.updates_per_round):
+                self.update()
+
+    def store(self, rows: Arrays) -> None:
+        """Add rows to a host replay."""
+        assert isinstance(self.replay, HostReplay)
+        self.replay.add(rows)
+        self._store({n: x for n, x in rows.items() if "/" not in n or n == f"inputs/{VECTOR}"})
+
+    def reanalyse(self) -> None:
+        """Search a round's share of a host replay again."""
+        if self._config.reanalyse:
+            numbers = self._pick()
+            self._reanalyse(numbers, under("inputs", self.replay.read(numbers)))
+
+    def update(self) -> None:
+        """One update from a host replay."""
+        numbers, weight, window = self._draw()
+        metrics = self._update(numbers, self._sample(numbers, weight, window, self.replay.read))
+        self.take([np.concatenate([[0, 1], metrics])])
+
+    def take(self, report: Sequence[np.ndarray]) -> None:
+        """Read what a round reported."""
+        repeats, updates, *sums = report[0].tolist()
+        _require_alternation(repeats)
+        self._meter.add(sums, updates)
+        if sums[-1] and not self._warned:
+            self._warned = True
+            notice(
+                f"some returns lie beyond largest_return={self._config.largest_return:g}, and are "
+                "learnt as if they were that. Raise it in a new run."
+            )
+
+    def metrics(self) -> dict[str, float]:
+        """Means since the last call."""
+        return self._meter.read()
+
+    def value(self, inputs: Arrays) -> np.ndarray:
+        """[B] the model's value for the player to move, without a search."""
+        values: np.ndarray = self._value(inputs)
+        return values
+
+    def parts(self) -> dict[str, Stateful]:
+        """The model, its target, the optimiser and the replay."""
+        return {
+            "policy": self.policy,
+            "weights": Saved(self.learner.weights),
+            "optimiser": Saved(self.learner.optimiser_state | {"updates": self._updates}),
+            "replay": self.replay,
+            "searches": self.table,
+            **({"priorities": self._priorities} if self._priorities else {}),
+        }
+
+    def chunks(self) -> Chunks:
+        """The replay's finished chunks."""
+        return prefixed("replay", self.replay.chunks())
+
+    def graph(self) -> Any:
+        """One update."""
+
+        def blank(numbers: tf.Tensor) -> Tensors:
+            columns = self.policy.layout.columns.items()
+            inputs = {name: tf.zeros([*numbers.shape, *c.shape], c.dtype) for name, c in columns}
+            return prefixed("inputs", inputs) | prefixed("next_inputs", inputs)
+
+        def update() -> tf.Tensor:
+            numbers, weight, window = self._draw_graph()
+            return self._update_graph(numbers, self._sample(numbers, weight, window, blank))
+
+        return tf.function(update, autograph=False).get_concrete_function().graph.as_graph_def()
+
+
+def _require_alternation(repeats: float) -> None:
+    if repeats:
+        raise RunError(
+            "a player moved twice running, but MuZero's model takes the players to alternate. Give "
+            "the other player a turn in between, in which it can only pass"
+        )
+
+
+def make_policy(spec: EnvSpec, config: MuZeroConfig) -> SearchPolicy:
+    """The model and its search."""
+    return SearchPolicy(spec, config)
+
+
+def make_agent(spec: EnvSpec, config: MuZeroConfig) -> MuZeroAgent:
+    """The same, with a learner and a replay."""
+    return MuZeroAgent(SearchPolicy(spec, config), config)

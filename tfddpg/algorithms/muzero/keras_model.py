@@ -1,0 +1,82 @@
+"""MuZero's three functions as a user's own Keras models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tfddpg.algorithms.muzero.config import OWN_MODELS, MuZeroConfig
+from tfddpg.algorithms.muzero.networks import Model
+from tfddpg.core.errors import InputError
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.keras_models import KerasWeights, arrange, example_inputs, made_and_built
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.backend import tf
+
+
+def with_action(state: tf.Tensor, action: tf.Tensor, actions: int) -> tf.Tensor:
+    """[B, H + 1] for a dynamics model: the state, and the action over the number of actions."""
+    return tf.concat([state, tf.cast(action, tf.float32)[:, None] / actions], axis=1)
+
+
+def _shapes(outputs: Any) -> Any:
+    return tf.nest.map_structure(lambda x: ("B", *x.shape[1:]), outputs)
+
+
+def require_fit(role: str, outputs: Any, first: int | None, bins: int) -> None:
+    """Refuse a model's outputs unless they are [B, first], and but for a state also one number."""
+    found = _shapes(outputs)
+    if role == "representation":
+        wanted, fits = "a state of shape [B, H]", tf.is_tensor(outputs) and len(found) == 2
+    else:
+        names = ("a state", "a reward") if role == "dynamics" else ("probabilities", "a value")
+        wanted = (
+            f"{names[0]} of shape [B, {first}] and {names[1]} of shape [B], [B, 1] or [B, {bins}]"
+        )
+        numbers = ("B",), ("B", 1), ("B", bins)
+        fits = isinstance(outputs, tuple | list) and any(
+            list(found) == [("B", first), n] for n in numbers
+        )
+    if not fits:
+        raise InputError(
+            f"The {role} model should give {wanted}, but gives {found}. All three models need the "
+            "same hidden size and number of actions."
+        )
+
+
+class KerasModel(Model):
+    """A value or reward is one number, or `value_bins` logits.
+
+    Args:
+        in_place: As for `KerasWeights`.
+    """
+
+    def __init__(
+        self,
+        layout: Preprocessor,
+        config: MuZeroConfig,
+        models: Mapping[str, Any],
+        *,
+        in_place: bool | None = None,
+    ) -> None:
+        super().__init__(layout.options, config)
+        self._layout, self._own = layout, {}
+        example, state = example_inputs(layout), tf.zeros([2, 0])
+        for role in OWN_MODELS:
+            scope = self._scope / role
+            model, outputs = made_and_built(scope, models[role], example, f"{role} model")
+            first = state.shape[1] if role == "dynamics" else self.actions
+            require_fit(role, outputs, first, config.value_bins)
+            self._own[role] = KerasWeights(scope, model, f"{role} model", in_place=in_place)
+            state = outputs if role == "representation" else state
+            example = with_action(state, tf.zeros(2), 1) if role == "representation" else state
+        self.convolves = any(own.convolves for own in self._own.values())
+
+    def _represent(self, inputs: Tensors) -> tf.Tensor:
+        return self._own["representation"](arrange(self._layout, inputs))
+
+    def _move(self, state: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        state, reward = self._own["dynamics"](with_action(state, action, self.actions))
+        return state, tf.reshape(reward, [state.shape[0], -1])
+
+    def predict(self, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        probabilities, value = self._own["prediction"](state)
+        return tf.math.log(probabilities + 1e-12), tf.reshape(value, [state.shape[0], -1])

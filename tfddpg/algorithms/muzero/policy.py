@@ -1,0 +1,129 @@
+"""MuZero's policy: a search with the model, from what the player to move sees."""
+
+from functools import partial
+
+import numpy as np
+
+from tfddpg.algorithms.muzero.config import MuZeroConfig
+from tfddpg.algorithms.muzero.keras_model import KerasModel
+from tfddpg.algorithms.muzero.networks import DenseModel, Model, ResidualModel
+from tfddpg.core.records import Decision, Scene, State, View, prefixed
+from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
+from tfddpg.nn.weights import Saved, Tensors
+from tfddpg.ops.actions import Choices
+from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.backend import tf
+from tfddpg.ops.compiled import Nested
+from tfddpg.ops.keys import Key
+from tfddpg.ops.normalisers import Moments
+from tfddpg.ops.schedules import factor_at
+from tfddpg.search.searching import Result, search_in_graph
+
+#: In a game, the input that holds [B, 2] whose turn it is. No network sees it.
+TURN = "turn"
+
+
+def make_model(layout: Preprocessor, config: MuZeroConfig) -> Model:
+    """The kind of model that the settings and the observation call for."""
+    if config.representation:
+        return KerasModel(layout, config, config.models)
+    return (ResidualModel if config.is_residual(len(layout.images)) else DenseModel)(layout, config)
+
+
+class SearchPolicy:
+    """A decision records the `action`, from 0, and the search's `policy` and `value`. A greedy one
+    also has the `shares` of the visits.
+
+    Attributes:
+        discount: Between a move and the next. It is negative where that is the opponent's.
+    """
+
+    def __init__(self, spec: EnvSpec, config: MuZeroConfig, model: Model | None = None) -> None:
+        self.spec, self._config, self.layout = spec, config, Preprocessor.of(spec.solo, config)
+        self.model = model or make_model(self.layout, config)
+        self.discount = -config.gamma if spec.turns else config.gamma
+        self.remembers, self.masked = config.frame_stack > 1, False
+        self._moments, variables = None, dict(self.model.blocks)
+        if config.normalize_observations and self.layout.vector_size:
+            self._moments = Moments(self.layout.vector_size)
+            variables |= prefixed("observation_moments", self._moments.variables)
+        self._saved, self._choices = Saved(variables), Choices(spec.solo.action)
+        modes = "train", "sample", "greedy"
+        self._compiled = {mode: Nested(partial(self._act, mode=mode), "search") for mode in modes}
+
+    def normalise(self, inputs: Tensors) -> Tensors:
+        """Inputs as the model takes them, in the graph."""
+        if self._moments is None:
+            return dict(inputs)
+        return inputs | {VECTOR: self._moments.standardise(inputs[VECTOR])}
+
+    def track(self, inputs: Tensors, valid: tf.Tensor) -> None:
+        """Let the normaliser see [N, ...] rows."""
+        if self._moments:
+            self._moments.update(inputs[VECTOR], valid)
+
+    def search(
+        self, inputs: Tensors, key: Key | None = None, temperature: tf.Tensor | float = 1.0
+    ) -> Result:
+        """Search from raw inputs, in the graph."""
+        root = self.model.root(self.model.represent(self.normalise(inputs)))
+        step = partial(self.model.recurrent, self.discount)
+        return search_in_graph(root, step, self._config, inputs[LEGAL], key, temperature)
+
+    def _act(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> Decision:
+        config, (size, actions) = self._config, inputs[LEGAL].shape
+        key = None if mode == "greedy" else Key.of(config.seed, "search", size).fold(tick)
+        factor = factor_at(config.temperature_schedule, tick * size, config.steps)
+        found = self.search(inputs, key, config.temperature * (factor if mode == "train" else 1.0))
+        action = found.action
+        if key and config.epsilon:
+            at_random = tf.argmax(tf.where(inputs[LEGAL], key.uniform([actions]), -1.0), axis=1)
+            action = tf.where(key.uniform() < config.epsilon, at_random, action)
+        group = self.spec.solo
+        leaves = {
+            n: tf.tile(x, [1, len(group.players)])
+            for n, x in self._choices.to_env(action[:, None]).items()
+        }
+        record = {"action": action, "policy": found.policy, "value": found.value}
+        if mode == "greedy":
+            record["shares"] = found.visits / tf.reduce_sum(found.visits, axis=1, keepdims=True)
+        return Decision({group.name: leaves}, record, memory)
+
+    def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Decision:
+        """Choose actions. In a game, both players' places hold the mover's."""
+        if not isinstance(tick, int):
+            return self._act(inputs, memory, tick, mode)
+        decision: Decision = self._compiled[mode](inputs, memory, np.array(tick, np.int64))
+        return decision
+
+    def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
+        """The inputs of the player to move."""
+        view = scene.views[self.spec.solo.name]
+        self.masked |= view.legal is not None
+        if not self.spec.turns:
+            return self.layout.observe(view, previous)
+        second = view.acting[:, 1]
+
+        def movers(x: Array) -> Array:
+            xp = ops_for(x)
+            return xp.where(xp.reshape(second, (-1, *[1] * (len(x.shape) - 1))), x[:, 1:], x[:, :1])
+
+        leaves = {name: movers(x) for name, x in view.observation.items()}
+        own = View(
+            leaves, view.alive, view.acting, None if view.legal is None else movers(view.legal)
+        )
+        return self.layout.observe(own, previous) | {TURN: view.acting}
+
+    def initial_memory(self, size: int) -> Arrays:
+        """None."""
+        return {}
+
+    def state(self) -> State:
+        """The model and the observation normaliser."""
+        return State(self._saved.state().arrays, {"masked": self.masked})
+
+    def restore(self, state: State) -> None:
+        """Take them from `state`."""
+        self._saved.restore(state)
+        self.masked = state.meta["masked"]

@@ -1,0 +1,68 @@
+"""MuZero's settings for the tasks that it has been tuned on."""
+
+_CARTPOLE = {
+    "steps": 48_000,
+    "num_envs": 8,
+    "train_freq": 4,
+    "gradient_steps": 8,
+    "gamma": 0.99,
+    "largest_return": 100,
+    "value_bins": 31,
+    "learning_rate": 3e-3,
+    "lr_schedule": "linear",
+    "reanalyse": 2.0,
+    "normalize_observations": True,
+    "eval_every": 8_000,
+    "eval_num_envs": 10,
+}
+_GAME = {
+    "num_envs": 64,
+    "train_freq": 4,
+    "gamma": 1.0,
+    "largest_return": 1,
+    "value_bins": 11,
+    "bootstrap": "search",
+    "vf_coef": 1.0,
+    "learning_rate": 3e-3,
+    "lr_schedule": "linear",
+    "consistency_coef": 1.0,
+    "learning_starts": 5_000,
+    "eval_every": 50_000,
+    "eval_episodes": 100,
+    "eval_num_envs": 50,
+    "checkpoint_every": 100_000,
+    "log_every": 5_000,
+}
+_TIC_TAC_TOE = _GAME | {
+    "steps": 300_000,
+    "gradient_steps": 16,
+    "net_arch": (128,),
+    "unroll_steps": 3,
+    "n_steps": 1,
+    "epsilon": 0.2,
+    "num_simulations": 24,
+    "eval_opponent": "minimax",
+}
+_CONNECT_FOUR = _GAME | {
+    "steps": 1_000_000,
+    "num_envs": 128,
+    "gradient_steps": 12,
+    "batch_size": 256,
+    "net_arch": (256,),
+    "state_size": 128,
+    "unroll_steps": 3,
+    "n_steps": 3,
+    "epsilon": 0.05,
+    "buffer_size": 200_000,
+    "eval_every": 100_000,
+    "checkpoint_every": 250_000,
+}
+
+PRESETS: dict[str, dict[str, object]] = {
+    "CartPole-v1": {**_CARTPOLE},
+    "TFCartPole-v0": {**_CARTPOLE, "eval_num_envs": 1},
+    "tictactoe_v3": {**_TIC_TAC_TOE},
+    "TFTicTacToe-v0": {**_TIC_TAC_TOE},
+    "connect_four_v3": {**_CONNECT_FOUR},
+    "TFConnectFour-v0": {**_CONNECT_FOUR},
+}

@@ -1,0 +1,63 @@
+"""A stored policy and an environment for it, as the commands that play need them."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+from tfddpg.algorithms.registry import config_class
+from tfddpg.core.config_file import read_assignments
+from tfddpg.core.errors import InputError, suggestion
+from tfddpg.core.interfaces import Policy
+from tfddpg.core.spaces import EnvSpec
+from tfddpg.envs.source import EnvSource, spec_of
+from tfddpg.run.models import ROLES, take_models
+from tfddpg.run.plan import stored_env
+from tfddpg.run.settings import mention_idle
+from tfddpg.run.trained import from_checkpoint
+from tfddpg.storage.run_folder import RunFolder
+
+_OF_THE_RUN = "env_kwargs", "max_episode_steps", "eval_max_steps", "seconds_per_frame", "device"
+_SETTABLE = *_OF_THE_RUN, *ROLES, "search", "num_simulations", "naive_depth"
+
+
+class Stored:
+    """A run's policy, with those settings changed that its weights do not depend on."""
+
+    def __init__(self, run: str, checkpoint: str, assignments: Sequence[str]) -> None:
+        self._run, self._explicit = run, read_assignments(assignments)
+        self._checkpoint = RunFolder(run).read(checkpoint, ["policy"])
+        self.manifest = self._checkpoint.manifest
+        self.spec = EnvSpec.from_json(self.manifest.spaces)
+        settable = [n for n in _SETTABLE if n in config_class(self.manifest.algorithm).model_fields]
+        for name in self._explicit.keys() - settable:
+            raise InputError(
+                f"This command can set {', '.join(settable)}, but not {name}."
+                f"{suggestion(name, settable)} The policy keeps the settings that it was trained "
+                "with."
+            )
+
+    def open(
+        self, env: str | None, command: str, stack: ExitStack, **kwargs: Any
+    ) -> tuple[Any, Policy]:
+        """The environment, made with these further arguments, and the policy."""
+        manifest = self.manifest
+        self.source = EnvSource(
+            env or stored_env(manifest, f"tfddpg {command} {shlex.quote(self._run)}")
+        )
+        explicit, models = take_models(self._explicit, None)
+        base = {**manifest.config, "device": "auto"}
+        if manifest.env_typed and self.source.reference != manifest.env:
+            base["env_kwargs"] = {}  # they were another constructor's
+        self.config = config = config_class(manifest.algorithm).layered(base, explicit)
+        made = stack.enter_context(
+            closing(self.source.make(config.env_kwargs | kwargs, config.max_episode_steps))
+        )
+        if not self.spec.accepts(spec_of(made)):
+            raise InputError(
+                f"The policy needs {self.spec}, but {self.source.reference} has {spec_of(made)}."
+            )
+        if changes := {n: x for n, x in explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}:
+            config.check(self.spec, manifest.env)
+            mention_idle(config, self.spec, changes)
+        return made, from_checkpoint(self._checkpoint, models, config.device, changes).policy

@@ -1,0 +1,53 @@
+"""Numbers as distributions over bins (Schrittwieser et al. 2020, appendix F)."""
+
+import math
+
+import numpy as np
+
+from tfddpg.ops.backend import tf
+
+EPSILON = 1e-3
+
+
+def squash(x: tf.Tensor) -> tf.Tensor:
+    """`sign(x) * (sqrt(|x| + 1) - 1) + 0.001 * x` (Pohlen et al. 2018), with a slope at 0 too."""
+    return x / (tf.sqrt(tf.abs(x) + 1) + 1) + EPSILON * x
+
+
+def unsquash(y: tf.Tensor) -> tf.Tensor:
+    """The inverse of `squash`, in a form in which float32 loses nothing to cancellation."""
+    middle = 1 + 2 * EPSILON
+    root = 2 * y / (middle + tf.sqrt(middle**2 + 4 * EPSILON * tf.abs(y)))
+    return root * (tf.abs(root) + 2)
+
+
+class Support:
+    """`bins` points, evenly spaced once squashed, from `-largest` to `largest`."""
+
+    def __init__(self, largest: float, bins: int) -> None:
+        self._end = math.sqrt(largest + 1) - 1 + EPSILON * largest
+        self._points = np.linspace(-self._end, self._end, bins, dtype=np.float32)
+
+    def encode(self, x: tf.Tensor) -> tf.Tensor:
+        """[..., bins] weights on the two points around each number, whose mean is that number."""
+        y = tf.clip_by_value(squash(x), -self._end, self._end)[..., None]
+        return tf.nn.relu(1 - tf.abs(y - self._points) / (self._points[1] - self._points[0]))
+
+    def decode(self, logits: tf.Tensor) -> tf.Tensor:
+        """[B] numbers from [B, bins] logits. One column alone is the number itself."""
+        if logits.shape[-1] == 1:
+            return logits[..., 0]
+        return unsquash(tf.linalg.matvec(tf.nn.softmax(logits), self._points))
+
+    def loss(self, logits: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        """[B] cross-entropy, or for one column alone the squared error of the squashed numbers."""
+        target = tf.ensure_shape(target, logits.shape[:-1])
+        if logits.shape[-1] == 1:
+            return tf.square(squash(logits[..., 0]) - squash(target))
+        return -tf.reduce_sum(self.encode(target) * tf.nn.log_softmax(logits), axis=-1)
+
+
+def bound_state(state: tf.Tensor) -> tf.Tensor:
+    """Each row scaled to run from 0 to 1. A flat one becomes zeros."""
+    state -= tf.reduce_min(state, axis=-1, keepdims=True)
+    return state / tf.maximum(tf.reduce_max(state, axis=-1, keepdims=True), 1e-5)

@@ -1,0 +1,165 @@
+"""A whole search, from a batch of positions to their moves."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfddpg.core.errors import InputError, brief
+from tfddpg.ops.backend import tf
+from tfddpg.ops.compiled import Nested
+from tfddpg.ops.keys import Key
+from tfddpg.search.naive import action_values
+from tfddpg.search.rules import NEVER, PUCT, Gumbel
+from tfddpg.search.settings import SearchSettings
+from tfddpg.search.tree import Grower, Recurrent, Tree
+
+#: From a batch of observations: the [B, ...] states, the [B, A] logits and the [B] values.
+Initial = Callable[[Any], tuple[Any, tf.Tensor, tf.Tensor]]
+
+
+class Result(NamedTuple):
+    """What a search found."""
+
+    action: tf.Tensor  # [B]
+    policy: tf.Tensor  # [B, A] to learn from: visit shares, or Gumbel search's improved policy
+    value: tf.Tensor  # [B] the mean return through the root, or Q weighted by the improved policy
+    visits: tf.Tensor  # [B, A]
+    q: tf.Tensor  # [B, A]; 0 where there is no visit
+    tree: Tree | None = None
+
+
+def search_in_graph(
+    root: tuple[Any, tf.Tensor, tf.Tensor],
+    recurrent: Recurrent,
+    settings: SearchSettings,
+    legal: tf.Tensor,
+    key: Key | None = None,
+    temperature: tf.Tensor | float = 1.0,
+) -> Result:
+    """Search from what an `Initial` gave. With a `key` it explores, and else takes the best move.
+
+    pUCT then adds noise to the root's prior, and draws by visits^(1 / temperature). Gumbel search
+    multiplies its noise by the temperature. Naive search has no noise of its own.
+    """
+    state, logits, value = root
+    actions = logits.shape[1]
+    logits = tf.where(legal, tf.maximum(logits, -1e9), NEVER)
+    if settings.search == "naive":
+        q = action_values(recurrent, state, actions, settings.naive_depth)
+        scores = tf.where(legal, q, NEVER)
+        action, visits = tf.argmax(scores, axis=1), tf.cast(legal, tf.float32)
+        best = tf.reduce_max(scores, axis=1)
+        return Result(action, tf.one_hot(action, actions), best, visits, visits * q)
+    prior = tf.nn.softmax(logits)
+    noise = temperature * key.gumbel([actions]) if key else tf.zeros_like(logits)
+    if settings.search == "gumbel":
+        rule = Gumbel(settings, logits, noise)
+        node, tree = Grower(recurrent, rule, prior).grow(state, value, settings.num_simulations)
+        scores, policy = rule.conclude(node)
+        # Halving visits bad actions on purpose, so the mean over visits would be far too low.
+        weight = tf.where(node.visits > 0, tf.maximum(policy, 1e-30), 0.0)
+        value = tf.reduce_sum(weight * node.q, axis=1) / tf.reduce_sum(weight, axis=1)
+    else:
+        if key and settings.dirichlet_fraction:
+            drawn = tf.where(legal, key.log_gamma([actions], settings.dirichlet_alpha), NEVER)
+            prior += settings.dirichlet_fraction * (tf.nn.softmax(drawn) - prior)
+        node, tree = Grower(recurrent, PUCT(settings), prior).grow(
+            state, value, settings.num_simulations
+        )
+        scores, policy = tf.math.log(node.visits) + noise, node.visits / settings.num_simulations
+        value = node.value[:, 0]
+    return Result(tf.argmax(scores, axis=1), policy, value, node.visits, node.q, tree)
+
+
+class Search:
+    """A search with a model of your own, compiled by XLA once for each size of batch.
+
+    Args:
+        initial: From observations to `(state, logits, value)`. A state is tensors, nested freely.
+        recurrent: From a state and [B] int32 actions to `(state, reward, discount, logits, value)`.
+            The reward is the mover's, and the value that of whoever moves next. The discount is
+            negative where that is the opponent, and 0 where the game has ended.
+        settings: As `SearchSettings` lists them.
+    """
+
+    def __init__(self, initial: Initial, recurrent: Recurrent, **settings: Any) -> None:
+        self._initial, self._recurrent = initial, recurrent
+        self.settings = SearchSettings(**settings)
+        self._compiled: dict[tuple[bool, ...], Nested] = {}
+
+    def _checked(self, actions: int, state: Any, action: tf.Tensor) -> Any:
+        given, size = self._recurrent(state, action), action.shape[0]
+        wanted = _form(state), (size,), (size,), (size, actions), (size,)
+        if not isinstance(given, tuple) or _form(given) != wanted:
+            raise InputError(
+                "recurrent should give (state, reward, discount, logits, value) with the shapes "
+                f"{wanted}, but gave {_form(given)}."
+            )
+        return given[0], *(tf.cast(x, tf.float32) for x in given[1:])
+
+    def _graph(
+        self, explore: bool, keep: bool, observation: Any, options: dict[str, Any]
+    ) -> Result:
+        root = self._initial(observation)
+        shapes = _form(root)
+        if (
+            not isinstance(root, tuple)
+            or len(root) != 3
+            or len(shapes[1]) != 2
+            or shapes[2] != shapes[1][:1]
+        ):
+            raise InputError(
+                "initial should give (state, logits, value), the last two of shape [B, A] and [B], "
+                f"but gave {shapes}."
+            )
+        (size, actions), legal = shapes[1], options.get("legal", tf.ones(shapes[1], tf.bool))
+        if legal.shape != shapes[1]:
+            raise InputError(
+                f"legal should have the logits' shape {shapes[1]}, but has {legal.shape}."
+            )
+        width = sum(x.shape[1:].num_elements() for x in tf.nest.flatten(root[0]))
+        self.settings.require_room(size, actions, width)
+        key = Key.of(0, "search", size).fold(options["seed"]) if explore else None
+        root = root[0], tf.cast(root[1], tf.float32), tf.cast(root[2], tf.float32)
+        step = partial(self._checked, actions)
+        result = search_in_graph(root, step, self.settings, legal, key, options["temperature"])
+        return result if keep else result._replace(tree=None)
+
+    def __call__(
+        self,
+        observation: Any,
+        legal: Any = None,
+        *,
+        seed: int | None = None,
+        temperature: float = 1.0,
+        keep_tree: bool = False,
+    ) -> Result:
+        """The `Result`, as NumPy arrays.
+
+        Args:
+            observation: An array with the batch first, or a dict of them.
+            legal: [B, A] which actions the roots allow.
+            seed: Explore with the random numbers of this seed. None takes the best move.
+        """
+        if not temperature >= 0:
+            raise InputError(f"temperature should be 0 or more, but is {brief(temperature)}.")
+        options = {"seed": np.array(seed or 0), "temperature": np.array(temperature, np.float32)}
+        if legal is not None:
+            options["legal"] = np.asarray(legal, bool)
+            if not options["legal"].any(axis=-1).all():
+                raise InputError("legal allows no action in some position. True means legal.")
+        form = seed is not None, keep_tree, legal is None
+        if form not in self._compiled:
+            self._compiled[form] = Nested(partial(self._graph, *form[:2]), "search")
+        if isinstance(observation, dict):
+            observation = {name: np.asarray(array) for name, array in observation.items()}
+        else:
+            observation = np.asarray(observation)
+        result: Result = self._compiled[form](observation, options)
+        return result
+
+
+def _form(value: Any) -> Any:
+    return tf.nest.map_structure(lambda x: tuple(getattr(x, "shape", ())), value)

@@ -1,0 +1,75 @@
+"""The settings of a search."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from tfddpg.core.errors import InputError
+from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.settings import Listed, Settings, setting
+
+
+class SearchSettings(Settings):
+    """pUCT (Schrittwieser et al. 2020), Gumbel search (Danihelka et al. 2022), or brute force."""
+
+    search: Literal["gumbel", "puct", "naive"] = setting(
+        "gumbel",
+        "gumbel needs few simulations. puct is MuZero's own. naive tries every sequence of "
+        "actions.",
+    )
+    num_simulations: int = setting(16, "Nodes added to the tree for each move.", ge=1, le=2**16)
+    q_scaling: Literal["tree", "siblings", "bounds"] = setting(
+        "tree",
+        "What maps to 0 and 1 in pUCT: the least and greatest Q in the tree, those of a node and "
+        "its children, or q_bounds. With bounds, Gumbel search leaves Q as it is, and else uses "
+        "siblings.",
+    )
+    q_bounds: Annotated[tuple[float, float], Listed] = setting(
+        (-1.0, 1.0), "The lowest and the highest value, for q_scaling=bounds."
+    )
+    pb_c_init: float = setting(1.25, "pUCT's weight of the prior against Q.", ge=0)
+    pb_c_base: float = setting(19652.0, "Visits over which that weight grows.", gt=0)
+    dirichlet_alpha: float = setting(0.25, "Concentration of pUCT's noise at the root.", gt=0)
+    dirichlet_fraction: float = setting(
+        0.25, "Share of that noise in the root's prior, while exploring.", ge=0, le=1
+    )
+    considered_actions: int = setting(
+        16, "Root actions with which Gumbel search begins its halving.", ge=1, le=2**12
+    )
+    value_scale: float = setting(0.1, "Gumbel search's weight of Q against the logits.", ge=0)
+    visit_offset: float = setting(50.0, "That weight is times this plus the most visits.", ge=0)
+    naive_depth: int = setting(3, "Length of the sequences that naive search tries.", ge=1, le=64)
+
+    @model_validator(mode="after")
+    def _bounds_rise(self) -> Self:
+        if not self.q_bounds[0] < self.q_bounds[1]:
+            raise ValueError(
+                f"q_bounds should be a low and a higher value, but is {self.q_bounds}."
+            )
+        return self
+
+    def require_room(self, batch: int, actions: int, state_size: int) -> None:
+        """Raise `InputError` if searching this many positions at once would not fit in memory."""
+        naive = self.search == "naive"
+        nodes = actions**self.naive_depth if naive else self.num_simulations + 1
+        needed = batch * nodes * 4 * ((8 if naive else 2) * state_size + 8 * actions)
+        if needed > memory_budget():
+            size = f"{actions}^{self.naive_depth} sequences" if naive else f"{nodes:,} nodes"
+            way = "Lower the depth, or use a tree search" if naive else "Lower num_simulations"
+            raise InputError(
+                f"A {self.search} search of {size} for {batch:,} positions needs about "
+                f"{gigabytes(min(needed, 10**30))}, but there is memory for "
+                f"{gigabytes(memory_budget())}. {way}."
+            )
+
+    def idle_search(self) -> dict[str, str]:
+        """The settings here that have no effect, each with the reason."""
+        tree = "num_simulations q_scaling "
+        used = {
+            "puct": tree + "q_bounds pb_c_init pb_c_base dirichlet_alpha dirichlet_fraction",
+            "gumbel": tree + "considered_actions value_scale visit_offset",
+            "naive": "naive_depth",
+        }[self.search]
+        idle = {} if self.q_scaling == "bounds" else {"q_bounds": "q_scaling is not bounds"}
+        others = SearchSettings.model_fields.keys() - {"search", *used.split()}
+        return idle | dict.fromkeys(sorted(others), f"search is {self.search}")

@@ -1,0 +1,167 @@
+"""Growing a batch of trees in preallocated arrays. Simulation `s` writes node `s + 1`.
+
+While a tree grows, node `n` of position `b` is row `n * B + b` of each array, so that a
+simulation's new nodes are one block. Visits and returns are kept by edge, and no random number
+is drawn.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from tfddpg.ops.backend import tf, write_rows
+
+#: From [B, ...] states and [B] int32 actions: the next states, the [B] reward and discount,
+#: the [B, A] logits and the [B] value. A discount below 0 hands the move to the opponent.
+Recurrent = Callable[[Any, tf.Tensor], tuple[Any, tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]]
+
+
+class Node(NamedTuple):
+    """One node of each tree."""
+
+    prior: tf.Tensor  # [B, A]; 0 for an illegal action
+    predicted: tf.Tensor  # [B, 1] the model's value
+    visits: tf.Tensor  # [B, A]
+    returns: tf.Tensor  # [B, A] summed over the visits, the edge's own reward included
+
+    @property
+    def q(self) -> tf.Tensor:
+        """[B, A] mean returns; 0 where there is no visit."""
+        return self.returns / tf.maximum(self.visits, 1.0)
+
+    @property
+    def count(self) -> tf.Tensor:
+        """[B, 1] the node's visits, its first included."""
+        return 1 + tf.reduce_sum(self.visits, axis=-1, keepdims=True)
+
+    @property
+    def value(self) -> tf.Tensor:
+        """[B, 1] the mean of the predicted value and of all returns through the node."""
+        return (self.predicted + tf.reduce_sum(self.returns, axis=-1, keepdims=True)) / self.count
+
+
+class Rule(Protocol):
+    """Which child to visit. `extent` is [B, 2]: the least and the greatest Q in each tree."""
+
+    needs_extent: bool
+
+    def at_root(self, node: Node, extent: tf.Tensor, simulation: tf.Tensor) -> tf.Tensor:
+        """[B, A] scores."""
+
+    def below(self, node: Node, extent: tf.Tensor) -> tf.Tensor:
+        """[B, A] scores."""
+
+
+class Tree(NamedTuple):
+    """`B` finished trees of `N` nodes, of which 0 is the root."""
+
+    children: tf.Tensor  # [B, N, A] numbers of nodes; 0 where there is none
+    visits: tf.Tensor  # [B, N, A]
+    q: tf.Tensor  # [B, N, A]
+    value: tf.Tensor  # [B, N]
+    states: Any  # [B, N, ...]
+
+
+class _Arrays(NamedTuple):
+    predictions: tf.Tensor  # [N * B, A + 1]: the prior and the value
+    edges: tf.Tensor  # [N * B, 3 * A]: visits, returns and the children's numbers
+    parents: tf.Tensor  # [N * B, 4]: the parent's number, the action, its reward and discount
+    states: Any
+    extent: tf.Tensor
+
+
+def _best(scores: tf.Tensor) -> tf.Tensor:
+    return tf.argmax(scores, axis=-1, output_type=tf.int32)
+
+
+class Grower:
+    """Searches from [B, ...] states, given their [B, A] prior and [B] value."""
+
+    def __init__(self, recurrent: Recurrent, rule: Rule, prior: tf.Tensor) -> None:
+        self._recurrent, self._rule, self._prior = recurrent, rule, prior
+        self._size, self._actions = prior.shape
+        self._places = tf.range(self._size)
+
+    def _split(self, predictions: tf.Tensor, edges: tf.Tensor) -> tuple[Node, tf.Tensor]:
+        visits, returns, children = tf.split(edges, 3, axis=-1)
+        return Node(predictions[..., :-1], predictions[..., -1:], visits, returns), children
+
+    def _child(self, children: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tf.gather(children, action, batch_dims=1), tf.int32)
+
+    def _descend(self, tree: _Arrays, simulation: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The [B] nodes and actions at which each search leaves its tree."""
+        root, children = self._split(tree.predictions[: self._size], tree.edges[: self._size])
+        action = _best(self._rule.at_root(root, tree.extent, simulation))
+
+        def step(number: tf.Tensor, last: tf.Tensor, child: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            number = tf.where(child > 0, child, number)
+            rows = number * self._size + self._places
+            node, children = self._split(*(tf.gather(x, rows) for x in tree[:2]))
+            chosen = tf.where(child > 0, _best(self._rule.below(node, tree.extent)), last)
+            return number, chosen, self._child(children, chosen)
+
+        start = tf.zeros_like(action), action, self._child(children, action)
+        number, action, _ = tf.while_loop(lambda *at: tf.reduce_any(at[2] > 0), step, start)
+        return number, action
+
+    def _back_up(self, tree: _Arrays, leaf: tf.Tensor, value: tf.Tensor) -> _Arrays:
+        def step(number: tf.Tensor, later: tf.Tensor, edges: tf.Tensor, extent: tf.Tensor) -> Any:
+            link = tf.gather(tree.parents, number * self._size + self._places)
+            parent, action = tf.cast(link[:, 0], tf.int32), tf.cast(link[:, 1], tf.int32)
+            total, rows = link[:, 2] + link[:, 3] * later, parent * self._size + self._places
+            edge = tf.one_hot(tf.where(number > 0, action, -1), self._actions)
+            new_child = tf.cast(tf.where(number == leaf, leaf, 0), tf.float32)
+            change = tf.concat([edge, edge * total[:, None], edge * new_child[:, None]], axis=1)
+            edges = tf.tensor_scatter_nd_add(edges, rows[:, None], change)
+            if self._rule.needs_extent:
+                visits, returns, _ = tf.split(tf.gather(edges, rows), 3, axis=1)
+                q = tf.gather(returns / tf.maximum(visits, 1.0), action, batch_dims=1)
+                wider = [tf.minimum(extent[:, 0], q), tf.maximum(extent[:, 1], q)]
+                extent = tf.where(number[:, None] > 0, tf.stack(wider, axis=1), extent)
+            return parent, total, edges, extent
+
+        start = tf.fill([self._size], leaf), value, tree.edges, tree.extent
+        *_, edges, extent = tf.while_loop(lambda number, *_: tf.reduce_any(number > 0), step, start)
+        return tree._replace(edges=edges, extent=extent)
+
+    def _simulate(self, simulation: tf.Tensor, tree: _Arrays) -> tuple[tf.Tensor, _Arrays]:
+        number, action = self._descend(tree, simulation)
+        rows, leaf = number * self._size + self._places, simulation + 1
+        before = tf.nest.map_structure(lambda x: tf.gather(x, rows), tree.states)
+        state, reward, discount, logits, value = self._recurrent(before, action)
+        link = [tf.cast(number, tf.float32), tf.cast(action, tf.float32), reward, discount]
+        new = tf.concat([tf.nn.softmax(logits), value[:, None]], 1), tf.stack(link, axis=1), state
+        predictions, parents, states = tf.nest.map_structure(
+            lambda whole, block: write_rows(whole, block, leaf * self._size),
+            (tree.predictions, tree.parents, tree.states),
+            new,
+        )
+        tree = tree._replace(predictions=predictions, parents=parents, states=states)
+        return leaf, self._back_up(tree, leaf, value)
+
+    def grow(self, state: Any, value: tf.Tensor, simulations: int) -> tuple[Node, Tree]:
+        """The roots, and the whole trees."""
+        size, rows = self._size, (simulations + 1) * self._size
+
+        def with_room(root: tf.Tensor) -> tf.Tensor:
+            return tf.concat([root, tf.zeros([rows - size, *root.shape[1:]], root.dtype)], axis=0)
+
+        tree = _Arrays(
+            with_room(tf.concat([self._prior, value[:, None]], axis=1)),
+            tf.zeros([rows, 3 * self._actions]),
+            tf.zeros([rows, 4]),
+            tf.nest.map_structure(with_room, state),
+            tf.tile([[float("inf"), -float("inf")]], [size, 1]),
+        )
+        _, tree = tf.while_loop(lambda done, _: done < simulations, self._simulate, (0, tree))
+
+        def by_position(x: tf.Tensor) -> tf.Tensor:
+            x = tf.reshape(x, [simulations + 1, size, *x.shape[1:]])
+            return tf.transpose(x, [1, 0, *range(2, x.shape.rank)])
+
+        nodes, children = self._split(by_position(tree.predictions), by_position(tree.edges))
+        states = tf.nest.map_structure(by_position, tree.states)
+        whole = Tree(
+            tf.cast(children, tf.int32), nodes.visits, nodes.q, nodes.value[..., 0], states
+        )
+        return self._split(tree.predictions[:size], tree.edges[:size])[0], whole
