@@ -4,21 +4,15 @@ Each result is kept under --dir, so an interrupted benchmark goes on; delete it 
 """
 
 import argparse
-import json
-import os
-import queue
-import shlex
-import subprocess
-import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
+
+from seeds import SEEDS, each_seed, spread
 
 from tfddpg.core.seeding import episode_seed
 from tfddpg.envs.source import EnvSource
 
-EPISODES, SEEDS = 100, 3
+EPISODES = 100
 SPREAD, SPEAKER = "mpe/simple_spread-v4", "mpe/simple_speaker_listener-v4"
 ADVERSARY = "mpe/simple_adversary-v3"
 
@@ -58,32 +52,6 @@ def play(env_id: str, run: Path | None = None, side: str = "") -> tuple[dict[str
     return totals, steps / EPISODES
 
 
-def result(name: str, seed: int, home: Path, cores: "queue.Queue[int]") -> dict:
-    """Train and score one seed, on one core."""
-    (arguments, env_id), folder = TASKS[name], home / f"{name}-seed{seed}"
-    file = folder.with_suffix(".json")
-    if not file.exists():
-        core, began = cores.get(), time.monotonic()
-        tool = ["taskset", "-c", str(core), sys.executable, "-m", "tfddpg"]
-        try:
-            train = ["train", *shlex.split(arguments), "--seed", str(seed), "--dir", folder]
-            subprocess.run(
-                [*tool, *train, "--set", "progress=false"], check=True, stdout=sys.stderr
-            )
-            minutes = (time.monotonic() - began) / 60
-            score = ["eval", folder, "--env", env_id, "--episodes", str(EPISODES), "--json"]
-            scored = json.loads(subprocess.check_output([*tool, *score]))
-        finally:
-            cores.put(core)
-        file.write_text(json.dumps(scored | {"minutes": minutes}))
-    return json.loads(file.read_text())
-
-
-def spread(values: list[float]) -> str:
-    """The median, and each seed."""
-    return f"{median(values):.3g} ({', '.join(f'{value:.3g}' for value in values)})"
-
-
 def show_sides(home: Path) -> None:
     """Each side of simple_adversary against a random opponent."""
     print("\n| side | trained, against random | random, against random |\n|-|-|-|")
@@ -105,19 +73,13 @@ def main() -> None:
     names = [name for name in TASKS if name.startswith(tuple(options.tasks) or "")]
     if not names:
         parser.error("give the start of a task's name")
-    options.dir.mkdir(exist_ok=True)
-    cores: queue.Queue[int] = queue.Queue()
-    for core in os.sched_getaffinity(0):
-        cores.put(core)
-    with ThreadPoolExecutor(cores.qsize()) as pool:
-        jobs = {
-            n: [pool.submit(result, n, s, options.dir, cores) for s in range(SEEDS)] for n in names
-        }
+    tasks = {n: (TASKS[n][0], [f"--env {TASKS[n][1]} --episodes {EPISODES}"]) for n in names}
+    scores = each_seed(tasks, options.dir)
     print(
         "| `tfddpg train` | steps | minutes | return | random | length | random |\n|-|-|-|-|-|-|-|"
     )
     for name in names:
-        results, (returns, length) = [job.result() for job in jobs[name]], play(TASKS[name][1])
+        results, (returns, length) = [only for (only,) in scores[name]], play(TASKS[name][1])
         lengths = [each["mean_length"] for each in results]
         cells = [
             f"`{TASKS[name][0]}`",

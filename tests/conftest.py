@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from hypothesis import settings
+from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from tests.helpers import train
 from tests.probes import Walk
@@ -17,6 +18,19 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_graph_tab(request, monkeypatch):
+    """Tracing an update again for TensorBoard is a fifth of a short run, so few tests do it."""
+    if not request.node.get_closest_marker("graph_tab"):
+        from tfddpg.algorithms.mappo.agent import MAPPOAgent
+        from tfddpg.algorithms.muzero.agent import MuZeroAgent
+        from tfddpg.algorithms.ppo.agent import PPOAgent
+        from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
+
+        for agent in (OffPolicyAgent, PPOAgent, MAPPOAgent, MuZeroAgent):
+            monkeypatch.setattr(agent, "graph", lambda _: GraphDef())
 
 
 @pytest.fixture(scope="session")

@@ -44,3 +44,9 @@ def test_mappo_saves_the_households_money(capsys, monkeypatch):
     runpy.run_path(str(ROOT / "examples" / "households.py"), run_name="__main__")
     idle, learnt = map(float, re.findall(r"([\d.]+) with", capsys.readouterr().out))
     assert learnt < 0.9 * idle
+
+
+def test_the_search_page_prints_what_it_says(capsys):
+    code = (ROOT / "docs" / "search.md").read_text().split("```python")[1].partition("```")[0]
+    exec(code, {})
+    assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()

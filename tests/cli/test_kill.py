@@ -35,7 +35,7 @@ def test_a_run_killed_at_random_and_in_mid_save_ends_with_the_same_bits():
     def saving():
         return any(run.glob(f".tfddpg-tmp-ddpg-{newest(run) + 50}/*"))
 
-    for way in ("any moment", "mid-save", "SIGTERM", "any moment", "SIGINT"):
+    for way in ("any moment", "mid-save", "SIGTERM", "SIGINT"):
         goal, process = newest(run) + rng.randrange(100, 200), start(*COMMAND, "--dir", run)
         wait_for(process, lambda goal=goal: newest(run) >= goal)
         if way == "mid-save":

@@ -8,83 +8,69 @@ from tests.helpers import inputs_for, made
 from tests.probes import Choice, Constant, Delayed, Endless, Seen, Walk
 from tfddpg.algorithms.registry import ALGORITHMS, config_class, make_agent
 from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.source import spec_of
 from tfddpg.ops.compiled import Compiled
 from tfddpg.run.collector import Collector
 
 pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
 
-def learner(algorithm, kind, **settings):
-    """An agent, and a function that trains it for some more steps."""
-    config = config_class(algorithm).layered(config_class(algorithm).probe_preset, settings)
-    env = GymBatch([made(probe(kind, algorithm)) for _ in range(config.num_envs)], config.seed)
-    agent = make_agent(algorithm, env.spec, config)
-    collector = Collector(env, agent.policy, lambda *_: None)
-    collector.begin()
+class Learner:
+    """One compiled agent, which begins anew on each probe."""
 
-    def advance(steps):
-        end = collector.steps + steps
-        while collector.steps < end:
-            agent.learn(collector.collect(agent.rollout_length))
-        return agent
+    def __init__(self, algorithm, **settings):
+        self.algorithm, kind = algorithm, config_class(algorithm)
+        self.config = kind.layered(kind.probe_preset, settings)
+        self.agent = make_agent(algorithm, spec_of(made(probe(Walk, algorithm))), self.config)
+        self.untrained = {name: part.state() for name, part in self.agent.parts().items()}
 
-    return advance
+    def learn(self, kind, steps):
+        agent, make = self.agent, probe(kind, self.algorithm)
+        for name, part in agent.parts().items():
+            part.restore(self.untrained[name])
+        env = GymBatch([made(make) for _ in range(self.config.num_envs)], self.config.seed)
+        collector = Collector(env, agent.policy, lambda *_: None)
+        collector.begin()
+        while collector.steps < steps:
+            collector.feed(agent)
+        return self
 
-
-def values(agent, *observations):
-    """[players, observations] values."""
-    found = agent.value(inputs_for(agent.policy, *observations)).reshape(len(observations), -1)
-    return found.T
-
-
-def test_it_learns_a_constant_reward(algorithm):
-    agent = learner(algorithm, Constant)(1000)
-    for value in values(agent, 0):
-        assert value == pytest.approx([1], abs=0.05)
+    def values(self, *observations):
+        """[players, observations]."""
+        inputs = inputs_for(self.agent.policy, *observations)
+        return self.agent.value(inputs).reshape(len(observations), -1).T
 
 
-def test_the_value_follows_the_observation(algorithm):
-    agent = learner(algorithm, Seen)(1000)
-    for value in values(agent, -1, 1):
-        assert value == pytest.approx([-1, 1], abs=0.05)
+def test_it_climbs_the_ladder_with_one_xla_program_that_changes_every_network(
+    algorithm, monkeypatch
+):
+    used, call = set(), Compiled.__call__
+    monkeypatch.setattr(Compiled, "__call__", lambda f, *a: (used.add(f), call(f, *a))[1])
+    learner = Learner(algorithm, gamma=0.5)
+    agent = learner.learn(Walk, 300).agent
+    for part in ("policy", "weights"):
+        before, now = learner.untrained[part].arrays, agent.parts()[part].state().arrays
+        assert [name for name in now if np.array_equal(now[name], before[name])] == []
+    trained_with = {f: f.function.experimental_get_tracing_count() for f in used}
 
-
-def test_a_later_reward_is_discounted(algorithm):
-    agent = learner(algorithm, Delayed, gamma=0.5)(1500)
-    for value in values(agent, 0, 1):
-        assert value == pytest.approx([0.5, 1], abs=0.05)
-
-
-def test_the_action_follows_the_observation(algorithm):
-    agent = learner(algorithm, Choice)(1500)
+    for value in learner.learn(Constant, 1000).values(0, 0):
+        assert value == pytest.approx([1, 1], abs=0.05), "it learns a constant reward"
+    for value in learner.learn(Seen, 1000).values(-1, 1):
+        assert value == pytest.approx([-1, 1], abs=0.05), "the value follows the observation"
+    for value in learner.learn(Delayed, 1500).values(0, 1):
+        assert value == pytest.approx([0.5, 1], abs=0.05), "a later reward is discounted"
+    learner.learn(Choice, 1500)
+    assert trained_with
+    for function, traces in trained_with.items():
+        (concrete,) = function.function._list_all_concrete_functions()
+        assert (function.traces, function.function.experimental_get_tracing_count()) == (1, traces)
+        assert concrete.function_def.attr["_XlaMustCompile"].b
     (leaves,) = agent.policy.act(inputs_for(agent.policy, -1, 1), {}, 0, "greedy").actions.values()
     for actions in leaves[""].reshape(2, -1).T:
-        assert actions == pytest.approx([0, 1] if is_discrete(algorithm) else [-1, 1], abs=0.1)
+        best = [0, 1] if is_discrete(algorithm) else [-1, 1]
+        assert actions == pytest.approx(best, abs=0.1), "the action follows the observation"
 
 
 def test_it_bootstraps_at_a_time_limit(algorithm):
-    agent = learner(algorithm, Endless, gamma=0.98, num_envs=2)(6000)
-    for value in values(agent, 0):
+    for value in Learner(algorithm, gamma=0.98, num_envs=2).learn(Endless, 6000).values(0):
         assert value == pytest.approx([1 / (1 - 0.98)], abs=1)
-
-
-def test_it_compiles_under_xla_once_and_changes_every_network(algorithm, monkeypatch):
-    used, call = set(), Compiled.__call__
-    monkeypatch.setattr(Compiled, "__call__", lambda f, *a: (used.add(f), call(f, *a))[1])
-    advance = learner(algorithm, Walk)
-    agent = advance(300)
-
-    def traces():
-        return {f: (f.traces, f.function.experimental_get_tracing_count()) for f in used}
-
-    def weights():
-        return agent.parts()["policy"].state().arrays | agent.parts()["weights"].state().arrays
-
-    early, before = traces(), weights()
-    advance(300)
-    assert used and traces() == early
-    for function in used:
-        assert function.traces == 1
-        (concrete,) = function.function._list_all_concrete_functions()
-        assert concrete.function_def.attr["_XlaMustCompile"].b
-    assert [name for name, now in weights().items() if np.array_equal(now, before[name])] == []

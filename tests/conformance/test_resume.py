@@ -7,7 +7,7 @@ import pytest
 
 import tfddpg
 from tests.conformance.suite import STORED, acts, probe
-from tests.helpers import Eager, curves, differences, train
+from tests.helpers import Eager, curves, differences, events, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
 
@@ -16,6 +16,7 @@ pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
 SETTINGS = {"num_envs": 3, "normalize_observations": True, "frame_stack": 2, "log_every": 60}
 
 
+@pytest.mark.graph_tab
 def test_a_run_depends_on_its_seed_and_not_on_stops_saves_or_evaluations(algorithm):
     env = probe(Walk, algorithm)
     train(env, "unbroken", 600, algorithm, **SETTINGS)
@@ -25,6 +26,7 @@ def test_a_run_depends_on_its_seed_and_not_on_stops_saves_or_evaluations(algorit
     train(env, "broken", 600, algorithm, **busy)
     assert differences("unbroken", "broken") == []
     assert curves("broken")["reward"] == curves("unbroken")["reward"]
+    assert any(len(event.graph_def) > 10_000 for event in events("broken"))
 
 
 def test_the_seed_decides_the_first_weights_and_the_first_steps(algorithm):

@@ -66,10 +66,4 @@ with _filtered_stderr():
 _keep_freed_memory()
 
 
-def write_rows(whole: tf.Tensor, block: tf.Tensor, start: tf.Tensor) -> tf.Tensor:
-    """`whole` with `block` in the place of its rows from `start`. XLA does that in place."""
-    places = start + tf.range(block.shape[0])
-    return tf.tensor_scatter_nd_update(whole, places[:, None], block)
-
-
-__all__ = ["tf", "without_chatter", "write_rows"]
+__all__ = ["tf", "without_chatter"]

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -73,21 +74,36 @@ class Nested:
     def __init__(self, function: Callable[..., Any], name: str, *, jit: bool = True) -> None:
         self._function, self._compiled = function, Compiled(self._flat, name, jit=jit)
         self._arguments: Any = None
-        self._result: Any = None
-        self._leaves: list[Any] = []
+        self._build: Callable[[list[np.ndarray]], Any] = list
 
     def _flat(self, *tensors: tf.Tensor) -> list[tf.Tensor]:
-        self._result = self._function(*tf.nest.pack_sequence_as(self._arguments, list(tensors)))
-        leaves = tf.nest.flatten(self._result)
-        self._leaves = [... if tf.is_tensor(leaf) else leaf for leaf in leaves]
-        return [leaf for leaf in leaves if tf.is_tensor(leaf)]
+        result = self._function(*tf.nest.pack_sequence_as(self._arguments, list(tensors)))
+        outputs: list[tf.Tensor] = []
+        self._build = _builder(result, outputs)
+        return outputs
 
     def __call__(self, *arguments: Any) -> Any:
         self._arguments = arguments
-        arrays = iter(self._compiled(*tf.nest.flatten(arguments)))
+        arrays = self._compiled(*tf.nest.flatten(arguments))
         self._arguments = None
-        leaves = [next(arrays) if leaf is ... else leaf for leaf in self._leaves]
-        return tf.nest.pack_sequence_as(self._result, leaves)
+        return self._build(arrays)
+
+
+def _builder(form: Any, outputs: list[tf.Tensor]) -> Callable[[list[np.ndarray]], Any]:
+    """Append the tensors of `form` to `outputs`, and give the function that puts arrays back.
+
+    `tf.nest.pack_sequence_as` does that too, but costs as much as a small search.
+    """
+    if tf.is_tensor(form):
+        outputs.append(form)
+        return itemgetter(len(outputs) - 1)
+    if isinstance(form, dict):
+        named = {name: _builder(x, outputs) for name, x in form.items()}
+        return lambda arrays: {name: build(arrays) for name, build in named.items()}
+    if isinstance(form, tuple | list):
+        parts, kind = [_builder(x, outputs) for x in form], getattr(form, "_make", type(form))
+        return lambda arrays: kind([build(arrays) for build in parts])
+    return lambda _: form
 
 
 def compiled_alone(function: Callable[..., Any], wanted: bool) -> Any:

@@ -5,6 +5,11 @@ from typing import Any
 
 from tfddpg.ops.backend import tf
 
+try:
+    from tensorflow.compiler.tf2xla.python.xla import dynamic_update_slice as _update_slice
+except ImportError:  # a private module: without it, a scatter does the same more slowly
+    _update_slice = None
+
 
 def repeat(count: tf.Tensor | int, body: Callable[[], tf.Tensor], zero: tf.Tensor) -> tf.Tensor:
     """Run `body` `count` times inside the graph, and sum what it returns."""
@@ -31,3 +36,12 @@ def unroll(step: Callable[[Any], tuple[Any, Any]], carry: Any, length: int) -> t
 
     _, carry, stacks = tf.while_loop(lambda done, *_: done < length, body, (0, carry, stacks))
     return carry, tf.nest.pack_sequence_as(example, [stack.stack() for stack in stacks])
+
+
+def write_rows(whole: tf.Tensor, block: tf.Tensor, start: tf.Tensor) -> tf.Tensor:
+    """`whole` with `block` in the place of its rows from `start`. XLA does it in place."""
+    if _update_slice is None or tf.executing_eagerly():
+        places = start + tf.range(block.shape[0])
+        return tf.tensor_scatter_nd_update(whole, places[:, None], block)
+    written = _update_slice(whole, block, tf.stack([start, *[0] * (whole.shape.rank - 1)]))
+    return tf.ensure_shape(written, whole.shape)

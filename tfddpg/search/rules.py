@@ -90,8 +90,9 @@ class Gumbel:
         return settings.value_scale * (settings.visit_offset + _most(node.visits)) * q
 
     def below(self, node: Node, extent: tf.Tensor) -> tf.Tensor:
-        improved = tf.nn.softmax(tf.math.log(node.prior) + self._bonus(node))
-        return tf.where(node.prior > 0, improved - node.visits / node.count, NEVER)
+        bonus = tf.where(node.prior > 0, self._bonus(node), NEVER)
+        improved = node.prior * tf.exp(bonus - _most(bonus))
+        return tf.where(node.prior > 0, improved / _sum(improved) - node.visits / node.count, NEVER)
 
     def _among(self, root: Node, visits: tf.Tensor) -> tf.Tensor:
         scores = self._noise + self._logits + self._bonus(root)

@@ -8,7 +8,8 @@ is drawn.
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from tfddpg.ops.backend import tf, write_rows
+from tfddpg.ops.backend import tf
+from tfddpg.ops.loops import write_rows
 
 #: From [B, ...] states and [B] int32 actions: the next states, the [B] reward and discount,
 #: the [B, A] logits and the [B] value. A discount below 0 hands the move to the opponent.

@@ -1,0 +1,57 @@
+"""`returns.py` for MuZero. Games are learnt in TensorFlow, and scored on PettingZoo's own.
+
+Each result is kept under --dir, so an interrupted benchmark goes on; delete it to measure anew.
+"""
+
+import argparse
+from pathlib import Path
+
+from seeds import each_seed, spread
+
+_CARTPOLE = "--episodes 100"
+_TIC, _FOUR = (
+    f"--env classic/{game}-v3 --episodes 200 --opponent" for game in ("tictactoe", "connect_four")
+)
+
+#: The arguments of `tfddpg train`, and those of each `tfddpg eval` that scores it.
+TASKS = {
+    "cartpole": ("muzero", [_CARTPOLE]),
+    "cartpole-naive": (
+        "muzero --set search=naive --set epsilon=0.1 --set reanalyse=0",
+        [_CARTPOLE],
+    ),
+    "tictactoe": ("muzero --env TFTicTacToe-v0", [f"{_TIC} minimax", f"{_TIC} random"]),
+    "connect-four": (
+        "muzero --env TFConnectFour-v0",
+        [f"{_FOUR} {opponent}" for opponent in ("random", "minimax:2", "minimax:4")],
+    ),
+}
+
+
+def main() -> None:
+    """Run the tasks that were asked for."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", help=f"any of: {', '.join(TASKS)} (default: all)")
+    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
+    options = parser.parse_args()
+    if unknown := set(options.tasks) - TASKS.keys():
+        parser.error(f"there is no task {unknown.pop()}")
+    results = each_seed({name: TASKS[name] for name in options.tasks or TASKS}, options.dir)
+    print("| `tfddpg train` | steps | minutes | opponent | return | wins-draws-losses by seed |")
+    print("|-|-|-|-|-|-|")
+    for name, seeds in results.items():
+        for scores in zip(*seeds, strict=True):
+            games = [f"{s['wins']}-{s['draws']}-{s['losses']}" for s in scores if "wins" in s]
+            cells = [
+                f"`{TASKS[name][0]}`",
+                f"{scores[0]['time_step']:,}",
+                f"{max(score['minutes'] for score in scores):.1f}",
+                scores[0].get("opponent", ""),
+                spread([score["mean_return"] for score in scores]),
+                ", ".join(games),
+            ]
+            print("| " + " | ".join(cells) + " |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Training and scoring several seeds through the command line, one on each core."""
+
+import json
+import os
+import queue
+import shlex
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+SEEDS = 3
+
+
+def each_seed(tasks: dict[str, tuple[str, list[str]]], home: Path) -> dict[str, list[list[dict]]]:
+    """By task and seed, what each `eval --json` said, with the `minutes` that training took.
+
+    A task is the arguments of `train`, and those of each `eval`. Its runs are `NAME-seedS`.
+    """
+    home.mkdir(exist_ok=True)
+    cores: queue.Queue[int] = queue.Queue()
+    for core in os.sched_getaffinity(0):
+        cores.put(core)
+
+    def result(name: str, seed: int) -> list[dict]:
+        (training, scorings), folder = tasks[name], home / f"{name}-seed{seed}"
+        file = folder.with_suffix(".json")
+        if not file.exists():
+            core, began = cores.get(), time.monotonic()
+            tool = ["taskset", "-c", str(core), sys.executable, "-m", "tfddpg"]
+            try:
+                train = ["train", *shlex.split(training), "--seed", str(seed), "--dir", folder]
+                subprocess.run([*tool, *train], check=True, stdout=sys.stderr)
+                taken = {"minutes": (time.monotonic() - began) / 60}
+                commands = [[*tool, "eval", folder, "--json", *shlex.split(x)] for x in scorings]
+                scores = [json.loads(subprocess.check_output(c)) | taken for c in commands]
+            finally:
+                cores.put(core)
+            file.write_text(json.dumps(scores))
+        return json.loads(file.read_text())
+
+    with ThreadPoolExecutor(cores.qsize()) as pool:
+        jobs = {name: [pool.submit(result, name, seed) for seed in range(SEEDS)] for name in tasks}
+    return {name: [job.result() for job in own] for name, own in jobs.items()}
+
+
+def spread(values: list[float]) -> str:
+    """The median, and each seed."""
+    return f"{median(values):.3g} ({', '.join(f'{value:.3g}' for value in values)})"
