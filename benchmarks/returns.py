@@ -5,18 +5,12 @@ under --dir, so an interrupted benchmark resumes; delete that folder to measure 
 """
 
 import argparse
-import json
-import os
-import queue
-import shlex
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
 import gymnasium
+from seeds import each_seed
 
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.seeding import episode_seed
@@ -65,21 +59,6 @@ def reference(env_id: str, *, optimal: bool) -> float | None:
     return mean(returns)
 
 
-def run(task: Task, seed: int, folder: Path, cores: "queue.Queue[int]") -> dict:
-    """Train and score one seed, on one core."""
-    core = cores.get()
-    try:
-        train = ["train", *shlex.split(task.arguments), "--seed", str(seed), "--dir", str(folder)]
-        for arguments in (train, ["eval", str(folder), "--episodes", str(EPISODES), "--json"]):
-            command = ["taskset", "-c", str(core), sys.executable, "-m", "tfddpg", *arguments]
-            done = subprocess.run(command, capture_output=True, text=True)
-            if done.returncode:
-                sys.exit(f"{shlex.join(command)} failed:\n{done.stderr}")
-        return json.loads(done.stdout)
-    finally:
-        cores.put(core)
-
-
 def main() -> None:
     """Run the tasks that were asked for."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -89,31 +68,21 @@ def main() -> None:
     tasks = {name: t for name, t in TASKS.items() if name.startswith(tuple(options.tasks) or "")}
     if not tasks:
         parser.error("give the start of a task's name")
-    cores: queue.Queue[int] = queue.Queue()
-    for core in os.sched_getaffinity(0):
-        cores.put(core)
+    jobs = {name: (task.arguments, [f"--episodes {EPISODES}"]) for name, task in tasks.items()}
+    scores = each_seed(jobs, options.dir, {name: task.seeds for name, task in tasks.items()})
     print("| command | steps | median | by seed, from 0 | random | optimal |\n|-|-|-|-|-|-|")
-    with ThreadPoolExecutor(cores.qsize()) as pool:
-        pending = {
-            name: [
-                pool.submit(run, task, seed, options.dir / f"{name}-seed{seed}", cores)
-                for seed in range(task.seeds)
-            ]
-            for name, task in tasks.items()
-        }
-        for name, task in tasks.items():
-            results = [future.result() for future in pending[name]]
-            returns = [result["mean_return"] for result in results]
-            optimal = reference(task.env, optimal=True)
-            cells = [
-                f"`tfddpg train {task.arguments}`",
-                f"{results[0]['time_step']:,}",
-                f"{median(returns):.4g}",
-                ", ".join(f"{value:.4g}" for value in returns),
-                f"{reference(task.env, optimal=False):.4g}",
-                "" if optimal is None else f"{optimal:.4g}",
-            ]
-            print("| " + " | ".join(cells) + " |", flush=True)
+    for name, task in tasks.items():
+        returns = [score["mean_return"] for (score,) in scores[name]]
+        optimal = reference(task.env, optimal=True)
+        cells = [
+            f"`tfddpg train {task.arguments}`",
+            f"{scores[name][0][0]['time_step']:,}",
+            f"{median(returns):.4g}",
+            ", ".join(f"{value:.4g}" for value in returns),
+            f"{reference(task.env, optimal=False):.4g}",
+            "" if optimal is None else f"{optimal:.4g}",
+        ]
+        print("| " + " | ".join(cells) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,14 +6,13 @@ It measures as `speed.py` does. Run nothing else meanwhile.
 import argparse
 import subprocess
 import sys
-from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 from statistics import median
 
 from peers import peer_python
 from search_speed_worker import calls_per_block
-from speed import CORES, Worker
+from speed import contest
 
 SCRIPT = "search_speed_worker.py"
 
@@ -22,15 +21,7 @@ def measure(search: str, batch: int, simulations: int, rounds: int, python: str)
     """One line of the first table."""
     block = calls_per_block(batch, simulations) * batch * simulations
     job = SCRIPT, f"{search}-{batch}-{simulations}", block
-    with ExitStack() as stack:
-        ours = Worker(sys.executable, "tfddpg", *job, len(CORES), stack)
-        peers = [
-            Worker(python, "mctx", *job, threads, stack) for threads in sorted({1, len(CORES)})
-        ]
-        for _ in range(rounds):
-            for worker in [ours, *peers]:
-                worker.take_turn()
-    best = max(peers, key=lambda worker: median(worker.speeds))
+    ours, best = contest(job, "mctx", rounds, python)
     ratio = median(ours.speeds) / median(best.speeds)
     return (
         f"| {search} | {batch} | {simulations} | {ours} | {best} on {best.threads} | {ratio:.2f} |"

@@ -14,10 +14,13 @@ from statistics import median
 SEEDS = 3
 
 
-def each_seed(tasks: dict[str, tuple[str, list[str]]], home: Path) -> dict[str, list[list[dict]]]:
+def each_seed(
+    tasks: dict[str, tuple[str, list[str]]], home: Path, seeds: dict[str, int] | None = None
+) -> dict[str, list[list[dict]]]:
     """By task and seed, what each `eval --json` said, with the `minutes` that training took.
 
     A task is the arguments of `train`, and those of each `eval`. Its runs are `NAME-seedS`.
+    `seeds` gives their number by task, where that is not `SEEDS`.
     """
     home.mkdir(exist_ok=True)
     cores: queue.Queue[int] = queue.Queue()
@@ -42,7 +45,12 @@ def each_seed(tasks: dict[str, tuple[str, list[str]]], home: Path) -> dict[str, 
         return json.loads(file.read_text())
 
     with ThreadPoolExecutor(cores.qsize()) as pool:
-        jobs = {name: [pool.submit(result, name, seed) for seed in range(SEEDS)] for name in tasks}
+        jobs = {
+            name: [
+                pool.submit(result, name, seed) for seed in range((seeds or {}).get(name, SEEDS))
+            ]
+            for name in tasks
+        }
     return {name: [job.result() for job in own] for name, own in jobs.items()}
 
 

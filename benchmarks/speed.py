@@ -74,6 +74,19 @@ class Worker:
         return f"{middle:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
 
 
+def contest(
+    job: tuple[str, str, int], peer: str, rounds: int, python: str
+) -> tuple[Worker, Worker]:
+    """tfddpg and one peer at its better thread count, on a script, a row and a size of block."""
+    with ExitStack() as stack:
+        ours = Worker(sys.executable, "tfddpg", *job, len(CORES), stack)
+        peers = [Worker(python, peer, *job, threads, stack) for threads in sorted({1, len(CORES)})]
+        for _ in range(rounds):
+            for worker in [ours, *peers]:
+                worker.take_turn()
+    return ours, max(peers, key=lambda worker: median(worker.speeds))
+
+
 def measure(row: str, rounds: int, python: str) -> str:
     """One line of the table."""
     with ExitStack() as stack:

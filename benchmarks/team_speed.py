@@ -4,15 +4,13 @@ It measures as `speed.py` does. Run nothing else meanwhile.
 """
 
 import argparse
-import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from itertools import pairwise, product
 from statistics import median
 
 from peers import peer_python
-from speed import CORES, Worker
+from speed import contest
 from team_speed_rows import ROWS, WIDTHS
 
 SIZES = 3, 10, 30
@@ -20,16 +18,9 @@ SIZES = 3, 10, 30
 
 def measure(name: str, rounds: int, python: str) -> str:
     """One line of the table."""
-    with ExitStack() as stack:
-        job = "team_speed_worker.py", name, ROWS[name].block
-        ours = Worker(sys.executable, "tfddpg", *job, len(CORES), stack)
-        peers = [
-            Worker(python, "torchrl", *job, threads, stack) for threads in sorted({1, len(CORES)})
-        ]
-        for _ in range(rounds):
-            for worker in [ours, *peers]:
-                worker.take_turn()
-    best = max(peers, key=lambda worker: median(worker.speeds))
+    ours, best = contest(
+        ("team_speed_worker.py", name, ROWS[name].block), "torchrl", rounds, python
+    )
     shares = [f"{median(w.inside):.0%}" if any(w.inside) else "-" for w in (ours, best)]
     ratio = f"{median(ours.speeds) / median(best.speeds):.2f}"
     return f"| {name} | {ours} | {best} on {best.threads} | {ratio} | {' / '.join(shares)} |"

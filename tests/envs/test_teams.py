@@ -15,7 +15,7 @@ from tests.team_probes import Guarded, Secret, Shifts, Side
 from tfddpg import InputError, MAPPOConfig, RunError
 from tfddpg.core.records import Needs
 from tfddpg.core.seeding import episode_seed
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import EnvSource
 from tfddpg.envs.workers import Workers

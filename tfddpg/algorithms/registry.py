@@ -5,7 +5,7 @@ from importlib import import_module
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Agent, Policy
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 
 #: Each name is a folder here. Its `config.py` has the class named, and its `agent.py` has
 #: `make_policy(spec, config)` and `make_agent(spec, config)`.

@@ -17,7 +17,7 @@ from tfddpg.classic.noise import OUNoise
 from tfddpg.classic.replay_buffer import ReplayBuffer, one_row
 from tfddpg.core.errors import InputError
 from tfddpg.core.records import State, under
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.ops.actions import BoxActions
 from tfddpg.run.plan import require_same

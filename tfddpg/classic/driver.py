@@ -15,7 +15,7 @@ from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.records import State
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.run.plan import require_same
 from tfddpg.run.settings import mention_changes, mention_idle, resumed_settings

@@ -20,7 +20,7 @@ from tfddpg.core.errors import InputError, RunError, brief
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.settings import mention
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import VECTOR
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled, Nested

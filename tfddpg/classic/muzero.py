@@ -14,7 +14,8 @@ from tfddpg.classic.driver import Driver
 from tfddpg.classic.searches import MCTS
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import State, prefixed
-from tfddpg.core.spaces import EnvSpec, Space
+from tfddpg.core.spaces import Space
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.ops.backend import tf
 from tfddpg.ops.support import bound_state

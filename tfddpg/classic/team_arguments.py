@@ -10,7 +10,8 @@ from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.shared.learner import Batch
 from tfddpg.classic.arguments import action_box, numbers, require_usable, require_whole
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.spaces import Arrays, EnvSpec, Group, Space
+from tfddpg.core.spaces import Arrays, Space
+from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.nn.inputs import LEGAL, VECTOR, Column
 from tfddpg.nn.team_inputs import ACTING, ALIVE, STATE
 from tfddpg.ops.actions import BoxActions

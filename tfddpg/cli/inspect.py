@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.storage.files import settled
 from tfddpg.storage.manifest import DamagedError, read_manifest
 from tfddpg.storage.run_folder import BEST, RunFolder

@@ -9,7 +9,7 @@ import numpy as np
 from tfddpg.cli.stored import Stored
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import Scene
-from tfddpg.core.spaces import Group
+from tfddpg.core.spec import Group
 from tfddpg.envs.gym_batch import GymBatch
 
 

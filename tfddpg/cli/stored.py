@@ -9,7 +9,7 @@ from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError, suggestion
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.source import EnvSource, spec_of
 from tfddpg.run.models import ROLES, take_models
 from tfddpg.run.plan import stored_env

@@ -14,7 +14,7 @@ from pydantic import (
 from tfddpg.core.errors import InputError, listed
 from tfddpg.core.records import Needs
 from tfddpg.core.settings import MAX_STEPS, Count, Listed, Names, Settings, Widths, setting
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 
 DEVICES = r"^(auto|(cpu|gpu|cuda)(:[0-9]{1,3})?)$"
 

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tfddpg.core.records import Actions, Chunks, Decision, Scene, State, Step, Trajectory
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 
 
 class Stateful(Protocol):

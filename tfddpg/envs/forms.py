@@ -6,7 +6,8 @@ import numpy as np
 
 from tfddpg.core.masks import option_counts
 from tfddpg.core.records import Actions, Needs, Scene, View, prefixed, under
-from tfddpg.core.spaces import SOLO, Arrays, EnvSpec, Space
+from tfddpg.core.spaces import Arrays, Space
+from tfddpg.core.spec import SOLO, EnvSpec
 
 
 class Outcome(NamedTuple):

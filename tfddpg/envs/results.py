@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.errors import brief
-from tfddpg.core.spaces import (
-    FLOAT32_MAX,
-    BadValueError,
-)
+from tfddpg.core.spaces import FLOAT32_MAX, BadValueError
 
 
 def reset_result(env: Any, seed: int) -> tuple[Any, ...]:

@@ -11,7 +11,7 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.errors import InputError, brief, suggestion
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.gym_spaces import from_gymnasium
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.team import Team

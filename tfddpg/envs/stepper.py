@@ -8,12 +8,7 @@ import numpy as np
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.records import Needs
-from tfddpg.core.spaces import (
-    Arrays,
-    BadValueError,
-    all_finite,
-    field_name,
-)
+from tfddpg.core.spaces import Arrays, BadValueError, all_finite, field_name
 from tfddpg.envs.forms import Outcome
 from tfddpg.envs.results import (
     read_extra,

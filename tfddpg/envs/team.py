@@ -8,7 +8,8 @@ import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
 from tfddpg.core.errors import InputError, brief, notice
-from tfddpg.core.spaces import EnvSpec, Group, Space
+from tfddpg.core.spaces import Space
+from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.envs.gym_spaces import from_gymnasium
 
 _tell_once = cache(notice)  # a run makes several environments

@@ -8,7 +8,8 @@ import numpy as np
 from tfddpg.core.errors import RunError, brief, notice
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.records import CORRECTED_KEY, Needs
-from tfddpg.core.spaces import Arrays, BadValueError, Group, Space, field_name
+from tfddpg.core.spaces import Arrays, BadValueError, Space, field_name
+from tfddpg.core.spec import Group
 from tfddpg.envs.forms import Outcome, TeamForm
 from tfddpg.envs.results import read_extra, read_flag, read_reward, reset_result, step_result
 from tfddpg.envs.team import Team

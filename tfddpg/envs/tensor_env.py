@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfddpg.core.masks import MASK_KEY
-from tfddpg.core.spaces import SOLO
+from tfddpg.core.spec import SOLO
 
 if TYPE_CHECKING:
     from tfddpg.core.records import Scene

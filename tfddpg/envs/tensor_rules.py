@@ -7,7 +7,8 @@ import numpy as np
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.masks import NO_OPTION, mask_in, option_counts
 from tfddpg.core.records import CORRECTED_KEY, Actions, Needs, Scene, Step, View
-from tfddpg.core.spaces import BadValueError, EnvSpec, Space, field_name
+from tfddpg.core.spaces import BadValueError, Space, field_name
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.gym_spaces import from_gymnasium
 from tfddpg.envs.team import Team
 from tfddpg.envs.tensor_env import TensorFlowEnv

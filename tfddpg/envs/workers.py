@@ -18,7 +18,8 @@ from safetensors.numpy import load, save
 
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.records import Needs, prefixed, under
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.forms import Outcome
 from tfddpg.envs.source import Made
 from tfddpg.envs.stepper import Stepper, env_names, make_stepper, require_alike, unlike

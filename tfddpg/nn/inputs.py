@@ -13,7 +13,8 @@ from tfddpg.core.config import ObservationSettings
 from tfddpg.core.errors import InputError, suggestion
 from tfddpg.core.masks import option_counts
 from tfddpg.core.records import View
-from tfddpg.core.spaces import Arrays, Group, Space, field_name
+from tfddpg.core.spaces import Arrays, Space, field_name
+from tfddpg.core.spec import Group
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.images import ImagePipeline, can_be_image, looks_like_image
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from tfddpg.core.config import ObservationSettings
 from tfddpg.core.records import Needs, Scene, View, prefixed, under
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Column, Preprocessor
 from tfddpg.ops.arrays import Array, ops_for
 

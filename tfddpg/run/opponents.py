@@ -7,7 +7,7 @@ import numpy as np
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import Actions, Scene
 from tfddpg.core.seeding import generator
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.board_rules import BOARDS, Minimax
 
 USUAL_DEPTH, DEEPEST = 4, 9

@@ -10,7 +10,7 @@ from typing import Any
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.source import (
     EnvLike,
     EnvSource,

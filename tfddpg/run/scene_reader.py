@@ -9,7 +9,8 @@ from tfddpg.core.errors import InputError, brief, listed, notice, suggestion
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.records import Actions, Scene, View
-from tfddpg.core.spaces import Arrays, BadValueError, Group, field_name
+from tfddpg.core.spaces import Arrays, BadValueError, field_name
+from tfddpg.core.spec import Group
 from tfddpg.envs.forms import blank_value
 
 _NO_AGENT = "common"  # PettingZoo allows this key beside the agents'

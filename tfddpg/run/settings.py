@@ -13,7 +13,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.settings import Settings, mention, merge
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import image_leaves
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike[str]

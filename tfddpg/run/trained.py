@@ -12,7 +12,8 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.records import prefixed, select, under
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.run.models import attach, take_models
 from tfddpg.run.scene_reader import SceneReader
 from tfddpg.storage.checkpoint import Checkpoint

@@ -9,7 +9,7 @@ from tfddpg.algorithms.shared.critic import Critic
 from tfddpg.algorithms.shared.learner import Batch, Update
 from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.core.records import prefixed
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.actions import BoxActions

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.core.settings import setting, with_default
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions, require_bounded
 

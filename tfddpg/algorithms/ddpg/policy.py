@@ -7,7 +7,8 @@ from tfddpg.algorithms.ddpg.networks import ActorModel
 from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.algorithms.shared.warm_up import Choice, WarmUp
 from tfddpg.core.records import Decision
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions
 from tfddpg.ops.arrays import Array, ops_for

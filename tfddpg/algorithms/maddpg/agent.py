@@ -9,7 +9,7 @@ from tfddpg.algorithms.shared.learner import Batch, Update
 from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.algorithms.team.networks import flags
 from tfddpg.core.records import prefixed
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.optimiser import Adams
 from tfddpg.nn.team_inputs import ACTING, ALIVE
 from tfddpg.nn.weights import Tensors, follow

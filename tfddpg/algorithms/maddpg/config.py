@@ -7,7 +7,8 @@ from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.algorithms.team.config import TeamConfig
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import Widths, setting, with_default
-from tfddpg.core.spaces import EnvSpec, Space
+from tfddpg.core.spaces import Space
+from tfddpg.core.spec import EnvSpec
 from tfddpg.ops.actions import BoxActions, require_bounded
 
 _PARTICLES = {

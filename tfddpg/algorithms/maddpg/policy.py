@@ -5,7 +5,7 @@ from tfddpg.algorithms.maddpg.networks import Actors
 from tfddpg.algorithms.team.networks import side_by_side
 from tfddpg.algorithms.team.policy import TeamPolicy
 from tfddpg.core.records import Decision
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
 

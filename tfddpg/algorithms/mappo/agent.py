@@ -12,7 +12,8 @@ from tfddpg.algorithms.shared.meter import Meter
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import CORRECTED_KEY, Chunks, Trajectory, prefixed
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.data.rollout import as_rows, as_sequences, deal
 from tfddpg.nn.team_inputs import ACTING, ALIVE, CORRECTION
 from tfddpg.nn.weights import Saved, Tensors, counter

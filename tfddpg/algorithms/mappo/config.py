@@ -7,7 +7,7 @@ from tfddpg.algorithms.shared.on_policy_config import require_float_boxes, requi
 from tfddpg.algorithms.team.config import TeamConfig
 from tfddpg.core.records import Needs
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.ops.actions import BoxActions
 
 _SPREAD = {

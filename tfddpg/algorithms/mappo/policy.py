@@ -7,7 +7,8 @@ from tfddpg.algorithms.mappo.networks import Tower
 from tfddpg.algorithms.team.networks import Senses, flags
 from tfddpg.algorithms.team.policy import GroupActions, TeamPolicy
 from tfddpg.core.records import Decision, prefixed
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.team_inputs import ACTING
 from tfddpg.nn.weights import Param, Tensors, constant
 from tfddpg.ops import distributions

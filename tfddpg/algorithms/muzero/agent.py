@@ -13,7 +13,8 @@ from tfddpg.algorithms.shared.meter import Meter
 from tfddpg.core.errors import RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.data.priorities import Priorities

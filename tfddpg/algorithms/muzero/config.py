@@ -8,7 +8,7 @@ from tfddpg.algorithms.shared.replay_config import ReplayConfig
 from tfddpg.core.errors import InputError, listed
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor, image_leaves
 from tfddpg.search.settings import SearchSettings
 

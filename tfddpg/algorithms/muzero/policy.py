@@ -8,7 +8,8 @@ from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.algorithms.muzero.keras_model import KerasModel
 from tfddpg.algorithms.muzero.networks import DenseModel, Model, ResidualModel
 from tfddpg.core.records import Decision, Scene, State, View, prefixed
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.actions import Choices

@@ -11,7 +11,8 @@ from tfddpg.algorithms.ppo.policy import MixedPolicy
 from tfddpg.algorithms.shared.meter import Meter
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed
-from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import SOLO, EnvSpec
 from tfddpg.data.rollout import as_rows, as_sequences, deal
 from tfddpg.nn.weights import Saved, Tensors, counter
 from tfddpg.ops.backend import tf

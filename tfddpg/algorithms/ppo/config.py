@@ -10,7 +10,8 @@ from tfddpg.algorithms.shared.sde_config import SDESettings
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
-from tfddpg.core.spaces import EnvSpec, Space
+from tfddpg.core.spaces import Space
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import require_bounded
 

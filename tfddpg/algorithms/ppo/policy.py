@@ -4,7 +4,8 @@ from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.ppo.networks import ACTOR_GAIN, make_layers
 from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.core.records import Decision
-from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import SOLO, EnvSpec
 from tfddpg.nn.encoder import make_encoder
 from tfddpg.nn.inputs import LEGAL, Preprocessor
 from tfddpg.nn.weights import Param, Scope, Tensors, constant

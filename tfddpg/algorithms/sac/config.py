@@ -7,7 +7,7 @@ from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.algorithms.shared.sde_config import SDESettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import setting, with_default
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_codec, require_bounded
 

@@ -4,7 +4,8 @@ from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.algorithms.shared.warm_up import Choice, WarmUp
 from tfddpg.core.records import Decision
-from tfddpg.core.spaces import Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.encoder import Encoder, make_encoder
 from tfddpg.nn.inputs import LEGAL, Preprocessor
 from tfddpg.nn.layers import MLP

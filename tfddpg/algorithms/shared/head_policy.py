@@ -7,7 +7,8 @@ import numpy as np
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.records import Decision, Scene, State, prefixed
-from tfddpg.core.spaces import SOLO, Arrays, EnvSpec
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import SOLO, EnvSpec
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.gru import GRU
 from tfddpg.nn.host_mlp import HostMLP

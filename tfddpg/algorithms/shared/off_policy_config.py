@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from tfddpg.algorithms.shared.replay_config import ReplayConfig
 from tfddpg.core.settings import setting
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 
 
 class OffPolicyConfig(ReplayConfig):

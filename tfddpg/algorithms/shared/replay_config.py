@@ -9,7 +9,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.settings import MAX_STEPS, setting
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.team_inputs import TeamLayout
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.core.records import Decision
-from tfddpg.core.spaces import SOLO, Arrays, Space
+from tfddpg.core.spaces import Arrays, Space
+from tfddpg.core.spec import SOLO
 from tfddpg.nn.inputs import LEGAL
 from tfddpg.ops.actions import ILLEGAL, action_codec
 from tfddpg.ops.arrays import Array, ops_for

@@ -6,7 +6,7 @@ from tfddpg.algorithms.shared.critic import Critic
 from tfddpg.algorithms.shared.learner import Batch
 from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.algorithms.td3.config import TD3Config
-from tfddpg.core.spaces import EnvSpec
+from tfddpg.core.spec import EnvSpec
 from tfddpg.ops import keys
 from tfddpg.ops.backend import tf
 

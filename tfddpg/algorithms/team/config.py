@@ -9,7 +9,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, listed, suggestion
 from tfddpg.core.records import Needs
 from tfddpg.core.settings import setting
-from tfddpg.core.spaces import EnvSpec, Group
+from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.nn.team_inputs import TeamLayout
 
 #: A state with more values than this is most likely the whole screen, and is used only on request.

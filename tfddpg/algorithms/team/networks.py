@@ -6,7 +6,7 @@ import numpy as np
 
 from tfddpg.algorithms.team.config import TeamConfig
 from tfddpg.core.records import under
-from tfddpg.core.spaces import Group
+from tfddpg.core.spec import Group
 from tfddpg.nn.layers import standardise
 from tfddpg.nn.team_encoder import TeamEncoder
 from tfddpg.nn.team_inputs import ALIVE, STATE, TeamLayout

@@ -10,7 +10,8 @@ from tfddpg.algorithms.team.config import TeamConfig
 from tfddpg.algorithms.team.networks import Senses
 from tfddpg.core.records import Decision, Scene, State, prefixed
 from tfddpg.core.seeding import Distribution
-from tfddpg.core.spaces import Arrays, Group
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import Group
 from tfddpg.nn.inputs import LEGAL, VECTOR
 from tfddpg.nn.team_inputs import ACTING, CORRECTION, STATE, TeamLayout
 from tfddpg.nn.weights import Saved, Tensors

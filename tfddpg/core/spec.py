@@ -1,0 +1,114 @@
+"""An environment's players, grouped by their spaces."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import listed
+from tfddpg.core.spaces import Space
+
+
+@dataclass(frozen=True)
+class Group:
+    """Players that have the same spaces, and so share arrays."""
+
+    name: str
+    players: tuple[str, ...]
+    observation: Space
+    action: Space
+
+
+SOLO = "agent"
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    """All that an agent may know about an environment.
+
+    Attributes:
+        state: The space of a global state, if there is one.
+        team: Whether observations and actions come by agent, as PettingZoo's do.
+        turns: Whether one of those agents acts at a time.
+    """
+
+    groups: tuple[Group, ...]
+    state: Space | None = None
+    team: bool = False
+    turns: bool = False
+
+    @staticmethod
+    def single(observation: Space, action: Space) -> EnvSpec:
+        """One group of one player."""
+        return EnvSpec((Group(SOLO, (SOLO,), observation, action),))
+
+    @property
+    def solo(self) -> Group:
+        """The one group of a single agent, or of a game between equals."""
+        (group,) = self.groups
+        return group
+
+    @property
+    def players(self) -> list[str]:
+        """All players, group by group. Arrays over all players have this order."""
+        return [player for group in self.groups for player in group.players]
+
+    @cached_property
+    def places(self) -> dict[str, slice]:
+        """Where each group lies in `players`."""
+        ends = np.cumsum([len(group.players) for group in self.groups]).tolist()
+        return {
+            g.name: slice(e - len(g.players), e) for g, e in zip(self.groups, ends, strict=True)
+        }
+
+    def accepts(self, other: EnvSpec) -> bool:
+        """Whether a policy made for this spec can act in an environment with `other`."""
+        return self.has_players_of(other) and all(
+            ours.observation.accepts(theirs.observation) and ours.action == theirs.action
+            for ours, theirs in zip(self.groups, other.groups, strict=True)
+        )
+
+    def has_players_of(self, other: EnvSpec) -> bool:
+        """Whether both have the same players in the same groups."""
+        ours, theirs = ([(g.name, g.players) for g in spec.groups] for spec in (self, other))
+        return ours == theirs and self.turns == other.turns
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data that `from_json` reads."""
+        groups = [
+            {
+                "name": group.name,
+                "players": list(group.players),
+                "observation": group.observation.to_json(),
+                "action": group.action.to_json(),
+            }
+            for group in self.groups
+        ]
+        team = {"team": True, "state": self.state and self.state.to_json()} if self.team else {}
+        return {"groups": groups, **team, **({"turns": True} if self.turns else {})}
+
+    @staticmethod
+    def from_json(data: Mapping[str, Any]) -> EnvSpec:
+        """The spec that `to_json` described."""
+        read = Space.from_json
+        return EnvSpec(
+            tuple(
+                Group(g["name"], tuple(g["players"]), read(g["observation"]), read(g["action"]))
+                for g in data["groups"]
+            ),
+            read(data["state"]) if data.get("state") else None,
+            data.get("team", False),
+            data.get("turns", False),
+        )
+
+    def __str__(self) -> str:
+        parts = [
+            f"{listed(g.players)}: " * self.team
+            + f"observations {g.observation}, actions {g.action}"
+            for g in self.groups
+        ]
+        return "; ".join([*parts, *[f"state {self.state}"] * bool(self.state)])
