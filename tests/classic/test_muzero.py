@@ -119,6 +119,7 @@ def test_an_own_loop_trains_the_users_models_and_resumes_bit_for_bit():
         (2, lambda: Prediction_Model(5, 2), "prediction model must take"),
         (2, lambda: Prediction_Model(6, 3), "for 2 actions"),
         (1, lambda: keras.layers.Dense(6), r"a state of shape \[B, 6\] and a reward"),
+        (2, lambda: keras.layers.Lambda(lambda x: (x[:, :2], x[:, 0])), "with a softmax"),
         (0, lambda: keras.layers.Dense(6), "Pass num_in="),
     ],
 )

@@ -125,6 +125,12 @@ def test_tree_scaling_makes_the_scale_of_rewards_irrelevant_and_the_prior_picks_
     assert small.action == 1 and small.tree.children[0, 0, 2] == 1
 
 
+@pytest.mark.parametrize("search", ["puct", "gumbel", "naive"])
+def test_a_root_logit_of_minus_infinity_is_never_tried(search):
+    result = bandit([0, 0, 1], [0, 0, -np.inf], search=search)(np.zeros(64, np.float32), seed=1)
+    assert not result.visits[:, 2].any() and (result.action < 2).all()
+
+
 def test_noise_comes_only_with_a_seed_and_moves_follow_the_temperature():
     search, zeros = (
         bandit([0, 0], [0, 1], search="puct", num_simulations=8),
@@ -154,6 +160,7 @@ def test_bad_models_masks_and_sizes_are_refused():
         (lambda: Search(lambda x: (x, x, x), None)(zeros), r"\[B, A\] and \[B\]"),
         (lambda: Search(good._initial, lambda s, a: (s, s, s, s, s))(zeros), r"\(2, 10\)"),
         (lambda: good(zeros, np.zeros((2, 10))), "allows no action"),
+        (lambda: good(zeros + np.nan), "not finite"),
         (lambda: good(zeros, np.ones((2, 3))), "the logits' shape"),
         (
             lambda: bandit([0] * 10, search="naive", naive_depth=12)(zeros),

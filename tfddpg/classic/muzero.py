@@ -83,11 +83,16 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         settings = {"num_simulations": num_simulations, **settings}
         config = MuZeroConfig.layered(PORTED, settings)
         require_usable(config, settings, _IN_YOUR_LOOP)
+        if config.lr_schedule == "linear":
+            raise InputError(
+                "lr_schedule=linear needs a run's total steps. Give [step, factor] points."
+            )
         self._spec = EnvSpec.single(
             Space.leaf("Box", (self.num_in,), "float32", -np.inf, np.inf),
             Space.leaf("Discrete", (), "int64", 0, self.num_actions - 1),
         )
         super().__init__(f"MuZero-{self.num_in}-{self.num_actions}", dir, config, settings)
+        self.temperature = settings.get("temperature", self.temperature)
 
     def _build(self) -> None:
         config, layout = self.config, Preprocessor.of(self._spec.solo, self.config)
@@ -134,6 +139,10 @@ class MuZero_Agent(Driver[MuZeroConfig]):
     def rollout_step(self, state: Any, action: Any) -> tuple[tf.Tensor, ...]:
         """The next states, their probabilities and values, and the [B] rewards of [B] actions."""
         state = tf.cast(state, tf.float32)
+        if state.shape[1:] != [self.num_hidden]:
+            raise InputError(
+                f"state should have shape [B, {self.num_hidden}], but has {state.shape}."
+            )
         return self.mcts.move(state, tf.constant(self._actions(action, state.shape[0])))
 
     def bound_state(self, state: Any) -> tf.Tensor:
@@ -158,7 +167,7 @@ class MuZero_Agent(Driver[MuZeroConfig]):
     def mcts_inference(self, obs: Any) -> tuple[int, np.ndarray, np.ndarray]:
         """The action, the [A] visit shares and the [1] root value for one observation."""
         found = self._search(numbers(obs, (1, self.num_in), "obs"))
-        return int(found.action[0]), found.policy[0], found.value
+        return int(found.action[0]), found.visits[0] / found.visits.sum(), found.value
 
     def perceive(
         self, obs: Any, action: Any, reward: Any, next_obs: Any, done: Any, truncated: Any = False

@@ -62,8 +62,10 @@ class MCTS:
 
     def search(self, rows: np.ndarray, gamma: float, encode: Any = None, **settings: Any) -> Result:
         """Search from [B, H] states, or from observations if they are to be `encode`d first."""
+        gamma = float(numbers(gamma, (), "gamma"))
         form = gamma, encode, *settings.items()
         if form not in self._searches:
+            self.predict(encode(rows) if encode else tf.constant(rows))  # it checks the values
 
             def initial(x: tf.Tensor) -> tuple[tf.Tensor, ...]:
                 state = encode(x) if encode else x
@@ -75,12 +77,12 @@ class MCTS:
                 discount = tf.fill(reward.shape, float(gamma))
                 return state, reward, discount, tf.math.log(probabilities + 1e-12), value
 
-            own = (
-                self._config.model_dump(include=set(SearchSettings.model_fields))
-                if self._config
-                else {}
+            own = self._config.model_dump() if self._config else {"search": "puct"}
+            chosen = SearchSettings(
+                **{k: v for k, v in own.items() if k in SearchSettings.model_fields} | settings
             )
-            self._searches[form] = Search(initial, recurrent, **{"search": "puct"} | own | settings)
+            used = chosen.model_dump(exclude=set(chosen.idle_search()))
+            self._searches[form] = Search(initial, recurrent, **used)
         temperature, seed = getattr(self.agent, "temperature", 0), None
         if temperature and settings.get("search") != "naive":
             seed = derive(self._config.seed if self._config else 0, "search", self.draws)
@@ -89,7 +91,7 @@ class MCTS:
 
     def run(self, num_simulations: int, root_state: Any) -> tuple[np.ndarray, np.ndarray]:
         """The [A] visit counts and the [1] value of one state, [1, H] or [H]."""
-        state = numbers(root_state, (1, *np.shape(root_state)[-1:]), "root_state")
+        state = numbers(root_state, (1, *(np.shape(root_state)[-1:] or [0])), "root_state")
         found = self.search(state, self.gamma, num_simulations=num_simulations)
         return found.visits[0].astype(np.int64), found.value
 
@@ -99,8 +101,8 @@ def naive_search(
 ) -> tuple[Any, np.ndarray]:
     """The first of the best `n` actions by the agent's model, and the [B] predicted value.
 
-    `state` is [B, num_in] observations, or hidden states if their width shows that. One row gives
-    one action, and more an array of them.
+    `state` is [B, num_in] observations, or hidden states if their width differs from that. One row
+    gives one action, and more an array of them.
     """
     if num_actions != agent.num_actions:
         raise InputError(

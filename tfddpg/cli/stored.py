@@ -58,6 +58,5 @@ class Stored:
                 f"The policy needs {self.spec}, but {self.source.reference} has {spec_of(made)}."
             )
         if changes := {n: x for n, x in explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}:
-            config.check(self.spec, manifest.env)
             mention_idle(config, self.spec, changes)
         return made, from_checkpoint(self._checkpoint, models, config.device, changes).policy

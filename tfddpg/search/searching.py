@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfddpg.core.errors import InputError, brief
+from tfddpg.core.settings import mention
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested
 from tfddpg.ops.keys import Key
@@ -37,15 +38,20 @@ def search_in_graph(
     legal: tf.Tensor,
     key: Key | None = None,
     temperature: tf.Tensor | float = 1.0,
+    width: int = 0,
 ) -> Result:
     """Search from what an `Initial` gave. With a `key` it explores, and else takes the best move.
 
     pUCT then adds noise to the root's prior, and draws by visits^(1 / temperature). Gumbel search
-    multiplies its noise by the temperature. Naive search has no noise of its own.
+    multiplies its noise by the temperature. Naive search has no noise of its own. `width` is that
+    of the model's widest layer, for the check that the search fits in memory.
     """
     state, logits, value = root
     actions = logits.shape[1]
-    logits = tf.where(legal, tf.maximum(logits, -1e9), NEVER)
+    width = max(width, sum(x.shape[1:].num_elements() for x in tf.nest.flatten(state)))
+    settings.require_room(*logits.shape, width)
+    legal &= tf.not_equal(logits, NEVER)
+    logits = tf.where(legal, logits, NEVER)
     if settings.search == "naive":
         q = action_values(recurrent, state, actions, settings.naive_depth)
         scores = tf.where(legal, q, NEVER)
@@ -87,6 +93,7 @@ class Search:
     def __init__(self, initial: Initial, recurrent: Recurrent, **settings: Any) -> None:
         self._initial, self._recurrent = initial, recurrent
         self.settings = SearchSettings(**settings)
+        mention(self.settings.idle_search(), self.settings, settings)
         self._compiled: dict[tuple[bool, ...], Nested] = {}
 
     def _checked(self, actions: int, state: Any, action: tf.Tensor) -> Any:
@@ -119,8 +126,6 @@ class Search:
             raise InputError(
                 f"legal should have the logits' shape {shapes[1]}, but has {legal.shape}."
             )
-        width = sum(x.shape[1:].num_elements() for x in tf.nest.flatten(root[0]))
-        self.settings.require_room(size, actions, width)
         key = Key.of(0, "search", size).fold(options["seed"]) if explore else None
         root = root[0], tf.cast(root[1], tf.float32), tf.cast(root[2], tf.float32)
         step = partial(self._checked, actions)
@@ -142,6 +147,8 @@ class Search:
             observation: An array with the batch first, or a dict of them.
             legal: [B, A] which actions the roots allow.
             seed: Explore with the random numbers of this seed. None takes the best move.
+            temperature: How freely it explores, given a `seed`.
+            keep_tree: Give the whole tree too, if the search grows one.
         """
         if not temperature >= 0:
             raise InputError(f"temperature should be 0 or more, but is {brief(temperature)}.")
@@ -158,6 +165,11 @@ class Search:
         else:
             observation = np.asarray(observation)
         result: Result = self._compiled[form](observation, options)
+        if not np.isfinite(result.value + result.policy.sum(axis=1)).all():
+            raise InputError(
+                "The search's result is not finite. Check that the observations are, that the "
+                "model gives no NaN, and that each position has a legal action."
+            )
         return result
 
 

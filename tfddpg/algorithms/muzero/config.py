@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from tfddpg.algorithms.muzero.presets import PRESETS
 from tfddpg.algorithms.shared.replay_config import ReplayConfig
-from tfddpg.core.errors import InputError, listed
+from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
@@ -133,6 +133,11 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
                 f"MuZero searches over a Discrete action, but {env_name} has {spec.solo.action}. "
                 "Use sac for continuous actions, or ppo for any."
             )
+        if spec.turns and self.frame_stack > 1:
+            raise InputError(
+                f"frame_stack={self.frame_stack} would show each player what the other saw. In a "
+                "game, leave it at 1 and put any history into the observation."
+            )
         given = [role for role in OWN_MODELS if getattr(self, role)]
         if given and (len(given) < len(OWN_MODELS) or self.encoder):
             raise InputError(
@@ -142,7 +147,12 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         (actions,), layout = option_counts(spec.solo.action), Preprocessor.of(spec.solo, self)
         self.check_replay(layout, 1 + actions)
         width = 64 * self.filters if self.is_residual(len(layout.images)) else self.state_size
-        self.require_room(max(self.num_envs, self.reanalysed_per_round), actions, width)
+        most = max(
+            self.num_envs, self.reanalysed_per_round, self.eval_episodes * bool(self.eval_every)
+        )
+        self.require_room(most, actions, max((width, *self.net_arch)))
+        if self.search == "naive" and not self.epsilon:
+            notice("naive search explores only by epsilon, which is 0. Try epsilon=0.1.")
 
     @classmethod
     def weight_settings(cls) -> set[str]:
@@ -157,6 +167,8 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
             idle |= dict.fromkeys(names.split(), "the model is residual")
         else:
             idle |= dict.fromkeys(["residual_blocks", "filters"], "the model is not residual")
+            if has_images and not self.residual_blocks:
+                del idle["residual_blocks"]
         if self.representation:
             names = (
                 "net_arch activation layer_norm state_size conv_layers conv_padding features_dim"

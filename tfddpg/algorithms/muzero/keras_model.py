@@ -40,6 +40,13 @@ def require_fit(role: str, outputs: Any, first: int | None, bins: int) -> None:
             f"The {role} model should give {wanted}, but gives {found}. All three models need the "
             "same hidden size and number of actions."
         )
+    if role == "prediction" and tf.executing_eagerly():
+        shares = outputs[0].numpy()
+        if (shares < 0).any() or (abs(shares.sum(axis=1) - 1) > 1e-3).any():
+            raise InputError(
+                f"The prediction model should give probabilities, but gives {shares[0].tolist()}. "
+                "End that output with a softmax."
+            )
 
 
 class KerasModel(Model):

@@ -70,7 +70,8 @@ class SearchPolicy:
         """Search from raw inputs, in the graph."""
         root = self.model.root(self.model.represent(self.normalise(inputs)))
         step = partial(self.model.recurrent, self.discount)
-        return search_in_graph(root, step, self._config, inputs[LEGAL], key, temperature)
+        widest = max(self._config.net_arch, default=0)
+        return search_in_graph(root, step, self._config, inputs[LEGAL], key, temperature, widest)
 
     def _act(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> Decision:
         config, (size, actions) = self._config, inputs[LEGAL].shape

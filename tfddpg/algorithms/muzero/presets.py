@@ -34,7 +34,7 @@ _GAME = {
     "log_every": 5_000,
 }
 _TIC_TAC_TOE = _GAME | {
-    "steps": 300_000,
+    "steps": 450_000,
     "gradient_steps": 16,
     "net_arch": (128,),
     "unroll_steps": 3,
@@ -44,17 +44,21 @@ _TIC_TAC_TOE = _GAME | {
     "eval_opponent": "minimax",
 }
 _CONNECT_FOUR = _GAME | {
-    "steps": 1_000_000,
-    "num_envs": 128,
-    "gradient_steps": 12,
+    "steps": 1_500_000,
+    "num_envs": 256,
+    "gradient_steps": 10,
     "batch_size": 256,
-    "net_arch": (256,),
-    "state_size": 128,
-    "unroll_steps": 3,
-    "n_steps": 3,
-    "epsilon": 0.05,
+    "net_arch": (128,),
+    "state_size": 96,
+    "layer_norm": True,
+    "bound_state": False,
+    "consistency_coef": 0.5,
+    "gamma": 0.95,  # so that a near win is worth more than a far one
+    "unroll_steps": 2,
+    "n_steps": 2,
+    "epsilon": 0.1,
     "buffer_size": 200_000,
-    "eval_every": 100_000,
+    "eval_every": 250_000,
     "checkpoint_every": 250_000,
 }
 
