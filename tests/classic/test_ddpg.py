@@ -113,7 +113,7 @@ def test_a_new_episode_after_a_restart_is_not_joined_to_the_old_one():
 
 
 def test_an_inherited_replay_that_is_too_large_gets_a_notice(monkeypatch, capsys):
-    monkeypatch.setattr("tfddpg.classic.ddpg.memory_budget", lambda: 1e6)
+    monkeypatch.setattr("tfddpg.classic.driver.memory_budget", lambda: 1e6)
     assert DDPG(2, 0, 1).replay_buffer.capacity == 1_000_000
     assert "smaller buffer_size" in capsys.readouterr().err
 

@@ -73,10 +73,11 @@ def evaluate_run(
 
 def _summary(result: Evaluation, opponent: str | None) -> dict[str, object]:
     summary: dict[str, object] = {
-        name: getattr(result, name) for name in ("mean_return", "std_return", "mean_length")
+        "mean_return": result.mean_return,
+        "std_return": result.std_return,
     }
     if result.agent_returns:
-        summary["agent_returns"] = result.agent_returns
+        summary |= {"agent_returns": result.agent_returns, "mean_length": result.mean_length}
     if seats := result.outcomes:
         summary |= {
             name: sum(s[name] for s in seats.values()) for name in ("wins", "draws", "losses")

@@ -44,10 +44,10 @@ def dense(weights: Tensors, name: str, x: tf.Tensor | list[tf.Tensor]) -> tf.Ten
 
 
 def _product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    if x.shape.rank > kernel.shape.rank:
+    if len(x.shape) > len(kernel.shape):
         rows = tf.matmul(tf.reshape(x, [-1, x.shape[-1]]), kernel)
         return tf.reshape(rows, [*x.shape[:-1], kernel.shape[-1]])
-    if x.shape.rank < kernel.shape.rank:
+    if len(x.shape) < len(kernel.shape):
         return tf.einsum("bi,pio->pbo", x, kernel)
     return tf.matmul(x, kernel)
 

@@ -96,6 +96,7 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         "num_simulations": 4,
         "unroll_steps": 2,
         "n_steps": 3,
+        "learning_rate": 1e-3,
         "largest_return": 100,
         "value_bins": 21,
     }
