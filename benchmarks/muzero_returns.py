@@ -17,7 +17,7 @@ _TIC, _FOUR = (
 TASKS = {
     "cartpole": ("muzero", [_CARTPOLE]),
     "cartpole-naive": (
-        "muzero --set search=naive --set epsilon=0.1 --set reanalyse=0",
+        "muzero --set search=naive --set reanalyse=0",
         [_CARTPOLE],
     ),
     "tictactoe": ("muzero --env TFTicTacToe-v0", [f"{_TIC} minimax", f"{_TIC} random"]),

@@ -165,7 +165,12 @@ def test_reanalysis_replaces_stored_searches_and_priorities_follow_the_error():
 
 
 def test_the_temperature_follows_its_schedule_and_masks_hold_with_random_moves():
-    schedule = {"temperature": 50.0, "temperature_schedule": [[64, 1], [65, 0]], "num_envs": 64}
+    schedule = {
+        "temperature": 50.0,
+        "temperature_schedule": [[64, 1], [65, 0]],
+        "num_envs": 64,
+        "epsilon": 0.0,
+    }
     policy = Eager("muzero", partial(Walk, True), TINY | schedule).agent.policy
     inputs = {"vector": np.zeros((64, 1), np.float32), "legal": np.ones((64, 2), bool)}
     assert [len(set(policy.act(inputs, {}, t, "train").record["action"])) for t in (1, 2)] == [2, 1]
@@ -173,6 +178,14 @@ def test_the_temperature_follows_its_schedule_and_masks_hold_with_random_moves()
     assert (
         len(set(taken["action"].ravel())) == 4 and ((taken["policy"] > 0).sum(axis=-1) == 2).all()
     )
+
+
+def test_warm_up_is_random_and_teaches_a_uniform_policy_that_reanalysis_leaves_alone():
+    run = Eager("muzero", Doors, TINY | {"learning_starts": 16, "reanalyse": 4.0})
+    run.learn()
+    assert set(run.arrays()["searches/policy"].ravel()) == {0, 0.5}
+    run.learn()
+    assert len(set(run.arrays()["searches/policy"].ravel())) > 2
 
 
 def test_residual_convolutions_train_every_layer_on_an_image_beside_sensors():

@@ -31,6 +31,8 @@ PORTED = {
     "train_freq": 1,
     "learning_starts": 200,
     "bound_state": False,
+    "epsilon": 0.0,
+    "warmup": "policy",
     "checkpoint_every": 100_000,
     "eval_every": 0,
     **dict.fromkeys(OWN_MODELS, OBJECT),

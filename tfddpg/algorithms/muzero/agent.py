@@ -128,9 +128,13 @@ class MuZeroAgent:
         assert isinstance(replay, DeviceReplay)
         replay.add(replay.pack(rows))
         self._store_graph(rows)
-        if config.reanalyse:
+
+        def reanalyse() -> tf.Tensor:
             numbers = self._pick_graph()
-            self._reanalyse_graph(numbers, under("inputs", replay.gather(numbers)))
+            return self._reanalyse_graph(numbers, under("inputs", replay.gather(numbers)))
+
+        if config.reanalyse:
+            tf.cond(self.table.added >= config.learning_starts, reanalyse, lambda: tf.constant(0.0))
 
         def update() -> tf.Tensor:
             numbers, weight, window = self._draw_graph()
@@ -188,8 +192,8 @@ class MuZeroAgent:
         self._store({n: x for n, x in rows.items() if "/" not in n or n == f"inputs/{VECTOR}"})
 
     def reanalyse(self) -> None:
-        """Search a round's share of a host replay again."""
-        if self._config.reanalyse:
+        """Search a round's share of a host replay again, once warm-up is over."""
+        if self._config.reanalyse and self.replay.count >= self._config.learning_starts:
             numbers = self._pick()
             self._reanalyse(numbers, under("inputs", self.replay.read(numbers)))
 

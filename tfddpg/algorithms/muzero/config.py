@@ -24,7 +24,6 @@ def _own_model(role: str) -> Any:
 class MuZeroConfig(SearchSettings, ReplayConfig):
     """Settings for MuZero (Schrittwieser et al. 2020)."""
 
-    num_envs: int = with_default(ReplayConfig, "num_envs", 1)
     net_arch: Widths = with_default(ReplayConfig, "net_arch", (64,))
     features_dim: int = with_default(ReplayConfig, "features_dim", 128)
     n_steps: int = with_default(ReplayConfig, "n_steps", 10)
@@ -56,7 +55,13 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         1.0, "How freely moves are drawn from the search in training. 0 takes the best.", ge=0
     )
     temperature_schedule: Schedule = setting("constant", "A factor on it, as lr_schedule is.")
-    epsilon: float = setting(0.0, "Share of training moves that are made at random.", ge=0, le=1)
+    epsilon: float = setting(
+        0.05,
+        "Share of training moves that are made at random. Without any, a model that is wrong about "
+        "an action may never try it again.",
+        ge=0,
+        le=1,
+    )
     state_size: int = setting(64, "Width of the model's hidden state.", ge=2, le=2**16, fixed=True)
     bound_state: bool = setting(True, "Scale each hidden state to [0, 1].", fixed=True)
     residual_blocks: int = setting(

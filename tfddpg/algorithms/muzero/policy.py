@@ -78,16 +78,25 @@ class SearchPolicy:
         key = None if mode == "greedy" else Key.of(config.seed, "search", size).fold(tick)
         factor = factor_at(config.temperature_schedule, tick * size, config.steps)
         found = self.search(inputs, key, config.temperature * (factor if mode == "train" else 1.0))
-        action = found.action
-        if key and config.epsilon:
+        action, policy, epsilon = found.action, found.policy, config.epsilon
+        if (
+            mode == "train" and config.warms_up_at_random
+        ):  # an untrained search has nothing to teach
+            warming, legal = (
+                tick * size < config.learning_starts,
+                tf.cast(inputs[LEGAL], tf.float32),
+            )
+            policy = tf.where(warming, legal / tf.reduce_sum(legal, axis=1, keepdims=True), policy)
+            epsilon = tf.where(warming, 1.0, epsilon)
+        if key:
             at_random = tf.argmax(tf.where(inputs[LEGAL], key.uniform([actions]), -1.0), axis=1)
-            action = tf.where(key.uniform() < config.epsilon, at_random, action)
+            action = tf.where(key.uniform() < epsilon, at_random, action)
         group = self.spec.solo
         leaves = {
             n: tf.tile(x, [1, len(group.players)])
             for n, x in self._choices.to_env(action[:, None]).items()
         }
-        record = {"action": action, "policy": found.policy, "value": found.value}
+        record = {"action": action, "policy": policy, "value": found.value}
         if mode == "greedy":
             record["shares"] = found.visits / tf.reduce_sum(found.visits, axis=1, keepdims=True)
         return Decision({group.name: leaves}, record, memory)

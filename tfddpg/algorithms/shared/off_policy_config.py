@@ -1,7 +1,7 @@
 """The settings of every algorithm that learns Q functions from a replay."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from tfddpg.algorithms.shared.replay_config import ReplayConfig
 from tfddpg.core.settings import setting
@@ -9,7 +9,7 @@ from tfddpg.core.spec import EnvSpec
 
 
 class OffPolicyConfig(ReplayConfig):
-    """The critics, and warming up."""
+    """The critics, and what they are given."""
 
     critic_learning_rate: float | None = setting(
         None, "Adam's step size for the critic, if it differs from learning_rate.", gt=0
@@ -22,9 +22,6 @@ class OffPolicyConfig(ReplayConfig):
     )
     share_encoder: bool = setting(
         True, "One encoder, trained by the critic, serves the actor too.", fixed=True
-    )
-    warmup: Literal["uniform", "policy"] = setting(
-        "uniform", "Before learning_starts, act at random, or as the policy explores."
     )
     critic_weight_decay: float = setting(
         0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
@@ -40,11 +37,6 @@ class OffPolicyConfig(ReplayConfig):
         "log_every": 250,
     }
 
-    @property
-    def warms_up_at_random(self) -> bool:
-        """Whether the first `learning_starts` actions are uniform."""
-        return self.warmup == "uniform" and not self.init_from
-
     def sb3_preset(self) -> dict[str, Any]:
         return super().sb3_preset() | {"share_encoder": False}
 
@@ -58,6 +50,4 @@ class OffPolicyConfig(ReplayConfig):
             idle["random_shift"] = idle["crop"]
         if not has_images and not self.encoder:
             idle["share_encoder"] = idle["crop"]
-        if self.init_from:
-            idle["warmup"] = "a run that starts from trained weights warms up by its policy"
         return idle

@@ -1,7 +1,7 @@
 """The settings of every algorithm that learns from a replay."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -49,6 +49,9 @@ class ReplayConfig(AlgorithmConfig):
         ge=0,
         le=1,
     )
+    warmup: Literal["uniform", "policy"] = setting(
+        "uniform", "Before learning_starts, act at random, or as the policy explores."
+    )
 
     rollout_setting: ClassVar[str] = "train_freq"
     probe_preset: ClassVar[Mapping[str, Any]] = {
@@ -69,6 +72,11 @@ class ReplayConfig(AlgorithmConfig):
     def updates_per_round(self) -> int:
         """`gradient_steps`, with -1 worked out."""
         return self.round_size if self.gradient_steps == -1 else self.gradient_steps
+
+    @property
+    def warms_up_at_random(self) -> bool:
+        """Whether the first `learning_starts` actions are uniform."""
+        return self.warmup == "uniform" and not self.init_from
 
     @property
     def rows_needed(self) -> int:
@@ -106,6 +114,8 @@ class ReplayConfig(AlgorithmConfig):
         if not self.prioritized_replay:
             names = ["priority_alpha", "priority_beta"]
             idle |= dict.fromkeys(names, "prioritized_replay is false")
+        if self.init_from:
+            idle["warmup"] = "a run that starts from trained weights warms up by its policy"
         return idle
 
 
