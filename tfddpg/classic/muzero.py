@@ -54,6 +54,7 @@ class MuZero_Agent(Driver[MuZeroConfig]):
 
     _algorithm = "muzero"
     _agent: MuZeroAgent
+    temperature: float
 
     def __init__(
         self,

@@ -78,9 +78,8 @@ class MCTS:
                 return state, reward, discount, tf.math.log(probabilities + 1e-12), value
 
             own = self._config.model_dump() if self._config else {"search": "puct"}
-            chosen = SearchSettings(
-                **{k: v for k, v in own.items() if k in SearchSettings.model_fields} | settings
-            )
+            kept = {name: x for name, x in own.items() if name in SearchSettings.model_fields}
+            chosen = SearchSettings.layered(kept, settings)
             used = chosen.model_dump(exclude=set(chosen.idle_search()))
             self._searches[form] = Search(initial, recurrent, **used)
         temperature, seed = getattr(self.agent, "temperature", 0), None

@@ -49,7 +49,7 @@ def search_in_graph(
     state, logits, value = root
     actions = logits.shape[1]
     width = max(width, sum(x.shape[1:].num_elements() for x in tf.nest.flatten(state)))
-    settings.require_room(*logits.shape, width)
+    settings.require_room(logits.shape[0], actions, width)
     legal &= tf.not_equal(logits, NEVER)
     logits = tf.where(legal, logits, NEVER)
     if settings.search == "naive":
