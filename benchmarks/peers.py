@@ -1,4 +1,4 @@
-"""The separate environment in which Stable-Baselines3, SBX, TorchRL and mctx live."""
+"""The separate environments in which Stable-Baselines3, SBX, TorchRL, mctx and RLlib live."""
 
 import subprocess
 import sys
@@ -7,13 +7,13 @@ from pathlib import Path
 HERE = Path(__file__).parent
 
 
-def peer_python(given: str | None) -> str:
-    """The peers' interpreter: the one given, or that of `.venv-peers`, made on first use."""
+def peer_python(given: str | None, name: str = "peers") -> str:
+    """The peers' interpreter: the one given, or that of `.venv-NAME`, made on first use."""
     if given:
         return given
-    home = HERE.parent / ".venv-peers"
+    home = HERE.parent / f".venv-{name}"
     python, stamp = str(home / "bin" / "python"), home / "installed.txt"
-    wanted = HERE / "requirements-peers.txt"
+    wanted = HERE / f"requirements-{name}.txt"
     if not stamp.exists() or stamp.read_text() != wanted.read_text():
         print(f"Installing the peers into {home}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", home], check=True)

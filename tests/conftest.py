@@ -7,6 +7,7 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from tests.helpers import train
 from tests.probes import Walk
+from tfddpg.cli.main import main
 
 # Most of the suite's time is compiling. Commands that tests start compile as a user's do.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
@@ -44,3 +45,15 @@ def _finished(tmp_path_factory):
 def run(_finished, tmp_path):
     """A copy of a 300-step DDPG run on `Walk`, with checkpoints at 100, 200 and 300."""
     return shutil.copytree(_finished, tmp_path / "run")
+
+
+@pytest.fixture
+def command(capfd):
+    """Runs the command line in this process, and gives its status, output and errors."""
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capfd.readouterr()
+
+    return call

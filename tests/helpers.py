@@ -118,6 +118,13 @@ def _eagerly(act, mode, *arguments):
     return tf.nest.map_structure(np.asarray, result)
 
 
+def learn_eagerly(agent, steps):
+    """`learn`, without compiling."""
+    from tfddpg.ops.backend import tf
+
+    agent.take([x.numpy() for x in agent.learn_in_graph(tf.nest.map_structure(tf.constant, steps))])
+
+
 class Eager:
     """An agent that learns without being compiled, which is quicker for a few small updates."""
 
@@ -129,7 +136,7 @@ class Eager:
         batch = GymBatch(self.envs, config.seed, needs=config.needs(spec))
         config.check(batch.spec, "the probe")
         self.agent = make_agent(algorithm, batch.spec, config)
-        if spec.team:
+        if spec.team and algorithm != "selfplay":
             policy = self.agent.policy
             policy._compiled = {
                 mode: partial(_eagerly, policy._act, mode) for mode in policy._compiled
@@ -146,7 +153,12 @@ class Eager:
     def learn(self, iterations=1):
         """The metrics' means over that many iterations."""
         for _ in range(iterations):
-            self.agent.take([x.numpy() for x in self.agent.learn_in_graph(self.rollout())])
+            if hasattr(self.agent, "learners"):
+                for learner in self.agent.learners:
+                    learner.agent.learn = partial(learn_eagerly, learner.agent)
+                self.collector.feed(self.agent)
+                continue
+            learn_eagerly(self.agent, self.collector.collect(self.agent.rollout_length))
         return self.agent.metrics()
 
     def arrays(self):

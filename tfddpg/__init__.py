@@ -15,6 +15,18 @@ if TYPE_CHECKING:
     from tfddpg.algorithms.td3.config import TD3Config
     from tfddpg.classic.ddpg import DDPG
     from tfddpg.classic.history import Env_Wrapper
+    from tfddpg.classic.kodoku.battlefield import (
+        SimpleBattlefieldEnv_Asym,
+        SimpleBattlefieldEnv_Sym,
+    )
+    from tfddpg.classic.kodoku.env import EnvWrapper, GymEnv, MultiEnvWrapper
+    from tfddpg.classic.kodoku.managers import (
+        FictitiousSelfPlayManager,
+        PolicyMappingManager,
+        SelfPlayManager,
+    )
+    from tfddpg.classic.kodoku.subpolicy import ScheduleScaler
+    from tfddpg.classic.kodoku.trainer import KODOKUTrainer, SingleAgentTrainer
     from tfddpg.classic.maddpg import MADDPG
     from tfddpg.classic.muzero import MuZero_Agent
     from tfddpg.classic.muzero_models import Dynamics_Model, Prediction_Model, Representation_Model
@@ -26,6 +38,7 @@ if TYPE_CHECKING:
     from tfddpg.envs.tensor_env import TensorFlowEnv
     from tfddpg.envs.tensor_game import TensorFlowGame
     from tfddpg.envs.tensor_team import TensorFlowTeam
+    from tfddpg.league.config import SelfPlayConfig
     from tfddpg.run.trained import load
     from tfddpg.run.training import train
 
@@ -39,15 +52,21 @@ __all__ = [
     "CriticNetwork",
     "DDPGConfig",
     "Dynamics_Model",
+    "EnvWrapper",
     "Env_Wrapper",
+    "FictitiousSelfPlayManager",
+    "GymEnv",
     "InputError",
+    "KODOKUTrainer",
     "MADDPGConfig",
     "MAPPOBaseConfig",
     "MAPPOConfig",
     "MuZeroConfig",
     "MuZero_Agent",
+    "MultiEnvWrapper",
     "OUNoise",
     "PPOConfig",
+    "PolicyMappingManager",
     "Prediction_Model",
     "ReplayBuffer",
     "Representation_Model",
@@ -56,6 +75,12 @@ __all__ = [
     "SB3AlgorithmBaseConfig",
     "SB3PPOConfig",
     "SB3SACConfig",
+    "ScheduleScaler",
+    "SelfPlayConfig",
+    "SelfPlayManager",
+    "SimpleBattlefieldEnv_Asym",
+    "SimpleBattlefieldEnv_Sym",
+    "SingleAgentTrainer",
     "TD3Config",
     "TensorFlowEnv",
     "TensorFlowGame",
@@ -95,6 +120,18 @@ _HOMES = {
     "Representation_Model": "classic.muzero_models",
     "Dynamics_Model": "classic.muzero_models",
     "Prediction_Model": "classic.muzero_models",
+    "KODOKUTrainer": "classic.kodoku.trainer",
+    "SingleAgentTrainer": "classic.kodoku.trainer",
+    "EnvWrapper": "classic.kodoku.env",
+    "MultiEnvWrapper": "classic.kodoku.env",
+    "GymEnv": "classic.kodoku.env",
+    "PolicyMappingManager": "classic.kodoku.managers",
+    "SelfPlayManager": "classic.kodoku.managers",
+    "FictitiousSelfPlayManager": "classic.kodoku.managers",
+    "ScheduleScaler": "classic.kodoku.subpolicy",
+    "SimpleBattlefieldEnv_Sym": "classic.kodoku.battlefield",
+    "SimpleBattlefieldEnv_Asym": "classic.kodoku.battlefield",
+    "SelfPlayConfig": "league.config",
     "load": "run.trained",
     "train": "run.training",
 }

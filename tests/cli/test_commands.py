@@ -7,18 +7,7 @@ import pytest
 
 from tests.helpers import PROBES, ROOT, start
 from tfddpg import DDPGConfig
-from tfddpg.cli.main import main
 from tfddpg.core.config_file import read_config
-
-
-@pytest.fixture
-def command(capfd):
-    def call(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code, *capfd.readouterr()
-
-    return call
 
 
 def test_the_script_trains_quietly_and_its_run_can_be_inspected_and_evaluated(command):

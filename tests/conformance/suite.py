@@ -9,7 +9,6 @@ from tests.probes import Walk
 from tests.team_probes import Side
 from tfddpg import InputError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.algorithms.team.config import TeamConfig
 from tfddpg.envs.source import spec_of
 
 STORED = ROOT / "tests" / "stored"
@@ -17,7 +16,7 @@ STORED = ROOT / "tests" / "stored"
 
 def is_team(algorithm):
     """Whether an algorithm gets two players, each with a probe of its own."""
-    return issubclass(config_class(algorithm), TeamConfig)
+    return "teams" in config_class(algorithm).model_fields
 
 
 def _probe(kind, algorithm, discrete):

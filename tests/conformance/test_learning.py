@@ -50,7 +50,7 @@ def test_it_climbs_the_ladder_with_one_xla_program_that_changes_every_network(
     agent = learner.learn(Walk, 300).agent
     for part in ("policy", "weights"):
         before, now = learner.untrained[part].arrays, agent.parts()[part].state().arrays
-        assert [name for name in now if np.array_equal(now[name], before[name])] == []
+        assert [name for name in before if np.array_equal(now[name], before[name])] == []
     trained_with = {f: f.function.experimental_get_tracing_count() for f in used}
 
     for value in learner.learn(Constant, 1000).values(0, 0):
@@ -65,7 +65,8 @@ def test_it_climbs_the_ladder_with_one_xla_program_that_changes_every_network(
         (concrete,) = function.function._list_all_concrete_functions()
         assert (function.traces, function.function.experimental_get_tracing_count()) == (1, traces)
         assert concrete.function_def.attr["_XlaMustCompile"].b
-    (leaves,) = agent.policy.act(inputs_for(agent.policy, -1, 1), {}, 0, "greedy").actions.values()
+    given = inputs_for(agent.policy, -1, 1), agent.policy.initial_memory(2)
+    (leaves,) = agent.policy.act(*given, 0, "greedy").actions.values()
     for actions in leaves[""].reshape(2, -1).T:
         best = [0, 1] if is_discrete(algorithm) else [-1, 1]
         assert actions == pytest.approx(best, abs=0.1), "the action follows the observation"

@@ -15,7 +15,7 @@ from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import EnvSource, tensor_form
 from tfddpg.envs.tensor_batch import TensorBatch
 from tfddpg.run.evaluation import Evaluator
-from tfddpg.run.opponents import Opponent
+from tfddpg.run.opponents import Opponents, Setting
 
 TIC = "classic/tictactoe-v3"
 
@@ -125,8 +125,8 @@ class LowestCell:
 
 def test_results_against_an_opponent_are_the_policys_own_by_seat():
     def against(name):
-        opponent = Opponent(name, LowestCell.spec, "tictactoe_v3", 0)
-        return Evaluator([made(TIC)], 21, 0, 9, opponent=opponent).run(LowestCell())
+        opponents = Opponents(name, Setting(made(TIC), {}, 0))
+        return Evaluator([made(TIC)], 21, 0, 9, opponents=opponents).run(LowestCell())
 
     perfect, random = against("minimax"), against("random")
     assert [sum(seat.values()) for seat in perfect.outcomes.values()] == [11, 10]
@@ -136,8 +136,8 @@ def test_results_against_an_opponent_are_the_policys_own_by_seat():
     )
     assert random.outcomes["player_1"]["wins"] > 5 and len(set(perfect.lengths)) > 1
     for name, env, said in [
-        ("minimax:0", "tictactoe_v3", "from 1 to 9"),
-        ("minimax", "go", "not of go"),
+        ("minimax:0", TIC, "from 1 to 9"),
+        ("minimax", "KuhnPoker-v0", "not of Kuhn"),
     ]:
         with pytest.raises(InputError, match=said):
-            Opponent(name, LowestCell.spec, env, 0)
+            Opponents(name, Setting(made(env), {}, 0))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from tfddpg import PPOConfig
-from tfddpg.data.rollout import as_sequences, deal
+from tfddpg.data.rollout import Minibatches, as_sequences, last_valid
 from tfddpg.nn.gru import GRU
 from tfddpg.nn.weights import Saved, Scope
 from tfddpg.ops.backend import tf
@@ -38,15 +38,27 @@ def test_standardising_ignores_padding_and_keeps_a_lone_advantage():
     assert standardised(advantage, tf.constant([0.0, 1, 0]))[1] == 3
 
 
-@given(st.integers(1, 40), st.integers(1, 40))
-def test_each_epoch_deals_every_number_once(count, size):
-    epochs = deal(count, size, 3, tf.constant([count, size], tf.int64)).numpy().reshape(3, -1)
-    assert (np.sort(epochs[:, :count]) == np.arange(count)).all() and (epochs[:, count:] < 0).all()
+@given(st.lists(st.booleans(), min_size=1, max_size=40).filter(any), st.integers(1, 40))
+def test_each_epoch_deals_every_real_number_once_in_as_few_minibatches_as_can_be(real, size):
+    batches, count = Minibatches(tf.constant(real), size, 3, tf.constant([1, size])), sum(real)
+    assert batches.count == 3 * -(-count // size)
+    epochs = batches[tf.range(batches.count)].numpy().reshape(3, -1)
+    assert (np.sort(epochs[:, :count]) == np.flatnonzero(real)).all() and (
+        epochs[:, count:] < 0
+    ).all()
     assert count < 10 or len({epoch.tobytes() for epoch in epochs}) == 3
 
 
+def test_a_columns_memory_stops_at_its_last_real_step():
+    states, valid = tf.constant([[1, 2, 3], [4, 5, 6]]), tf.constant([[1, 1, 0], [1, 0, 0]]) > 0
+    assert last_valid(states, valid, tf.constant([7, 8, 9])).numpy().tolist() == [4, 2, 9]
+
+
 def test_compiled_dealing_shuffles_each_rollout_and_epoch_afresh():
-    compiled = tf.function(lambda n: deal(2048, 64, 3, key(0, "test", n)), jit_compile=True)
+    def deal(number):
+        return Minibatches(tf.ones(2048, tf.bool), 64, 3, key(0, "test", number))[tf.range(96)]
+
+    compiled = tf.function(deal, jit_compile=True)
     epochs = np.reshape([compiled(tf.constant(n, tf.int64)) for n in range(2)], (6, 2048))
     assert (np.sort(epochs) == np.arange(2048)).all()
     assert np.abs(np.corrcoef([*epochs, np.arange(2048)]) - np.eye(7)).max() < 0.1

@@ -1,14 +1,15 @@
 """The algorithms by name. Looking one up imports only its config, and so no TensorFlow."""
 
 from importlib import import_module
+from types import ModuleType
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Agent, Policy
 from tfddpg.core.spec import EnvSpec
 
-#: Each name is a folder here. Its `config.py` has the class named, and its `agent.py` has
-#: `make_policy(spec, config)` and `make_agent(spec, config)`.
+#: Each name is a folder here, unless `_ELSEWHERE` has it. Its `config.py` has the class named,
+#: and its `agent.py` has `make_policy(spec, config)` and `make_agent(spec, config)`.
 ALGORITHMS = {
     "ddpg": "DDPGConfig",
     "td3": "TD3Config",
@@ -17,7 +18,13 @@ ALGORITHMS = {
     "maddpg": "MADDPGConfig",
     "mappo": "MAPPOConfig",
     "muzero": "MuZeroConfig",
+    "selfplay": "SelfPlayConfig",
 }
+_ELSEWHERE = {"selfplay": "tfddpg.league"}
+
+
+def _module(name: str, part: str) -> ModuleType:
+    return import_module(f"{_ELSEWHERE.get(name, f'tfddpg.algorithms.{name}')}.{part}")
 
 
 def config_class(name: str) -> type[AlgorithmConfig]:
@@ -27,20 +34,19 @@ def config_class(name: str) -> type[AlgorithmConfig]:
             f"Unknown algorithm {brief(name)}.{suggestion(str(name), ALGORITHMS)} "
             f"The algorithms are: {', '.join(ALGORITHMS)}."
         )
-    module = import_module(f"tfddpg.algorithms.{name}.config")
-    found: type[AlgorithmConfig] = getattr(module, ALGORITHMS[name])
+    found: type[AlgorithmConfig] = getattr(_module(name, "config"), ALGORITHMS[name])
     return found
 
 
 def make_policy(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Policy:
     """An untrained policy, without anything that only learning needs."""
     config_class(name)
-    policy: Policy = import_module(f"tfddpg.algorithms.{name}.agent").make_policy(spec, config)
+    policy: Policy = _module(name, "agent").make_policy(spec, config)
     return policy
 
 
 def make_agent(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Agent:
     """An untrained agent."""
     config_class(name)
-    agent: Agent = import_module(f"tfddpg.algorithms.{name}.agent").make_agent(spec, config)
+    agent: Agent = _module(name, "agent").make_agent(spec, config)
     return agent

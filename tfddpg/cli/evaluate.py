@@ -8,9 +8,8 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from tfddpg.cli.stored import Stored
-from tfddpg.envs.source import name_of
-from tfddpg.run.evaluation import Evaluation, Evaluator
-from tfddpg.run.opponents import Opponent
+from tfddpg.run.evaluation import Evaluation, Evaluator, Watcher
+from tfddpg.run.opponents import Opponents, Setting
 from tfddpg.run.video import Recorder, check_video
 
 
@@ -40,47 +39,68 @@ def evaluate_run(
     as_json: bool,
     video: str | None = None,
     opponent: str | None = None,
+    policy: str | None = None,
 ) -> None:
     """Evaluate a stored policy on episodes that neither trained nor picked it."""
     if video:
         check_video(video)
-    stored = Stored(run, checkpoint, assignments)
+    stored = Stored(run, checkpoint, assignments, policy)
     with _output_to_stderr(), contextlib.ExitStack() as stack:
-        made, policy = stored.open(
+        made, player = stored.open(
             env, "eval", stack, **{"render_mode": "rgb_array"} if video else {}
         )
-        config, step = stored.config, stored.manifest.time_step
-        opponent = opponent or config.opponent(stored.spec)
-        other = Opponent(opponent, stored.spec, name_of(made), seed) if opponent else None
-        film = (
-            stack.enter_context(Recorder(made, video, config.seconds_per_frame)) if video else None
+        config, step, others = stored.config, stored.manifest.time_step, None
+        if (names := config.opponent(stored.spec) if opponent is None else opponent) is not None:
+            teams = config.team_of(stored.spec)
+            others = Opponents(names, Setting(made, teams, seed, bool(opponent), stored.checkpoint))
+        watchers: list[Watcher] = []
+        if video:
+            watchers.append(stack.enter_context(Recorder(made, video, config.seconds_per_frame)))
+        limit, mode = config.eval_max_steps, config.eval_mode
+        result = Evaluator([made], episodes, seed, limit, "test", watchers, others, mode).run(
+            player
         )
-        evaluator = Evaluator([made], episodes, seed, config.eval_max_steps, "test", film, other)
-        result = evaluator.run(policy)
     assert result is not None
     if as_json:
-        print(json.dumps(_summary(result, opponent) | {"episodes": episodes, "time_step": step}))
+        print(json.dumps(_summary(result) | {"episodes": episodes, "time_step": step}))
         return
+    against = f" against {', '.join(result.by_opponent)}" if result.by_opponent else ""
     print(
         f"Mean return {result.mean_return:.2f} (standard deviation {result.std_return:.2f}) over "
-        f"{episodes} episodes of "
-        f"{stored.source.reference}{f' against {opponent}' if other else ''}, after {step:,} steps."
+        f"{episodes} episodes of {stored.source.reference}{against}, after {step:,} steps."
     )
+    for line in _details(result):
+        print(f"  {line}")
+
+
+def _details(result: Evaluation) -> Iterator[str]:
+    def counted(games: dict[str, int]) -> list[str]:
+        return [f"{count} {kind}" for kind, count in games.items()]
+
+    sides = dict(result.outcomes or {})
     for agent, value in result.agent_returns.items():
-        counts = (result.outcomes or {}).get(agent, {})
-        print(f"  {agent}: {value:.2f}", *(f"{n} {name}" for name, n in counts.items()), sep=", ")
+        yield ", ".join([f"{agent}: {value:.2f}", *counted(sides.pop(agent, {}))])
+    for side, games in sides.items():
+        yield f"as {side}: {', '.join(counted(games))}"
+    for opponent, games in (result.by_opponent or {}).items():
+        yield f"against {opponent}: {', '.join(counted(games))}"
+    for name, value in (result.exploitability or {}).items():
+        yield f"exploitability of {name}: {value:.4f}"
 
 
-def _summary(result: Evaluation, opponent: str | None) -> dict[str, object]:
+def _summary(result: Evaluation) -> dict[str, object]:
     summary: dict[str, object] = {
         "mean_return": result.mean_return,
         "std_return": result.std_return,
     }
     if result.agent_returns:
         summary |= {"agent_returns": result.agent_returns, "mean_length": result.mean_length}
-    if seats := result.outcomes:
+    if (seats := result.outcomes) and (opponents := result.by_opponent):
         summary |= {
             name: sum(s[name] for s in seats.values()) for name in ("wins", "draws", "losses")
         }
-        summary |= {"opponent": opponent, "by_seat": seats}
+        summary |= {"opponent": ",".join(opponents), "rating": result.rating}
+        summary |= {"by_seat": seats, "by_opponent": opponents}
+    if result.exploitability:
+        summary["exploitability"] = result.exploitability
     return summary

@@ -3,7 +3,9 @@
 import contextlib
 import json
 
+from tfddpg.algorithms.registry import config_class
 from tfddpg.core.spec import EnvSpec
+from tfddpg.league.config import LeagueConfig
 from tfddpg.storage.files import settled
 from tfddpg.storage.manifest import DamagedError, read_manifest
 from tfddpg.storage.run_folder import BEST, RunFolder
@@ -12,20 +14,32 @@ from tfddpg.storage.run_folder import BEST, RunFolder
 def inspect_run(run: str, as_json: bool) -> None:
     """Describe a run by the checkpoint that it would resume from."""
     folder = RunFolder(run)
-    manifest, best = folder.newest().manifest, None
+    checkpoint = folder.newest()
+    manifest, best = checkpoint.manifest, None
+    config, spec = (
+        config_class(manifest.algorithm).layered(manifest.config),
+        EnvSpec.from_json(manifest.spaces),
+    )
     with contextlib.suppress(DamagedError):
         kept = read_manifest(settled(folder.path / BEST))
-        best = {"time_step": kept.time_step, "mean_return": kept.score}
+        best = {
+            "time_step": kept.time_step,
+            "rating" if config.rates_by_wins else "mean_return": kept.score,
+        }
     facts = {
         "algorithm": manifest.algorithm,
         "env": manifest.env,
-        "spaces": str(EnvSpec.from_json(manifest.spaces)),
+        "spaces": str(spec),
         "time_step": manifest.time_step,
         "checkpoints": list(folder.checkpoints()),
         "best": best,
         "format_version": manifest.format_version,
         "versions": manifest.versions,
     }
+    if isinstance(config, LeagueConfig):
+        pool = config.pool(spec)
+        pool.restore(checkpoint.states["policy"])
+        facts["policies"] = pool.standings()
     if as_json:
         print(json.dumps(facts | {"config": manifest.config}))
         return

@@ -24,6 +24,9 @@ _stored_set_option = _set_option(
     "env_kwargs.NAME, max_episode_steps, num_simulations, a model of your own and the like. "
     "Repeatable."
 )
+_policy_option = click.option(
+    "--policy", metavar="NAME", help="Of a league: learner-0 (default), step-N, mixture or average."
+)
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -81,7 +84,13 @@ def train(
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
 @_stored_set_option
-@click.option("--opponent", metavar="NAME", help="In a game: random, minimax or minimax:DEPTH.")
+@_policy_option
+@click.option(
+    "--opponent",
+    metavar="NAME",
+    help="In a game: random, scripted, minimax[:DEPTH], a snapshot, another RUN[@POLICY] or "
+    "file.py:function. Several may have commas between.",
+)
 @click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
 @click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="S")
@@ -99,6 +108,7 @@ def evaluate(**options: Any) -> None:
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
 @_stored_set_option
 @click.option("--checkpoint", default="last", show_default=True, metavar="last|best|STEP")
+@_policy_option
 @click.option("--second", is_flag=True, help="Let the agent begin.")
 def play(**options: Any) -> None:
     """Play a board game against the policy of RUN, in the terminal."""

@@ -1,6 +1,7 @@
 """`tfddpg play`."""
 
 import contextlib
+import secrets
 import shlex
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from tfddpg.cli.stored import Stored
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import Scene
+from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import Group
 from tfddpg.envs.gym_batch import GymBatch
 
@@ -46,38 +48,53 @@ def _turn(scene: Scene, group: Group) -> tuple[int, Any, list[int]]:
     """Whose turn it is, what that player sees, and its moves."""
     view = scene.views[group.name]
     seat = int(view.acting[0].argmax())
-    assert view.legal is not None
-    moves = (np.flatnonzero(view.legal[0, seat]) + int(group.action.low)).tolist()
+    every = np.arange(int(group.action.low), int(group.action.high) + 1)
+    moves = (every if view.legal is None else every[view.legal[0, seat]]).tolist()
     return seat, {name: array[0, seat] for name, array in view.observation.items()}, moves
 
 
+def _thoughts(record: Arrays, moves: list[int], low: int) -> str:
+    """What a search made of the position, if there was one."""
+    if "shares" not in record:
+        return ""
+    shares = "  ".join(f"{move}: {record['shares'][0, move - low]:.0%}" for move in moves)
+    return f" Value {record['value'][0]:+.2f}; visits {shares}"
+
+
 def play_run(
-    run: str, env: str | None, assignments: list[str], checkpoint: str, second: bool
+    run: str,
+    env: str | None,
+    assignments: list[str],
+    checkpoint: str,
+    second: bool,
+    policy: str | None = None,
 ) -> None:
     """One game between the person at the terminal and a stored policy."""
-    stored = Stored(run, checkpoint, assignments)
-    if not stored.spec.turns:
+    stored = Stored(run, checkpoint, assignments, policy)
+    spec = stored.spec
+    if not spec.turns or len(spec.groups[0].players) != 2 or spec.solo.action.kind != "Discrete":
         raise InputError(
-            f"play needs a run on a turn-based game, but {run} is on {stored.manifest.env}. To "
-            f"watch it, use: tfddpg eval {shlex.quote(run)} --video FILE.gif"
+            f"play needs a run on a turn-based game of two with Discrete moves, but {run} is on "
+            f"{stored.manifest.env}. To watch it, use: tfddpg eval {shlex.quote(run)} --video "
+            "FILE.gif"
         )
     with contextlib.ExitStack() as stack:
-        made, policy = stored.open(env, "play", stack)
+        made, agent = stored.open(env, "play", stack)
         batch, group, yours = GymBatch([made], 0, "play"), stored.spec.solo, int(second)
         scene, inputs, totals = batch.reset(), None, np.zeros(2)
+        memory, tick = agent.initial_memory(1), secrets.randbits(32)  # a league's play is drawn
         print(f"You are {'XO'[yours]}.")
         while True:
-            (seat, seen, moves), inputs = _turn(scene, group), policy.observe(scene, inputs)
+            (seat, seen, moves), inputs = _turn(scene, group), agent.observe(scene, inputs)
             if seat == yours:
                 print(f"\n{_picture(group, seen, seat, moves)}")
                 if (move := _ask(moves)) is None:
                     return
             else:
-                record = policy.act(inputs, {}, 0, "greedy").record
-                low = int(group.action.low)
-                move = int(record["action"][0]) + low
-                shares = "  ".join(f"{m}: {record['shares'][0, m - low]:.0%}" for m in moves)
-                print(f"The agent plays {move}. Value {record['value'][0]:+.2f}; visits {shares}")
+                tick += 1
+                actions, record, memory = agent.act(inputs, memory, tick, stored.config.eval_mode)
+                move = int(actions[group.name][""][0, seat])
+                print(f"The agent plays {move}.{_thoughts(record, moves, int(group.action.low))}")
             step = batch.step(
                 {group.name: {"": np.full((1, 2), move, group.action.dtype)}}, restart=False
             )

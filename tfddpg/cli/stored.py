@@ -18,16 +18,19 @@ from tfddpg.run.trained import from_checkpoint
 from tfddpg.storage.run_folder import RunFolder
 
 _OF_THE_RUN = "env_kwargs", "max_episode_steps", "eval_max_steps", "seconds_per_frame", "device"
-_SETTABLE = *_OF_THE_RUN, *ROLES, "search", "num_simulations", "naive_depth"
+_SETTABLE = *_OF_THE_RUN, *ROLES, "search", "num_simulations", "naive_depth", "eval_deterministic"
 
 
 class Stored:
     """A run's policy, with those settings changed that its weights do not depend on."""
 
-    def __init__(self, run: str, checkpoint: str, assignments: Sequence[str]) -> None:
+    def __init__(
+        self, run: str, checkpoint: str, assignments: Sequence[str], policy: str | None = None
+    ) -> None:
+        self._policy = policy
         self._run, self._explicit = run, read_assignments(assignments)
-        self._checkpoint = RunFolder(run).read(checkpoint, ["policy"])
-        self.manifest = self._checkpoint.manifest
+        self.checkpoint = RunFolder(run).read(checkpoint, ["policy"])
+        self.manifest = self.checkpoint.manifest
         self.spec = EnvSpec.from_json(self.manifest.spaces)
         settable = [n for n in _SETTABLE if n in config_class(self.manifest.algorithm).model_fields]
         for name in self._explicit.keys() - settable:
@@ -59,4 +62,6 @@ class Stored:
             )
         if changes := {n: x for n, x in explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}:
             mention_idle(config, self.spec, changes)
-        return made, from_checkpoint(self._checkpoint, models, config.device, changes).policy
+        return made, from_checkpoint(
+            self.checkpoint, models, config.device, changes, policy=self._policy
+        ).policy

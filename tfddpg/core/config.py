@@ -198,6 +198,13 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     image_preset: ClassVar[Mapping[str, Any]] = {}
     #: Small, quick settings with which the conformance suite runs the algorithm.
     probe_preset: ClassVar[Mapping[str, Any]] = {}
+    #: Whether the best policy is the one that rates highest against opponents, whatever its return.
+    rates_by_wins: ClassVar[bool] = False
+
+    @property
+    def eval_mode(self) -> str:
+        """How the policy acts in evaluations."""
+        return "greedy"
 
     def check_players(self, spec: EnvSpec, env_name: str) -> None:
         """Raise `InputError` if the algorithm is for another number of agents."""
@@ -205,7 +212,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
             raise InputError(
                 f"{self.title} trains a single agent, but {env_name} is a multi-agent (PettingZoo) "
                 f"environment, with {listed(spec.players)}. Use "
-                + ("muzero for a game of two." if spec.turns else "mappo or maddpg.")
+                + ("muzero or selfplay for a game of two." if spec.turns else "mappo or maddpg.")
             )
 
     def needs(self, spec: EnvSpec) -> Needs:

@@ -1,11 +1,21 @@
 """The four interfaces that the loop is written against."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from tfddpg.core.records import Actions, Chunks, Decision, Scene, State, Step, Trajectory
+from tfddpg.core.records import (
+    Actions,
+    Chunks,
+    Decision,
+    Scene,
+    State,
+    Step,
+    Trajectory,
+    prefixed,
+    under,
+)
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 
@@ -18,6 +28,30 @@ class Stateful(Protocol):
 
     def restore(self, state: State) -> None:
         """Become the object that gave `state`."""
+
+
+class Together:
+    """Several `Stateful`s as one, each under its name."""
+
+    def __init__(self, parts: Mapping[str, Stateful]) -> None:
+        self._parts = parts
+
+    def state(self) -> State:
+        """All of theirs."""
+        whole = State()
+        for name, part in self._parts.items():
+            own = part.state()
+            whole.arrays |= prefixed(name, own.arrays)
+            whole.chunks |= prefixed(name, own.chunks)
+            whole.meta[name] = own.meta
+        return whole
+
+    def restore(self, state: State) -> None:
+        """Restore each, in their order."""
+        for name, part in self._parts.items():
+            part.restore(
+                State(under(name, state.arrays), state.meta[name], under(name, state.chunks))
+            )
 
 
 class Env(Protocol):
@@ -104,3 +138,25 @@ class Agent(Protocol):
 
     def graph(self) -> Any:
         """A `GraphDef` of one update, for TensorBoard."""
+
+
+@runtime_checkable
+class Exhibitor(Protocol):
+    """An agent that has more to show than curves."""
+
+    def exhibits(self) -> dict[str, Any]:
+        """What is new, by tag: [H, W, 3] uint8 pictures, and dicts to show as text."""
+
+
+@runtime_checkable
+class Ensemble(Protocol):
+    """A policy that is several, of which one plays.
+
+    Attributes:
+        mixes: Whether that one is drawn anew for each episode.
+    """
+
+    mixes: bool
+
+    def choose(self, name: str) -> None:
+        """Say which. Raises `InputError` if there is none of that name."""

@@ -25,6 +25,7 @@ class View(NamedTuple):
     acting: np.ndarray  # [B, P] bool: whether the next step reads this player's action
     legal: np.ndarray | None = None  # [B, P, A] bool; None where every action is legal
     correction: np.ndarray | None = None  # [B, P]: see `correction_size`; -1 where none was given
+    outcome: np.ndarray | None = None  # [B, P]: above 0 for a win; NaN where none was given
 
 
 class Scene(NamedTuple):
@@ -36,6 +37,8 @@ class Scene(NamedTuple):
 
 #: Where an `info` holds the action that a safety layer put in place of the chosen one.
 CORRECTED_KEY = "corrected_action"
+#: Where an agent's `info` says whether it has won, drawn or lost.
+OUTCOME_KEY = "outcome"
 
 
 class Needs(NamedTuple):
@@ -44,6 +47,7 @@ class Needs(NamedTuple):
     info_keys: tuple[str, ...] = ()
     state: bool = False
     corrections: bool = False
+    outcomes: bool = False
 
 
 NO_NEEDS = Needs()

@@ -23,13 +23,35 @@ def as_rows(steps: tf.Tensor) -> tf.Tensor:
     return tf.reshape(steps, [time * envs, *rest])
 
 
-def deal(count: int, size: int, epochs: int, key: tf.Tensor) -> tf.Tensor:
-    """[minibatches, size] numbers below `count`, each once in every epoch, in a random order.
+class Minibatches:
+    """The numbers of the sequences that the [N] mask `real` marks, once in each epoch, shuffled.
 
-    Where `size` does not divide `count`, an epoch's last minibatch is filled up with -1.
+    Attributes:
+        count: How many minibatches there are, as a tensor.
     """
-    # Sorting one array whose low bits are the numbers is several times faster than an argsort.
-    noise = tf.random.stateless_uniform([epochs, count], key, 0, 2**31, tf.int64)
-    order = tf.sort(noise * 2**32 + tf.range(count, dtype=tf.int64), axis=1) % 2**32
-    padded = tf.pad(tf.cast(order, tf.int32), [[0, 0], [0, -count % size]], constant_values=-1)
-    return tf.reshape(padded, [-1, size])
+
+    def __init__(self, real: tf.Tensor, size: int, epochs: int, key: tf.Tensor) -> None:
+        total, last = real.shape[0], 2**31 - 1
+        # Sorting one array whose low bits are the numbers is several times faster than an argsort.
+        noise = tf.minimum(
+            tf.random.stateless_uniform([epochs, total], key, 0, 2**31, tf.int64), last - 1
+        )
+        order = tf.sort(tf.where(real, noise, last) * 2**32 + tf.range(total, dtype=tf.int64), 1)
+        found = tf.reduce_sum(tf.cast(real, tf.int32))
+        order = tf.where(tf.range(total) < found, tf.cast(order % 2**32, tf.int32), -1)
+        padded = tf.pad(order, [[0, 0], [0, -total % size]], constant_values=-1)
+        self._numbers, self._room = tf.reshape(padded, [-1, size]), -(-total // size)
+        self._per_epoch = tf.maximum((found + size - 1) // size, 1)
+        self.count = epochs * self._per_epoch
+
+    def __getitem__(self, place: tf.Tensor) -> tf.Tensor:
+        """[size] numbers. An epoch's last minibatch is filled up with -1."""
+        epoch, within = place // self._per_epoch, place % self._per_epoch
+        return tf.gather(self._numbers, epoch * self._room + within)
+
+
+def last_valid(states: tf.Tensor, valid: tf.Tensor, before: tf.Tensor) -> tf.Tensor:
+    """The row of [T, B, ...] `states` after each column's last `valid` step, or else `before`."""
+    counted = tf.cast(valid, tf.int32) * tf.range(1, valid.shape[0] + 1)[:, None]
+    places = tf.stack([tf.reduce_max(counted, axis=0), tf.range(valid.shape[1])], axis=1)
+    return tf.gather_nd(tf.concat([before[None], states], axis=0), places)

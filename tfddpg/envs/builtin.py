@@ -34,6 +34,19 @@ TEAM_TASKS = {
     "TFSpread-v0": ("tfddpg.envs.spread:parallel_env", "mpe2's simple_spread_v4, in TensorFlow"),
     "Rally-v0": ("tfddpg.envs.rally:parallel_env", "two rackets keep a ball in play over a net"),
     "Households-v0": ("tfddpg.envs.households:Households", "home batteries behind one grid limit"),
+    "BattlefieldSym-v0": ("tfddpg.envs.battlefield:symmetric_env", "three units against three"),
+    "BattlefieldAsym-v0": (
+        "tfddpg.envs.battlefield:asymmetric_env",
+        "four attack a line that three hold",
+    ),
+    "RockPaperScissors-v0": (
+        "tfddpg.envs.matrix_games:rock_paper_scissors",
+        "with unequal payoffs",
+    ),
+    "MatchingPennies-v0": (
+        "tfddpg.envs.matrix_games:matching_pennies",
+        "one wants a match, one does not",
+    ),
 }
 
 for _name, (_entry_point, _) in TEAM_TASKS.items():
@@ -43,6 +56,7 @@ for _name, (_entry_point, _) in TEAM_TASKS.items():
 GAMES = {
     "TFTicTacToe-v0": ("tfddpg.envs.boards:tic_tac_toe", "classic/tictactoe-v3, in TensorFlow"),
     "TFConnectFour-v0": ("tfddpg.envs.boards:connect_four", "classic/connect_four-v3, likewise"),
+    "KuhnPoker-v0": ("tfddpg.envs.kuhn:env", "poker with three cards"),
 }
 
 for _name, (_entry_point, _) in GAMES.items():

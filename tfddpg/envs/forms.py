@@ -68,6 +68,8 @@ class TeamForm:
                 own["legal"] = np.ones((*shape, options), bool)
             if needs.corrections:
                 own["correction"] = np.full(shape, -1, np.float32)
+            if needs.outcomes:
+                own["outcome"] = np.full(shape, np.nan, np.float32)
             arrays |= prefixed(group.name, own)
         if self._spec.state and needs.state:
             arrays |= prefixed("state", blank_value(self._spec.state, (1,)))
@@ -82,8 +84,9 @@ class TeamForm:
         views = {}
         for group in self._spec.groups:
             own = under(group.name, seen.observation)
-            masks = own["alive"], own["acting"], own.get("legal")
-            views[group.name] = View(under("observation", own), *masks, own.get("correction"))
+            optional = (own.get(name) for name in ("legal", "correction", "outcome"))
+            seen_by = under("observation", own), own["alive"], own["acting"]
+            views[group.name] = View(*seen_by, *optional)
         return Scene(views, under("state", seen.observation) or None)
 
     def reward(self, seen: Outcome) -> Arrays:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.errors import brief
+from tfddpg.core.records import OUTCOME_KEY
 from tfddpg.core.spaces import FLOAT32_MAX, BadValueError
 
 
@@ -69,3 +70,20 @@ def read_extra(info: Any, key: str) -> float:
     """A number from `info`, or NaN if it has none under that key."""
     number = _number(info.get(key)) if isinstance(info, dict) else None
     return np.nan if number is None else number
+
+
+_OUTCOMES = {"win": 1.0, "draw": 0.0, "loss": -1.0}
+
+
+def read_outcome(info: Any) -> float:
+    """How the game ended for the agent whose `info` this is, or NaN if it does not say."""
+    given = info.get(OUTCOME_KEY) if isinstance(info, dict) else None
+    if given is None:
+        return np.nan
+    number = _OUTCOMES.get(given) if isinstance(given, str) else _number(given)
+    if number is None or np.isinf(number):
+        raise BadValueError(
+            f"info[{OUTCOME_KEY!r}] should be that agent's own result, as win, draw or loss, or as "
+            f"a number that is above 0 for a win, but is {brief(given)}"
+        )
+    return number

@@ -144,6 +144,11 @@ def tensor_form(env: Made) -> tuple[TensorFlowEnv, int | None] | None:
     return None
 
 
+def inner_of(env: Made) -> TensorFlowEnv | None:
+    """The team or game written in TensorFlow that is inside, under whatever wrappers."""
+    return view.inner if (view := _view_of(env.unwrapped)) else None
+
+
 def _view_of(env: Any) -> ZooView | None:
     view = env.parallel if isinstance(env, GameView) else env
     return view if isinstance(view, ZooView) else None

@@ -11,7 +11,14 @@ from tfddpg.core.records import CORRECTED_KEY, Needs
 from tfddpg.core.spaces import Arrays, BadValueError, Space, field_name
 from tfddpg.core.spec import Group
 from tfddpg.envs.forms import Outcome, TeamForm
-from tfddpg.envs.results import read_extra, read_flag, read_reward, reset_result, step_result
+from tfddpg.envs.results import (
+    read_extra,
+    read_flag,
+    read_outcome,
+    read_reward,
+    reset_result,
+    step_result,
+)
 from tfddpg.envs.team import Team
 from tfddpg.ops.actions import correction_size
 
@@ -110,7 +117,7 @@ class TeamStepper:
                 if agent in acted and actions is not None and self._needs.corrections:
                     size = _correction(group.action, self._parts(agent, actions, row), info)
                     arrays[f"{group.name}/correction"][at] = size
-                if agent not in acted and outcome.reward[row, column]:
+                if agent not in acted and outcome.reward[row, column] and not self._needs.outcomes:
                     self._mention(_PAID_IN_ABSENCE)
                 if agent not in acted and agent not in present:
                     continue
@@ -143,6 +150,10 @@ class TeamStepper:
         for key, values in outcome.extras.items():
             numbers = [x for info in infos.values() if not np.isnan(x := read_extra(info, key))]
             values[row] = np.mean(numbers) if numbers else read_extra(infos, key)
+        if self._needs.outcomes:
+            for agent, (group, place) in self._seats.items():
+                if not np.isnan(result := read_outcome(infos.get(agent))):
+                    outcome.observation[f"{group.name}/outcome"][row, place] = result
 
     def _present(self, team: Team) -> set[Any]:
         agents = getattr(team.env, "agents", None)

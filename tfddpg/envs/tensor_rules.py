@@ -6,7 +6,7 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.masks import NO_OPTION, mask_in, option_counts
-from tfddpg.core.records import CORRECTED_KEY, Actions, Needs, Scene, Step, View
+from tfddpg.core.records import CORRECTED_KEY, OUTCOME_KEY, Actions, Needs, Scene, Step, View
 from tfddpg.core.spaces import BadValueError, Space, field_name
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.gym_spaces import from_gymnasium
@@ -158,7 +158,8 @@ class Rules:
         final = self.scene(state)
         view = final.views[name]
         if self._team:
-            reward = tf.where(self.scene(carry.state).views[name].alive, reward, 0.0)
+            if not self._team.pays_absent:
+                reward = tf.where(self.scene(carry.state).views[name].alive, reward, 0.0)
             alive = tf.logical_and(view.alive, ~terminated[:, None])
             terminated = ~tf.reduce_any(alive, axis=1)
             acting = view.acting if self.spec.turns else ~truncated[:, None]
@@ -167,13 +168,17 @@ class Rules:
             view = view._replace(legal=view.legal | self._stuck(view)[..., None])
         if self._needs and self._needs.corrections and CORRECTED_KEY in info:
             view = view._replace(correction=self._correction(taken, info[CORRECTED_KEY]))
+        if self._team and OUTCOME_KEY in info and (self._needs is None or self._needs.outcomes):
+            given = self._by_player(info[OUTCOME_KEY], (), "float32", f"info {OUTCOME_KEY!r}")
+            view = view._replace(outcome=given)
         final.views[name], going_on = view, Carry(state, carry.episode, length)
         carry = select(terminated | truncated, self.start(carry.episode + 1), going_on)
         ends = terminated, truncated, self._extras(info)
         return carry, Step(final, self.scene(carry.state), {name: reward}, *ends)
 
     def _extras(self, info: dict[str, Any]) -> dict[str, tf.Tensor]:
-        keys = self._needs.info_keys if self._needs else [k for k in info if k != CORRECTED_KEY]
+        by_player = (CORRECTED_KEY, OUTCOME_KEY) if self._team else (CORRECTED_KEY,)
+        keys = self._needs.info_keys if self._needs else [k for k in info if k not in by_player]
         absent = np.full(self._size, np.nan)
         return {k: self._shaped(info.get(k, absent), (), "float64", f"info {k!r}") for k in keys}
 

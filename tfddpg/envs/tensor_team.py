@@ -12,6 +12,7 @@ from pettingzoo import ParallelEnv
 
 from tfddpg.core.errors import InputError
 from tfddpg.core.masks import MASK_KEY
+from tfddpg.core.records import OUTCOME_KEY
 from tfddpg.envs.canvas import check_render_mode
 from tfddpg.envs.forms import blank_value
 from tfddpg.envs.tensor_env import TensorFlowEnv
@@ -32,11 +33,13 @@ class TensorFlowTeam(TensorFlowEnv):
         observation_space, action_space: Those of one agent.
         state_space: The space of `global_state`, if there is one.
         name: What presets and logs call it. By default, its class.
+        pays_absent: Whether agents that are not `alive` keep their rewards.
     """
 
     possible_agents: Sequence[str]
     state_space: gym.Space[Any] | None = None
     name: str | None = None
+    pays_absent = False
     render_fps = 10
 
     def alive(self, state: Any) -> Any:
@@ -49,6 +52,10 @@ class TensorFlowTeam(TensorFlowEnv):
 
     def render(self, state: Any) -> np.ndarray | None:
         """An [H, W, 3] uint8 picture of one environment's state, which comes as NumPy arrays."""
+        return None
+
+    def scripted(self, observation: Any) -> Any:
+        """The [B, P, ...] actions of a fixed opponent, from NumPy observations. None by default."""
         return None
 
     def to_pettingzoo(self, render_mode: str | None = None) -> ZooView:
@@ -117,7 +124,12 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
         self.agents = [agent for agent in self.agents if not cut[agent]]
         for info in infos.values():
             info |= {key: float(values[0]) for key, values in step.extras.items()}
-        return seen, {agent: paid[agent] for agent in seen}, ended, cut, infos
+        outcome = step.final.views[group.name].outcome
+        if outcome is not None and not self.agents:
+            for agent, result in zip(self.possible_agents, outcome[0].tolist(), strict=True):
+                infos.get(agent, {})[OUTCOME_KEY] = result
+        rewards = paid if self.inner.pays_absent else {agent: paid[agent] for agent in seen}
+        return seen, rewards, ended, cut, infos
 
     def _look(self, scene: Scene) -> tuple[dict[str, Any], ...]:
         """Observations and infos of those who were or are alive, and the new `agents`."""

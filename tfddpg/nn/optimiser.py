@@ -15,6 +15,9 @@ class Adam:
 
     The learning rate is no part of its state, so a resumed run uses the configured one. With
     `members`, it acts as that many optimisers, one for each network of a stack.
+
+    Attributes:
+        factor: On the rate of every step. It may be replaced by a variable before tracing.
     """
 
     def __init__(
@@ -29,6 +32,7 @@ class Adam:
     ) -> None:
         self._rate, self._max_norm, self._epsilon = learning_rate, max_grad_norm, epsilon
         self._decay, self._members = weight_decay, members
+        self.factor: tf.Variable | float = 1.0
         self._steps = tf.Variable(tf.zeros([members] if members else [], tf.int64), trainable=False)
         weights = {name: block for name, block in weights.items() if block.variable.trainable}
         means, squares = ({k: b.zeros_like() for k, b in weights.items()} for _ in range(2))
@@ -72,7 +76,7 @@ class Adam:
             tf.ones_like(self._steps, tf.bool) if only is None else tf.reshape(only, steps.shape)
         )
         self._steps.assign_add(tf.cast(moves, tf.int64))
-        rate = factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
+        rate = factor * self.factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
         unbias = tf.cast(tf.math.rsqrt(1 - BETA2**steps), tf.float32)
         for weight, gradient, mean, square in zip(
             self.weights, gradients, self._means, self._squares, strict=True

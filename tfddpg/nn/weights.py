@@ -194,6 +194,11 @@ class Saved:
         self._blocks = [(k.rpartition(":")[0], v) for k, v in variables.items() if type(v) is Block]
         self._plain = {k: v for k, v in variables.items() if not isinstance(v, Block)}
 
+    @property
+    def variables(self) -> list[tf.Variable]:
+        """All of them, in an order that depends only on how they were declared."""
+        return [*self._plain.values(), *(block.variable for _, block in self._blocks)]
+
     def state(self) -> State:
         """The values by name."""
         arrays = {name: np.asarray(variable.numpy()) for name, variable in self._plain.items()}

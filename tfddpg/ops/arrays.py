@@ -34,8 +34,8 @@ class HostOps:
     def concat(self, parts: Sequence[Array], axis: int = -1) -> Array:
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=axis)
 
-    def take(self, x: Array, places: np.ndarray) -> Array:
-        return x[..., places]
+    def take(self, x: Array, places: np.ndarray, axis: int = -1) -> Array:
+        return x.take(places, axis)
 
     def argmax(self, x: Array) -> Array:
         return x.argmax(axis=-1)

@@ -106,6 +106,11 @@ def _builder(form: Any, outputs: list[tf.Tensor]) -> Callable[[list[np.ndarray]]
     return lambda _: form
 
 
+def by_mode(act: Callable[..., Any], name: str) -> dict[str, Nested]:
+    """A policy's graph of `act`, compiled for each of its modes."""
+    return {mode: Nested(partial(act, mode=mode), name) for mode in ("train", "sample", "greedy")}
+
+
 def compiled_alone(function: Callable[..., Any], wanted: bool) -> Any:
     """The function as a program of its own, for a plain graph to call, if that is `wanted`."""
     return tf.function(function, jit_compile=True, autograph=False) if wanted else function

@@ -27,8 +27,8 @@ class GraphOps(HostOps):
     def concat(self, parts: Sequence[Array], axis: int = -1) -> Array:
         return parts[0] if len(parts) == 1 else tf.concat(parts, axis=axis)
 
-    def take(self, x: Array, places: np.ndarray) -> Array:
-        return tf.gather(x, places, axis=-1)
+    def take(self, x: Array, places: np.ndarray, axis: int = -1) -> Array:
+        return tf.gather(x, places, axis=axis)
 
     def argmax(self, x: Array) -> Array:
         return tf.argmax(x, axis=-1)

@@ -1,19 +1,26 @@
-"""Playing whole episodes without exploration."""
+"""Playing whole episodes, to score a policy."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Policy
+from tfddpg.core.records import Actions, Needs, Step
+from tfddpg.core.sides import outcomes_in
 from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import Made, tensor_form
+from tfddpg.envs.solved import SolvedGame
+from tfddpg.envs.source import Made, inner_of, spec_of, tensor_form
 from tfddpg.run.episodes import all_rewards
-from tfddpg.run.opponents import Opponent
+from tfddpg.run.opponents import Opponents
+from tfddpg.run.players import PolicyPlayer, Turn
 
 if TYPE_CHECKING:
     from tfddpg.envs.tensor_batch import TensorBatch
+
+#: The `wins`, `draws` and `losses` under each of several names.
+Outcomes = dict[str, dict[str, int]]
 
 
 class Evaluation(NamedTuple):
@@ -21,14 +28,17 @@ class Evaluation(NamedTuple):
 
     Attributes:
         agent_returns: Each agent's mean return, by name. Empty for a single agent.
-        outcomes: Against an opponent, the `wins`, `draws` and `losses` in each player's seat. All
-            returns are then the policy's own.
+        outcomes: Against opponents, the policy's on each side. All returns are then its own.
+        by_opponent: The same against each of them.
+        exploitability: That of a league's policies by name, in a game where it is known.
     """
 
     returns: list[float]
     lengths: list[int]
     agent_returns: dict[str, float]
-    outcomes: dict[str, dict[str, int]] | None = None
+    outcomes: Outcomes | None = None
+    by_opponent: Outcomes | None = None
+    exploitability: dict[str, float] | None = None
 
     @property
     def mean_length(self) -> float:
@@ -45,6 +55,25 @@ class Evaluation(NamedTuple):
         """The standard deviation over episodes."""
         return float(np.std(self.returns))
 
+    @property
+    def rating(self) -> float:
+        """The mean Elo lead over the opponents. One drawn game is added to keep each finite."""
+        odds = [
+            (2 * games["wins"] + games["draws"] + 1) / (2 * games["losses"] + games["draws"] + 1)
+            for games in (self.by_opponent or {}).values()
+        ]
+        return float(400 * np.mean(np.log10(odds or [1])))
+
+
+class Watcher(Protocol):
+    """Follows the episodes of an evaluation."""
+
+    def begun(self) -> None:
+        """Called after a reset."""
+
+    def stepped(self, turn: Turn, actions: Actions, step: Step) -> None:
+        """Called after each step."""
+
 
 class Evaluator:
     """Plays the same episodes each time, from seeds that training never uses.
@@ -52,8 +81,8 @@ class Evaluator:
     An environment written in TensorFlow plays them all at once, unless it is watched.
 
     Args:
-        watch: Called after each reset and step, for one environment that is stepped from Python.
-        opponent: Takes the second seat in even episodes, and the first in odd ones.
+        watchers: For one environment, which is then stepped from Python.
+        mode: How the policy acts.
     """
 
     def __init__(
@@ -63,68 +92,105 @@ class Evaluator:
         seed: int,
         max_steps: int,
         stream: str = "evaluation",
-        watch: Callable[[], None] | None = None,
-        opponent: Opponent | None = None,
+        watchers: Sequence[Watcher] = (),
+        opponents: Opponents | None = None,
+        mode: str = "greedy",
+        info_keys: tuple[str, ...] = (),
     ) -> None:
         self._env: GymBatch | TensorBatch
-        if not watch and (form := tensor_form(envs[0])):
+        needs = Needs(info_keys, outcomes=opponents is not None)
+        if not watchers and (form := tensor_form(envs[0])):
             from tfddpg.envs import tensor_batch
 
-            self._env = tensor_batch.TensorBatch(form[0], episodes, form[1], seed, stream)
+            self._env = tensor_batch.TensorBatch(
+                form[0], episodes, form[1], seed, stream, needs=needs
+            )
         else:
-            self._env = GymBatch(envs, seed, stream, one_series=True)
+            self._env = GymBatch(envs, seed, stream, needs=needs, one_series=True)
         self._episodes, self._max_steps, self._warned = episodes, max_steps, False
-        self._watch, self._opponent = watch or (lambda: None), opponent
+        self._watchers, self._opponents, self._mode = watchers, opponents, mode
+        self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
 
     def run(
         self, policy: Policy, interrupted: Callable[[], bool] = lambda: False
     ) -> Evaluation | None:
         """The results, or None if `interrupted` turned true on the way."""
-        size, spec = self._env.size, policy.spec
-        totals = np.zeros((-(-self._episodes // size), size, len(spec.players)))
-        lengths = np.zeros(totals.shape[:2], np.int64)
-        for number in range(len(totals)):
-            scene, episodes = self._env.reset(number), number * size + np.arange(size)
-            inputs = policy.observe(scene, None)
-            memory, going = policy.initial_memory(size), np.ones(size, bool)
-            self._watch()
-            for tick in range(self._max_steps):
-                if interrupted():
-                    return None
-                decision = policy.act(inputs, memory, tick, "greedy")
-                actions = decision.actions
-                if self._opponent:
-                    actions = self._opponent.take_turns(actions, scene, episodes, going, tick)
-                step = self._env.step(actions, restart=size > 1)
-                self._watch()
-                totals[number] += going[:, None] * all_rewards(step.reward, totals.shape[2])
-                lengths[number] += going
-                going &= ~(step.terminated | step.truncated)
-                if not going.any():
-                    break
-                scene = step.scene
-                inputs, memory = policy.observe(scene, inputs), decision.memory
-            if going.any() and not self._warned:
-                self._warned = True
-                notice(
-                    f"an evaluation episode was cut after eval_max_steps={self._max_steps} steps. "
-                    "If the task has no time limit, set max_episode_steps."
-                )
-        returns = totals.reshape(-1, totals.shape[2])[: self._episodes]
-        steps = lengths.ravel()[: self._episodes].tolist()
-        if self._opponent:
-            return _by_seat(returns, steps, spec.players)
-        by_agent = dict(zip(spec.players, returns.mean(axis=0).tolist(), strict=True))
-        return Evaluation(returns.mean(axis=1).tolist(), steps, by_agent if spec.team else {})
+        player, batches = PolicyPlayer(lambda: policy, self._mode), []
+        for number in range(-(-self._episodes // self._env.size)):
+            if (batch := self._play(player, number, interrupted)) is None:
+                return None
+            batches.append(batch)
+        returns, told, lengths = (
+            np.concatenate(x)[: self._episodes] for x in zip(*batches, strict=True)
+        )
+        if self._opponents:
+            result = self._against(self._opponents, returns, told, lengths.tolist())
+        else:
+            by_agent = dict(zip(self._spec.players, returns.mean(axis=0).tolist(), strict=True))
+            means = returns.mean(axis=1).tolist()
+            result = Evaluation(means, lengths.tolist(), by_agent if self._spec.team else {})
+        if isinstance(self._inner, SolvedGame):
+            from tfddpg.league.exploitability import exploitabilities
 
+            result = result._replace(exploitability=exploitabilities(policy, self._inner))
+        return result
 
-def _by_seat(returns: np.ndarray, lengths: list[int], players: list[str]) -> Evaluation:
-    """The results of [episodes, 2] returns, for a policy whose seat alternates."""
-    episodes = np.arange(len(returns))
-    own, other = returns[episodes, episodes % 2], returns[episodes, 1 - episodes % 2]
-    means, outcomes, signs = {}, {}, {"wins": 1, "draws": 0, "losses": -1}
-    for seat, player in enumerate(players[: len(returns)]):
-        lead = np.sign(own - other)[seat::2]
-        means[player] = float(own[seat::2].mean())
-        outcomes[player] = {name: int((lead == sign).sum()) for name, sign in signs.items()}
-    return Evaluation(own.tolist(), lengths, means, outcomes)
+    def _play(
+        self, player: PolicyPlayer, number: int, interrupted: Callable[[], bool]
+    ) -> tuple[np.ndarray, ...] | None:
+        """The [B, P] returns and outcomes of one batch of episodes, and their lengths."""
+        size, players = self._env.size, len(self._spec.players)
+        returns, told = np.zeros((size, players)), np.full((size, players), np.nan)
+        lengths, going = np.zeros(size, np.int64), np.ones((size, players), bool)
+        scene, episodes = self._env.reset(number), number * size + np.arange(size)
+        for watcher in self._watchers:
+            watcher.begun()
+        for tick in range(self._max_steps):
+            if interrupted():
+                return None
+            turn = Turn(scene, episodes, tick, going)
+            actions = player(turn)
+            if self._opponents:
+                actions = self._opponents.join_in(actions, turn)
+            step = self._env.step(actions, restart=size > 1)
+            for watcher in self._watchers:
+                watcher.stepped(turn, actions, step)
+            if self._opponents:
+                outcomes = outcomes_in(step.final, self._spec)
+                told = np.where(going & ~np.isnan(outcomes), outcomes, told)
+            returns += going * all_rewards(step.reward, players)
+            lengths += going[:, 0]
+            scene, going = step.scene, going & ~(step.terminated | step.truncated)[:, None]
+            if not going.any():
+                break
+        if going.any() and not self._warned:
+            self._warned = True
+            notice(
+                f"an evaluation episode was cut after eval_max_steps={self._max_steps} steps. "
+                "If the task has no time limit, set max_episode_steps."
+            )
+        return returns, told, lengths
+
+    def _against(
+        self, opponents: Opponents, returns: np.ndarray, told: np.ndarray, lengths: list[int]
+    ) -> Evaluation:
+        sides, episodes = opponents.sides, np.arange(len(returns))
+        side, whom = opponents.seating(episodes)
+        result = np.sign(sides.lead(returns, told)) * (1 - 2 * side)
+
+        def counted(names: Iterable[str], which: np.ndarray) -> Outcomes:
+            signs = {"wins": 1, "draws": 0, "losses": -1}
+            return {
+                name: {key: int((result[which == place] == x).sum()) for key, x in signs.items()}
+                for place, name in enumerate(names)
+                if place in which
+            }
+
+        means = {
+            name: float(returns[side == own, place].mean())
+            for place, (name, own) in enumerate(zip(self._spec.players, sides.of, strict=True))
+            if own in side
+        }
+        own_returns = sides.means(returns)[episodes, side].tolist()
+        outcomes = counted(sides.names, side), counted(opponents.players, whom)
+        return Evaluation(own_returns, lengths, means, *outcomes)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfddpg.core.errors import RunError
-from tfddpg.core.interfaces import Agent, Env, Stateful
+from tfddpg.core.interfaces import Agent, Env, Exhibitor, Stateful
 from tfddpg.core.records import State
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import tensor_form
 from tfddpg.run.collector import Collector
-from tfddpg.run.episodes import Episode, Episodes, breakdown
+from tfddpg.run.episodes import Episode, Episodes
 from tfddpg.run.evaluation import Evaluation, Evaluator
+from tfddpg.run.exhibits import evaluation_points, show
 from tfddpg.run.plan import Plan
 from tfddpg.run.progress_bar import ProgressBar
 from tfddpg.run.signals import StopRequest
@@ -86,7 +87,8 @@ class Loop:
                 config.eval_episodes,
                 config.seed,
                 config.eval_max_steps,
-                opponent=plan.opponent,
+                opponents=plan.opponents,
+                mode=config.eval_mode,
             )
         self._evaluates_at_boundaries = True
         in_place = any(each is plan.envs[0] for each in plan.eval_envs)
@@ -197,6 +199,8 @@ class Loop:
         self._logged_at, self._logged_clock = self.steps, clock
         metrics = self._agent.metrics() | {"steps_per_second": speed}
         self._log.scalars(self.steps, metrics)
+        if isinstance(self._agent, Exhibitor):
+            show(self._log, self.steps, self._agent.exhibits())
         return metrics
 
     def _evaluate_if_due(self) -> None:
@@ -214,10 +218,10 @@ class Loop:
         if result is None:
             return
         self._evaluation, self._evaluated_at = result, self.steps
-        self.last_score = score = result.mean_return
-        points = {"eval/mean_return": score, "eval/std_return": result.std_return}
-        points |= breakdown("eval", result.agent_returns, self._teams)
-        self._log.scalars(self.steps, points | {"eval/length": result.mean_length})
+        self.last_score = score = (
+            result.rating if self._config.rates_by_wins else result.mean_return
+        )
+        self._log.scalars(self.steps, evaluation_points(result, self._teams))
         if self.best_score is None or score > self.best_score:
             self._plan.writer.save_best(self._plan.identity, self.steps, policy.state(), score)
             self.best_score = score

@@ -24,7 +24,7 @@ from tfddpg.envs.source import (
 from tfddpg.envs.workers import Workers
 from tfddpg.run.environments import Maker, evaluation_envs, training_envs
 from tfddpg.run.models import attach
-from tfddpg.run.opponents import Opponent
+from tfddpg.run.opponents import Opponents, Setting
 from tfddpg.run.settings import fixed_changes, mention_idle, new_settings, resumed_settings
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
@@ -43,7 +43,7 @@ class Plan:
     envs: list[Made]  # just one, if `workers` or a graph hold the batch
     workers: Workers | None
     eval_envs: list[Made]  # `envs[0]` itself where there can be only one
-    opponent: Opponent | None
+    opponents: Opponents | None
     resume: Checkpoint | None
     changes: dict[str, str]
     init_from: Checkpoint | None
@@ -112,7 +112,8 @@ def make_plan(
         if config.init_from:
             init_from = _starting_point(config.init_from, algorithm, spec)
             stored = init_from.manifest.config
-            inherited = {name: stored[name] for name in kind.weight_settings() & stored.keys()}
+            names = kind.layered(stored).weight_settings() & stored.keys()
+            inherited = {name: stored[name] for name in names}
         single = maker.source.single and not tensor_form(first)
         config = new_settings(kind, name_of(first), spec, {**inherited, **explicit}, single)
         for name, value in config.to_json().items():
@@ -124,9 +125,12 @@ def make_plan(
     attach(config, models)
     envs, workers = training_envs(maker, config, explicit, stack)
     evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
-    opponent = None
-    if evaluation and (name := config.opponent(spec) or ""):
-        opponent = Opponent(name, spec, name_of(evaluation[0]), config.seed)
+    opponents = None
+    if evaluation and (names := config.opponent(spec)) is not None:
+        typed = "eval_opponent" in explicit
+        opponents = Opponents(
+            names, Setting(evaluation[0], config.team_of(spec), config.seed, typed)
+        )
     mention_idle(config, spec, explicit)
     if writer is None:
         writer = _lock(folder, stack)
@@ -148,7 +152,7 @@ def make_plan(
         envs,
         workers,
         evaluation,
-        opponent,
+        opponents,
         resume,
         changes,
         init_from,

@@ -69,6 +69,7 @@ def new_settings(
     """
     plain = kind.layered(explicit)
     plain.check_players(spec, env_name)
+    kind = type(plain)  # a league's depends on its learner
     if plain.preset != "auto":
         return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
     preset = dict(kind.presets.get(env_name, {}))
@@ -86,7 +87,9 @@ def new_settings(
 def _changes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> dict[str, str]:
-    before = kind(**stored).to_json()
+    before = kind.layered(stored).to_json()
+    if "learner" in before and explicit.get("learner", before["learner"]) != before["learner"]:
+        return {"learner": f"{json.dumps(before['learner'])} -> {brief(explicit['learner'])}"}
     return {
         name: f"{json.dumps(before[name])} -> {json.dumps(value)}"
         for name, value in kind.layered(stored, explicit).to_json().items()
@@ -98,8 +101,8 @@ def fixed_changes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> list[str]:
     """The user's changes that a stored run cannot take."""
-    changes = _changes(kind, stored, explicit)
-    return [f"{name} ({change})" for name, change in changes.items() if kind.is_fixed(name)]
+    changes, before = _changes(kind, stored, explicit), kind.layered(stored)
+    return [f"{name} ({change})" for name, change in changes.items() if before.is_fixed(name)]
 
 
 def resumed_settings(

@@ -10,7 +10,7 @@ import numpy as np
 from tfddpg.algorithms.registry import config_class, make_policy
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.interfaces import Policy
+from tfddpg.core.interfaces import Ensemble, Policy
 from tfddpg.core.records import prefixed, select, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
@@ -21,22 +21,11 @@ from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
 
 
-class TrainedAgent:
-    """What `train` and `load` return.
+class Predictor:
+    """A policy behind `predict`."""
 
-    Attributes:
-        algorithm: Its name.
-        config: The run's settings.
-        dir: The run's folder.
-        time_step: The environment steps that the policy has learnt from.
-    """
-
-    def __init__(
-        self, policy: Policy, identity: Identity, config: AlgorithmConfig, dir: Path, time_step: int
-    ) -> None:
-        self.policy, self.algorithm, self.config = policy, identity.algorithm, config
-        self.dir, self.time_step = dir, time_step
-        self._calls, self._reader = 0, SceneReader(policy)
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self._calls, self._reader = policy, 0, SceneReader(policy)
 
     def predict(
         self,
@@ -72,11 +61,33 @@ class TrainedAgent:
             inputs = select(fresh, inputs, policy.observe(scene, before))
             memory = select(fresh, memory, remembered)
         decision = policy.act(inputs, memory, self._calls, "greedy" if deterministic else "sample")
-        self._calls += not deterministic
+        self._calls += not deterministic or getattr(policy, "mixes", False)
         state = None
         if policy.remembers or (decision.memory and not deterministic):
             state = prefixed("inputs", inputs) | prefixed("memory", decision.memory)
         return self._reader.answer(decision.actions, observation, batched), state
+
+
+class TrainedAgent(Predictor):
+    """What `train` and `load` return.
+
+    Attributes:
+        algorithm: Its name.
+        config: The run's settings.
+        dir: The run's folder.
+        time_step: The environment steps that the policy has learnt from.
+    """
+
+    def __init__(
+        self, policy: Policy, identity: Identity, config: AlgorithmConfig, dir: Path, time_step: int
+    ) -> None:
+        super().__init__(policy)
+        self.algorithm, self.config, self.dir, self.time_step = (
+            identity.algorithm,
+            config,
+            dir,
+            time_step,
+        )
 
 
 def _starts(episode_start: Any, size: int) -> np.ndarray:
@@ -101,31 +112,44 @@ def _read_state(state: Any, inputs: Arrays, memory: Arrays) -> tuple[Arrays, Arr
 
 
 def from_checkpoint(
-    checkpoint: Checkpoint, models: Mapping[str, Any], device: str, *changes: Mapping[str, Any]
+    checkpoint: Checkpoint,
+    models: Mapping[str, Any],
+    device: str,
+    *changes: Mapping[str, Any],
+    policy: str | None = None,
 ) -> TrainedAgent:
-    """The policy in a checkpoint."""
+    """The policy in a checkpoint, or of a league's the one that is named."""
     manifest = checkpoint.manifest
     config = config_class(manifest.algorithm).layered(manifest.config, {"device": device}, *changes)
     attach(config, models)
     from tfddpg.ops.devices import on_device  # TensorFlow loads only now
 
     with on_device(device):
-        policy = make_policy(manifest.algorithm, EnvSpec.from_json(manifest.spaces), config)
-        policy.restore(checkpoint.states["policy"])
-    return TrainedAgent(policy, manifest, config, checkpoint.path.parent, manifest.time_step)
+        made = make_policy(manifest.algorithm, EnvSpec.from_json(manifest.spaces), config)
+        made.restore(checkpoint.states["policy"])
+    if policy is not None:
+        if not isinstance(made, Ensemble):
+            raise InputError(
+                f"Only a league has policies to choose from, but {checkpoint.path.parent} is a "
+                f"{manifest.algorithm} run. Leave {brief(policy)} out."
+            )
+        made.choose(policy)
+    return TrainedAgent(made, manifest, config, checkpoint.path.parent, manifest.time_step)
 
 
 def load(
     run: str | os.PathLike[str],
     checkpoint: str | int = "last",
     *,
+    policy: str | None = None,
     models: Mapping[str, Any] | None = None,
     device: str = "auto",
 ) -> TrainedAgent:
     """The policy of a run: its "last" checkpoint, its "best" policy, or the one at a step.
 
     It makes no environment and runs no stored code, and the run may still be training. A run with
-    `models` of your own needs them again.
+    `models` of your own needs them again. Of a league, `policy` names a learner, a snapshot,
+    "mixture" or "average".
     """
     stored = RunFolder(run).read(checkpoint, ["policy"])
-    return from_checkpoint(stored, take_models({}, models)[1], device)
+    return from_checkpoint(stored, take_models({}, models)[1], device, policy=policy)

@@ -113,6 +113,7 @@ def _conclude(plan: Plan, loop: Loop) -> None:
     if loop.steps < plan.config.steps:
         line = f"Stopped at step {loop.steps:,} and saved {loop.saved}. Run it again to resume."
     elif loop.last_score is not None and loop.best_score is not None:
-        line += f" Evaluation return: {loop.last_score:.4g} (best {loop.best_score:.4g})."
+        what = "rating" if plan.config.rates_by_wins else "return"
+        line += f" Evaluation {what}: {loop.last_score:.4g} (best {loop.best_score:.4g})."
     if plan.config.progress:
         say(line, sys.stdout)

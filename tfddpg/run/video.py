@@ -27,7 +27,7 @@ def check_video(file: str) -> None:
 
 
 class Recorder:
-    """Each call adds a frame. The file gets its name only once it is whole."""
+    """Watches an evaluation. The file gets its name only once it is whole."""
 
     def __init__(self, env: Made, file: str, seconds_per_frame: float | None) -> None:
         import imageio.v2 as imageio
@@ -42,7 +42,12 @@ class Recorder:
             options = {"duration": 1000 * seconds, "loop": 0}
         self._writer = imageio.get_writer(self._partial, mode="I", **options)
 
-    def __call__(self) -> None:
+    def stepped(self, *_: object) -> None:
+        """Add a frame."""
+        self.begun()
+
+    def begun(self) -> None:
+        """Add a frame."""
         try:
             frame: Any = self._env.render()
         except NotImplementedError:

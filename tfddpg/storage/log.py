@@ -67,6 +67,11 @@ class Log:
         )
         self._write(step=step, summary=Summary(value=[value]))
 
+    def picture(self, step: int, tag: str, encoded: bytes) -> None:
+        """Show a PNG or a GIF on the images tab."""
+        value = Summary.Value(tag=tag, image=Summary.Image(encoded_image_string=encoded))
+        self._write(step=step, summary=Summary(value=[value]))
+
     def graph(self, graph_def: Any) -> None:
         """Show a graph on the graphs tab."""
         self._write(graph_def=graph_def.SerializeToString())

@@ -9,14 +9,15 @@ from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.learner import MAPPOLearner, Sequences
 from tfddpg.algorithms.mappo.policy import MAPPOPolicy, swap
 from tfddpg.algorithms.shared.meter import Meter
+from tfddpg.algorithms.shared.pace import Pace
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import CORRECTED_KEY, Chunks, Trajectory, prefixed
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.data.rollout import as_rows, as_sequences, deal
+from tfddpg.data.rollout import Minibatches, as_rows, as_sequences
 from tfddpg.nn.team_inputs import ACTING, ALIVE, CORRECTION
-from tfddpg.nn.weights import Saved, Tensors, counter
+from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested, compiled_alone
 from tfddpg.ops.keys import key
@@ -39,7 +40,7 @@ class MAPPOAgent:
         self.rollout_length = config.n_steps
         self._apart = policy.convolves or self.learner.senses.convolves
         self.joins_graph = not policy.layout.images and not self._apart
-        self._rollouts = counter()
+        self.pace = Pace()
         self._critic_states = {
             name.removesuffix("/state"): tf.Variable(zeros, trainable=False)
             for name, zeros in policy.initial_memory(config.num_envs).items()
@@ -137,25 +138,27 @@ class MAPPOAgent:
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """The advantages and all epochs."""
         config, update = self._config, compiled_alone(self._update, self._apart)
-        done = self._rollouts * config.rollout_size
+        done = self.pace.rollouts * config.rollout_size
         factors = [
             factor_at(s, done, config.steps) for s in (config.lr_schedule, config.ent_schedule)
         ]
+        factors[0] *= self.pace.factor
         with tf.name_scope("advantages"):
             rollout, facts = compiled_alone(self.prepare, self._apart)(trajectory)
-        order_key = key(config.seed, "minibatches", self._rollouts)
-        batches = deal(config.sequences, self._per_batch, config.n_epochs, order_key)
+        order_key = key(config.seed, "minibatches", self.pace.rollouts)
+        real = tf.reduce_any(rollout.valid, axis=0)
+        batches = Minibatches(real, self._per_batch, config.n_epochs, order_key)
         with tf.name_scope("epochs"):
             _, sums = tf.while_loop(
-                lambda done, _: done < batches.shape[0],
+                lambda done, _: done < batches.count,
                 lambda done, sums: (
                     done + 1,
-                    sums + update(rollout, tf.gather(batches, done), *factors),
+                    sums + update(rollout, batches[done], *factors),
                 ),
                 (0, tf.zeros(len(MAPPOLearner.tags))),
                 parallel_iterations=1,
             )
-        self._rollouts.assign_add(1)
+        self.pace.rollouts.assign_add(1)
         self.policy.track(*tf.nest.map_structure(as_rows, (trajectory.inputs, trajectory.valid)))
         share = facts["weight"] / tf.maximum(tf.reduce_sum(facts["weight"]), 1.0)
         of_rollout = [
@@ -166,7 +169,9 @@ class MAPPOAgent:
             * self._penalises,
             tf.reduce_max(facts["fix"]),
         ]
-        return [tf.concat([sums / batches.shape[0], tf.stack(of_rollout)], axis=0)]
+        return [
+            tf.concat([sums / tf.cast(batches.count, tf.float32), tf.stack(of_rollout)], axis=0)
+        ]
 
     def _value_graph(self, inputs: Tensors) -> tf.Tensor:
         blank = self.policy.initial_memory(next(iter(inputs.values())).shape[0])
@@ -202,7 +207,7 @@ class MAPPOAgent:
 
     def parts(self) -> dict[str, Stateful]:
         """The actors, the critics and their optimisers."""
-        progress = {"rollouts": self._rollouts, **prefixed("critic_state", self._critic_states)}
+        progress = {"rollouts": self.pace.rollouts, **prefixed("critic_state", self._critic_states)}
         return {
             "policy": self.policy,
             "weights": Saved(self.learner.weights),

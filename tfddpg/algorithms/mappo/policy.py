@@ -9,6 +9,8 @@ from tfddpg.algorithms.team.policy import GroupActions, TeamPolicy
 from tfddpg.core.records import Decision, prefixed
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
+from tfddpg.data.rollout import as_rows
+from tfddpg.nn.inputs import LEGAL
 from tfddpg.nn.team_inputs import ACTING
 from tfddpg.nn.weights import Param, Tensors, constant
 from tfddpg.ops import distributions
@@ -77,6 +79,26 @@ class MAPPOPolicy(TeamPolicy):
                     results["state"] * flags(inputs, name, ACTING)[..., None]
                 )
         return Decision(actions, record, after)
+
+    def distribution(self, inputs: Tensors, memory: Tensors) -> Tensors:
+        """What `act` draws from, as [B, P, ...] under each group: see `distributions.described`."""
+        found: Tensors = {}
+        for name, parts in self.senses(self.normalise(inputs)).items():
+            own, state = self.actions[name], memory.get(f"{name}/state")
+            results = self.towers[name](parts, None if state is None else swap(state))
+            output, size = as_rows(swap(results["output"])), own.boxes.size
+            log_std = legal = None
+            if size:
+                log_std = as_rows(swap(results["log_std"] + 0 * results["output"][..., :size]))
+            if own.choices.size:
+                legal = as_rows(inputs[f"{name}/{LEGAL}"])
+            rows = distributions.described(
+                output[:, :size], log_std, output[:, size:], legal, own.choices
+            )
+            found |= {
+                f"{name}/{n}": tf.reshape(x, [-1, own.players, x.shape[1]]) for n, x in rows.items()
+            }
+        return found
 
     def judge(
         self, group: str, results: Tensors, inputs: Tensors, drawn: Tensors

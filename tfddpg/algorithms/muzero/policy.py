@@ -15,7 +15,7 @@ from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.actions import Choices
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested
+from tfddpg.ops.compiled import by_mode
 from tfddpg.ops.keys import Key
 from tfddpg.ops.normalisers import Moments
 from tfddpg.ops.schedules import factor_at
@@ -49,9 +49,8 @@ class SearchPolicy:
         if config.normalize_observations and self.layout.vector_size:
             self._moments = Moments(self.layout.vector_size)
             variables |= prefixed("observation_moments", self._moments.variables)
-        self._saved, self._choices = Saved(variables), Choices(spec.solo.action)
-        modes = "train", "sample", "greedy"
-        self._compiled = {mode: Nested(partial(self._act, mode=mode), "search") for mode in modes}
+        self.saved, self._choices = Saved(variables), Choices(spec.solo.action)
+        self._compiled = by_mode(self._act, "search")
 
     def normalise(self, inputs: Tensors) -> Tensors:
         """Inputs as the model takes them, in the graph."""
@@ -132,9 +131,9 @@ class SearchPolicy:
 
     def state(self) -> State:
         """The model and the observation normaliser."""
-        return State(self._saved.state().arrays, {"masked": self.masked})
+        return State(self.saved.state().arrays, {"masked": self.masked})
 
     def restore(self, state: State) -> None:
         """Take them from `state`."""
-        self._saved.restore(state)
+        self.saved.restore(state)
         self.masked = state.meta["masked"]

@@ -9,12 +9,13 @@ from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.ppo.learner import Factors, PPOLearner, Steps, Targets
 from tfddpg.algorithms.ppo.policy import MixedPolicy
 from tfddpg.algorithms.shared.meter import Meter
+from tfddpg.algorithms.shared.pace import Pace
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO, EnvSpec
-from tfddpg.data.rollout import as_rows, as_sequences, deal
-from tfddpg.nn.weights import Saved, Tensors, counter
+from tfddpg.data.rollout import Minibatches, as_rows, as_sequences, last_valid
+from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested, compiled_alone
 from tfddpg.ops.keys import key
@@ -38,8 +39,8 @@ class PPOAgent:
         self.learner = PPOLearner(policy, config)
         self.rollout_length = config.n_steps
         self.joins_graph = not policy.layout.images and not policy.encoder.convolves
-        self._rollouts = counter()
-        self._progress = {"rollouts": self._rollouts}
+        self.pace = Pace()
+        self._progress = {"rollouts": self.pace.rollouts}
         self._reward_scale = self._critic_state = None
         if config.normalize_rewards:
             self._reward_scale = RewardScale(config.num_envs, config.gamma)
@@ -71,8 +72,9 @@ class PPOAgent:
         next_value = tf.reshape(self.learner.value(after, old.latent), shape)
         if self._critic_state is not None:
             states = tf.reshape(old.latent, [*shape, -1])
-            record["critic_state"] = tf.concat([record["critic_state"], states[:-1]], axis=0)
-            self._critic_state.assign(states[-1])
+            before = record["critic_state"]
+            record["critic_state"] = tf.concat([before, states[:-1]], axis=0)
+            self._critic_state.assign(last_valid(states, trajectory.valid, before[0]))
         value = tf.reshape(old.value, shape)
         breaks = trajectory.first | ~trajectory.valid
         last = trajectory.truncated | tf.concat([breaks[1:], breaks[:1]], axis=0)
@@ -102,32 +104,34 @@ class PPOAgent:
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """The advantages and all epochs."""
         config, update = self._config, compiled_alone(self._update, self._apart)
-        done = self._rollouts * config.rollout_size
+        done = self.pace.rollouts * config.rollout_size
         schedules = config.lr_schedule, config.clip_schedule, config.ent_schedule
         factors = Factors(*[factor_at(schedule, done, config.steps) for schedule in schedules])
+        factors = factors._replace(rate=factors.rate * self.pace.factor)
         with tf.name_scope("advantages"):
             rollout = compiled_alone(self.prepare, self._apart)(trajectory)
-        order_key = key(config.seed, "minibatches", self._rollouts)
-        batches = deal(self._sequences, self._per_batch, config.n_epochs, order_key)
+        order_key = key(config.seed, "minibatches", self.pace.rollouts)
+        real = tf.reduce_any(rollout[1].weight > 0, axis=0)
+        batches = Minibatches(real, self._per_batch, config.n_epochs, order_key)
 
         def body(tried: tf.Tensor, _: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            metrics, ran = update(rollout, tf.gather(batches, tried), factors)
+            metrics, ran = update(rollout, batches[tried], factors)
             return tried + 1, ran, sums + metrics
 
         with tf.name_scope("epochs"):
             tried, ran, sums = tf.while_loop(
-                lambda tried, ran, _: ran & (tried < batches.shape[0]),
+                lambda tried, ran, _: ran & (tried < batches.count),
                 body,
                 (0, True, tf.zeros(len(PPOLearner.tags))),
                 parallel_iterations=1,
             )
-        self._rollouts.assign_add(1)
+        self.pace.rollouts.assign_add(1)
         self.policy.track(*tf.nest.map_structure(as_rows, (trajectory.inputs, trajectory.valid)))
         tried, targets = tf.cast(tried, tf.float32), rollout[1]
         share = targets.weight / tf.reduce_sum(targets.weight)
         of_rollout = [
             tried - tf.cast(~ran, tf.float32),
-            tf.reduce_mean(targets.value),
+            tf.reduce_sum(share * targets.value),
             explained_variance(targets.value, targets.advantage, share),
             factors.rate * config.learning_rate,
         ]

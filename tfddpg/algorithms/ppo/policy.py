@@ -71,6 +71,15 @@ class MixedPolicy(HeadPolicy):
             actions |= self._choices.to_env(record["picks"])
         return Decision({SOLO: actions}, record, {name: results[name] for name in memory})
 
+    def distribution(self, inputs: Tensors, memory: Tensors) -> Tensors:
+        """What `act` draws from, in the graph: see `distributions.described`."""
+        results, size = self.run(inputs, memory), self._boxes.size
+        means, logits = results["output"][:, :size], results["output"][:, size:]
+        log_std = results.get("log_std")
+        if self._sde:
+            log_std = distributions.sde_log_std(results["latent"], log_std)
+        return distributions.described(means, log_std, logits, inputs.get(LEGAL), self._choices)
+
     def judge(
         self, results: Tensors, inputs: Tensors, record: Tensors
     ) -> tuple[tf.Tensor, tf.Tensor]:

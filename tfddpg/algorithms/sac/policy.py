@@ -10,9 +10,9 @@ from tfddpg.nn.encoder import Encoder, make_encoder
 from tfddpg.nn.inputs import LEGAL, Preprocessor
 from tfddpg.nn.layers import MLP
 from tfddpg.nn.weights import Param, Scope, constant
-from tfddpg.ops.actions import ILLEGAL, action_codec
+from tfddpg.ops.actions import ILLEGAL, Choices, action_codec
 from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.distributions import LOG_STD_RANGE
+from tfddpg.ops.distributions import LOG_STD_RANGE, described, sde_log_std
 from tfddpg.ops.noise import Noise, StateDependentNoise
 
 #: With gSDE the mean is held within this before tanh, as in Stable-Baselines3.
@@ -54,6 +54,16 @@ class SoftPolicy(HeadPolicy):
         if self._sde:
             return xp.clip(output, -SDE_MEAN_BOUND, SDE_MEAN_BOUND), results["log_std"]
         return output[:, :size], xp.clip(output[:, size:], *LOG_STD_RANGE)
+
+    def distribution(self, inputs: Arrays, memory: Arrays) -> Arrays:
+        """What `act` draws from, in the graph: see `distributions.described`."""
+        results = self.run(inputs, memory)
+        output, choices = results["output"], Choices(self.spec.solo.action)
+        if self.discrete:
+            return described(output[:, :0], None, output, inputs[LEGAL], choices)
+        mean, log_std = self.gaussian(results)
+        log_std = sde_log_std(results["latent"], log_std) if self._sde else log_std
+        return described(mean, log_std, None, None, choices)
 
     def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Decision:
         """Choose actions."""

@@ -44,7 +44,7 @@ class HeadPolicy(ABC):
         if settings.normalize_observations and layout.vector_size:
             self.moments = Moments(layout.vector_size)
             variables = {**variables, **prefixed("observation_moments", self.moments.variables)}
-        self.encoder, self.gru, self.head, self._saved = encoder, gru, head, Saved(variables)
+        self.encoder, self.gru, self.head, self.saved = encoder, gru, head, Saved(variables)
         self.tracked, self.convolves = [VECTOR] * bool(self.moments), encoder.convolves
         self._seen = [name for name in layout.columns if name != LEGAL]
         self._given = [
@@ -118,10 +118,10 @@ class HeadPolicy(ABC):
 
     def state(self) -> State:
         """The weights and the observation normaliser."""
-        return State(self._saved.state().arrays, {"masked": self.masked})
+        return State(self.saved.state().arrays, {"masked": self.masked})
 
     def restore(self, state: State) -> None:
         """Take the weights and the observation normaliser from `state`."""
-        self._saved.restore(state)
+        self.saved.restore(state)
         self.masked = state.meta.get("masked", self.masked)
         self.refresh()

@@ -1,6 +1,7 @@
 """The settings of every algorithm for several agents."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
@@ -14,6 +15,22 @@ from tfddpg.nn.team_inputs import TeamLayout
 
 #: A state with more values than this is most likely the whole screen, and is used only on request.
 LARGEST_USUAL_STATE = 2**16
+
+
+def usual_teams(spec: EnvSpec) -> dict[str, str]:
+    """Each agent's name without the number at its end."""
+    return {name: re.sub(r"[\W_]*\d+$", "", name) or "all" for name in spec.players}
+
+
+def require_known_agents(
+    what: str, by_agent: Mapping[str, str], spec: EnvSpec, env_name: str
+) -> None:
+    """Refuse a setting that names an agent that the environment does not have."""
+    for name in by_agent.keys() - spec.players:
+        raise InputError(
+            f"{what} names {brief(name)}, but the agents of {env_name} are "
+            f"{listed(spec.players)}.{suggestion(name, spec.players)}"
+        )
 
 
 class TeamConfig(AlgorithmConfig):
@@ -76,14 +93,13 @@ class TeamConfig(AlgorithmConfig):
         return TeamLayout(spec, self, self.needs(spec))
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
-        usual = {name: re.sub(r"[\W_]*\d+$", "", name) or "all" for name in spec.players}
-        return usual | self.teams
+        return usual_teams(spec) | self.teams
 
     def check_players(self, spec: EnvSpec, env_name: str) -> None:
         if spec.turns:
             raise InputError(
                 f"{self.title} needs all agents to act at once, but {env_name} is turn-based (an "
-                "AEC environment). Use its parallel_env if it has one, or muzero for a game of two."
+                "AEC environment). Use its parallel_env if it has one, or else muzero or selfplay."
             )
         if not spec.team:
             raise InputError(
@@ -104,11 +120,7 @@ class TeamConfig(AlgorithmConfig):
                 f"use_state=true needs a state() and a state_space, but {env_name} has none. Leave "
                 "it out, and critics see all observations."
             )
-        for name in self.teams.keys() - spec.players:
-            raise InputError(
-                f"teams names {brief(name)}, but the agents of {env_name} are "
-                f"{listed(spec.players)}.{suggestion(name, spec.players)}"
-            )
+        require_known_agents("teams", self.teams, spec, env_name)
 
     @classmethod
     def weight_settings(cls) -> set[str]:

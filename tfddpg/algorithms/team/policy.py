@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.actions import BoxActions, Choices
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested
+from tfddpg.ops.compiled import by_mode
 from tfddpg.ops.noise import Noise
 from tfddpg.ops.normalisers import Moments
 
@@ -80,8 +80,7 @@ class TeamPolicy(ABC):
             for name in layout.columns
             if not name.startswith(f"{STATE}/") and not name.endswith(f"/{CORRECTION}")
         ]
-        modes = "train", "sample", "greedy"
-        self._compiled = {mode: Nested(partial(self._act, mode=mode), "policy") for mode in modes}
+        self._compiled = by_mode(self._act, "policy")
 
     @abstractmethod
     def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> Decision:
@@ -129,7 +128,9 @@ class TeamPolicy(ABC):
         """The numbers of a `report`."""
         return list(report[0].tolist())
 
-    def _saved(self) -> Saved:
+    @cached_property
+    def saved(self) -> Saved:
+        """The actors' weights and the normalisers."""
         variables = dict(self.senses.blocks)
         for owner, moments in self._moments.items():
             variables |= prefixed(f"{owner}/observation_moments", moments.variables)
@@ -137,9 +138,9 @@ class TeamPolicy(ABC):
 
     def state(self) -> State:
         """The actors and the observation normalisers."""
-        return State(self._saved().state().arrays, {"masked": self.masked})
+        return State(self.saved.state().arrays, {"masked": self.masked})
 
     def restore(self, state: State) -> None:
         """Take them from `state`."""
-        self._saved().restore(state)
+        self.saved.restore(state)
         self.masked = state.meta.get("masked", self.masked)

@@ -1,0 +1,1 @@
+"""KODOKU's trainer, environments and managers, on the league."""

@@ -1,0 +1,310 @@
+"""`KODOKUTrainer`: a league that a script drives epoch by epoch."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfddpg.classic.kodoku import results
+from tfddpg.classic.kodoku.bridge import Bridge
+from tfddpg.classic.kodoku.managers import Episode, PolicyMappingManager, RewardList
+from tfddpg.classic.kodoku.rllib_config import read_train_config
+from tfddpg.classic.kodoku.roster import Roster
+from tfddpg.classic.kodoku.subpolicy import Subpolicy, read_weights, write_weights
+from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.records import State
+from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.stepper import require_alike
+from tfddpg.envs.team import Team
+from tfddpg.league.agent import make_agent
+from tfddpg.league.config import SelfPlayConfig
+from tfddpg.league.matches import Matches, Referee
+from tfddpg.ops.devices import on_device
+from tfddpg.ops.schedules import factor_at
+from tfddpg.run.collector import Collector
+from tfddpg.run.episodes import all_rewards
+from tfddpg.run.plan import require_same
+from tfddpg.run.settings import fixed_changes
+from tfddpg.storage.log import Log
+from tfddpg.storage.manifest import Identity
+from tfddpg.storage.run_folder import RunFolder
+from tfddpg.storage.run_writer import RunWriter, versions
+
+Place = str | os.PathLike[str]
+#: Evaluations number their episodes from here, and look at the results after this many steps.
+_EVALUATION, _STRIDE = 2**48, 20
+_ENDLESS = 10**12
+
+
+class KODOKUTrainer:
+    """PPO for the policies of a `MultiEnvWrapper`. It needs no Ray.
+
+    Args:
+        log_dir: For TensorBoard's events.
+        train_config: RLlib's keys for PPO, as in KODOKU's `train_config.json`.
+        env_config_fn: Gives `(scenario name, config)`, at each reset.
+
+    Attributes:
+        epoch: The number of the epoch after the last one that was trained.
+        config: The league's settings.
+    """
+
+    def __init__(
+        self,
+        log_dir: Place,
+        env_class: Callable[..., Any],
+        train_config: Mapping[str, Any],
+        env_config_fn: Callable[[], Any],
+        policy_mapping_manager: PolicyMappingManager | None = None,
+        ray_config: Mapping[str, Any] | None = None,
+    ) -> None:
+        settings, self._derived = read_train_config(train_config, ray_config)
+        self.log_dir, self.policy_mapping_manager = Path(log_dir), policy_mapping_manager
+        self._new_env = lambda: Bridge(env_class, env_config_fn)
+        first = self._new_env()
+        spec, name = Team(first).spec, first.metadata["name"]
+        self._roster = Roster(first, spec, policy_mapping_manager)
+        decided = self._roster.settings() | {"learner": "ppo"}
+        for key in decided.keys() & settings.keys():
+            raise InputError(f"The trainer sets {key} itself. To choose it, use tfddpg.train.")
+        self.config = config = SelfPlayConfig(**{"steps": _ENDLESS} | settings | decided)
+        config.check_learners(spec, name)
+        self._envs = [first, *(self._new_env() for _ in range(config.num_envs - 1))]
+        self._identity = Identity(
+            algorithm="selfplay",
+            env=name,
+            env_typed=None,
+            env_make_up=name,
+            spaces=spec.to_json(),
+            config=config.to_json(),
+            versions=versions(),
+        )
+        with on_device(config.device):
+            self._league = league = make_agent(spec, config)
+        self._policies = {
+            name: Subpolicy(name, learner, league, self._rate)
+            for policy, names in self._roster.names.items()
+            for learner in league.learners
+            if learner.role.name == str(policy)
+            for name in names[learner.slot : learner.slot + 1]
+        }
+        if (trained := self._derived.policies_to_train) is not None:
+            chosen = [self.get_policy(n) for x in trained for n in self._roster.names.get(x, [x])]
+            for policy in self._policies.values():
+                policy.learner.trains = policy in chosen
+        self._collector = self._collector_for(self._envs, "episode")
+        self._collector.begin()
+        self._rewards: RewardList = {}
+        self._own_folders: set[Path] = set()
+        self._whole, self.epoch = True, 0
+
+    def _rate(self, step: float) -> float:
+        factor = factor_at(self.config.lr_schedule, step, self.config.steps)
+        return float(factor) * self.config.learning_rate
+
+    def _collector_for(self, envs: list[Bridge], stream: str) -> Collector:
+        config, policy = self.config, self._league.policy
+        teams = [Team(env, config.max_episode_steps) for env in envs]
+        require_alike(teams)
+        batch = GymBatch(teams, config.seed, stream, needs=config.needs(policy.spec))
+        return Collector(batch, policy, lambda *_: None)
+
+    def _seat_from(self, offset: int) -> None:
+        def seater(number: int) -> np.ndarray:
+            return self._roster.seats(Episode(offset + number, self.config.seed))
+
+        self._league.policy.seater = seater
+
+    def train(
+        self,
+        num_epochs: int,
+        start_epoch: int = 0,
+        epoch_callback: Callable[[Any, int, dict[str, Any]], Any] | None = None,
+    ) -> None:
+        """Train from `start_epoch`, and stop before `num_epochs`."""
+        self.log_dir.mkdir(parents=True, exist_ok=True)
+        with closing(Log(self.log_dir)) as log:
+            log.open(start_epoch - 1)
+            for epoch in range(start_epoch, num_epochs):
+                result, points = self._train_epoch()
+                self.epoch = epoch + 1
+                log.scalars(epoch, points)
+                if epoch_callback:
+                    epoch_callback(self, epoch, result)
+
+    def _train_epoch(self) -> tuple[dict[str, Any], dict[str, float]]:
+        self._require_whole("go on")
+        began, self._whole = time.monotonic(), False
+        for env in self._envs:
+            env.clear_log()
+        self._seat_from(0)
+        self._collector.feed(self._league)
+        games = self._league.finished
+        assert games is not None
+        self._rewards, metrics = self._roster.rewards(games), self._league.metrics()
+        result = results.summary(self._rewards, games.lengths.tolist())
+        points = results.curves(result) | metrics
+        scenarios = [self._envs[n % len(self._envs)].scenarios.popleft() for n in self._rewards]
+        for scenario in dict.fromkeys(scenarios):
+            own = Matches(*(x[[name == scenario for name in scenarios]] for x in games))
+            summary = results.summary(self._roster.rewards(own), own.lengths.tolist())
+            points |= results.curves(summary, f"_by_scenario/{scenario}")
+        steps, self._whole = self._collector.steps, True
+        result |= {
+            "timesteps_total": steps,
+            "training_iteration": steps // self.config.rollout_size,
+            "time_this_iter_s": time.monotonic() - began,
+            "info": {"learner": metrics},
+        }
+        if self.policy_mapping_manager:
+            self.policy_mapping_manager.update_policy_configuration(self, result, self._rewards)
+        return result, points
+
+    def _require_whole(self, what: str) -> None:
+        if not self._whole:
+            raise InputError(
+                f"The last epoch was cut short, so the trainer cannot {what} from here. Call "
+                "load_checkpoint first. save_policy still works."
+            )
+
+    def evaluate(self) -> dict[str, Any]:
+        """Play `evaluation_duration` on environments of their own, matched as in training."""
+        size, duration = len(self._envs), self._derived.evaluation_duration
+        by_steps = self._derived.evaluation_duration_unit == "timesteps"
+        collector = self._collector_for([self._new_env() for _ in range(size)], "evaluation")
+        players = len(self._league.policy.spec.players)
+        referee, rewards, lengths = Referee(size, players), {}, []
+        owed = Counter(number % size for number in range(duration))  # so that short ones count once
+        self._seat_from(_EVALUATION)
+        collector.begin()
+        limit = duration if by_steps else max(owed.values()) * self.config.eval_max_steps * size
+        while (by_steps or +owed) and collector.steps < limit:
+            tick = collector.steps // size
+            steps = collector.collect(1 if by_steps else _STRIDE)
+            games = referee.watch(steps, all_rewards(steps.reward, players), tick)
+            for (number, returns), length in zip(
+                self._roster.rewards(games).items(), games.lengths, strict=True
+            ):
+                if by_steps or owed[number % size] > 0:
+                    owed[number % size] -= 1
+                    rewards[number] = returns
+                    lengths.append(int(length))
+        summary = results.summary(rewards, lengths)
+        return summary | {"evaluation": summary}
+
+    def log(self) -> dict[Any, dict[int, list[list[Any]]]]:
+        """Each step's `env.log()` in the last epoch, by scenario, environment and episode."""
+        found: dict[Any, dict[int, list[list[Any]]]] = {}
+        for index, env in enumerate(self._envs):
+            for scenario, steps in env.episodes:
+                found.setdefault(scenario, {}).setdefault(index, []).append(steps)
+        return found
+
+    def reward(self) -> RewardList:
+        """The returns of the episodes that ended in the last epoch."""
+        return self._rewards
+
+    def get_policy(self, policy_id: str = "default_policy") -> Subpolicy:
+        """A subpolicy by its name."""
+        found: Subpolicy = _named(self._policies, policy_id, "The trainer")
+        return found
+
+    def _parts(self) -> dict[str, Stateful]:
+        return self._league.parts() | {"collector": self._collector}
+
+    def save_checkpoint(self, path: Place) -> None:
+        """Save everything as a run folder, which `tfddpg.load` opens too."""
+        self._require_whole("be saved")
+        folder, steps = RunFolder(path), self._collector.steps
+        found = folder.checkpoints()
+        if found and (folder.path.resolve() not in self._own_folders or max(found) > steps):
+            raise InputError(
+                f"{folder.path} holds a checkpoint of {max(found):,} steps that this trainer has "
+                "not come from. Call load_checkpoint to go on from it, or give another path."
+            )
+        manager = self.policy_mapping_manager
+        own = State(meta={"epoch": self.epoch, "manager": manager and manager.get_state()})
+        states = {name: part.state() for name, part in self._parts().items()} | {"trainer": own}
+        with closing(RunWriter(folder)) as writer:
+            writer.save(self._identity, steps, states, self.config.keep_checkpoints)
+        self._own_folders.add(folder.path.resolve())
+
+    def load_checkpoint(self, path: Place) -> None:
+        """Go on from the newest checkpoint there."""
+        folder = RunFolder(path)
+        checkpoint, identity = folder.newest(), self._identity
+        manifest = checkpoint.manifest
+        if "trainer" not in checkpoint.states:
+            raise InputError(
+                f"{folder.path} is not from save_checkpoint. Open it with tfddpg.load."
+            )
+        require_same(
+            folder, "pair of spaces", *(EnvSpec.from_json(x.spaces) for x in (manifest, identity))
+        )
+        if changes := fixed_changes(SelfPlayConfig, manifest.config, identity.config):
+            raise InputError(
+                f"{folder.path} was saved with other settings: {', '.join(changes)}. Use those, or "
+                "carry the weights over with save_policy and load_policy."
+            )
+        for name, part in self._parts().items():
+            part.restore(checkpoint.states[name])
+        for env in self._envs:
+            env.clear_log()
+            while len(env.scenarios) > 1:
+                env.scenarios.popleft()
+        meta, self._whole, self._rewards = checkpoint.states["trainer"].meta, True, {}
+        self.epoch = meta["epoch"]
+        if self.policy_mapping_manager and meta["manager"] is not None:
+            self.policy_mapping_manager.set_state(meta["manager"])
+        self._own_folders.add(folder.path.resolve())
+
+    def _chosen(self, policy_id: str | None) -> list[Subpolicy]:
+        return list(self._policies.values()) if policy_id is None else [self.get_policy(policy_id)]
+
+    def save_policy(self, path: Place, policy_id: str | None = None) -> None:
+        """Write the weights of one subpolicy, or of all, to a file."""
+        write_weights(path, {each.name: each.get_weights() for each in self._chosen(policy_id)})
+
+    def load_policy(self, path: Place, policy_id: str | None = None) -> None:
+        """The inverse of `save_policy`."""
+        stored, chosen = read_weights(path), self._chosen(policy_id)
+        for policy in chosen:
+            policy.check_weights(_named(stored, policy.name, str(path)))
+        for policy in chosen:
+            policy.set_weights(stored[policy.name])
+
+    def load_alternative_policy(self, path: Place, from_policy_id: str, to_policy_id: str) -> None:
+        """Give one subpolicy the stored weights of another."""
+        self.get_policy(to_policy_id).set_weights(
+            _named(read_weights(path), from_policy_id, str(path))
+        )
+
+
+class SingleAgentTrainer(KODOKUTrainer):
+    """For an `EnvWrapper` of one agent, whose policy is `default_policy`."""
+
+    def __init__(
+        self,
+        log_dir: Place,
+        env_class: Callable[..., Any],
+        train_config: Mapping[str, Any],
+        env_config_fn: Callable[[], Any],
+        ray_config: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(log_dir, env_class, train_config, env_config_fn, None, ray_config)
+
+
+def _named(policies: Mapping[str, Any], name: str, owner: str) -> Any:
+    if name not in policies:
+        raise InputError(
+            f"{owner} has no policy {brief(name)}.{suggestion(str(name), policies)} It has: "
+            f"{', '.join(policies)}."
+        )
+    return policies[name]

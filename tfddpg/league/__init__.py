@@ -1,0 +1,1 @@
+"""Self-play: who meets whom, the payoffs, and the ratings."""

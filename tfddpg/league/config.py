@@ -1,0 +1,241 @@
+"""A league's settings. They stand beside those of its learner, under their usual names."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from tfddpg.algorithms.mappo.config import MAPPOConfig
+from tfddpg.algorithms.ppo.config import PPOConfig
+from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.sac.config import SACConfig
+from tfddpg.algorithms.team.config import require_known_agents, usual_teams
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.errors import InputError
+from tfddpg.core.records import Needs
+from tfddpg.core.seeding import derive
+from tfddpg.core.settings import Settings, merge, setting, with_default
+from tfddpg.core.spec import EnvSpec
+from tfddpg.league.lineup import Lineup, Role
+from tfddpg.league.pool import Pool
+from tfddpg.league.presets import PRESETS, for_learner
+
+if TYPE_CHECKING:
+    _Base = AlgorithmConfig
+else:  # as a real base, its defaults would hide the learner's
+    _Base = Settings
+
+ByAgent = dict[str, Annotated[str, Field(min_length=1)]]
+
+
+class LeagueConfig(_Base):
+    """Who learns, and against whom. A subclass joins it to a learner's settings."""
+
+    learner: Literal["ppo", "mappo", "sac"] = setting(
+        "ppo", "The algorithm that learns. Its own settings apply too.", fixed=True
+    )
+    teams: ByAgent = setting(
+        {},
+        "The side of each agent, set as teams.AGENT=SIDE. By default its name without the number "
+        "at the end; of just two agents, each is a side.",
+        fixed=True,
+    )
+    symmetric: bool = setting(
+        False, "The game looks the same from both sides, so one policy plays both.", fixed=True
+    )
+    policies: ByAgent = setting(
+        {},
+        "The policy of each agent, set as policies.AGENT=NAME. By default its side's.",
+        fixed=True,
+    )
+    subpolicies: int = setting(
+        1, "Learners for each policy, side by side.", ge=1, le=64, fixed=True
+    )
+    pool_size: int = setting(
+        20, "Most frozen snapshots that are kept. 0 is plain self-play.", ge=0, le=256, fixed=True
+    )
+    snapshot_every: int = setting(
+        20_000, "Steps between snapshots, and the half-life of a learner's payoffs.", ge=1
+    )
+    matchmaking: Literal["pfsp", "uniform", "nash"] = setting(
+        "pfsp",
+        "Which snapshots a learner meets: those that it does not beat, all alike, or the pool's "
+        "Nash mixture.",
+    )
+    pfsp_power: float = setting(
+        2.0,
+        "PFSP weighs a snapshot by 1 minus the win rate against it, to this power.",
+        ge=0,
+        le=16,
+    )
+    self_play_share: float = setting(
+        0.3, "Share of the learners' games that are against learners.", ge=0, le=1
+    )
+    rating_share: float = setting(
+        0.05, "Share of all games that are between snapshots, to fill the table.", ge=0, lt=1
+    )
+    wolf: float | None = setting(
+        None, "WoLF: a factor on a learner's rate while it is winning, such as 0.25.", ge=0
+    )
+    eval_opponent: str = setting(
+        "auto",
+        "The fixed opponents that rate the policy, with commas between: see `eval --opponent`. "
+        "auto is random, and scripted if the environment has that.",
+        fixed=True,
+    )
+    eval_deterministic: bool = setting(
+        False, "Evaluate the likeliest action. If false, actions are drawn, as mixed play needs."
+    )
+
+    title: ClassVar[str] = "Self-play"
+    default_env: ClassVar[str] = "BattlefieldSym-v0"
+    rates_by_wins: ClassVar[bool] = True
+
+    @classmethod
+    def layered(cls, *layers: Mapping[str, Any]) -> Self:
+        """The settings of whichever learner is named."""
+        values = merge(*layers)
+        kind: Any = _BY_LEARNER.get(str(values.get("learner")), cls)
+        config: Self = kind(**values)
+        return config
+
+    @property
+    def slots(self) -> int:
+        """Sets of weights that can play. One is spare, since games outlast a snapshot's removal."""
+        return self.subpolicies + self.pool_size + bool(self.pool_size)
+
+    @property
+    def eval_mode(self) -> str:
+        return "greedy" if self.eval_deterministic else "sample"
+
+    def lineup(self, spec: EnvSpec) -> Lineup:
+        """Which policy plays for which agent."""
+        teams = self.team_of(spec)
+        return Lineup(spec, teams, self.policies, self.symmetric, self.learner == "mappo")
+
+    def pool(self, spec: EnvSpec) -> Pool:
+        """An empty one."""
+        return Pool(self.subpolicies, self.pool_size, self.slots, self.lineup(spec).symmetric)
+
+    def of_learner(self, role: Role, number: int) -> Any:
+        """The settings of one learner, to which each of the role's units is an environment."""
+        kind, units = config_class(self.learner), role.units
+        values = {name: getattr(self, name) for name in kind.model_fields}
+        for name in values.keys() & {"steps", "num_envs", "learning_starts", "buffer_size"}:
+            values[name] *= units
+        for name, value in values.items():
+            if name.endswith("_schedule") and not isinstance(value, str):
+                values[name] = [(step * units, factor) for step, factor in value]
+        if values.get("gradient_steps") == -1:
+            values["gradient_steps"] = values["train_freq"] * self.num_envs
+        own = {"teams": {}, "use_state": False, "warmup": "policy"}
+        values |= {name: own[name] for name in own.keys() & values.keys()}
+        config = kind(**values | {"seed": derive(self.seed, role.key, number)})
+        config.models.update(self.models)
+        return config
+
+    def needs(self, spec: EnvSpec) -> Needs:
+        corrections = getattr(self, "penalty_factor", 0) > 0
+        return Needs(self.log_info, corrections=corrections, outcomes=True)
+
+    def team_of(self, spec: EnvSpec) -> dict[str, str]:
+        usual = usual_teams(spec)
+        if len(usual) == 2 and len(set(usual.values())) == 1:
+            usual = {name: name for name in usual}
+        return usual | self.teams
+
+    def opponent(self, spec: EnvSpec) -> str | None:
+        return self.eval_opponent
+
+    def check_players(self, spec: EnvSpec, env_name: str) -> None:
+        if not spec.team:
+            raise InputError(
+                f"Self-play needs a PettingZoo environment with two sides, but {env_name} is a "
+                "single-agent one. Use ppo or sac."
+            )
+        if spec.turns and (self.learner == "mappo" or self.frame_stack > 1):
+            raise InputError(
+                f"{env_name} is turn-based, and both learner=mappo and frame_stack need every "
+                "agent to act at each step. Use learner=ppo, with recurrent=true for a memory."
+            )
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        self.check_learners(spec, env_name)
+        self.lineup(spec).sides.require_two("Self-play", env_name)
+
+    def check_learners(self, spec: EnvSpec, env_name: str) -> None:
+        """All of `check` but for the number of sides."""
+        self.check_players(spec, env_name)
+        for name in ("teams", "policies"):
+            require_known_agents(name, getattr(self, name), spec, env_name)
+        for name, reason in _REFUSED.items():
+            if getattr(self, name, None):
+                raise InputError(f"A league cannot take {name}=true: {reason}. Leave it out.")
+        for role in self.lineup(spec).roles:
+            self.of_learner(role, 0).check(role.spec, env_name)
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        return super().weight_settings() | {
+            "learner",
+            "teams",
+            "symmetric",
+            "policies",
+            "subpolicies",
+        }
+
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        roles = self.lineup(spec).roles
+        each = [self.of_learner(r, 0).idle(r.spec, has_images, has_vector) for r in roles]
+        idle = {name: why for name, why in each[0].items() if all(name in own for own in each)}
+        idle["warmup"] = "a league's learners warm up by their policies"
+        if self.matchmaking != "pfsp":
+            idle["pfsp_power"] = "matchmaking is not pfsp"
+        if not self.pool_size:
+            names = "matchmaking pfsp_power self_play_share rating_share"
+            idle |= dict.fromkeys(names.split(), "pool_size is 0")
+        return idle
+
+
+_REFUSED = {
+    "use_sde": "an agent's noise would change whenever its opponents do",
+    "use_state": "a state is not seen from one side, so critics see their side's observations",
+}
+
+
+class SelfPlayConfig(LeagueConfig, PPOConfig):
+    """Settings for a league of PPO learners. `learner=` gives those of another kind."""
+
+    steps: int = with_default(PPOConfig, "steps", 500_000)
+    n_steps: int = with_default(PPOConfig, "n_steps", 1024)
+    batch_size: int = with_default(PPOConfig, "batch_size", 256)
+    n_epochs: int = with_default(PPOConfig, "n_epochs", 4)
+    ent_coef: float = with_default(PPOConfig, "ent_coef", 0.01)
+    eval_episodes: int = with_default(PPOConfig, "eval_episodes", 40)
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        **PPOConfig.probe_preset,
+        "n_epochs": 10,
+        "ent_coef": 0.0,
+        "symmetric": True,
+        "pool_size": 2,
+        "snapshot_every": 100,
+        "self_play_share": 0.8,
+    }
+
+
+class _MAPPOLeagueConfig(LeagueConfig, MAPPOConfig):  # type: ignore[misc]
+    share_policy: bool | Literal["alike"] = with_default(MAPPOConfig, "share_policy", "alike")
+    eval_episodes: int = with_default(MAPPOConfig, "eval_episodes", 40)
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = for_learner("mappo")
+
+
+class _SACLeagueConfig(LeagueConfig, SACConfig):
+    eval_episodes: int = with_default(SACConfig, "eval_episodes", 40)
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = for_learner("sac")
+
+
+_BY_LEARNER = {"ppo": SelfPlayConfig, "mappo": _MAPPOLeagueConfig, "sac": _SACLeagueConfig}
