@@ -173,3 +173,23 @@ def put_weights(agent, weights):
         state = part.state()
         state.arrays = {n: np.array(weights.get(n, a)) for n, a in state.arrays.items()}
         part.restore(state)
+
+
+def untrained_run(algorithm, env, settings, folder):
+    """A run folder with a policy alone, whose weights are all random and whose masks count."""
+    from tfddpg.algorithms.registry import make_policy
+    from tfddpg.storage.checkpoint import write_checkpoint
+    from tfddpg.storage.manifest import Identity
+
+    spec, rng = spec_of(made(env)), np.random.default_rng(0)
+    config = config_class(algorithm).layered(settings)
+    state = make_policy(algorithm, spec, config).state()
+    for name, array in state.arrays.items():
+        state.arrays[name] = (array + rng.uniform(-0.1, 0.1, array.shape)).astype(array.dtype)
+    state.meta["masked"] = state.meta["masked"] is False or state.meta["masked"]
+    names = {"env": "probe", "env_typed": None, "env_make_up": "probe", "versions": {}}
+    identity = Identity(
+        algorithm=algorithm, spaces=spec.to_json(), config=config.to_json(), **names
+    )
+    Path(folder).mkdir()
+    write_checkpoint(Path(folder, f"{algorithm}-0"), identity, 0, {"policy": state})

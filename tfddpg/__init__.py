@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from tfddpg.envs.tensor_game import TensorFlowGame
     from tfddpg.envs.tensor_team import TensorFlowTeam
     from tfddpg.league.config import SelfPlayConfig
+    from tfddpg.run.export.exporting import export
     from tfddpg.run.trained import load
     from tfddpg.run.training import train
 
@@ -85,6 +86,7 @@ __all__ = [
     "TensorFlowEnv",
     "TensorFlowGame",
     "TensorFlowTeam",
+    "export",
     "load",
     "naive_search",
     "train",
@@ -132,6 +134,7 @@ _HOMES = {
     "SimpleBattlefieldEnv_Sym": "classic.kodoku.battlefield",
     "SimpleBattlefieldEnv_Asym": "classic.kodoku.battlefield",
     "SelfPlayConfig": "league.config",
+    "export": "run.export.exporting",
     "load": "run.trained",
     "train": "run.training",
 }

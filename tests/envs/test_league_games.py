@@ -23,11 +23,16 @@ Battle = runpy.run_path(str(ROOT / "benchmarks" / "battlefield_numpy.py"))["Batt
 @pytest.mark.parametrize("kind", [SimpleBattlefieldEnv_Sym, SimpleBattlefieldEnv_Asym])
 def test_the_battlefield_follows_its_rules_step_by_step(kind):
     rules = {"atk_num": 4, "def_unit_range": 0.3, "def_unit_speed": 0.02, "atk_unit_power": 0.4}
-    rules |= {"depth": 1.6, "width": 0.4, "timelimit": 40, "def_unit_hp": 0.7}
+    rules |= {"depth": 1.6, "width": 0.4, "timelimit": 40, "def_unit_hp": 0.7, "def_line": 0.2}
     symmetric, rng, events = kind is SimpleBattlefieldEnv_Sym, np.random.default_rng(0), set()
-    env, battle = kind({"fn": lambda: ("s", rules)}), Battle(symmetric, **rules)
+    env = kind({"fn": lambda: ("s", rules)})
     env.np_random = rng
     for episode in range(30):
+        rules |= {
+            "def_unit_power": 0.6 * (episode % 2),
+            "atk_unit_range": 0.4 - 0.3 * (episode % 2),
+        }
+        battle = Battle(symmetric, **rules)
         seen, dones, last = env.reset(), {}, dict.fromkeys(battle.agents, (0, 0))
         assert all(seen[f"atk{i}"][0] >= 1.5 / 1.6 for i in range(4))
         while not dones.get("__all__"):

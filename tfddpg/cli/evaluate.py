@@ -6,11 +6,16 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
 
 from tfddpg.cli.stored import Stored
+from tfddpg.core.errors import require_new
 from tfddpg.run.evaluation import Evaluation, Evaluator, Watcher
 from tfddpg.run.opponents import Opponents, Setting
+from tfddpg.run.trajectories import InfoMeans, Table
 from tfddpg.run.video import Recorder, check_video
+from tfddpg.storage.files import aside
 
 
 @contextlib.contextmanager
@@ -29,6 +34,17 @@ def _output_to_stderr() -> Iterator[None]:
         os.close(real)
 
 
+@contextlib.contextmanager
+def _new_file(path: Path) -> Iterator[TextIO]:
+    """A file that gets its name only once it is whole."""
+    try:
+        with aside(path).open("w", newline="", encoding="utf-8") as file:
+            yield file
+        aside(path).rename(path)
+    finally:
+        aside(path).unlink(missing_ok=True)
+
+
 def evaluate_run(
     run: str,
     env: str | None,
@@ -40,10 +56,14 @@ def evaluate_run(
     video: str | None = None,
     opponent: str | None = None,
     policy: str | None = None,
+    trajectories: str | None = None,
+    info: Sequence[str] = (),
 ) -> None:
     """Evaluate a stored policy on episodes that neither trained nor picked it."""
     if video:
         check_video(video)
+    if trajectories:
+        require_new(Path(trajectories))
     stored = Stored(run, checkpoint, assignments, policy)
     with _output_to_stderr(), contextlib.ExitStack() as stack:
         made, player = stored.open(
@@ -53,16 +73,30 @@ def evaluate_run(
         if (names := config.opponent(stored.spec) if opponent is None else opponent) is not None:
             teams = config.team_of(stored.spec)
             others = Opponents(names, Setting(made, teams, seed, bool(opponent), stored.checkpoint))
-        watchers: list[Watcher] = []
+        keys = tuple(
+            dict.fromkeys([key for text in info for key in text.split(",")] or config.log_info)
+        )
+        watchers: list[Watcher] = [means := InfoMeans(keys)]
+        if trajectories:
+            file = stack.enter_context(_new_file(Path(trajectories)))
+            watchers.append(table := Table(file, stored.spec, keys))
+            stack.callback(table.begun)
         if video:
             watchers.append(stack.enter_context(Recorder(made, video, config.seconds_per_frame)))
         limit, mode = config.eval_max_steps, config.eval_mode
-        result = Evaluator([made], episodes, seed, limit, "test", watchers, others, mode).run(
+        result = Evaluator([made], episodes, seed, limit, "test", watchers, others, mode, keys).run(
             player
         )
     assert result is not None
+    infos = means.means()
     if as_json:
-        print(json.dumps(_summary(result) | {"episodes": episodes, "time_step": step}))
+        print(
+            json.dumps(
+                _summary(result)
+                | {"episodes": episodes, "time_step": step}
+                | ({"info": infos} if keys else {})
+            )
+        )
         return
     against = f" against {', '.join(result.by_opponent)}" if result.by_opponent else ""
     print(
@@ -71,6 +105,8 @@ def evaluate_run(
     )
     for line in _details(result):
         print(f"  {line}")
+    for key, mean in infos.items():
+        print(f"  mean of {key}: {'none' if mean is None else format(mean, '.4g')}")
 
 
 def _details(result: Evaluation) -> Iterator[str]:

@@ -30,6 +30,18 @@ _policy_option = click.option(
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
+_checkpoint_option = click.option(
+    "--checkpoint", default="last", show_default=True, metavar="last|best|STEP"
+)
+_jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Runs at once. Default: one a GPU or core.",
+)
+_ray_option = click.option("--ray-address", metavar="HOST:PORT", help="Use this Ray cluster.")
+
+
 class _Steps(click.ParamType):  # type: ignore[type-arg]
     """A whole number, which may be written 50000, 50_000 or 5e4."""
 
@@ -56,7 +68,12 @@ def cli() -> None:
 @click.option("--env", metavar="ID", help=_ENV_HELP)
 @click.option("--steps", type=_Steps(), help="Total environment steps, resumed ones included.")
 @click.option("--seed", type=int, metavar="S", help="Decides every random number. Default: 0.")
+@click.option("--seeds", metavar="0-4", help="Train several, side by side, each in RUN/seed<S>.")
+@_jobs_option
 @click.option("--dir", "folder", metavar="RUN", help="Default: models_<algorithm>/<env>-seed<S>.")
+@click.option("--device", metavar="auto|cpu|gpu", help="Where the networks are. Default: auto.")
+@click.option("--workers", type=int, metavar="N", help="Ray workers that collect experience.")
+@_ray_option
 @click.option("--num-envs", type=_Steps(), help="Environments stepped side by side.")
 @click.option("--checkpoint-every", type=_Steps(), help="Steps between checkpoints.")
 @click.option("--eval-every", type=_Steps(), help="Steps between evaluations; 0 for none.")
@@ -72,12 +89,25 @@ def train(
     folder: str | None,
     config_file: str | None,
     assignments: Sequence[str],
+    seeds: str | None,
+    jobs: int | None,
+    ray_address: str | None,
     **flags: Any,
 ) -> None:
     """Train ALGORITHM. The same command again resumes the run."""
     from tfddpg.cli.settings import gather
 
-    tfddpg.train(algorithm, env, dir=folder, config=gather(config_file, assignments, flags))
+    settings = gather(config_file, assignments, flags)
+    if seeds is None:
+        if jobs:
+            raise InputError("--jobs is the number of --seeds that train at once. Give those too.")
+        tfddpg.train(algorithm, env, dir=folder, config=settings, ray_address=ray_address)
+        return
+    if flags["seed"] is not None:
+        raise InputError("--seed contradicts --seeds. Give one of them.")
+    from tfddpg.experiments.seeds import read_seeds, train_seeds
+
+    train_seeds(algorithm, env, folder, settings, read_seeds(seeds), jobs, ray_address)
 
 
 @cli.command("eval")
@@ -92,9 +122,11 @@ def train(
     "file.py:function. Several may have commas between.",
 )
 @click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
+@click.option("--trajectories", metavar="FILE", help="Also write a CSV row per step and agent.")
+@click.option("--info", multiple=True, metavar="KEY", help="Report this key of `info`. Repeatable.")
 @click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="S")
-@click.option("--checkpoint", default="last", show_default=True, metavar="last|best|STEP")
+@_checkpoint_option
 @_json_option
 def evaluate(**options: Any) -> None:
     """Play episodes with the policy of RUN, without exploration."""
@@ -107,7 +139,7 @@ def evaluate(**options: Any) -> None:
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
 @_stored_set_option
-@click.option("--checkpoint", default="last", show_default=True, metavar="last|best|STEP")
+@_checkpoint_option
 @_policy_option
 @click.option("--second", is_flag=True, help="Let the agent begin.")
 def play(**options: Any) -> None:
@@ -115,6 +147,92 @@ def play(**options: Any) -> None:
     from tfddpg.cli.play import play_run
 
     play_run(**options)
+
+
+@cli.command()
+@click.argument("run")
+@click.option("--format", "kind", required=True, metavar="savedmodel|onnx|litert")
+@click.option("--out", required=True, metavar="PATH", help="A new file; for a team, a new folder.")
+@_checkpoint_option
+@click.option("--policy", metavar="NAME", help="One agent of a team, or a member of a league.")
+@click.option(
+    "--batch-size", default=1, show_default=True, metavar="N", help="Observations a call."
+)
+@_set_option("A model of your own, as in encoder=file.py:function. Repeatable.")
+def export(run: str, kind: str, out: str, assignments: Sequence[str], **options: Any) -> None:
+    """Write the policy of RUN as a file that runs without tfddpg."""
+    from tfddpg.core.config_file import read_assignments
+
+    written = tfddpg.export(run, kind, out, models=read_assignments(assignments), **options)
+    for path, facts in written.items():
+        check = facts["check"]
+        click.echo(
+            f"Wrote {path} and {path}.json. It matches the run on "
+            f"{check['observations'] - check['exceptions']:,} of {check['observations']:,} "
+            f"observations, to {check['largest_error']:.1g}. A call takes "
+            f"{check['microseconds']:,.0f} microseconds."
+        )
+
+
+@cli.command()
+@click.argument("runs", nargs=-1)
+@click.option("--out", required=True, metavar="FILE.html")
+@click.option("--group", "groups", multiple=True, metavar="NAME=FOLDER", help="Repeatable.")
+@click.option("--csv", "tables", metavar="FOLDER", help="Also write the tables into a new folder.")
+def report(runs: Sequence[str], groups: Sequence[str], out: str, tables: str | None) -> None:
+    """Compare RUNS, or folders of runs, on one page. Those that differ only by seed are a group."""
+    from tfddpg.experiments.report.reporting import write_report
+
+    for section in write_report(runs, groups, out, tables):
+        for caution in section.cautions():
+            click.echo(caution)
+    click.echo(f"Wrote {out}.")
+
+
+@cli.command()
+@click.argument("algorithm")
+@click.option("--env", metavar="ID", help=_ENV_HELP)
+@click.option("--trials", type=click.IntRange(min=1), default=20, show_default=True, metavar="N")
+@click.option("--steps", type=_Steps(), help="Environment steps of each trial.")
+@click.option("--space", metavar="FILE", help="Your own search space, as JSON, YAML or TOML.")
+@click.option(
+    "--fresh-seeds",
+    type=click.IntRange(0, 1000),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Seeds on which the winner is trained again.",
+)
+@click.option("--seed", type=int, metavar="S", help="Decides the trials. Default: 0.")
+@click.option("--dir", "folder", metavar="STUDY", help="Default: the usual run folder with -tune.")
+@_jobs_option
+@_ray_option
+@_config_option
+@_set_option("A setting for all trials, which is then not searched. Repeatable.")
+def tune(algorithm: str, env: str | None, trials: int, fresh_seeds: int, **given: Any) -> None:
+    """Search for good settings of ALGORITHM. The same command again resumes the study."""
+    from tfddpg.cli.settings import gather
+    from tfddpg.core.config_file import read_config
+    from tfddpg.envs.references import require_installed
+
+    require_installed("Tuning", "optuna")
+    from tfddpg.experiments.tuning import Tuning
+
+    flags = {name: given[name] for name in ("steps", "seed")}
+    settings = gather(given["config_file"], given["assignments"], flags)
+    space = None if given["space"] is None else read_config(given["space"])
+    where = given["jobs"], given["ray_address"]
+    Tuning(algorithm, env, given["folder"], settings, space, *where).run(trials, fresh_seeds)
+
+
+@cli.command()
+@click.option("--env", required=True, metavar="ID", help=_ENV_HELP)
+@_set_option("env_kwargs.NAME or max_episode_steps. Repeatable.")
+def check(env: str, assignments: Sequence[str]) -> None:
+    """Try an environment, and say what would spoil learning and which algorithms fit."""
+    from tfddpg.cli.check import check_env
+
+    check_env(env, assignments)
 
 
 @cli.command()

@@ -87,9 +87,12 @@ class RunSettings(Settings):
     )
     log_every: int = setting(1_000, "Steps between points on the loss and speed curves.", ge=1)
     log_info: Names = setting((), "Keys of the environment's `info` to plot in TensorBoard.")
+    video_every: int = setting(
+        0, "Steps between clips of the policy in TensorBoard. 0 is none.", ge=0
+    )
     seconds_per_frame: float | None = setting(
         None,
-        "How long `eval --video` shows each step. By default, by the environment's render_fps.",
+        "How long a video shows each step. By default, by the environment's render_fps.",
         ge=0.01,
         le=60,
     )

@@ -4,6 +4,7 @@ import difflib
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TextIO
 
 from tqdm import tqdm
@@ -51,3 +52,11 @@ def brief(value: object, limit: int = 80) -> str:
 def listed(names: Sequence[str]) -> str:
     """Names with commas between, of which a long list shows the first and the last."""
     return ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])
+
+
+def require_new(path: Path) -> None:
+    """Raise `InputError` unless a file or folder of that name can be made."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. Choose another name, or delete it.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"There is no folder {path.parent} that {path.name} can be written in.")

@@ -48,6 +48,7 @@ class Needs(NamedTuple):
     state: bool = False
     corrections: bool = False
     outcomes: bool = False
+    info_by_agent: bool = False  # a Python team's extras are then [B, P], and not their mean
 
 
 NO_NEEDS = Needs()

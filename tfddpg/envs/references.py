@@ -18,6 +18,11 @@ _EXTRAS = {
     "pygame": "render",
     "mpe2": "mpe",
     "imageio": "video",
+    "onnx": "export",
+    "litert": "export",
+    "matplotlib": "plots",
+    "optuna": "tune",
+    "'ray'": "ray",
 }
 
 
@@ -48,6 +53,13 @@ def missing_package(name: str, error: BaseException) -> str:
     if extra is None:
         return f"{name} needs a package that is not installed: {error}"
     return f'{name} needs the {extra} extra. In the tfddpg checkout, run: pip install ".[{extra}]"'
+
+
+def require_installed(what: str, *packages: str) -> None:
+    """Raise `InputError` with the command that installs the extra, if one is missing."""
+    for package in packages:
+        if importlib.util.find_spec(package) is None:
+            raise InputError(missing_package(what, ImportError(repr(package))))
 
 
 def _load_module(name: str) -> ModuleType:

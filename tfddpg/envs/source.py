@@ -101,7 +101,7 @@ class EnvSource:
             env = env.to_gymnasium(max_episode_steps)
         _check_kind(env, name)
         if max_episode_steps and not by_id and not own_limit:
-            if (own := _time_limit(env)) and own < max_episode_steps:
+            if (own := time_limit(env)) and own < max_episode_steps:
                 raise InputError(
                     f"max_episode_steps={max_episode_steps} cannot lengthen the limit of {own} "
                     f"steps inside {name}. Change the limit where you make the environment."
@@ -140,7 +140,7 @@ def tensor_form(env: Made) -> tuple[TensorFlowEnv, int | None] | None:
         return (view.inner, view.limit) if (view := _view_of(env.env)) else None
     inner, idle = env.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
     if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in _wrappers(env)):
-        return inner.inner, _time_limit(env)
+        return inner.inner, time_limit(env)
     return None
 
 
@@ -167,7 +167,7 @@ def make_up_of(env: Made) -> str:
                 parts.append(f"{key}={value!r}")
     names = [type(wrapper).__name__ for wrapper in _wrappers(env)]
     parts += [name for name in names if name not in _BYSTANDERS]
-    if limit := _time_limit(env):
+    if limit := time_limit(env):
         parts.append(f"{limit} steps")
     return ", ".join(parts)
 
@@ -182,7 +182,8 @@ def _wrappers(env: GymEnv) -> Iterator[GymEnv]:
         env = env.env
 
 
-def _time_limit(env: GymEnv) -> int | None:
+def time_limit(env: GymEnv) -> int | None:
+    """The shortest that a wrapper sets."""
     limits = (w._max_episode_steps for w in _wrappers(env) if type(w) is gym.wrappers.TimeLimit)
     return min(limits, default=None)
 

@@ -62,14 +62,14 @@ class TeamStepper:
         return self._play(which, None, actions)
 
     def _play(self, which: Sequence[int], seeds: Any, actions: Arrays | None) -> Outcome:
-        count = len(which)
+        count, by_agent = len(which), [len(self._seats)] * self._needs.info_by_agent
         outcome = Outcome(
             {name: blank.repeat(count, axis=0) for name, blank in self._blank.items()},
             None,
             np.zeros((count, len(self._seats)), np.float32),
             np.zeros(count, bool),
             np.zeros(count, bool),
-            {key: np.full(count, np.nan) for key in self._needs.info_keys},
+            {key: np.full((count, *by_agent), np.nan) for key in self._needs.info_keys},
         )
         for row, index in enumerate(which):
             try:
@@ -149,7 +149,10 @@ class TeamStepper:
     def _note_extras(self, outcome: Outcome, row: int, infos: Mapping[Any, Any]) -> None:
         for key, values in outcome.extras.items():
             numbers = [x for info in infos.values() if not np.isnan(x := read_extra(info, key))]
-            values[row] = np.mean(numbers) if numbers else read_extra(infos, key)
+            if numbers and self._needs.info_by_agent:
+                values[row] = [read_extra(infos.get(agent), key) for agent in self._seats]
+            else:
+                values[row] = np.mean(numbers) if numbers else read_extra(infos, key)
         if self._needs.outcomes:
             for agent, (group, place) in self._seats.items():
                 if not np.isnan(result := read_outcome(infos.get(agent))):

@@ -166,10 +166,11 @@ class LeagueAgent:
         if snapshots := list(pool.taken):
             ratings = pool.payoffs.ratings(list(pool.members.values()))[:, len(snapshots) :]
             rates = pool.payoffs.win_rate, 1 - pool.payoffs.win_rate.T
-            nash = pool.weights(MIXTURE)[:, snapshots]
+            nash = pool.weights(MIXTURE)[:, snapshots] if self._shown < self._snapshots else None
             found["league/snapshots"] = len(snapshots)
             for side, name in enumerate(["both"] if lineup.symmetric else lineup.sides.names):
-                found[f"league/mixture_step/{name}"] = nash[side] @ list(pool.taken.values())
+                if nash is not None:  # it takes too long to work out at every point
+                    found[f"league/mixture_step/{name}"] = nash[side] @ list(pool.taken.values())
                 for slot in range(pool.learners):
                     found[f"league/rating/{name}_{slot}"] = ratings[side, slot]
                     found[f"league/win_rate/{name}_{slot}"] = rates[side][slot, snapshots].mean()

@@ -19,12 +19,12 @@ class Cast:
     """
 
     def __init__(self, policy: Any, slots: int) -> None:
-        self.policy, self._slots, self._own = policy, slots, policy.saved.variables
+        self.policy, self._slots, self._own = policy, slots, list(policy.saved.named.values())
         self._stacks = [tf.Variable(tf.stack([v] * slots), trainable=False) for v in self._own]
 
     def store(self, slot: int, policy: Any) -> None:
         """Copy the weights of a policy like `self.policy` into a slot."""
-        for stack, variable in zip(self._stacks, policy.saved.variables, strict=True):
+        for stack, variable in zip(self._stacks, policy.saved.named.values(), strict=True):
             stack.scatter_nd_update([[slot]], variable[None])
 
     def load(self, slot: int | tf.Tensor) -> None:

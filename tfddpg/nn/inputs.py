@@ -52,7 +52,7 @@ def image_leaves(space: Space, settings: ObservationSettings) -> list[str]:
 
 
 class Preprocessor:
-    """Flattens, one-hot encodes, prepares images and stacks frames. Without images, in a graph too.
+    """Flattens, one-hot encodes, prepares images and stacks frames. In a graph too.
 
     Attributes:
         image_leaves: The observation's leaf behind each image input.

@@ -188,16 +188,16 @@ def follow(target: Blocks, online: Blocks, tau: float | tf.Tensor) -> None:
 
 
 class Saved:
-    """Makes a set of blocks and plain variables `Stateful`."""
+    """Makes a set of blocks and plain variables `Stateful`.
+
+    Attributes:
+        named: The variables behind all of them.
+    """
 
     def __init__(self, variables: Variables) -> None:
         self._blocks = [(k.rpartition(":")[0], v) for k, v in variables.items() if type(v) is Block]
         self._plain = {k: v for k, v in variables.items() if not isinstance(v, Block)}
-
-    @property
-    def variables(self) -> list[tf.Variable]:
-        """All of them, in an order that depends only on how they were declared."""
-        return [*self._plain.values(), *(block.variable for _, block in self._blocks)]
+        self.named = {k: v.variable if isinstance(v, Block) else v for k, v in variables.items()}
 
     def state(self) -> State:
         """The values by name."""

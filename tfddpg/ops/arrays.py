@@ -21,12 +21,19 @@ class HostOps:
     tanh: Any = staticmethod(np.tanh)
     exp: Any = staticmethod(np.exp)
     where: Any = staticmethod(np.where)
+    rint: Any = staticmethod(np.rint)
 
     def clip(self, x: Array, low: Array, high: Array) -> Array:
         return np.minimum(np.maximum(x, low), high)
 
     def cast(self, x: Array, dtype: str) -> Array:
         return x.astype(dtype, copy=False)
+
+    def transpose(self, x: Array, axes: Sequence[int]) -> Array:
+        return x.transpose(axes)
+
+    def matmul(self, x: Array, matrix: np.ndarray) -> Array:
+        return x @ matrix
 
     def reshape(self, x: Array, shape: Sequence[int]) -> Array:
         return x.reshape(shape)

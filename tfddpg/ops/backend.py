@@ -11,7 +11,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _CHATTER = re.compile(
     r"^(I\d{4} |WARNING: All log messages before absl|To enable the following instructions"
@@ -26,7 +26,7 @@ def without_chatter(text: str) -> str:
 
 
 @contextlib.contextmanager
-def _filtered_stderr() -> Iterator[None]:
+def _filtered_stderr(keep: Callable[[str], str] = without_chatter) -> Iterator[None]:
     if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2") in ("0", "1"):
         yield
         return
@@ -41,7 +41,12 @@ def _filtered_stderr() -> Iterator[None]:
             os.dup2(real, 2)
             os.close(real)
             captured.seek(0)
-            sys.stderr.write(without_chatter(captured.read().decode(errors="replace")))
+            sys.stderr.write(keep(captured.read().decode(errors="replace")))
+
+
+def quietly() -> contextlib.AbstractContextManager[None]:
+    """Drop all that is written to standard error, as converters narrate every pass."""
+    return _filtered_stderr(lambda _: "")
 
 
 def _keep_freed_memory() -> None:
@@ -66,4 +71,4 @@ with _filtered_stderr():
 _keep_freed_memory()
 
 
-__all__ = ["tf", "without_chatter"]
+__all__ = ["quietly", "tf", "without_chatter"]

@@ -1,11 +1,25 @@
 """The operations of `arrays.HostOps`, in the graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
 from tfddpg.ops.arrays import Array, HostOps, T
 from tfddpg.ops.backend import tf
+
+_single = ContextVar("single", default=False)
+
+
+@contextmanager
+def single_precision() -> Iterator[None]:
+    """Build graphs without float64, which small runtimes lack."""
+    token = _single.set(True)
+    try:
+        yield
+    finally:
+        _single.reset(token)
 
 
 class GraphOps(HostOps):
@@ -14,12 +28,20 @@ class GraphOps(HostOps):
     tanh = staticmethod(tf.tanh)
     exp = staticmethod(tf.exp)
     where = staticmethod(tf.where)
+    rint = staticmethod(tf.round)
 
     def clip(self, x: Array, low: Array, high: Array) -> Array:
         return tf.minimum(tf.maximum(x, low), high)
 
     def cast(self, x: Array, dtype: str) -> Array:
-        return tf.cast(x, dtype)
+        return tf.cast(x, "float32" if dtype == "float64" and _single.get() else dtype)
+
+    def transpose(self, x: Array, axes: Sequence[int]) -> Array:
+        return tf.transpose(x, axes)
+
+    def matmul(self, x: Array, matrix: np.ndarray) -> Array:
+        rows = tf.matmul(tf.reshape(x, [-1, len(matrix)]), matrix)
+        return tf.reshape(rows, [*x.shape[:-1], matrix.shape[1]])
 
     def reshape(self, x: Array, shape: Sequence[int]) -> Array:
         return tf.reshape(x, shape)

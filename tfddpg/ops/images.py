@@ -5,6 +5,7 @@ import numpy as np
 from tfddpg.core.config import ObservationSettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.spaces import FLOAT32_MAX, Space
+from tfddpg.ops.arrays import HOST, Array, ops_for
 
 SMALLEST_SIDE = 16
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
@@ -79,22 +80,27 @@ class ImagePipeline:
         self._resize = None
         if settings.resize and settings.resize != (height, width):
             rows, columns = settings.resize
-            self._resize = area_weights(height, rows), area_weights(width, columns).T.copy()
+            self._resize = (
+                area_weights(width, columns).T.copy(),
+                area_weights(height, rows).T.copy(),
+            )
             height, width = settings.resize
         self.shape = (planes // 3 if self._grey else planes, height, width)
 
-    def __call__(self, images: np.ndarray) -> np.ndarray:
+    def __call__(self, images: Array) -> Array:
         """[B, ...] raw images as [B, C, H, W]."""
+        xp, size = ops_for(images), images.shape[0]
         if self._last:
-            images = np.moveaxis(images, -1, -3)
-        images = images.reshape(len(images), -1, *self._sides)[self._crop]
-        if self._grey:
-            images = images.astype(np.float32)
-            images = (
-                LUMA[0] * images[:, ::3] + LUMA[1] * images[:, 1::3] + LUMA[2] * images[:, 2::3]
-            )
-        if self._resize:
-            images = self._resize[0] @ images.astype(np.float32) @ self._resize[1]
-        if self.dtype == "uint8" and images.dtype != np.uint8:
-            images = np.rint(images)
-        return np.ascontiguousarray(images, self.dtype)
+            images = xp.transpose(xp.reshape(images, (-1, *images.shape[-3:])), (0, 3, 1, 2))
+        images = xp.reshape(images, (size, -1, *self._sides))[self._crop]
+        if self._grey or self._resize:
+            images = xp.cast(images, "float32")
+            if self._grey:
+                red, green, blue = (images[:, colour::3] * LUMA[colour] for colour in range(3))
+                images = red + green + blue
+            for weights in self._resize or ():  # the width, and then the height
+                images = xp.transpose(xp.matmul(images, weights), (0, 1, 3, 2))
+            if self.dtype == "uint8":
+                images = xp.rint(images)
+        images = xp.cast(images, self.dtype)
+        return np.ascontiguousarray(images) if xp is HOST else images

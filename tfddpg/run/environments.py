@@ -8,12 +8,15 @@ from typing import Any
 from tfddpg.core.config import AlgorithmConfig, RunSettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import mention
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.references import require_installed
 from tfddpg.envs.source import EnvLike, EnvSource, Made, is_registered, spec_of, tensor_form
 from tfddpg.envs.stepper import require_alike
 from tfddpg.envs.tensor_env import GymView
 from tfddpg.envs.tensor_game import GameView
 from tfddpg.envs.tensor_team import ZooView
 from tfddpg.envs.workers import Workers
+from tfddpg.run.video import frame_of
 
 
 class Maker:
@@ -78,6 +81,18 @@ def _check_subprocesses(maker: Maker, config: RunSettings) -> None:
             "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, and "
             "take off its wrappers so that it compiles."
         )
+
+
+def clip_env(maker: Maker, config: RunSettings) -> Made | None:
+    """The one that `video_every` films, once it has shown that it can be drawn."""
+    if not config.video_every:
+        return None
+    require_installed("video_every", "imageio")
+    drawing = config.env_kwargs | {"render_mode": "rgb_array"}
+    env = maker.another(config.model_copy(update={"env_kwargs": drawing}))
+    GymBatch([env], config.seed, "clip").reset()
+    frame_of(env)
+    return env
 
 
 def evaluation_envs(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.records import Actions, Needs, Step
@@ -64,9 +65,19 @@ class Evaluation(NamedTuple):
         ]
         return float(400 * np.mean(np.log10(odds or [1])))
 
+    def score(self, config: AlgorithmConfig) -> float:
+        """What picks the best policy."""
+        return self.rating if config.rates_by_wins else self.mean_return
+
 
 class Watcher(Protocol):
-    """Follows the episodes of an evaluation."""
+    """Follows the episodes of an evaluation.
+
+    Attributes:
+        draws: Whether it renders the environment, which is then stepped from Python.
+    """
+
+    draws: bool
 
     def begun(self) -> None:
         """Called after a reset."""
@@ -78,10 +89,9 @@ class Watcher(Protocol):
 class Evaluator:
     """Plays the same episodes each time, from seeds that training never uses.
 
-    An environment written in TensorFlow plays them all at once, unless it is watched.
+    An environment written in TensorFlow plays them all at once, unless it is drawn.
 
     Args:
-        watchers: For one environment, which is then stepped from Python.
         mode: How the policy acts.
     """
 
@@ -98,8 +108,8 @@ class Evaluator:
         info_keys: tuple[str, ...] = (),
     ) -> None:
         self._env: GymBatch | TensorBatch
-        needs = Needs(info_keys, outcomes=opponents is not None)
-        if not watchers and (form := tensor_form(envs[0])):
+        needs = Needs(info_keys, outcomes=opponents is not None, info_by_agent=True)
+        if not any(each.draws for each in watchers) and (form := tensor_form(envs[0])):
             from tfddpg.envs import tensor_batch
 
             self._env = tensor_batch.TensorBatch(

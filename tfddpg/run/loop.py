@@ -10,6 +10,7 @@ from tfddpg.core.interfaces import Agent, Env, Exhibitor, Stateful
 from tfddpg.core.records import State
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import tensor_form
+from tfddpg.run.clips import Clips
 from tfddpg.run.collector import Collector
 from tfddpg.run.episodes import Episode, Episodes
 from tfddpg.run.evaluation import Evaluation, Evaluator
@@ -90,6 +91,7 @@ class Loop:
                 opponents=plan.opponents,
                 mode=config.eval_mode,
             )
+        self._clips = None if plan.clip_env is None else Clips(plan.clip_env, config)
         self._evaluates_at_boundaries = True
         in_place = any(each is plan.envs[0] for each in plan.eval_envs)
         if in_place and isinstance(env, GymBatch) and not plan.workers:
@@ -142,6 +144,8 @@ class Loop:
                     self._evaluate()
                 elif self._evaluates_at_boundaries:
                     self._evaluate_if_due()
+                if self._clips and crossed(config.video_every, before, now):
+                    self._log.picture(now, "clip", self._clips.film(agent.policy))
                 overdue = time.monotonic() - self._saved_clock > 60 * config.checkpoint_minutes
                 if crossed(config.checkpoint_every, before, now) or overdue:
                     self._save()
@@ -218,9 +222,7 @@ class Loop:
         if result is None:
             return
         self._evaluation, self._evaluated_at = result, self.steps
-        self.last_score = score = (
-            result.rating if self._config.rates_by_wins else result.mean_return
-        )
+        self.last_score = score = result.score(self._config)
         self._log.scalars(self.steps, evaluation_points(result, self._teams))
         if self.best_score is None or score > self.best_score:
             self._plan.writer.save_best(self._plan.identity, self.steps, policy.state(), score)

@@ -22,7 +22,7 @@ from tfddpg.envs.source import (
     tensor_form,
 )
 from tfddpg.envs.workers import Workers
-from tfddpg.run.environments import Maker, evaluation_envs, training_envs
+from tfddpg.run.environments import Maker, clip_env, evaluation_envs, training_envs
 from tfddpg.run.models import attach
 from tfddpg.run.opponents import Opponents, Setting
 from tfddpg.run.settings import fixed_changes, mention_idle, new_settings, resumed_settings
@@ -44,6 +44,7 @@ class Plan:
     workers: Workers | None
     eval_envs: list[Made]  # `envs[0]` itself where there can be only one
     opponents: Opponents | None
+    clip_env: Made | None
     resume: Checkpoint | None
     changes: dict[str, str]
     init_from: Checkpoint | None
@@ -125,7 +126,7 @@ def make_plan(
     attach(config, models)
     envs, workers = training_envs(maker, config, explicit, stack)
     evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
-    opponents = None
+    opponents, filmed = None, clip_env(maker, config)
     if evaluation and (names := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
         opponents = Opponents(
@@ -153,6 +154,7 @@ def make_plan(
         workers,
         evaluation,
         opponents,
+        filmed,
         resume,
         changes,
         init_from,

@@ -33,6 +33,7 @@ def train(
     eval_env: EnvLike | None = None,
     init_from: str | os.PathLike[str] | None = None,
     models: Mapping[str, Any] | None = None,
+    ray_address: str | None = None,
 ) -> TrainedAgent:
     """Train, or resume the run that is already in the folder.
 
@@ -49,6 +50,7 @@ def train(
         eval_env: A separate environment that picks the best policy.
         init_from: A run whose weights and normalisers a new run starts from.
         models: `{"encoder": model}`: a Keras model of your own, or a function that makes one.
+        ray_address: The Ray cluster for the `workers` of `config`. By default, a local one.
 
     Raises:
         InputError: Before training, if a setting, the environment or the folder will not do.

@@ -3,10 +3,12 @@
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary, SummaryMetadata
 from tensorboard.compat.proto.tensor_pb2 import TensorProto
@@ -102,3 +104,36 @@ class Log:
                 file.close()
             except OSError:
                 return
+
+
+def _events(path: Path) -> Iterator[Event]:
+    """Those of a file, up to one that is cut short. TensorBoard's own reader loads TensorFlow."""
+    with path.open("rb") as file:
+        left = path.stat().st_size
+        while (left := left - 16) >= 0 and (
+            size := int.from_bytes(file.read(12)[:8], "little")
+        ) <= left:
+            try:
+                yield Event.FromString(file.read(size + 4)[:size])
+            except DecodeError:
+                return
+            left -= size
+
+
+def read_curves(folder: Path, tags: Collection[str]) -> dict[str, np.ndarray]:
+    """By tag, [3, N] steps, seconds and values. The time between two processes does not count."""
+    points: dict[str, list[tuple[float, ...]]] = {}
+    seconds = 0.0
+    for path in sorted(folder.glob(_FILES)):
+        last = None
+        for event in _events(path):
+            seconds, last = (
+                seconds + max(0, event.wall_time - (last or event.wall_time)),
+                event.wall_time,
+            )
+            for value in event.summary.value:
+                if value.tag in tags:
+                    points.setdefault(value.tag, []).append(
+                        (event.step, seconds, value.simple_value)
+                    )
+    return {tag: np.array(own).T for tag, own in points.items()}

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.text import as_file_name
 from tfddpg.storage.checkpoint import CHUNK_FOLDER, Checkpoint, read_checkpoint
 from tfddpg.storage.files import REPLACED, settled
 from tfddpg.storage.manifest import MANIFEST, DamagedError
@@ -21,7 +22,7 @@ _TELLTALES = ("policy.safetensors", "optimiser.safetensors")
 
 def default_folder(algorithm: str, env: str, seed: int) -> Path:
     """`models_<algorithm>/<env>-seed<seed>`, with the environment's name made safe for a path."""
-    name = re.sub(r"[^\w.-]+", "-", env.replace(".py:", ":")).strip(".-")[:100] or "env"
+    name = as_file_name(env.replace(".py:", ":")) or "env"
     return Path(f"models_{algorithm}") / f"{name}-seed{seed}"
 
 

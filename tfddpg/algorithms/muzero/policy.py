@@ -7,12 +7,12 @@ import numpy as np
 from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.algorithms.muzero.keras_model import KerasModel
 from tfddpg.algorithms.muzero.networks import DenseModel, Model, ResidualModel
-from tfddpg.core.records import Decision, Scene, State, View, prefixed
+from tfddpg.core.records import Actions, Decision, Scene, State, View, prefixed
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.nn.weights import Saved, Tensors
-from tfddpg.ops.actions import Choices
+from tfddpg.ops.actions import ILLEGAL, Choices
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import by_mode
@@ -90,15 +90,21 @@ class SearchPolicy:
         if key:
             at_random = tf.argmax(tf.where(inputs[LEGAL], key.uniform([actions]), -1.0), axis=1)
             action = tf.where(key.uniform() < epsilon, at_random, action)
-        group = self.spec.solo
-        leaves = {
-            n: tf.tile(x, [1, len(group.players)])
-            for n, x in self._choices.to_env(action[:, None]).items()
-        }
         record = {"action": action, "policy": policy, "value": found.value}
         if mode == "greedy":
             record["shares"] = found.visits / tf.reduce_sum(found.visits, axis=1, keepdims=True)
-        return Decision({group.name: leaves}, record, memory)
+        return Decision(self._to_env(action), record, memory)
+
+    def _to_env(self, action: tf.Tensor) -> Actions:
+        group, leaves = self.spec.solo, self._choices.to_env(action[:, None])
+        return {group.name: {n: tf.tile(x, [1, len(group.players)]) for n, x in leaves.items()}}
+
+    def without_search(self, inputs: Tensors) -> tuple[Decision, Tensors]:
+        """The policy network's best move, and its `probabilities` and `value`, in the graph."""
+        _, logits, value = self.model.root(self.model.represent(self.normalise(inputs)))
+        logits = tf.where(inputs[LEGAL], logits, ILLEGAL)
+        decision = Decision(self._to_env(tf.argmax(logits, axis=1)), {}, {})
+        return decision, {"probabilities": tf.nn.softmax(logits), "value": value}
 
     def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Decision:
         """Choose actions. In a game, both players' places hold the mover's."""

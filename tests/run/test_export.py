@@ -1,0 +1,182 @@
+"""Exports, run in a process that imports only their runtimes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import tfddpg
+from tests.conformance.suite import STORED
+from tests.helpers import ENVIRONMENT, ROOT, untrained_run
+from tests.probes import Probe
+from tests.team_probes import Side
+from tfddpg import InputError, RunError
+from tfddpg.algorithms.registry import ALGORITHMS
+from tfddpg.run.export import comparison, exporting, formats
+
+FORMATS = list(exporting.FORMATS)
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Saves the calls that each export was checked on, and the actions that `predict` gave."""
+    original, saved = comparison.cases, []
+
+    def cases(agent, graph):
+        found = list(original(agent, graph))
+        stacked = [
+            {n: np.array([case[side][n] for case in found]) for n in found[0][side]}
+            for side in (0, 1)
+        ]
+        np.savez(file := f"calls{len(saved)}.npz", **stacked[0], **stacked[1])
+        saved.append(file)
+        return found
+
+    monkeypatch.setattr(comparison, "cases", cases)
+    return saved
+
+
+def replay_without_tfddpg(paths, calls):
+    script = [sys.executable, "-I", ROOT / "tests" / "run" / "replay_exports.py"]
+    pairs = [str(x) for pair in zip(paths, calls, strict=True) for x in pair]
+    done = subprocess.run([*script, *pairs], capture_output=True, text=True, env=ENVIRONMENT)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.mark.parametrize(
+    "kinds", [["onnx"], pytest.param(["savedmodel", "litert"], marks=pytest.mark.extended)]
+)
+def test_every_algorithm_acts_as_predict_does_in_a_process_without_tfddpg(kinds, calls):
+    paths = []
+    for algorithm in ALGORITHMS:
+        for kind in kinds:
+            only = {"policy": "player_1"} if algorithm in ("maddpg", "mappo") else {}
+            paths += tfddpg.export(
+                STORED / f"{algorithm}-format1", kind, f"{algorithm}.{kind}", **only
+            )
+    results = replay_without_tfddpg(paths, calls)
+    assert len(results) == len(kinds) * len(ALGORITHMS)
+    assert all(count == 1000 and error <= 1e-5 for count, error in results)
+
+
+class Everything(Probe):
+    """A picture, a choice and a wide vector in, and a mix of actions under a mask out."""
+
+    def __init__(self, mixed=True):
+        self.observation_space = spaces.Dict(
+            {
+                "camera, left": spaces.Box(0, 255, (20, 24, 3), np.uint8),
+                "gear": spaces.Discrete(3, start=-1),
+                "speed": spaces.Box(-np.inf, np.inf, (2,), np.float64),
+            }
+        )
+        self.action_space = spaces.Box(np.float32([0, -5]), np.float32([10, 1]))
+        if mixed:
+            self.action_space = spaces.Tuple(
+                [self.action_space, spaces.MultiDiscrete([2, 3], start=[4, 0])]
+            )
+
+
+RICH = {"net_arch": [8], "features_dim": 8, "normalize_observations": True}
+CASES = {
+    "ppo": (
+        Everything,
+        RICH
+        | {
+            "recurrent": True,
+            "gru_size": 4,
+            "frame_stack": 2,
+            "greyscale": True,
+            "resize": [10, 12],
+        },
+    ),
+    "sac": (
+        lambda: Everything(False),
+        RICH | {"use_sde": True, "crop": [1, 2, 16, 16], "layer_norm": True},
+    ),
+    "mappo": (lambda: Side(Everything, Everything), RICH | {"recurrent": True, "gru_size": 4}),
+    "maddpg": ("TFSpread-v0", {"share_policy": True, "identify_agents": True, "net_arch": [8]}),
+    "muzero": ("TFTicTacToe-v0", {"net_arch": [8], "num_simulations": 4}),
+    "selfplay": (
+        "BattlefieldAsym-v0",
+        {"net_arch": [8], "learner": "mappo", "env_kwargs": {"atk_num": 1, "def_num": 2}},
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "kind"),
+    [
+        pytest.param(a, k, marks=[] if a == "ppo" or k == "onnx" else pytest.mark.extended)
+        for a in CASES
+        for k in FORMATS
+    ],
+)
+def test_preprocessing_masks_and_memory_are_inside(algorithm, kind):
+    untrained_run(algorithm, *CASES[algorithm], folder="run")
+    written = tfddpg.export("run", kind, "out", batch_size=4)
+    counts = {"mappo": 2, "maddpg": 3, "selfplay": 3}
+    assert len(written) == counts.get(algorithm, 1)
+    for path, facts in written.items():
+        assert json.loads(Path(f"{path}.json").read_text()) == facts and path.exists()
+        assert facts["check"]["exceptions"] == 0
+    if algorithm == "ppo":
+        assert {"observation_camera_left", "action_mask", "episode_start", "state_2"} < facts[
+            "inputs"
+        ].keys()
+        assert facts["outputs"]["probabilities"]["shape"] == [4, 5]
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "sac", "mappo"])
+def test_the_distribution_is_the_one_that_predict_draws_from(algorithm):
+    import onnxruntime
+
+    run, team = STORED / f"{algorithm}-format1", algorithm == "mappo"
+    tfddpg.export(run, "onnx", "out", policy="player_1" if team else None)
+    session = onnxruntime.InferenceSession("out")
+    given = {
+        x.name: np.ones(x.shape, bool if "bool" in x.type else "float32")
+        for x in session.get_inputs()
+    }
+    mean, std = (x.item() for x in session.run(["mean", "std"], given))
+    seen = np.ones((4000, 1))
+    drawn = tfddpg.load(run).predict({"player_1": seen} if team else seen, deterministic=False)[0]
+    quartiles = mean + std * np.array([-0.6745, 0, 0.6745])
+    expected = np.tanh(quartiles) if algorithm == "sac" else quartiles.clip(-1, 1)
+    assert np.quantile(drawn["player_1"] if team else drawn, [0.25, 0.5, 0.75]) == pytest.approx(
+        expected, abs=0.06
+    )
+
+
+def test_a_file_that_acts_otherwise_is_not_kept(monkeypatch):
+    def off(*arguments, real=formats.write_and_open):
+        run = real(*arguments)
+        return lambda given: {name: x + np.float32(1e-4) for name, x in run(given).items()}
+
+    monkeypatch.setattr(formats, "write_and_open", off)
+    with pytest.raises(RunError, match="differs from predict"):
+        tfddpg.export(STORED / "ddpg-format1", "onnx", "out")
+    assert not list(Path().iterdir())
+
+
+def test_bad_input_is_refused(monkeypatch):
+    Path("taken.json").touch()
+    for run, kind, out, options, said in [
+        ("none", "onnx", "out", {}, "no run at"),
+        ("ddpg", "torch", "out", {}, "savedmodel, onnx, litert"),
+        ("ddpg", "onnx", "taken", {}, "taken.json exists already"),
+        ("ddpg", "onnx", "no/where", {}, "no folder no"),
+        ("ddpg", "onnx", "out", {"policy": "x"}, "it has one"),
+        ("mappo", "onnx", "out", {"policy": "player1"}, "Did you mean player_1"),
+        ("selfplay", "onnx", "out", {"policy": "mixture"}, "Export each by its name"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            tfddpg.export(STORED / f"{run}-format1", kind, out, **options)
+    monkeypatch.setitem(sys.modules, "tf2onnx", None)
+    with pytest.raises(InputError, match=r"\.\[export\]"):
+        tfddpg.export(STORED / "ddpg-format1", "onnx", "out")

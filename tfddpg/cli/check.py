@@ -1,0 +1,40 @@
+"""`tfddpg check`."""
+
+import textwrap
+from collections.abc import Sequence
+from contextlib import closing
+
+from tfddpg.core.config import RunSettings
+from tfddpg.core.config_file import read_assignments
+from tfddpg.core.errors import InputError
+from tfddpg.envs.source import EnvSource, spec_of
+from tfddpg.experiments.check import findings, fitting
+
+
+def check_env(env: str, assignments: Sequence[str]) -> None:
+    """Print what would spoil learning, and the commands that train. What stops a run is an error."""
+    explicit = read_assignments(assignments)
+    for name in explicit.keys() - {"env_kwargs", "max_episode_steps"}:
+        raise InputError(
+            f"This command can set env_kwargs.NAME and max_episode_steps, but not {name}."
+        )
+    config = RunSettings(**explicit)
+    with closing(EnvSource(env).make(config.env_kwargs, config.max_episode_steps)) as made:
+        print(f"{env}: {spec_of(made)}\n")
+        found = list(findings(made))
+        for finding in found:
+            label = "Error" if finding.fatal else "Warning"
+            print(
+                textwrap.fill(f"{label}: {finding.text}", 100, subsequent_indent="  "), end="\n\n"
+            )
+        if any(finding.fatal for finding in found):
+            raise InputError(f"{env} cannot be trained on until that is mended.")
+        advice = [*assignments, *(text for finding in found for text in finding.settings)]
+        commands = fitting(made, env, explicit, advice)
+    if not commands:
+        raise InputError(
+            f"No algorithm takes {env} as it is. `tfddpg train ALGO --env ...` says why."
+        )
+    print("Nothing that would spoil learning was found. " * (not found) + "These algorithms fit:")
+    for command in commands.values():
+        print(f"  {command}")

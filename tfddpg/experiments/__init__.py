@@ -1,0 +1,1 @@
+"""Many runs: seeds, tuning and reports, and the check of an environment before them."""

@@ -1,0 +1,227 @@
+"""`tfddpg check`: trying an environment with random actions."""
+
+import copy
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stderr
+from io import StringIO
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfddpg.algorithms.registry import ALGORITHMS, config_class
+from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.records import Scene, Step
+from tfddpg.core.spaces import field_name
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.source import Made, name_of, spec_of, tensor_form, time_limit
+from tfddpg.envs.team import Team
+from tfddpg.run.episodes import all_rewards
+from tfddpg.run.players import Turn, random_player
+from tfddpg.run.settings import new_settings
+
+STEPS, SECONDS = 3000, 20.0
+#: Values beyond this, or whose spreads differ by `_UNEVEN` times, are hard on a network.
+_LARGE, _UNEVEN, _TINY = 100.0, 1000.0, 1e-3
+_REPEATED_STEPS, _MOST_KEPT = 50, 2**23
+
+
+class Finding(NamedTuple):
+    """`fatal` ones stop a run. `settings` are those of `--set` that help."""
+
+    text: str
+    fatal: bool = False
+    settings: tuple[str, ...] = ()
+
+
+class Trial:
+    """Random play, through the same checks as in training."""
+
+    def __init__(self, env: Made, steps: int, seed: int = 0) -> None:
+        self.spec, batch = spec_of(env), GymBatch([env], seed, "check")
+        play, began = random_player(self.spec, seed), time.monotonic()
+        self.seen: dict[tuple[str, str], list[np.ndarray]] = {}
+        self.steps: list[Step] = []
+        scene, everyone = batch.reset(), np.ones((1, len(self.spec.players)), bool)
+        self.seconds, self._kept = 0.0, 0
+        self._keep(scene)
+        while len(self.steps) < steps and time.monotonic() - began < SECONDS:
+            actions = play(Turn(scene, np.zeros(1, int), len(self.steps), everyone))
+            before, step = time.monotonic(), batch.step(actions)
+            self.seconds += (time.monotonic() - before) * bool(self.steps)
+            self._keep(scene := step.scene)
+            self.steps.append(step._replace(final=None, scene=None))  # type: ignore[arg-type]
+        players = len(self.spec.players)
+        self.rewards = np.array([all_rewards(step.reward, players)[0] for step in self.steps])
+
+    def _keep(self, scene: Scene) -> None:
+        for group, view in scene.views.items():
+            for name, values in view.observation.items():
+                if self._kept < _MOST_KEPT or (group, name) not in self.seen:
+                    self.seen.setdefault((group, name), []).extend(values[view.acting])
+                    self._kept += values.size
+
+    def repeats(self, other: "Trial") -> bool:
+        """Whether the shorter of the two is the beginning of the longer."""
+        pairs = [(self.rewards, other.rewards), *((x, other.seen[n]) for n, x in self.seen.items())]
+        return all(np.array_equal(a, b) for both in pairs for a, b in zip(*both, strict=False))
+
+
+def _about_observations(trial: Trial) -> Iterator[Finding]:
+    for group in trial.spec.groups:
+        for name, leaf in group.observation.leaves.items():
+            values = np.array(trial.seen[group.name, name], np.float32)
+            what = field_name("observation", name) + f" of {group.players[0]}" * trial.spec.team
+            if leaf.kind != "Box" or len(values) < 2:
+                continue
+            low, high = (bound.astype(np.float32) for bound in (leaf.low, leaf.high))
+            if (outside := (values < low) | (values > high)).any():
+                row, *at = np.argwhere(outside)[0].tolist()
+                yield Finding(
+                    f"{what} leaves its space in "
+                    f"{outside.reshape(len(values), -1).any(1).mean():.0%} of the steps: value "
+                    f"{at} was {values[row, *at]:.4g}, and its bounds are {low[*at]:.4g} to "
+                    f"{high[*at]:.4g}. Widen the Box, or look for the bug."
+                )
+            spread, largest = values.std(axis=0), np.abs(values).max()
+            if not spread.any():
+                yield Finding(f"{what} never changed, so a policy can learn nothing from it.")
+            elif len(leaf.shape) < 2 and (
+                largest > _LARGE
+                or spread.max() < _TINY
+                or spread.max() > _UNEVEN * spread[spread > 0].min()
+            ):
+                yield Finding(
+                    f"{what} has a wild scale: its values reach {largest:.3g}, and vary by "
+                    f"{spread[spread > 0].min():.3g} to {spread.max():.3g}. Networks learn best "
+                    "from values near 1. Rescale them, or normalise them.",
+                    settings=("normalize_observations=true",),
+                )
+
+
+def _about_steps(trial: Trial) -> Iterator[Finding]:
+    count, largest = len(trial.steps), np.abs(trial.rewards).max()
+    if not np.ptp(trial.rewards) and not any(step.terminated[0] for step in trial.steps):
+        yield Finding(
+            f"Every reward in {count:,} random steps was {trial.rewards.flat[0]:g}, so an agent "
+            "has nothing to go by until it gets lucky. Add a reward for coming nearer to the goal."
+        )
+    elif largest > _LARGE or 0 < largest < _TINY:
+        yield Finding(
+            f"Rewards have a wild scale: they reach {largest:.3g}. Bring them near 1, or normalise "
+            "them.",
+            settings=("normalize_rewards=true",),
+        )
+    if (each := trial.seconds / max(count - 1, 1)) > 0.005:
+        yield Finding(
+            f"A step takes {1000 * each:.0f} ms, so 100,000 take {each * 1e5 / 60:.0f} minutes. "
+            "Step several at once: --num-envs 8 --set subprocesses=8."
+        )
+
+
+def _about_limits(env: Made, trial: Trial) -> Iterator[Finding]:
+    ends = np.flatnonzero([step.terminated[0] for step in trial.steps])
+    lengths, form = np.diff(ends, prepend=-1), tensor_form(env)
+    declared = env.limit if isinstance(env, Team) else time_limit(env)
+    if declared or (form and form[1]) or any(step.truncated[0] for step in trial.steps):
+        return
+    if not len(ends):
+        yield Finding(
+            f"There is no time limit: no episode ended in {len(trial.steps):,} steps. An agent "
+            "that is stuck never starts afresh, and evaluations do not end. Set one.",
+            settings=("max_episode_steps=1000",),
+        )
+    elif len(lengths) > 2 and lengths.min() == lengths.max() > 1:
+        yield Finding(
+            f"Every episode ended after {lengths[0]} steps with terminated=True. If that is a time "
+            "limit, return it as truncated, or the agent learns that the future is worth nothing."
+        )
+    elif not trial.spec.turns and lengths.max() > 1:
+        yield Finding(
+            "There seems to be no time limit. Random play ends its episodes, but a trained policy "
+            "may not. If it could go on for ever, set max_episode_steps."
+        )
+
+
+def _arrays_in(value: Any) -> list[np.ndarray]:
+    if isinstance(value, Mapping | tuple):
+        return [
+            x
+            for part in (value.values() if isinstance(value, Mapping) else value)
+            for x in _arrays_in(part)
+        ]
+    return [value] if isinstance(value, np.ndarray) else []
+
+
+def _reuses_an_array(env: Made) -> bool:
+    """Whether a step changes an observation that was handed out before it."""
+    if isinstance(env, Team) and env.turns:
+        return False
+    batch, raw = GymBatch([env], 0, "check"), env.env if isinstance(env, Team) else env
+    play, scene = random_player(batch.spec, 0), batch.reset()
+    own, given = raw.step, list[tuple[list[np.ndarray], list[np.ndarray]]]()
+
+    def noting(action: Any) -> Any:
+        arrays = _arrays_in((result := own(action))[0])
+        given.append((arrays, copy.deepcopy(arrays)))
+        return result
+
+    raw.step = noting  # type: ignore[method-assign]
+    try:
+        for tick in range(10):
+            scene = batch.step(
+                play(Turn(scene, np.zeros(1, int), tick, np.ones((1, 1), bool)))
+            ).scene
+    finally:
+        raw.step = own  # type: ignore[method-assign]
+    return any(not np.array_equal(*pair) for both in given for pair in zip(*both, strict=True))
+
+
+def findings(env: Made) -> Iterator[Finding]:
+    """What would spoil learning. Nothing follows a fatal one."""
+    try:
+        trial = Trial(env, STEPS)
+        yield from _about_observations(trial)
+        yield from _about_steps(trial)
+        yield from _about_limits(env, trial)
+        if not Trial(env, _REPEATED_STEPS).repeats(trial):
+            yield Finding(
+                "The seed is ignored: the same seed and actions gave another episode. Runs will "
+                "not repeat, nor resume exactly. Call super().reset(seed=seed), draw from "
+                "self.np_random alone, and carry nothing over from one episode to the next."
+            )
+        if _reuses_an_array(env):
+            yield Finding(
+                "step() gives the same array each time, and writes over it. tfddpg copies it, but "
+                "wrappers and loops of your own will store wrong observations. Return a copy."
+            )
+    except RunError as error:
+        old = " That is old Gym's step: split done into terminated and truncated." * (
+            "but gave 4 values" in str(error)
+        )
+        yield Finding(f"The {error}.{old}", fatal=True)
+    except InputError:
+        raise
+    except Exception as error:
+        yield Finding(f"With random legal actions, the environment raised {error!r}.", fatal=True)
+
+
+def fitting(
+    env: Made, typed: str, explicit: Mapping[str, Any], advice: list[str]
+) -> dict[str, str]:
+    """A command for each algorithm that can learn the environment."""
+    commands = {}
+    for algorithm in ALGORITHMS:
+        kind, spec = config_class(algorithm), spec_of(env)
+        try:
+            with redirect_stderr(StringIO()):
+                new_settings(kind, name_of(env), spec, explicit).check(spec, name_of(env))
+        except InputError:
+            continue
+        own = [
+            text for text in advice if text.partition("=")[0].partition(".")[0] in kind.model_fields
+        ]
+        options = [word for text in dict.fromkeys(own) for word in ("--set", text)]
+        commands[algorithm] = shlex.join(["tfddpg", "train", algorithm, "--env", typed, *options])
+    return commands

@@ -1,0 +1,58 @@
+"""One run among several. `python -m tfddpg.experiments.job` does the one on standard input."""
+
+import json
+import os
+import signal
+import sys
+import threading
+from typing import Any, NamedTuple
+
+from tfddpg.core.errors import InputError, RunError, notice
+from tfddpg.run.training import train
+
+DONE, FAILED, REFUSED = 0, 1, 2
+
+
+class Job(NamedTuple):
+    """Plain data.
+
+    Attributes:
+        label: What its lines begin with.
+        trial: The folder of a study and the number of a trial, if it is one.
+    """
+
+    label: str
+    algorithm: str
+    env: str | None
+    folder: str | None
+    settings: dict[str, Any]
+    trial: tuple[str, int] | None = None
+
+
+def work(job: Job) -> int:
+    """Do a job in this process, and give its exit status. A signal ends the program."""
+    try:
+        if job.trial:
+            from tfddpg.experiments.study import run_trial
+
+            run_trial(job)
+        else:
+            train(job.algorithm, job.env, dir=job.folder, config=job.settings)
+    except (InputError, RunError) as error:
+        notice(f"error: {error}")
+        return REFUSED if isinstance(error, InputError) else FAILED
+    return DONE
+
+
+def _stop_with_the_parent(pipe: int) -> None:
+    """The pipe closes when the parent wants a stop, and also when it is killed."""
+    os.read(pipe, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    given, cores = json.loads(sys.stdin.readline())
+    if cores:
+        os.sched_setaffinity(0, cores)
+    threading.Thread(target=_stop_with_the_parent, args=[os.dup(0)], daemon=True).start()
+    sys.exit(work(Job(*given)))

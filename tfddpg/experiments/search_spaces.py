@@ -1,0 +1,113 @@
+"""The settings that tuning varies, and over what."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from pydantic import model_validator
+
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.errors import InputError, brief
+from tfddpg.core.settings import Settings, setting
+
+_ANY = {
+    "learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},
+    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995],
+}
+_FROM_REPLAY = _ANY | {"tau": {"low": 0.002, "high": 0.05, "log": True}, "n_steps": [1, 3, 5]}
+_NOISY = _FROM_REPLAY | {"noise_sigma": {"low": 0.05, "high": 0.5}}
+_FROM_ROLLOUTS = _ANY | {
+    "gae_lambda": [0.8, 0.9, 0.95, 0.98],
+    "ent_coef": [0.0, 0.001, 0.01, 0.05],
+    "clip_range": [0.1, 0.2, 0.3],
+    "n_epochs": [2, 4, 6, 10, 20],
+}
+USUAL: dict[str, dict[str, Any]] = {
+    "ddpg": _NOISY,
+    "td3": _NOISY,
+    "sac": _FROM_REPLAY,
+    "ppo": _FROM_ROLLOUTS,
+    "maddpg": _FROM_REPLAY,
+    "mappo": _FROM_ROLLOUTS,
+    "muzero": _ANY
+    | {"n_steps": [1, 2, 5, 10], "unroll_steps": [2, 3, 5], "epsilon": {"low": 0.0, "high": 0.25}},
+}
+_LEAGUE = {"self_play_share": {"low": 0.05, "high": 0.8}, "pfsp_power": [0.0, 1.0, 2.0]}
+
+
+def usual_space(algorithm: str, config: AlgorithmConfig) -> dict[str, Any]:
+    """An algorithm's default. A league's is its learner's, and its matchmaking."""
+    learner = getattr(config, "learner", None)
+    return USUAL[learner] | _LEAGUE if learner else dict(USUAL.get(algorithm, _ANY))
+
+
+class _Range(Settings):
+    low: float = setting(..., "The least value.")
+    high: float = setting(..., "The greatest value.")
+    log: bool = setting(False, "Draw its logarithm evenly.")
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and with log also above 0.")
+        return self
+
+
+class Space:
+    """By setting, a list of choices, or `low`, `high` and `log`. Whole bounds give whole numbers."""
+
+    def __init__(self, given: Mapping[str, Any], config: AlgorithmConfig) -> None:
+        self.distributions: dict[str, BaseDistribution] = {}
+        for name, values in given.items():
+            try:
+                self.distributions[name], extremes = _distribution(name, values, config)
+                for value in extremes:
+                    config.layered(config.to_json(), {name: value})
+            except InputError as error:
+                raise InputError(
+                    f"In the search space, {brief(name)} will not do. {error}"
+                ) from None
+        if not self.distributions:
+            raise InputError("The search space is empty. Give --space a file with some settings.")
+
+    def settings(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Optuna's parameters as settings. It holds choices as JSON text."""
+        return {name: json.loads(x) if isinstance(x, str) else x for name, x in params.items()}
+
+    def params(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The inverse, for those values that lie inside the space."""
+        params = {}
+        for name, own in self.distributions.items():
+            if isinstance(own, CategoricalDistribution):
+                params |= {name: x for x in own.choices if json.loads(str(x)) == settings.get(name)}
+            elif (
+                isinstance(value := settings.get(name), int | float)
+                and own.low <= value <= own.high
+            ):  # type: ignore[attr-defined]
+                params[name] = value
+        return params
+
+
+def _distribution(
+    name: str, values: Any, config: AlgorithmConfig
+) -> tuple[BaseDistribution, list[Any]]:
+    if name in ("seed", "steps", "eval_every", "eval_episodes"):
+        raise InputError("It decides how trials are compared, so give it one value with --set.")
+    if isinstance(values, list) and values:
+        return CategoricalDistribution(list(dict.fromkeys(map(json.dumps, values)))), values
+    if not isinstance(values, Mapping):
+        raise InputError(f"It needs a list of choices, or low and high, but has {brief(values)}.")
+    span, field = _Range(**values), type(config).model_fields.get(name)
+    whole = all(isinstance(values[end], int) for end in ("low", "high"))
+    if whole and not (field and "float" in str(field.annotation)):
+        return IntDistribution(values["low"], values["high"], span.log), [
+            values["low"],
+            values["high"],
+        ]
+    return FloatDistribution(span.low, span.high, span.log), [span.low, span.high]

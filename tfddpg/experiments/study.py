@@ -1,0 +1,71 @@
+"""A study on disk, and one trial of it. Optuna's journal file lets several processes share it."""
+
+from pathlib import Path
+
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from tfddpg.core.errors import InputError
+from tfddpg.experiments.job import Job
+from tfddpg.run.loop import Progress
+from tfddpg.run.training import train
+from tfddpg.storage.run_folder import RunFolder
+
+JOURNAL = "study.jsonl"
+
+
+def open_study(folder: Path) -> optuna.Study:
+    """The one in a folder, which is begun if there is none."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        return optuna.create_study(
+            study_name="tfddpg",
+            storage=JournalStorage(JournalFileBackend(str(folder / JOURNAL))),
+            direction="maximize",
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=2),
+            load_if_exists=True,
+        )
+    except (ValueError, KeyError) as error:
+        raise InputError(
+            f"{folder / JOURNAL} is damaged ({error}). Restore it, or choose another --dir."
+        ) from None
+
+
+def mend_journal(folder: Path) -> None:
+    """Clear away what a kill left: half a line, and Optuna's lock. It needs the folder's lock."""
+    (folder / f"{JOURNAL}.lock").unlink(missing_ok=True)
+    if (folder / JOURNAL).exists():
+        with (folder / JOURNAL).open("r+b") as file:
+            file.truncate(file.read().rfind(b"\n") + 1)
+
+
+def last_score(run: str | Path) -> float:
+    """What a run's last evaluation scored."""
+    score: float = RunFolder(run).newest(["loop"]).states["loop"].meta["last_score"]
+    return score
+
+
+def run_trial(job: Job) -> None:
+    """Train or resume the trial's run, and stop it early if it lags behind the median."""
+    assert job.trial and job.folder
+    study, number = open_study(Path(job.trial[0])), job.trial[1]
+    trial, pruned = (
+        optuna.Trial(study, number),
+        False,
+    )  # in a journal of one study, it is the id too
+
+    def report(progress: Progress) -> bool:
+        nonlocal pruned
+        config = progress.agent.config
+        rung = progress.time_step // config.eval_every
+        if progress.evaluation and rung not in study.trials[number].intermediate_values:
+            trial.report(progress.evaluation.score(config), rung)
+            pruned = progress.time_step < config.steps and trial.should_prune()
+        return not pruned
+
+    train(job.algorithm, job.env, dir=job.folder, config=job.settings, callback=report)
+    if pruned:
+        study.tell(number, state=TrialState.PRUNED)
+    else:
+        study.tell(number, last_score(job.folder))

@@ -1,0 +1,174 @@
+"""`tfddpg tune`."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.trial import TrialState
+
+from tfddpg.algorithms.registry import config_class
+from tfddpg.core.errors import InputError, RunError, notice, say
+from tfddpg.core.seeding import derive
+from tfddpg.core.settings import merge
+from tfddpg.envs.source import EnvSource, name_of, spec_of
+from tfddpg.experiments.job import Job
+from tfddpg.experiments.jobs import run_jobs
+from tfddpg.experiments.search_spaces import Space, usual_space
+from tfddpg.experiments.seeds import MOST_SEEDS, train_seeds
+from tfddpg.experiments.study import JOURNAL, last_score, mend_journal, open_study
+from tfddpg.run.settings import explicit_settings, new_settings
+from tfddpg.storage.files import publish_file
+from tfddpg.storage.lock import Lock
+from tfddpg.storage.run_folder import default_folder
+
+WINNER = "best.yaml"
+EVALUATIONS = 5
+_QUIET = {"progress": False, "keep_checkpoints": 1}
+
+
+class Tuning:
+    """Everything is checked as it is made. Trial 0 has the settings that the task gets anyway.
+
+    Args:
+        space: The user's own, in place of the algorithm's.
+        width, address: As `run_jobs` takes them.
+    """
+
+    def __init__(
+        self,
+        algorithm: str,
+        env: str | None,
+        folder: str | None,
+        settings: Mapping[str, Any],
+        space: Mapping[str, Any] | None,
+        width: int | None,
+        address: str | None,
+    ) -> None:
+        kind, explicit = config_class(algorithm), explicit_settings(algorithm, settings)
+        self._algorithm, self._env, self._where = (
+            algorithm,
+            env or kind.default_env,
+            (width, address),
+        )
+        source, plain = EnvSource(self._env), kind.layered(explicit)
+        with closing(source.make(plain.env_kwargs, plain.max_episode_steps)) as made:
+            self._config = config = new_settings(kind, name_of(made), spec_of(made), explicit)
+            config.check(spec_of(made), name_of(made))
+        if explicit.get("eval_every") == 0:
+            raise InputError("Tuning compares evaluations, so it needs eval_every above 0.")
+        if space is None:
+            space = {n: x for n, x in usual_space(algorithm, config).items() if n not in explicit}
+        for name in space.keys() & explicit.keys():
+            raise InputError(f"{name} is both set and in the search space. Leave one of them out.")
+        self._space, self._explicit = Space(space, config), explicit
+        self._rungs = {"eval_every": explicit.get("eval_every") or -(-config.steps // EVALUATIONS)}
+        usual = default_folder(algorithm, str(source.reference), config.seed)
+        self.folder = Path(folder).expanduser() if folder else usual.with_name(f"{usual.name}-tune")
+        self._identity = {
+            "algorithm": algorithm,
+            "env": source.reference,
+            "space": space,
+        } | explicit
+
+    def run(self, trials: int, fresh_seeds: int) -> None:
+        """Go on until that many trials have ended, then train the winner anew."""
+        folder = self.folder
+        if folder.is_file() or (
+            folder.exists() and not (folder / JOURNAL).exists() and any(folder.glob("[!.]*"))
+        ):
+            raise InputError(f"{folder} is in use, and holds no study. Choose another --dir.")
+        with ExitStack() as stack:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                stack.callback(Lock(folder).release)
+            except OSError as error:
+                raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+            mend_journal(folder)
+            self._study = study = open_study(folder)
+            self._begin_or_check()
+            say(f"Tuning {', '.join(self._space.distributions)} in {folder}", sys.stdout)
+            left = trials - sum(trial.state.is_finished() for trial in study.trials)
+            for job, _ in run_jobs(self._jobs(trials), left, *self._where, self._config.device):
+                self._conclude(job)
+            if not study.get_trials(states=[TrialState.COMPLETE]):
+                raise RunError(
+                    "no trial got to its end, as said above. Mend that, and use a new --dir."
+                )
+            self._crown(study.best_trial, fresh_seeds)
+
+    def _begin_or_check(self) -> None:
+        ours, study = json.loads(json.dumps(self._identity)), self._study
+        if not study.trials:
+            study.set_user_attr("identity", ours)
+            study.enqueue_trial(self._space.params(self._config.to_json()))
+        stored = study.user_attrs["identity"]
+        if changed := [name for name in stored | ours if stored.get(name) != ours.get(name)]:
+            raise InputError(
+                f"{self.folder} holds a study with another {', '.join(changed)}, whose trials "
+                "would not compare. Give what it had, or choose another --dir."
+            )
+
+    def _jobs(self, trials: int) -> Iterator[Job]:
+        """The trials that a kill or a signal left, and then new ones."""
+        study, wanted = self._study, self._space.distributions
+        for trial in study.get_trials(states=[TrialState.RUNNING]):
+            if trial.params.keys() == wanted.keys():
+                yield self._job(trial.number, trial.params)
+            else:
+                study.tell(trial.number, state=TrialState.FAIL)
+        while (number := sum(t.state != TrialState.WAITING for t in study.trials)) < trials:
+            seed = derive(self._config.seed, "tune", number) >> 32
+            study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=5)
+            asked = study.ask(wanted)
+            yield self._job(asked.number, asked.params)
+
+    def _job(self, number: int, params: Mapping[str, Any]) -> Job:
+        own = {"seed": self._config.seed + MOST_SEEDS + number}
+        settings = merge(_QUIET, self._explicit, self._rungs, self._space.settings(params), own)
+        run, trial = self.folder / "trials" / str(number), (str(self.folder), number)
+        return Job(f"trial {number}", self._algorithm, self._env, str(run), settings, trial)
+
+    def _conclude(self, job: Job) -> None:
+        assert job.trial
+        if not (trial := self._study.trials[job.trial[1]]).state.is_finished():
+            trial = self._study.tell(trial.number, state=TrialState.FAIL)
+        result = (
+            f"{trial.value:.4g}" if trial.state == TrialState.COMPLETE else trial.state.name.lower()
+        )
+        tried = self._space.settings(trial.params).items()
+        shown = " ".join(f"{n}={x:.3g}" if isinstance(x, float) else f"{n}={x}" for n, x in tried)
+        say(f"Trial {trial.number}: {result}, with {shown}", sys.stdout)
+
+    def _crown(self, best: optuna.trial.FrozenTrial, count: int) -> None:
+        settings = merge(self._explicit, self._space.settings(best.params))
+        first, file = settings.pop("seed", 0), self.folder / WINNER
+        lines = [f"# The settings of trial {best.number}, for --config."]
+        lines += [f"{name}: {json.dumps(value)}" for name, value in settings.items()]
+        publish_file(file, "\n".join([*lines, ""]).encode())
+        say(f"Trial {best.number} is the best, with {best.value:.4g}.", sys.stdout)
+        if count:
+            runs, seeds = self.folder / f"winner-{best.number}", range(first, first + count)
+            notice(f"training it again on {count} fresh seeds, in {runs}.")
+            train_seeds(
+                self._algorithm,
+                self._env,
+                runs,
+                _QUIET | self._rungs | settings,
+                seeds,
+                *self._where,
+            )
+            scores = [last_score(runs / f"seed{seed}") for seed in seeds]
+            say(
+                f"On fresh seeds it scores {np.mean(scores):.4g} "
+                f"({', '.join(f'{score:.4g}' for score in scores)}). Expect that: the best of "
+                "many trials was also lucky.",
+                sys.stdout,
+            )
+        command = ["tfddpg", "train", self._algorithm, "--env", self._env, "--config", str(file)]
+        say(f"Use it, with a new --dir: {shlex.join(command)}", sys.stdout)

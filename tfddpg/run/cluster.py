@@ -1,0 +1,51 @@
+"""Starting a local Ray, or joining a cluster."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tfddpg.core.errors import InputError, brief
+from tfddpg.envs.references import require_installed
+
+#: Ray reads these when it is imported. The last makes a local one bind to loopback alone.
+_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+
+@contextmanager
+def connected(address: str | None, cpus: int = 1) -> Iterator[Any]:
+    """The `ray` module, connected. A connection that the program has made already is used as it is.
+
+    Args:
+        address: That of a cluster's head. None starts a Ray of this many `cpus`, on loopback.
+    """
+    require_installed("Ray", "ray")
+    os.environ |= _PRIVATE | ({} if address else _LOCAL)
+    import ray
+
+    if ray.is_initialized():
+        yield ray
+        return
+    options: dict[str, Any] = {"address": address}
+    if address is None:
+        options = {"address": "local", "num_cpus": cpus, "num_gpus": 0, "include_dashboard": False}
+        options |= {"_node_ip_address": "127.0.0.1", "object_store_memory": 256 << 20}
+    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    try:
+        ray.init(
+            **options,
+            logging_level=logging.ERROR,
+            runtime_env={"env_vars": {"PYTHONPATH": os.pathsep.join(paths)}},
+        )
+    except (ConnectionError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Ray cluster at {brief(address)}: {error} Give the HOST:PORT that `ray "
+            "start --head` printed, or leave --ray-address out."
+        ) from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()

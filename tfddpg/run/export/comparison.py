@@ -1,0 +1,123 @@
+"""Checking an exported file against `predict`."""
+
+import time
+from collections.abc import Callable, Iterator
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfddpg.core.errors import RunError
+from tfddpg.core.masks import MASK_KEY, option_counts
+from tfddpg.core.spaces import Arrays, Space
+from tfddpg.ops.backend import tf
+from tfddpg.run.export.formats import Runtime
+from tfddpg.run.export.graph import START, Graph
+from tfddpg.run.scene_reader import SceneReader
+from tfddpg.run.trained import TrainedAgent
+
+OBSERVATIONS, EPISODE = 1000, 5
+#: In units of half an action's range, if that is above 1.
+TOLERANCE = 1e-5
+#: Two options whose scores are equal but for rounding may swap, and so may a resized pixel.
+MOST_EXCEPTIONS = 2
+_REACH = 3.0
+
+
+class Match(NamedTuple):
+    """How an export compares."""
+
+    observations: int
+    largest_error: float  # among those within the tolerance
+    exceptions: int
+    microseconds: float  # the median call
+
+
+def _sample(leaf: Space, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Values in the space. A wide range of floats is narrowed to its part nearest 0."""
+    shape = size, *leaf.shape
+    if not leaf.dtype.startswith("float"):
+        low, high = (np.clip(bound, -(2**15), 2**15).astype(int) for bound in (leaf.low, leaf.high))
+        return rng.integers(low, high, shape, endpoint=True).astype(leaf.dtype)
+    low = np.maximum(leaf.low, np.minimum(-_REACH, leaf.high - 2 * _REACH))
+    return rng.uniform(low, np.minimum(leaf.high, low + 2 * _REACH), shape).astype(np.float32)
+
+
+def _reference(agent: TrainedAgent, graph: Graph) -> Callable[..., tuple[Any, Any]]:
+    """`predict` for the part's first agent."""
+    names, policy = graph.part.agents, graph.part.policy
+
+    def predict(seen: Any, state: Any, masks: Any) -> tuple[Any, Any]:
+        if not names:
+            return agent.predict(seen, state, action_masks=masks)
+        by_agent = None if masks is None else {names[0]: masks}
+        actions, state = agent.predict({names[0]: seen}, state, action_masks=by_agent)
+        return actions[names[0]], state
+
+    def network(seen: Any, state: Any, masks: Any) -> tuple[Any, Any]:
+        inputs = policy.observe(SceneReader(policy).read(seen, masks)[0], state)
+        decision, _ = policy.without_search(tf.nest.map_structure(tf.constant, inputs))
+        return decision.actions[graph.part.group.name][""][:, 0].numpy(), inputs
+
+    return network if graph.network_only else predict
+
+
+def cases(agent: TrainedAgent, graph: Graph) -> Iterator[tuple[Arrays, Arrays]]:
+    """The inputs of calls in turn, but for the state, and the actions that each should give.
+
+    `predict` plays short episodes side by side, and the calls play them one batch after another.
+    """
+    group, rng, predict = graph.part.group, np.random.default_rng(0), _reference(agent, graph)
+    size = -(-OBSERVATIONS // (EPISODE * graph.size)) * graph.size
+    steps, state = [], None
+    for _ in range(EPISODE):
+        leaves = {n: _sample(leaf, size, rng) for n, leaf in group.observation.leaves.items()}
+        given, masks = {graph.observations[key]: x for key, x in leaves.items()}, None
+        if graph.mask:
+            scores = [rng.random((size, count)) for count in option_counts(group.action)]
+            masks = np.concatenate(
+                [x >= np.minimum(x.max(1, keepdims=True), 0.3) for x in scores], 1
+            )
+            spec = graph.inputs[graph.mask]
+            given[graph.mask] = masks.reshape(-1, *spec.shape[1:]).astype(spec.dtype.name)
+            leaves |= {MASK_KEY: given[graph.mask]} if MASK_KEY in leaves else {}
+        action, state = predict(group.observation.join(leaves), state, masks)
+        parts = group.action.split(action, "action")
+        steps.append((given, {graph.actions[key]: x for key, x in parts.items()}))
+    for start in range(0, size, graph.size):
+        for number, step in enumerate(steps):
+            given, expected = (
+                {n: x[start : start + graph.size] for n, x in own.items()} for own in step
+            )
+            yield (
+                given | ({START: np.full(graph.size, not number)} if graph.states else {}),
+                expected,
+            )
+
+
+def compare(agent: TrainedAgent, graph: Graph, run: Runtime) -> Match:
+    """Raise `RunError` unless the file acts as the agent does."""
+    scales = {}
+    for key, leaf in graph.part.group.action.leaves.items():
+        half = leaf.high / 2 - leaf.low / 2
+        scales[graph.actions[key]] = np.where(
+            (half > 1) & (half < 1e30) & (leaf.kind == "Box"), half, 1
+        )
+    specs = {name: graph.inputs[name] for name in graph.states.values()}
+    state = {name: np.zeros(x.shape, x.dtype.name) for name, x in specs.items()}
+    rows, seconds = [], []
+    for given, expected in cases(agent, graph):
+        began = time.perf_counter()
+        got = run(given | state)
+        seconds.append(time.perf_counter() - began)
+        state = {name: got[f"next_{name}"] for name in state}
+        gaps = [np.abs(got[n] - x.astype(np.float64)) / scales[n] for n, x in expected.items()]
+        rows.append(np.max([gap.reshape(graph.size, -1).max(axis=1) for gap in gaps], axis=0))
+    errors = np.concatenate(rows)
+    close = errors <= TOLERANCE
+    if (exceptions := int((~close).sum())) > MOST_EXCEPTIONS * len(errors) / OBSERVATIONS:
+        raise RunError(
+            f"The export differs from predict on {exceptions} of {len(errors)} observations, by up "
+            f"to {errors.max():.2g}, so it was not kept. Try another --format."
+        )
+    return Match(len(errors), float(errors[close].max()), exceptions, 1e6 * median(seconds))
