@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from tests.probes import Probe
 from tests.team_probes import Side
 from tfddpg import InputError, RunError
 from tfddpg.algorithms.registry import ALGORITHMS
+from tfddpg.envs.battlefield import asymmetric_env
 from tfddpg.run.export import comparison, exporting, formats
 
 FORMATS = list(exporting.FORMATS)
@@ -103,8 +105,11 @@ CASES = {
     "maddpg": ("TFSpread-v0", {"share_policy": True, "identify_agents": True, "net_arch": [8]}),
     "muzero": ("TFTicTacToe-v0", {"net_arch": [8], "num_simulations": 4}),
     "selfplay": (
-        "BattlefieldAsym-v0",
-        {"net_arch": [8], "learner": "mappo", "env_kwargs": {"atk_num": 1, "def_num": 2}},
+        partial(asymmetric_env, atk_num=1, def_num=2),
+        {
+            "net_arch": [8],
+            "learner": "mappo",
+        },
     ),
 }
 

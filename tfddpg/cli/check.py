@@ -12,7 +12,7 @@ from tfddpg.experiments.check import findings, fitting
 
 
 def check_env(env: str, assignments: Sequence[str]) -> None:
-    """Print what would spoil learning, and the commands that train. What stops a run is an error."""
+    """Print what would spoil learning, and the commands that train. A fatal finding is an error."""
     explicit = read_assignments(assignments)
     for name in explicit.keys() - {"env_kwargs", "max_episode_steps"}:
         raise InputError(

@@ -42,6 +42,15 @@ class RunSettings(Settings):
     subprocesses: int = setting(
         0, "Processes that share the environments out, for slow ones. 0 steps them here.", ge=0
     )
+    workers: int = setting(
+        0, "Ray workers that share the environments out, each with a copy of the policy.", ge=0
+    )
+    step_timeout: float | None = setting(
+        600.0,
+        "Seconds after which a step or reset of Python environments counts as hung.",
+        gt=0,
+        le=1e6,
+    )
     device: str = setting(
         "auto",
         "auto, cpu or gpu, the last two also as in gpu:1. cuda is gpu if there is one, else cpu.",
@@ -170,6 +179,9 @@ class NetworkSettings(ObservationSettings):
     features_dim: int = setting(
         512, "Width of a dense layer after the convolutions. 0 leaves it out.", ge=0, fixed=True
     )
+    mixed_precision: bool = setting(
+        False, "On a GPU, run the built-in convolutions in bfloat16. Weights stay in float32."
+    )
     encoder: str | None = setting(
         None,
         "Your own Keras model in place of the built-in encoder, as file.py:function or "
@@ -241,12 +253,12 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     @classmethod
     def weight_settings(cls) -> set[str]:
         """The settings that give stored weights their meaning, which `init_from` takes over."""
-        return set(NetworkSettings.model_fields)
+        return NetworkSettings.model_fields.keys() - {"mixed_precision"}
 
     def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         """Settings that have no effect in this run, each with the reason."""
         idle: dict[str, str] = {}
-        built_in = ["conv_layers", "conv_padding", "features_dim"]
+        built_in = ["conv_layers", "conv_padding", "features_dim", "mixed_precision"]
         if not has_images:
             names = "channels crop resize greyscale"
             idle |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")

@@ -27,6 +27,20 @@ def episode_seed(seed: int, stream: str, env_index: int, episode: int) -> int:
     return derive(seed, stream, env_index, episode) >> 32
 
 
+class Share:
+    """Which of a run's environments the policy in this process acts for. A worker sets `envs`."""
+
+    envs = range(1)
+
+    def rows(self, count: int) -> range:
+        """The numbers that key a batch's noise, so that it does not depend on who draws it."""
+        first = self.envs.start * -(-count // len(self.envs))
+        return range(first, first + count)
+
+
+share = Share()
+
+
 class Draws:
     """One random vector per environment and step, drawn in blocks to keep a step cheap."""
 
@@ -42,7 +56,7 @@ class Draws:
         """[envs, size] numbers for step `tick`: standard ones, or uniform in [-1, 1]."""
         block, row = divmod(tick, self._rows)
         if self._cached != (block, envs):
-            columns = [self._draw(env, block) for env in range(envs)]
+            columns = [self._draw(env, block) for env in share.rows(envs)]
             self._block = np.stack(columns, axis=1).astype(np.float32)
             self._cached = (block, envs)
         drawn: np.ndarray = self._block[row]

@@ -10,6 +10,7 @@ from tfddpg.envs.forms import Outcome, SoloForm, TeamForm
 from tfddpg.envs.journal import Journal, checksums
 from tfddpg.envs.source import Made
 from tfddpg.envs.stepper import make_stepper
+from tfddpg.envs.watchdog import pulse
 from tfddpg.envs.workers import Workers
 
 
@@ -18,6 +19,7 @@ class GymBatch:
 
     Args:
         one_series: Share out the episodes that a single environment would play, in turn.
+        first: The place of the first of these among the environments of a run.
 
     Attributes:
         between_episodes: Called after an episode ends and before the next begins.
@@ -32,20 +34,22 @@ class GymBatch:
         needs: Needs = NO_NEEDS,
         replay: bool = True,
         one_series: bool = False,
+        first: int = 0,
     ) -> None:
         self._envs = envs if isinstance(envs, Workers) else make_stepper(envs, needs)
         self.spec, self.size = self._envs.spec, self._envs.size
         self._seed, self._stream, self._replay, self._one_series = seed, stream, replay, one_series
-        self._all = list(range(self.size))
+        self._all, self._first = list(range(self.size)), first
         self._form = TeamForm(self.spec) if self.spec.team else SoloForm(self.spec, self.size)
         self._scene, self._journal = self._form.scene, Journal(self._form.actions, self.size)
         self.between_episodes: Callable[[], None] | None = None
 
     def _reset(self, which: list[int], episodes: list[int]) -> Outcome:
-        pairs = list(zip(which, episodes, strict=True))
+        pairs = [(self._first + i, episode) for i, episode in zip(which, episodes, strict=True)]
         if self._one_series:
             pairs = [(0, episode * self.size + index) for index, episode in pairs]
-        return self._envs.reset(which, [episode_seed(self._seed, self._stream, *p) for p in pairs])
+        seeds = [episode_seed(self._seed, self._stream, *pair) for pair in pairs]
+        return pulse.during(self._envs.reset, which, seeds)
 
     def _begin(self, which: list[int], episodes: list[int]) -> Outcome:
         seen = self._reset(which, episodes)
@@ -62,7 +66,7 @@ class GymBatch:
     def step(self, actions: Actions, *, restart: bool = True) -> Step:
         """Advance every environment. Without `restart`, one that ends is left as it is."""
         taken = self._form.flat(actions)
-        seen = self._envs.step(self._all, taken)
+        seen = pulse.during(self._envs.step, self._all, taken)
         self._journal.add(taken, seen.observation)
         scene = final = self._scene(seen)
         if restart and (ended := (seen.terminated | seen.truncated).nonzero()[0].tolist()):
@@ -86,7 +90,8 @@ class GymBatch:
         lost = np.array(checksums(seen.observation)) != journal.first_checksums
         for begun, actions, expected in journal.steps():
             if going := np.flatnonzero(begun & ~lost).tolist():
-                new = self._envs.step(going, {name: a[going] for name, a in actions.items()})
+                taken = {name: array[going] for name, array in actions.items()}
+                new = pulse.during(self._envs.step, going, taken)
                 differs = np.array(checksums(new.observation)) != expected[going]
                 lost[going] = differs | new.terminated | new.truncated
                 seen = _with_rows(seen, going, new)

@@ -19,6 +19,15 @@ def checksums(observation: Arrays) -> list[int]:
     return [crc32(b"".join([leaf.tobytes() for leaf in row])) for row in rows]
 
 
+def arrays_of(stored: Arrays, envs: range) -> Arrays:
+    """The part of a journal's state that is about these environments."""
+    edges = np.concatenate([[0], np.cumsum(stored["length"])])
+    start, stop = edges[envs.start], edges[envs.stop]
+    spans = dict.fromkeys(("episode", "length"), slice(envs.start, envs.stop))
+    spans["checksums"] = slice(start + envs.start, stop + envs.stop)
+    return {name: x[spans.get(name, slice(start, stop))] for name, x in stored.items()}
+
+
 class Journal:
     """Each current episode's number and actions, and a checksum of each of its observations.
 
@@ -56,16 +65,19 @@ class Journal:
 
     def state(self) -> State:
         """The episodes, one after another. Each has one checksum more than it has actions."""
-        steps = list(self.steps())
-        current = np.array([step[0] for step in steps], bool).reshape(-1, self._size).T
-        sums = np.array([self.first_checksums, *[step[2] for step in steps]], np.int64).T
+        steps = self._steps = deque(  # a worker asks after each rollout, so the sums are kept
+            step if isinstance(step[1], list) else (step[0], checksums(step[1]))
+            for step in self._steps
+        )
+        current = np.array(self._began)[:, None] <= np.arange(self._count - len(steps), self._count)
+        sums = np.array([self.first_checksums, *[step[1] for step in steps]], np.int64).T
         arrays = {
             "episode": np.array(self.episodes, np.int64),
             "length": current.sum(axis=1, dtype=np.int64),
             "checksums": sums[np.insert(current, 0, True, axis=1)],
         }
         for name, leaf in self._leaves.items():
-            taken = np.array([step[1][name] for step in steps], leaf.dtype)
+            taken = np.array([step[0][name] for step in steps], leaf.dtype)
             by_env = taken.reshape(-1, self._size, *leaf.shape).swapaxes(0, 1)
             arrays[field_name("action", name)] = by_env[current]
         return State(arrays)

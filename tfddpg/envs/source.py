@@ -48,12 +48,14 @@ class EnvSource:
     """An id, a reference to code, a function, or one environment that already exists.
 
     Attributes:
+        given: Whichever of those it is.
         reference: The text that names it, with a file's folder left out. None for an object.
         typed: That text as it was given.
         single: Whether there is just one instance, which belongs to the caller.
     """
 
     def __init__(self, env: EnvLike) -> None:
+        self.given = env
         self.reference: str | None = None
         self.typed = env if isinstance(env, str) else None
         self._ready_made = not isinstance(env, str) and not callable(env)

@@ -28,8 +28,9 @@ class TensorBatch:
         stream: str = "episode",
         *,
         needs: Needs | None = NO_NEEDS,
+        first: int = 0,
     ) -> None:
-        self.rules = rules = Rules(env, size, limit, seed, stream, needs)
+        self.rules = rules = Rules(env, size, limit, seed, stream, needs, first)
         self.spec, self.size, self._name = rules.spec, size, type(env).__name__
 
         def rehearse() -> Carry:

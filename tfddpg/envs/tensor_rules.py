@@ -46,7 +46,9 @@ class Rules:
         seed: int,
         stream: str,
         needs: Needs | None,
+        first: int = 0,
     ) -> None:
+        self._numbers = range(first, first + size)
         self._env, self._size, self._limit, self._needs = env, size, limit, needs
         self._seed, self._stream, self._name = seed, stream, type(env).__name__
         self._team = env if isinstance(env, TensorFlowTeam) else None
@@ -73,7 +75,7 @@ class Rules:
         self.complaints += [NO_OPTION, "reward should be finite, but is NaN or infinity"]
 
     def _key(self, episode: tf.Tensor, step: tf.Tensor | int) -> Key:
-        return Key.of(self._seed, self._stream, self._size).fold(episode).fold(step)
+        return Key.of(self._seed, self._stream, self._numbers).fold(episode).fold(step)
 
     def _shaped(self, value: Any, shape: tuple[int, ...], dtype: str, what: str) -> tf.Tensor:
         try:

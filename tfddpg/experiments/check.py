@@ -1,6 +1,7 @@
 """`tfddpg check`: trying an environment with random actions."""
 
 import copy
+import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping
@@ -64,7 +65,8 @@ class Trial:
 
     def repeats(self, other: "Trial") -> bool:
         """Whether the shorter of the two is the beginning of the longer."""
-        pairs = [(self.rewards, other.rewards), *((x, other.seen[n]) for n, x in self.seen.items())]
+        pairs: list[Any] = [(x, other.seen[name]) for name, x in self.seen.items()]
+        pairs.append((self.rewards, other.rewards))
         return all(np.array_equal(a, b) for both in pairs for a, b in zip(*both, strict=False))
 
 
@@ -146,11 +148,8 @@ def _about_limits(env: Made, trial: Trial) -> Iterator[Finding]:
 
 def _arrays_in(value: Any) -> list[np.ndarray]:
     if isinstance(value, Mapping | tuple):
-        return [
-            x
-            for part in (value.values() if isinstance(value, Mapping) else value)
-            for x in _arrays_in(part)
-        ]
+        parts = value.values() if isinstance(value, Mapping) else value
+        return [array for part in parts for array in _arrays_in(part)]
     return [value] if isinstance(value, np.ndarray) else []
 
 
@@ -170,9 +169,8 @@ def _reuses_an_array(env: Made) -> bool:
     raw.step = noting  # type: ignore[method-assign]
     try:
         for tick in range(10):
-            scene = batch.step(
-                play(Turn(scene, np.zeros(1, int), tick, np.ones((1, 1), bool)))
-            ).scene
+            turn = Turn(scene, np.zeros(1, int), tick, np.ones((1, 1), bool))
+            scene = batch.step(play(turn)).scene
     finally:
         raw.step = own  # type: ignore[method-assign]
     return any(not np.array_equal(*pair) for both in given for pair in zip(*both, strict=True))
@@ -219,9 +217,7 @@ def fitting(
                 new_settings(kind, name_of(env), spec, explicit).check(spec, name_of(env))
         except InputError:
             continue
-        own = [
-            text for text in advice if text.partition("=")[0].partition(".")[0] in kind.model_fields
-        ]
+        own = [text for text in advice if re.split("[=.]", text)[0] in kind.model_fields]
         options = [word for text in dict.fromkeys(own) for word in ("--set", text)]
         commands[algorithm] = shlex.join(["tfddpg", "train", algorithm, "--env", typed, *options])
     return commands

@@ -52,7 +52,7 @@ def _stop_with_the_parent(pipe: int) -> None:
 
 if __name__ == "__main__":
     given, cores = json.loads(sys.stdin.readline())
-    if cores:
+    if cores and sys.platform == "linux":
         os.sched_setaffinity(0, cores)
     threading.Thread(target=_stop_with_the_parent, args=[os.dup(0)], daemon=True).start()
     sys.exit(work(Job(*given)))

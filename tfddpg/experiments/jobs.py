@@ -9,11 +9,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 from tfddpg.core.errors import say
 from tfddpg.experiments.job import FAILED, Job, work
-from tfddpg.run.cluster import connected
+from tfddpg.run.remote.cluster import connected
 from tfddpg.run.signals import StopRequest
 
 _POLL_SECONDS = 0.2
@@ -24,6 +25,13 @@ class Slot(NamedTuple):
 
     cores: list[int]
     gpu: str | None = None
+
+
+def own_cores() -> list[int]:
+    """Those that this process may use."""
+    if sys.platform != "linux":
+        return list(range(os.cpu_count() or 1))
+    return sorted(os.sched_getaffinity(0))
 
 
 def visible_gpus() -> list[str]:
@@ -39,13 +47,8 @@ def visible_gpus() -> list[str]:
 def share_out(count: int, cores: list[int], gpus: list[str]) -> list[Slot]:
     """Equal shares, so that a run gets as many threads whichever slot resumes it."""
     each = max(1, len(cores) // count)
-    return [
-        Slot(
-            [cores[(n * each + i) % len(cores)] for i in range(each)],
-            gpus[n % len(gpus)] if gpus else None,
-        )
-        for n in range(count)
-    ]
+    next_core, next_gpu = cycle(cores), cycle(gpus)
+    return [Slot(list(islice(next_core, each)), next(next_gpu, None)) for _ in range(count)]
 
 
 def in_a_process(job: Job, slot: Slot, directory: str, stop: Callable[[], bool] = bool) -> int:
@@ -107,10 +110,7 @@ def run_jobs(
         most: How many jobs there can be.
         width: How many run at once. By default one for each GPU, or else for each core.
     """
-    cores, gpus = (
-        sorted(os.sched_getaffinity(0)),
-        [] if device.startswith("cpu") else visible_gpus(),
-    )
+    cores, gpus = own_cores(), [] if device.startswith("cpu") else visible_gpus()
     with ExitStack() as stack:
         ray = stack.enter_context(connected(address)) if address else None
         room = len(gpus or cores)
@@ -136,7 +136,7 @@ def run_jobs(
                 call = (
                     (_on_ray, ray, job, on_gpus) if ray else (in_a_process, job, slot, os.getcwd())
                 )
-                running[pool.submit(*call, over)] = job, slot  # type: ignore[arg-type]
+                running[pool.submit(*call, over)] = job, slot
             if not running:
                 break
             for future in wait(running, return_when=FIRST_COMPLETED).done:

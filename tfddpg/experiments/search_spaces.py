@@ -60,7 +60,7 @@ class _Range(Settings):
 
 
 class Space:
-    """By setting, a list of choices, or `low`, `high` and `log`. Whole bounds give whole numbers."""
+    """By setting, a list of choices, or `low`, `high` and `log`. Whole bounds draw integers."""
 
     def __init__(self, given: Mapping[str, Any], config: AlgorithmConfig) -> None:
         self.distributions: dict[str, BaseDistribution] = {}
@@ -82,15 +82,16 @@ class Space:
 
     def params(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """The inverse, for those values that lie inside the space."""
-        params = {}
+        params: dict[str, Any] = {}
         for name, own in self.distributions.items():
-            if isinstance(own, CategoricalDistribution):
-                params |= {name: x for x in own.choices if json.loads(str(x)) == settings.get(name)}
-            elif (
-                isinstance(value := settings.get(name), int | float)
-                and own.low <= value <= own.high
-            ):  # type: ignore[attr-defined]
-                params[name] = value
+            value = settings.get(name)
+            if isinstance(own, FloatDistribution | IntDistribution):
+                if isinstance(value, int | float) and own.low <= value <= own.high:
+                    params[name] = value
+            elif isinstance(own, CategoricalDistribution):
+                for choice in own.choices:
+                    if json.loads(str(choice)) == value:
+                        params[name] = choice
         return params
 
 
@@ -106,8 +107,6 @@ def _distribution(
     span, field = _Range(**values), type(config).model_fields.get(name)
     whole = all(isinstance(values[end], int) for end in ("low", "high"))
     if whole and not (field and "float" in str(field.annotation)):
-        return IntDistribution(values["low"], values["high"], span.log), [
-            values["low"],
-            values["high"],
-        ]
+        low, high = values["low"], values["high"]
+        return IntDistribution(low, high, span.log), [low, high]
     return FloatDistribution(span.low, span.high, span.log), [span.low, span.high]

@@ -45,18 +45,13 @@ def train_seeds(
         raise InputError(
             f"{folder} is one run, and --seeds needs a folder for several. Choose another --dir."
         )
-    jobs = (
-        Job(
-            f"seed {s}",
-            algorithm,
-            env,
-            folder and str(Path(folder, f"seed{s}")),
-            {**settings, "seed": s},
-        )  # type: ignore[arg-type]
-        for s in seeds
-    )
+
+    def job_for(seed: int) -> Job:
+        run = str(Path(folder, f"seed{seed}")) if folder else None
+        return Job(f"seed {seed}", algorithm, env, run, {**settings, "seed": seed})
+
     failed = []
-    for job, status in run_jobs(jobs, len(seeds), width, address, config.device):
+    for job, status in run_jobs(map(job_for, seeds), len(seeds), width, address, config.device):
         if status == REFUSED:
             raise InputError(f"{job.label} was refused as said above, so the others were stopped.")
         failed += [job.label] * bool(status)

@@ -50,10 +50,8 @@ def run_trial(job: Job) -> None:
     """Train or resume the trial's run, and stop it early if it lags behind the median."""
     assert job.trial and job.folder
     study, number = open_study(Path(job.trial[0])), job.trial[1]
-    trial, pruned = (
-        optuna.Trial(study, number),
-        False,
-    )  # in a journal of one study, it is the id too
+    trial = optuna.Trial(study, number)  # in a journal of one study, the number is the id too
+    pruned = False
 
     def report(progress: Progress) -> bool:
         nonlocal pruned

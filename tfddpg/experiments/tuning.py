@@ -51,11 +51,8 @@ class Tuning:
         address: str | None,
     ) -> None:
         kind, explicit = config_class(algorithm), explicit_settings(algorithm, settings)
-        self._algorithm, self._env, self._where = (
-            algorithm,
-            env or kind.default_env,
-            (width, address),
-        )
+        self._algorithm, self._env = algorithm, env or kind.default_env
+        self._where = width, address
         source, plain = EnvSource(self._env), kind.layered(explicit)
         with closing(source.make(plain.env_kwargs, plain.max_episode_steps)) as made:
             self._config = config = new_settings(kind, name_of(made), spec_of(made), explicit)
@@ -70,11 +67,8 @@ class Tuning:
         self._rungs = {"eval_every": explicit.get("eval_every") or -(-config.steps // EVALUATIONS)}
         usual = default_folder(algorithm, str(source.reference), config.seed)
         self.folder = Path(folder).expanduser() if folder else usual.with_name(f"{usual.name}-tune")
-        self._identity = {
-            "algorithm": algorithm,
-            "env": source.reference,
-            "space": space,
-        } | explicit
+        self._identity = {"algorithm": algorithm, "env": source.reference, "space": space}
+        self._identity |= explicit
 
     def run(self, trials: int, fresh_seeds: int) -> None:
         """Go on until that many trials have ended, then train the winner anew."""
@@ -155,14 +149,8 @@ class Tuning:
         if count:
             runs, seeds = self.folder / f"winner-{best.number}", range(first, first + count)
             notice(f"training it again on {count} fresh seeds, in {runs}.")
-            train_seeds(
-                self._algorithm,
-                self._env,
-                runs,
-                _QUIET | self._rungs | settings,
-                seeds,
-                *self._where,
-            )
+            given = _QUIET | self._rungs | settings
+            train_seeds(self._algorithm, self._env, runs, given, seeds, *self._where)
             scores = [last_score(runs / f"seed{seed}") for seed in seeds]
             say(
                 f"On fresh seeds it scores {np.mean(scores):.4g} "

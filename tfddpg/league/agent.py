@@ -124,7 +124,7 @@ class LeagueAgent:
                 learner.agent.learn(own)
                 self.publish(learner)
         self._rollouts += 1
-        self._make_matches()
+        self.make_matches()
 
     def _enter(self, games: Matches) -> None:
         config, sides = self._config, self.policy.lineup.sides
@@ -138,10 +138,8 @@ class LeagueAgent:
                 players = learner.role.players.ravel()
                 own = games.seats[:, players] == learner.slot
                 if own.any():
-                    ahead = (own * lead[:, None] * (1 - 2 * sides.of[players])).sum(
-                        axis=1
-                    ).sum() > 0
-                    learner.scale = config.wolf if ahead else 1.0
+                    leads = own * lead[:, None] * (1 - 2 * sides.of[players])
+                    learner.scale = config.wolf if leads.sum() > 0 else 1.0
 
     def _take_snapshot(self, playing: Sequence[int]) -> None:
         config, pool = self._config, self._pool
@@ -153,13 +151,15 @@ class LeagueAgent:
                 for learner in self.learners[source :: config.subpolicies]:
                     self.publish(learner, slot)
 
-    def _make_matches(self) -> None:
+    def make_matches(self) -> None:
+        """Set the odds of the next games."""
         odds = training_odds(self._pool, self._config, self.policy.lineup.symmetric)
         self.policy.train_by(odds if self._rollouts else among_learners(self._pool))
 
     def metrics(self) -> dict[str, float]:
         """Each learner's own, and how it stands against the pool."""
-        found, pool, lineup = {}, self._pool, self.policy.lineup
+        found: dict[str, float] = {}
+        pool, lineup = self._pool, self.policy.lineup
         for learner in self.learners:
             found |= {f"{tag}/{learner.name}": x for tag, x in learner.agent.metrics().items()}
             found[f"league/rate_scale/{learner.name}"] = learner.scale
@@ -213,7 +213,7 @@ class LeagueAgent:
         self._shown = self._snapshots
         for learner, scale in zip(self.learners, state.arrays["scales"].tolist(), strict=True):
             learner.scale = scale
-        self._make_matches()
+        self.make_matches()
 
     def chunks(self) -> Chunks:
         """The finished chunks of the learners' replays."""
@@ -240,6 +240,7 @@ class _Members:
         self._league.policy.restore(state)
         for learner in self._league.learners:
             learner.agent.policy.restore(State(under(learner.key, state.arrays)))
+        self._league.make_matches()  # a new run does not play the pool that `init_from` brings
 
 
 def make_policy(spec: EnvSpec, config: LeagueConfig) -> LeaguePolicy:

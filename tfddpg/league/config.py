@@ -130,7 +130,7 @@ class LeagueConfig(_Base):
             values["gradient_steps"] = values["train_freq"] * self.num_envs
         own = {"teams": {}, "use_state": False, "warmup": "policy"}
         values |= {name: own[name] for name in own.keys() & values.keys()}
-        config = kind(**values | {"seed": derive(self.seed, role.key, number)})
+        config = kind.layered(values, {"seed": derive(self.seed, role.key, number)})
         config.models.update(self.models)
         return config
 
@@ -176,13 +176,8 @@ class LeagueConfig(_Base):
 
     @classmethod
     def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {
-            "learner",
-            "teams",
-            "symmetric",
-            "policies",
-            "subpolicies",
-        }
+        own = {"learner", "teams", "symmetric", "policies", "subpolicies"}
+        return super().weight_settings() | own
 
     def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         roles = self.lineup(spec).roles
@@ -225,7 +220,7 @@ class SelfPlayConfig(LeagueConfig, PPOConfig):
     }
 
 
-class _MAPPOLeagueConfig(LeagueConfig, MAPPOConfig):  # type: ignore[misc]
+class _MAPPOLeagueConfig(LeagueConfig, MAPPOConfig):
     share_policy: bool | Literal["alike"] = with_default(MAPPOConfig, "share_policy", "alike")
     eval_episodes: int = with_default(MAPPOConfig, "eval_episodes", 40)
 

@@ -58,11 +58,9 @@ class Payoffs:
             found = np.tile(bradley_terry(games, points), (2, 1))
         else:
             blank = np.zeros_like(games)
-            whole = [
-                np.block([[blank, a], [b.T, blank]])
-                for a, b in ((games, games), (points, games - points))
-            ]
-            found = bradley_terry(*whole).reshape(2, count)
+            played = np.block([[blank, games], [games.T, blank]])
+            scored = np.block([[blank, points], [(games - points).T, blank]])
+            found = bradley_terry(played, scored).reshape(2, count)
         relative: np.ndarray = ELO * (found - found[:, :1])
         return relative
 

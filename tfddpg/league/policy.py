@@ -7,6 +7,7 @@ import numpy as np
 
 from tfddpg.algorithms.registry import make_policy
 from tfddpg.core.records import Decision, Scene, State, prefixed, under
+from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.league.cast import Cast
@@ -95,7 +96,8 @@ class LeaguePolicy:
     def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
         """Network inputs."""
         views = [scene.views[group.name] for group in self.spec.groups]
-        xp, inputs = ops_for(next(iter(views[0].observation.values()))), {}
+        xp = ops_for(next(iter(views[0].observation.values())))
+        inputs: Arrays = {}
         for role in self.lineup.roles:
             before = previous and as_rows(role, previous)
             inputs |= _by_env(role, self.casts[role.key].policy.observe(role.scene(scene), before))
@@ -116,7 +118,7 @@ class LeaguePolicy:
 
     def _draw(self, size: int, tick: tf.Tensor, mode: str) -> tf.Tensor:
         thresholds = self._training if mode == "train" else self._playing
-        drawn = Key.of(self._seed, "seats", size).fold(tick).uniform([1])
+        drawn = Key.of(self._seed, "seats", share.rows(size)).fold(tick).uniform([1])
         pair = tf.reduce_sum(tf.cast(drawn >= thresholds, tf.int32), axis=1, keepdims=True)
         return tf.where(self.lineup.sides.of == 0, pair // self.pool.slots, pair % self.pool.slots)
 
@@ -147,8 +149,9 @@ class LeaguePolicy:
         return decision
 
     def state(self) -> State:
-        """Every member's weights, as `ROLE/MEMBER/...`, and the payoffs."""
+        """Every member's weights, as `ROLE/MEMBER/...`, the payoffs and the odds in training."""
         state = self.pool.state()
+        state.arrays["odds"] = self._training.numpy()
         for key, cast in self.casts.items():
             for name, slot in self.pool.members.items():
                 state.arrays |= prefixed(f"{key}/{name}", cast.arrays(slot))
@@ -158,6 +161,8 @@ class LeaguePolicy:
     def restore(self, state: State) -> None:
         """Take them from `state`."""
         self.pool.restore(state)
+        if state.arrays["odds"].shape == self._training.shape:
+            self._training.assign(state.arrays["odds"])
         for key, cast in self.casts.items():
             cast.policy.masked = state.meta["masked"][key]
             for name, slot in self.pool.members.items():

@@ -38,10 +38,12 @@ class ImageEncoder:
             plan, features_dim = [], 0
         self.convs: list[Conv] = []
         while plan:
-            filters, kernel, stride = plan.pop(0)
+            filters, kernel, stride = layer = plan.pop(0)
             padding = settings.conv_padding if kernel <= min(height, width) else "same"
             name = f"conv{len(self.convs)}"
-            self.convs.append(Conv(scope / name, channels, filters, kernel, stride, padding))
+            self.convs.append(
+                Conv(scope / name, channels, layer, padding, settings.mixed_precision)
+            )
             reach = kernel if padding == "valid" else 1
             height, width = (height - reach) // stride + 1, (width - reach) // stride + 1
             channels = filters

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal, uniform
 from tfddpg.ops.backend import tf
+from tfddpg.ops.devices import on_gpu
 
 ACTIVATIONS = {"relu": tf.nn.relu, "tanh": tf.tanh}
 NORM_EPSILON = 1e-5
@@ -132,11 +133,17 @@ class MLP:
 
 
 class Conv:
-    """A square convolution with ReLU over [B, H, W, C], started as in He et al. (2015)."""
+    """A square convolution with ReLU over [B, H, W, C], started as in He et al. (2015).
+
+    `layer` is the filters, the kernel and the stride. bfloat16, which `mixed` asks for, has the
+    range of float32, so the loss needs no scaling.
+    """
 
     def __init__(
-        self, scope: Scope, channels: int, filters: int, kernel: int, stride: int, padding: str
+        self, scope: Scope, channels: int, layer: tuple[int, int, int], padding: str, mixed: bool
     ) -> None:
+        filters, kernel, stride = layer
+        self._dtype = tf.bfloat16 if mixed and on_gpu() else tf.float32
         start = uniform((6 / (kernel * kernel * channels)) ** 0.5)
         self._read = scope.declare(
             {
@@ -149,7 +156,9 @@ class Conv:
     def linear(self, x: tf.Tensor) -> tf.Tensor:
         """The same without the ReLU."""
         weights = self._read()
-        return tf.nn.conv2d(x, weights["kernel"], self._stride, self._padding) + weights["bias"]
+        x, kernel = tf.cast(x, self._dtype), tf.cast(weights["kernel"], self._dtype)
+        product = tf.nn.conv2d(x, kernel, self._stride, self._padding)
+        return tf.cast(product, tf.float32) + weights["bias"]
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
         return tf.nn.relu(self.linear(x))

@@ -16,17 +16,19 @@ class Residual:
         shape: The [H, W, C] of the result, which it gives flat.
     """
 
-    def __init__(self, scope: Scope, shape: tuple[int, ...], filters: int, blocks: int) -> None:
+    def __init__(
+        self, scope: Scope, shape: tuple[int, ...], filters: int, blocks: int, mixed: bool
+    ) -> None:
         height, width, channels = shape
         self._stem: list[Conv] = []
         while not self._stem or max(height, width) > LARGEST_SIDE:
             stride = 2 if max(height, width) > LARGEST_SIDE else 1
-            self._stem.append(
-                Conv(scope / f"stem{len(self._stem)}", channels, filters, 3, stride, "same")
-            )
+            own = scope / f"stem{len(self._stem)}"
+            self._stem.append(Conv(own, channels, (filters, 3, stride), "same", mixed))
             height, width, channels = -(-height // stride), -(-width // stride), filters
+        layer = filters, 3, 1
         self._blocks = [
-            [Conv(scope / f"block{i}/conv{j}", filters, filters, 3, 1, "same") for j in range(2)]
+            [Conv(scope / f"block{i}/conv{j}", filters, layer, "same", mixed) for j in range(2)]
             for i in range(blocks)
         ]
         self.shape = height, width, filters

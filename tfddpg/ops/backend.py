@@ -63,6 +63,8 @@ def _keep_freed_memory() -> None:
         mallopt(trim_threshold, 256 << 20)
 
 
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU at once
+
 with _filtered_stderr():
     import tensorflow as tf
 

@@ -23,7 +23,35 @@ def find_device(setting: str, present: list[str]) -> str | None:
     if kind == "cuda" and not any("GPU" in device for device in present):
         notice(f"device={setting}, but TensorFlow sees no GPU, so this runs on the CPU.")
         return None
-    raise InputError(f"device={setting}, but TensorFlow sees only {seen}. Name one, or use auto.")
+    hint = ' A GPU needs its driver, and pip install ".[gpu]".' * ("gpu" not in seen)
+    raise InputError(
+        f"device={setting}, but TensorFlow sees only {seen}. Name one, or use auto.{hint}"
+    )
+
+
+def _in_use() -> str:
+    gpus = tf.config.list_logical_devices("GPU")
+    return chosen.get() or (gpus[0].name if gpus else "/device:CPU:0")
+
+
+def on_gpu() -> bool:
+    """Whether what is built now will live on a GPU."""
+    return "GPU" in _in_use()
+
+
+def stays_outside_loops(convolves: bool) -> bool:
+    """On a CPU, convolution gradients inside an XLA loop are many times slower."""
+    return convolves and not on_gpu()
+
+
+def device_name() -> str:
+    """The device in use, for people."""
+    kind, number = _in_use().split(":")[-2:]
+    if kind == "CPU":
+        return "CPU"
+    cards = tf.config.get_visible_devices("GPU")
+    details = tf.config.experimental.get_device_details(cards[min(int(number), len(cards) - 1)])
+    return f"GPU {number} ({details.get('device_name', 'of unknown make')})"
 
 
 @contextmanager

@@ -69,7 +69,7 @@ def described(
     `mean` and `std` are the Gaussian's, before any tanh, scaling or clipping. `probabilities` has
     the options of all choices side by side.
     """
-    found = {}
+    found: dict[str, tf.Tensor] = {}
     if log_std is not None:
         found |= {"mean": means, "std": tf.exp(log_std) + tf.zeros_like(means)}
     if choices.size:

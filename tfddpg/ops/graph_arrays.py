@@ -70,6 +70,8 @@ def select(mask: tf.Tensor, chosen: T, other: T) -> T:
     """Rows of `chosen` where the [B] `mask` is true, and of `other` elsewhere, however nested."""
 
     def rows(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        if a.dtype == tf.uint8:  # LiteRT cannot choose among bytes
+            return tf.cast(rows(tf.cast(a, tf.int32), tf.cast(b, tf.int32)), tf.uint8)
         return tf.where(tf.reshape(mask, [-1, *[1] * (a.shape.rank - 1)]), a, b)
 
     result: T = tf.nest.map_structure(rows, chosen, other)

@@ -54,9 +54,10 @@ class Key:
         self.size: int = bits.shape[0]
 
     @staticmethod
-    def of(seed: int, stream: str, size: int) -> "Key":
-        """The key of environments 0 to `size - 1`."""
-        return Key(_bits([derive(seed, stream, index) for index in range(size)]))
+    def of(seed: int, stream: str, envs: int | range) -> "Key":
+        """The key of these environments, or of the first so many."""
+        numbers = range(envs) if isinstance(envs, int) else envs
+        return Key(_bits([derive(seed, stream, index) for index in numbers]))
 
     def fold(self, counter: tf.Tensor | int) -> "Key":
         """An unrelated key for each value of a counter, which is one number or [size]."""

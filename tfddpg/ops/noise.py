@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfddpg.core.seeding import Distribution, Draws
+from tfddpg.core.seeding import Distribution, Draws, share
 from tfddpg.ops.arrays import Array, ops_for
 
 
@@ -29,7 +29,7 @@ class Noise:
             return self._draws.at(tick, envs)
         from tfddpg.ops.keys import Key  # the ported OUNoise needs no TensorFlow
 
-        key = Key.of(self._seed, self._stream, envs).fold(tick)
+        key = Key.of(self._seed, self._stream, share.rows(envs)).fold(tick)
         bounds = (-1.0, 1.0) if self._distribution == "uniform" else ()
         return getattr(key, self._distribution)([self._size], *bounds)
 

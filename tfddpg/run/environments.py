@@ -49,12 +49,21 @@ def training_envs(
 ) -> tuple[list[Made], Workers | None]:
     """The environments in this process, and the subprocesses that step others in their place."""
     first = maker.first(config)
+    if config.workers:
+        _check_sharing("workers", maker, config)
+        mention({"subprocesses": "workers step the environments"}, config, explicit)
+        return [first], None
     if tensor_form(first):
         names = "subprocesses", "restore_env", "eval_in_place", "eval_num_envs"
         mention(dict.fromkeys(names, "the environment is written in TensorFlow"), config, explicit)
         return [first], None
     if config.subprocesses:
-        _check_subprocesses(maker, config)
+        _check_sharing("subprocesses", maker, config)
+        if isinstance(first.unwrapped, GymView | ZooView | GameView):
+            raise InputError(
+                "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, "
+                "and take off its wrappers so that it compiles."
+            )
         make = partial(maker.source.make, config.env_kwargs, config.max_episode_steps)
         sizes = config.num_envs, config.subprocesses
         workers = Workers(make, spec_of(first), *sizes, config.needs(spec_of(first)))
@@ -65,21 +74,16 @@ def training_envs(
     return envs, None
 
 
-def _check_subprocesses(maker: Maker, config: RunSettings) -> None:
-    if config.subprocesses > config.num_envs:
+def _check_sharing(name: str, maker: Maker, config: RunSettings) -> None:
+    if (count := getattr(config, name)) > config.num_envs:
         raise InputError(
-            f"subprocesses={config.subprocesses} needs at least that many environments, but "
-            f"num_envs is {config.num_envs}. Raise --num-envs, or lower subprocesses."
+            f"{name}={count} needs at least that many environments, but num_envs is "
+            f"{config.num_envs}. Raise --num-envs, or lower {name}."
         )
     if maker.source.single or config.eval_in_place:
         raise InputError(
-            "Each subprocess makes environments of its own, so it needs an id or a function, and "
-            "eval_in_place off. For one environment that exists already, leave subprocesses at 0."
-        )
-    if isinstance(maker.first(config).unwrapped, GymView | ZooView | GameView):
-        raise InputError(
-            "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, and "
-            "take off its wrappers so that it compiles."
+            f"Each of the {name} makes environments of its own, so it needs an id or a function, "
+            f"and eval_in_place off. For one environment that exists already, leave {name} at 0."
         )
 
 
@@ -107,9 +111,9 @@ def evaluation_envs(
             "eval_in_place is for when only one environment can exist, so it cannot be combined "
             "with eval_env or with num_envs above 1. Leave one of them out."
         )
-    another = partial(maker.another, config)
+    another, elsewhere = partial(maker.another, config), config.subprocesses or config.workers
     if config.eval_env is None:
-        env = first if config.eval_in_place or config.subprocesses else another()
+        env = first if config.eval_in_place or elsewhere else another()
     elif given is None and not is_registered(config.eval_env):
         raise InputError(
             f"This run evaluates on your own code ({config.eval_env}), which tfddpg runs only when "
@@ -124,7 +128,7 @@ def evaluation_envs(
             f"The evaluation environment needs the spaces of the training one ({spec_of(first)}), "
             f"but has {spec_of(env)}."
         )
-    in_use = not config.subprocesses and not tensor_form(first)
+    in_use = not elsewhere and not tensor_form(first)
     if env.unwrapped is first.unwrapped and config.num_envs > 1 and in_use:
         raise InputError("With num_envs above 1, evaluation needs an environment of its own.")
     count = 1 if tensor_form(env) else min(config.eval_num_envs, config.eval_episodes)

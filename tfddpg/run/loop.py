@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfddpg.core.errors import RunError
-from tfddpg.core.interfaces import Agent, Env, Exhibitor, Stateful
+from tfddpg.core.interfaces import Agent, Exhibitor, Stateful
 from tfddpg.core.records import State
 from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import tensor_form
 from tfddpg.run.clips import Clips
 from tfddpg.run.collector import Collector
+from tfddpg.run.collectors import local_collector
 from tfddpg.run.episodes import Episode, Episodes
 from tfddpg.run.evaluation import Evaluation, Evaluator
 from tfddpg.run.exhibits import evaluation_points, show
 from tfddpg.run.plan import Plan
 from tfddpg.run.progress_bar import ProgressBar
+from tfddpg.run.remote.collector import RemoteCollector
+from tfddpg.run.remote.crew import Crew
 from tfddpg.run.signals import StopRequest
 from tfddpg.run.trained import TrainedAgent
 from tfddpg.storage.log import Log
@@ -53,32 +55,22 @@ def is_finished(plan: Plan) -> bool:
     return evaluated or not plan.eval_envs or "steps" in plan.changes
 
 
-def _make_collector(plan: Plan, agent: Agent, episodes: Episodes) -> tuple[Env, Collector]:
-    config, replays = plan.config, plan.config.restore_env == "replay"
-    needs = config.needs(plan.spec)
-    if (form := tensor_form(plan.envs[0])) is None:
-        envs = plan.workers or plan.envs
-        env = GymBatch(envs, config.seed, needs=needs, replay=replays)
-        return env, Collector(env, agent.policy, episodes.watch, replays=replays)
-    from tfddpg.envs.tensor_batch import TensorBatch
-    from tfddpg.run.graph_collector import GraphCollector
-
-    batch = TensorBatch(form[0], config.num_envs, form[1], config.seed, needs=needs)
-    if agent.joins_graph:
-        return batch, GraphCollector(batch, agent, episodes)
-    return batch, Collector(batch, agent.policy, episodes.watch)
-
-
 class Loop:
     """Collects, learns, logs, evaluates and saves, in whole iterations."""
 
-    def __init__(self, plan: Plan, agent: Agent, stop: StopRequest) -> None:
+    def __init__(self, plan: Plan, agent: Agent, stop: StopRequest, crew: Crew | None) -> None:
         self._plan, self._agent, self._stop = plan, agent, stop
         self._config = config = plan.config
         self._log = Log(plan.writer.folder.path / LOG)
         self._teams = config.team_of(plan.spec)
         self._episodes = Episodes(config.num_envs, config.log_info, self._log, self._teams)
-        env, self._collector = _make_collector(plan, agent, self._episodes)
+        self._collector: Collector | RemoteCollector
+        if crew:
+            env, self._collector = None, RemoteCollector(crew, agent.policy, self._episodes)
+        else:
+            env, self._collector = local_collector(
+                plan.workers or plan.envs, range(config.num_envs), config, agent, self._episodes
+            )
         self.trained = TrainedAgent(agent.policy, plan.identity, config, plan.writer.folder.path, 0)
 
         self._evaluator = None

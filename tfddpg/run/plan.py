@@ -40,8 +40,9 @@ class Plan:
     config: AlgorithmConfig
     spec: EnvSpec
     writer: RunWriter
-    envs: list[Made]  # just one, if `workers` or a graph hold the batch
+    envs: list[Made]  # just one, if other processes or a graph hold the batch
     workers: Workers | None
+    source: EnvSource
     eval_envs: list[Made]  # `envs[0]` itself where there can be only one
     opponents: Opponents | None
     clip_env: Made | None
@@ -127,10 +128,10 @@ def make_plan(
     envs, workers = training_envs(maker, config, explicit, stack)
     evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
     opponents, filmed = None, clip_env(maker, config)
-    if evaluation and (names := config.opponent(spec)) is not None:
+    if evaluation and (rivals := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
         opponents = Opponents(
-            names, Setting(evaluation[0], config.team_of(spec), config.seed, typed)
+            rivals, Setting(evaluation[0], config.team_of(spec), config.seed, typed)
         )
     mention_idle(config, spec, explicit)
     if writer is None:
@@ -152,6 +153,7 @@ def make_plan(
         writer,
         envs,
         workers,
+        maker.source,
         evaluation,
         opponents,
         filmed,

@@ -65,7 +65,8 @@ def new_settings(
 ) -> C:
     """Defaults, then the preset for images, then the task's, then what the user asked for.
 
-    If there is a `single` environment, it plays the whole of a preset's rollout alone.
+    If there is a `single` environment, it plays the whole of a preset's rollout alone. Workers get
+    at least one each.
     """
     plain = kind.layered(explicit)
     plain.check_players(spec, env_name)
@@ -79,6 +80,8 @@ def new_settings(
             "num_envs"
         )
     config = kind.layered(preset, explicit)
+    if config.workers > config.num_envs and not single:
+        preset["num_envs"] = config.workers
     if _image_counts(spec, config)[0]:
         return kind.layered(kind.image_preset, preset, explicit)
     return config

@@ -4,18 +4,24 @@ import os
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from shutil import which
 from typing import Any
 
 from tfddpg.algorithms.registry import make_agent
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, notice, say
+from tfddpg.core.interfaces import Agent
 from tfddpg.envs.source import EnvLike
+from tfddpg.envs.watchdog import watched
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.run.loop import Callback, Loop, is_finished
 from tfddpg.run.models import take_models
 from tfddpg.run.plan import Plan, make_plan
+from tfddpg.run.remote.cluster import connected
+from tfddpg.run.remote.crew import Crew
+from tfddpg.run.remote.orders import Orders
 from tfddpg.run.settings import ConfigLike, explicit_settings, mention_changes
 from tfddpg.run.signals import StopRequest
 from tfddpg.run.trained import TrainedAgent, from_checkpoint
@@ -66,6 +72,8 @@ def train(
     explicit, models = take_models(explicit, models)
     with ExitStack() as stack:
         plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack)
+        if ray_address and not plan.config.workers:
+            raise InputError("--ray-address is for --workers or --seeds. Give one of those too.")
         if plan.resume and is_finished(plan):
             notice(
                 f"{plan.writer.folder.path} has already done {plan.resume.manifest.time_step:,} "
@@ -73,17 +81,37 @@ def train(
             )
             return from_checkpoint(plan.resume, models, plan.config.device)
         _announce(plan)
+        ray = None
+        if plan.config.workers:
+            ray = stack.enter_context(connected(ray_address, plan.config.workers))
         from tfddpg.ops.devices import on_device, tuned  # TensorFlow loads only now
 
         stack.enter_context(tuned(plan.config.threads, plan.config.deterministic_ops))
         stack.enter_context(on_device(plan.config.device))
+        _name_the_device(plan.config)
         agent = make_agent(algorithm, plan.spec, plan.config)
-        with StopRequest() as stop:
-            loop = Loop(plan, agent, stop)
+        crew = ray and stack.enter_context(closing(_crew(ray, plan, agent)))
+        with StopRequest() as stop, watched(plan.config.step_timeout):
+            loop = Loop(plan, agent, stop, crew)
             loop.run(callbacks)
         _conclude(plan, loop)
     stop.honour()
     return loop.trained
+
+
+def _crew(ray: Any, plan: Plan, agent: Agent) -> Crew:
+    config, algorithm = plan.config, plan.identity.algorithm
+    task = algorithm, plan.source.given, config.to_json(), config.models, plan.spec, os.getcwd()
+    return Crew(ray, Orders(*task), agent.rollout_length, agent.joins_graph)
+
+
+def _name_the_device(config: AlgorithmConfig) -> None:
+    from tfddpg.ops.devices import device_name, on_gpu
+
+    if config.mixed_precision and not on_gpu():
+        notice("mixed_precision has no effect here: this runs on the CPU.")
+    if config.progress:
+        say(f"Device: {device_name()}", sys.stdout)
 
 
 def _command(program: str) -> str:

@@ -94,27 +94,20 @@ class Table:
         """Add the rows of one step."""
         infos = _infos(step, len(self._spec.players))
         for group in self._spec.groups:
-            view, after, places = (
-                turn.scene.views[group.name],
-                step.final.views[group.name],
-                self._spec.places[group.name],
-            )
-            reward = step.reward[group.name]
-            for at in map(
-                tuple, np.argwhere(turn.wanted[:, places] & (view.acting | (reward != 0)))
-            ):
+            view, after = turn.scene.views[group.name], step.final.views[group.name]
+            reward, places = step.reward[group.name], self._spec.places[group.name]
+            has_row = turn.wanted[:, places] & (view.acting | (reward != 0))
+            for at in map(tuple, np.argwhere(has_row)):
                 env, place = at
                 ended = step.terminated[env] or not after.alive[at]
+                cut = step.truncated[env] or not (after.acting[at] or self._spec.turns)
                 row = {
                     "episode": int(turn.episodes[env]),
                     "step": turn.tick,
                     "agent": as_cell(group.players[place]),
                     "reward": reward[at],
                     "terminated": int(ended),
-                    "truncated": int(
-                        not ended
-                        and (step.truncated[env] or not (after.acting[at] or self._spec.turns))
-                    ),
+                    "truncated": int(cut and not ended),
                 }
                 own = zip(
                     self._names[group.name], (view.observation, actions[group.name]), strict=True

@@ -110,9 +110,9 @@ def _events(path: Path) -> Iterator[Event]:
     """Those of a file, up to one that is cut short. TensorBoard's own reader loads TensorFlow."""
     with path.open("rb") as file:
         left = path.stat().st_size
-        while (left := left - 16) >= 0 and (
-            size := int.from_bytes(file.read(12)[:8], "little")
-        ) <= left:
+        while (left := left - 16) >= 0:  # a length and two checksums surround each record
+            if (size := int.from_bytes(file.read(12)[:8], "little")) > left:
+                return
             try:
                 yield Event.FromString(file.read(size + 4)[:size])
             except DecodeError:
@@ -127,13 +127,10 @@ def read_curves(folder: Path, tags: Collection[str]) -> dict[str, np.ndarray]:
     for path in sorted(folder.glob(_FILES)):
         last = None
         for event in _events(path):
-            seconds, last = (
-                seconds + max(0, event.wall_time - (last or event.wall_time)),
-                event.wall_time,
-            )
+            seconds += max(0, event.wall_time - (last or event.wall_time))
+            last = event.wall_time
             for value in event.summary.value:
                 if value.tag in tags:
-                    points.setdefault(value.tag, []).append(
-                        (event.step, seconds, value.simple_value)
-                    )
+                    point = event.step, seconds, value.simple_value
+                    points.setdefault(value.tag, []).append(point)
     return {tag: np.array(own).T for tag, own in points.items()}

@@ -20,6 +20,7 @@ from tfddpg.nn.team_inputs import ACTING, ALIVE, CORRECTION
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested, compiled_alone
+from tfddpg.ops.devices import stays_outside_loops
 from tfddpg.ops.keys import key
 from tfddpg.ops.losses import explained_variance, standardised
 from tfddpg.ops.returns import advantages
@@ -38,7 +39,7 @@ class MAPPOAgent:
         self.policy, self._config = policy, config
         self.learner = MAPPOLearner(policy, config)
         self.rollout_length = config.n_steps
-        self._apart = policy.convolves or self.learner.senses.convolves
+        self._apart = stays_outside_loops(policy.convolves or self.learner.senses.convolves)
         self.joins_graph = not policy.layout.images and not self._apart
         self.pace = Pace()
         self._critic_states = {

@@ -24,6 +24,7 @@ from tfddpg.nn.weights import Saved, Tensors, counter
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested
+from tfddpg.ops.devices import stays_outside_loops
 from tfddpg.ops.keys import key
 from tfddpg.ops.loops import repeat
 from tfddpg.ops.schedules import factor_at
@@ -52,7 +53,8 @@ class MuZeroAgent:
             MuZeroLearner(policy, config, target),
         )
         self.rollout_length = config.train_freq
-        self.joins_graph = not (grow or policy.layout.images or policy.model.convolves)
+        apart = stays_outside_loops(policy.model.convolves)
+        self.joins_graph = not (grow or policy.layout.images or apart)
         columns = {"reward": Column((), "float32")}
         for side in _SIDES:
             columns |= prefixed(side, policy.layout.columns)

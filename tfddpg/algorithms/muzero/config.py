@@ -179,7 +179,7 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
             names = (
                 "net_arch activation layer_norm state_size conv_layers conv_padding features_dim"
             )
-            idle |= dict.fromkeys(names.split(), "the models are your own")
+            idle |= dict.fromkeys([*names.split(), "mixed_precision"], "the models are your own")
         if self.search == "naive":
             names = "temperature temperature_schedule"
             idle |= dict.fromkeys(names.split(), "naive search explores by epsilon alone")

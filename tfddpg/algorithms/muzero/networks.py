@@ -111,7 +111,8 @@ class ResidualModel(_BuiltIn):
         super().__init__(layout.options, config)
         ((self._key, self._image),) = layout.images.items()
         channels, *sides = layout.columns[self._key].shape
-        blocks, scope = (config.filters, config.residual_blocks), self._scope
+        blocks = config.filters, config.residual_blocks, config.mixed_precision
+        scope = self._scope
         self._representation = Residual(scope / "representation", (*sides, channels), *blocks)
         self._dynamics = Residual(scope / "dynamics", self._representation.shape, *blocks)
         size = self._representation.size

@@ -8,6 +8,7 @@ from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.algorithms.muzero.keras_model import KerasModel
 from tfddpg.algorithms.muzero.networks import DenseModel, Model, ResidualModel
 from tfddpg.core.records import Actions, Decision, Scene, State, View, prefixed
+from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
@@ -74,7 +75,9 @@ class SearchPolicy:
 
     def _act(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> Decision:
         config, (size, actions) = self._config, inputs[LEGAL].shape
-        key = None if mode == "greedy" else Key.of(config.seed, "search", size).fold(tick)
+        key = (
+            None if mode == "greedy" else Key.of(config.seed, "search", share.rows(size)).fold(tick)
+        )
         factor = factor_at(config.temperature_schedule, tick * size, config.steps)
         found = self.search(inputs, key, config.temperature * (factor if mode == "train" else 1.0))
         action, policy, epsilon = found.action, found.policy, config.epsilon

@@ -18,6 +18,7 @@ from tfddpg.data.rollout import Minibatches, as_rows, as_sequences, last_valid
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested, compiled_alone
+from tfddpg.ops.devices import stays_outside_loops
 from tfddpg.ops.keys import key
 from tfddpg.ops.losses import explained_variance
 from tfddpg.ops.normalisers import RewardScale
@@ -38,7 +39,8 @@ class PPOAgent:
         self.policy, self._config = policy, config
         self.learner = PPOLearner(policy, config)
         self.rollout_length = config.n_steps
-        self.joins_graph = not policy.layout.images and not policy.encoder.convolves
+        self._apart = stays_outside_loops(policy.encoder.convolves)
+        self.joins_graph = not policy.layout.images and not self._apart
         self.pace = Pace()
         self._progress = {"rollouts": self.pace.rollouts}
         self._reward_scale = self._critic_state = None
@@ -51,7 +53,6 @@ class PPOAgent:
         self._meter = Meter([*PPOLearner.tags, *_ROLLOUT_TAGS])
         self._sequences = config.rollout_size // config.steps_per_sequence
         self._per_batch = min(self._sequences, config.batch_size // config.steps_per_sequence)
-        self._apart = policy.encoder.convolves
         self._learn = Nested(self.learn_in_graph, "learn", jit=not self._apart)
         self._value = Nested(self._value_graph, "value")
 

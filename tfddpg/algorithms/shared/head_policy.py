@@ -18,7 +18,11 @@ from tfddpg.nn.weights import Saved, Tensors, Variables
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
+from tfddpg.ops.devices import on_gpu
 from tfddpg.ops.normalisers import Moments
+
+#: Products in one step up to which NumPy acts even beside a GPU. It is an estimate, not measured.
+MOST_HOST_WORK = 2**22
 
 
 class HeadPolicy(ABC):
@@ -54,7 +58,9 @@ class HeadPolicy(ABC):
             *["state"] * bool(gru),
         ]
         self._compiled = Compiled(self._forward_columns, "policy")
-        self._host = HostMLP(head, self.moments) if encoder.plain and not gru else None
+        work = settings.num_envs * sum(v.shape.num_elements() for v in self.saved.named.values())
+        in_numpy = encoder.plain and not gru and not (on_gpu() and work > MOST_HOST_WORK)
+        self._host = HostMLP(head, self.moments) if in_numpy else None
         self.refresh()
 
     def normalise(self, inputs: Tensors) -> Tensors:

@@ -1,6 +1,7 @@
 """The agent around an off-policy learner: replay, normalisers, and when to update."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from tfddpg.ops.arrays import ops_for
 from tfddpg.ops.augment import random_shift
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
+from tfddpg.ops.devices import on_gpu, stays_outside_loops
 from tfddpg.ops.keys import key
 from tfddpg.ops.loops import repeat
 from tfddpg.ops.normalisers import CLIP, RewardScale
@@ -65,7 +67,9 @@ class OffPolicyAgent:
         columns = transition_columns(policy.layout.columns, action, len(spec.players) * spec.team)
         shape = {"envs": config.num_envs, "n_steps": config.n_steps}
         self.replay: HostReplay | DeviceReplay
-        self.joins_graph = not (grow or policy.layout.images or policy.convolves)
+        self.joins_graph = not (
+            grow or policy.layout.images or stays_outside_loops(policy.convolves)
+        )
         if self.joins_graph:
             self.replay = DeviceReplay(columns, config.rows_needed, **shape)
         else:
@@ -77,7 +81,7 @@ class OffPolicyAgent:
         self._sampled = [*columns, "length", *["number", "weight"] * config.prioritized_replay]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
         self._tracked += ["number"] * config.prioritized_replay
-        self._warm = False
+        self._warm, self._sampler = False, ThreadPoolExecutor(1) if on_gpu() else None
         self._fill = Compiled(partial(self._round_graph, warm=False), "fill")
         self._round = Compiled(partial(self._round_graph, warm=True), "learn")
         self._track = Compiled(self._track_graph, "track")
@@ -192,8 +196,25 @@ class OffPolicyAgent:
             return
         self.store(rows)
         if self.replay.count >= self._config.learning_starts:
+            if self._sampler and not self.priorities:
+                self._update_with_prefetch(self._sampler)
+                return
             for _ in range(self._config.updates_per_round):
                 self.update()
+
+    def _uniform_sample(self, update: int) -> Arrays:
+        assert isinstance(self.replay, HostReplay)
+        rng = generator(self._config.seed, "replay", update)
+        return self.replay.sample(self._config.batch_size, rng)
+
+    def _update_with_prefetch(self, sampler: ThreadPoolExecutor) -> None:
+        """A round in which the host gathers each batch while the device learns from the last."""
+        first = int(self._updates.numpy())
+        end, sample = first + self._config.updates_per_round, self._uniform_sample(first)
+        for following in range(first + 1, end + 1):
+            coming = sampler.submit(self._uniform_sample, following) if following < end else None
+            self.take(self._update(*[sample[name] for name in self._sampled]))
+            sample = coming.result() if coming else sample
 
     def store(self, rows: Arrays) -> None:
         """Add rows to a host replay."""
@@ -211,8 +232,7 @@ class OffPolicyAgent:
             numbers, weight = self._draw(np.array(self.replay.count))
             sample = self.replay.gather(numbers) | {"number": numbers, "weight": weight}
         else:
-            rng = generator(self._config.seed, "replay", int(self._updates.numpy()))
-            sample = self.replay.sample(self._config.batch_size, rng)
+            sample = self._uniform_sample(int(self._updates.numpy()))
         self.take(self._update(*[sample[name] for name in self._sampled]))
 
     def take(self, report: Sequence[np.ndarray]) -> None:

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -72,7 +71,7 @@ class FictitiousSelfPlayManager(PolicyMappingManager):
         wolf_fn: Callable[[float], float] | None = None,
     ) -> None:
         count = num_subpolicies
-        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"num_subpolicies should be 1 or more, but is {brief(count)}.")
         self.agent_force_mapping_fn, self.num_subpolicies = agent_force_mapping_fn, int(count)
         self.subpolicy_priority_fn, self.wolf_fn = subpolicy_priority_fn, wolf_fn
@@ -103,7 +102,7 @@ class FictitiousSelfPlayManager(PolicyMappingManager):
             self._selected = episode, self.policy_selection()
         selection, force = self._selected[1], self.force_of(agent_id)
         number = selection.get(force) if isinstance(selection, Mapping) else None
-        if not isinstance(number, Integral) or not 0 <= number < self.num_subpolicies:
+        if not isinstance(number, int | np.integer) or not 0 <= number < self.num_subpolicies:
             raise InputError(
                 'policy_selection() should give {"blufor": i, "redfor": j} with numbers below '
                 f"{self.num_subpolicies}, but gave {brief(selection)}."
@@ -148,10 +147,8 @@ class FictitiousSelfPlayManager(PolicyMappingManager):
         return {"mean_returns": self.mean_returns.tolist(), "priority": self.priority.tolist()}
 
     def set_state(self, state: Any) -> None:
-        self.mean_returns, self.priority = (
-            np.array(state["mean_returns"]),
-            np.array(state["priority"]),
-        )
+        self.mean_returns = np.array(state["mean_returns"])
+        self.priority = np.array(state["priority"])
 
 
 class SelfPlayManager(FictitiousSelfPlayManager):

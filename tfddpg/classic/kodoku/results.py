@@ -8,7 +8,7 @@ import numpy as np
 
 from tfddpg.classic.kodoku.managers import RewardList
 
-_STATISTICS = {"mean": np.mean, "min": np.min, "max": np.max}
+_STATISTICS: dict[str, Any] = {"mean": np.mean, "min": np.min, "max": np.max}
 
 
 def summary(rewards: RewardList, lengths: Sequence[int]) -> dict[str, Any]:

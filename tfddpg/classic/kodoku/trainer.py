@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,14 +68,14 @@ class KODOKUTrainer:
     ) -> None:
         settings, self._derived = read_train_config(train_config, ray_config)
         self.log_dir, self.policy_mapping_manager = Path(log_dir), policy_mapping_manager
-        self._new_env = lambda: Bridge(env_class, env_config_fn)
+        self._new_env = partial(Bridge, env_class, env_config_fn)
         first = self._new_env()
         spec, name = Team(first).spec, first.metadata["name"]
         self._roster = Roster(first, spec, policy_mapping_manager)
         decided = self._roster.settings() | {"learner": "ppo"}
         for key in decided.keys() & settings.keys():
             raise InputError(f"The trainer sets {key} itself. To choose it, use tfddpg.train.")
-        self.config = config = SelfPlayConfig(**{"steps": _ENDLESS} | settings | decided)
+        self.config = config = SelfPlayConfig.layered({"steps": _ENDLESS}, settings, decided)
         config.check_learners(spec, name)
         self._envs = [first, *(self._new_env() for _ in range(config.num_envs - 1))]
         self._identity = Identity(

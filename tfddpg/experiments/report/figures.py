@@ -69,13 +69,13 @@ class Figures:
     def cautions(self) -> Iterator[str]:
         """What a reader must know before believing the rest."""
         if self._tag == "reward":
-            yield "Some runs have no evaluation, so all are scored by training returns, which explore."
+            yield "Some runs have no evaluation, so all are scored by their training returns."
         for group in self.groups:
             seeds, name = [run.seed for run in group.runs], group.name
             if len(seeds) < ENOUGH:
-                yield f"{name} has {len(seeds)} of the {ENOUGH} seeds that a verdict needs: too few seeds to tell."
+                yield f"{name} has too few seeds to tell: {len(seeds)} of the {ENOUGH} needed."
             if len(set(seeds)) < len(seeds):
-                yield f"{name} has a seed twice, and its intervals are too narrow if those runs are copies."
+                yield f"{name} has a seed twice. If those are copies, its intervals are too narrow."
             if unfinished := sum(not run.finished for run in group.runs):
                 yield f"{name} has {unfinished} unfinished, scored as far as they have come."
             if mixed := differing(group.runs):
@@ -122,11 +122,8 @@ def _named(name: str, estimate: Estimate) -> Row:
 
 
 def _values(group: Group, name: str) -> Any:
-    own = list(
-        {
-            json.dumps(r.settings[name]): r.settings[name] for r in group.runs if name in r.settings
-        }.values()
-    )
+    values = [run.settings[name] for run in group.runs if name in run.settings]
+    own = list({json.dumps(value): value for value in values}.values())
     if len(own) == 1 and type(own[0]) in (int, float, str):
         return own[0]
     return " or ".join(map(json.dumps, own)) or None

@@ -34,7 +34,7 @@ th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; border-bottom: 1px s
 .number { text-align: right; font-variant-numeric: tabular-nums }
 .key { margin-right: 1.5rem; display: inline-block }
 .key i { display: inline-block; width: 1.6rem; vertical-align: middle; margin-right: .4rem }
-.caution { background: #fff6dd; border-left: 4px solid #e69f00; padding: .3rem .8rem; margin: .3rem 0 }
+.caution { background: #fff6dd; border-left: 4px solid #e69f00; padding: .3rem .8rem }
 </style>
 <h1>tfddpg report</h1>
 <p>A run's score is its last point. A group's is the interquartile mean over its seeds: the mean
@@ -94,9 +94,8 @@ def _section(figures: Figures) -> list[str]:
     tables, keys = figures.tables(), []
     for number, group in enumerate(figures.groups):
         colour, _, dash = _style(number)
-        keys.append(
-            f'<span class="key"><i style="border-top: 3px {dash} {colour}"></i>{escape(group.name)}</span>'
-        )
+        line = f'<i style="border-top: 3px {dash} {colour}"></i>'
+        keys.append(f'<span class="key">{line}{escape(group.name)}</span>')
     plots = (_plot(own, axis, figures.measure) for axis, own in figures.curves.items())
     parts = [f"<h2>{escape(figures.env)}</h2>"]
     parts += [f'<p class="caution">{escape(text)}</p>' for text in figures.cautions()]

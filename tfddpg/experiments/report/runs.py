@@ -16,7 +16,7 @@ from tfddpg.storage.run_folder import LOG, RunFolder
 _BESIDE_THE_POINT = {
     *("seed", "progress", "log_every", "log_info", "video_every", "seconds_per_frame"),
     *("checkpoint_every", "checkpoint_minutes", "keep_checkpoints", "eval_every", "eval_num_envs"),
-    *("subprocesses", "threads", "restore_env", "worker_timeout"),
+    *("subprocesses", "threads", "restore_env", "workers", "step_timeout"),
 }
 MEASURES = {
     "eval/rating": "rating",
@@ -63,14 +63,8 @@ def _read(path: Path) -> Run:
         for name, value in config.env_kwargs.items()
         if f"{name}=" not in manifest.env_make_up
     )
-    return Run(
-        path,
-        env,
-        config.seed,
-        settings,
-        manifest.time_step >= config.steps,
-        read_curves(path / LOG, tags),
-    )
+    finished = manifest.time_step >= config.steps
+    return Run(path, env, config.seed, settings, finished, read_curves(path / LOG, tags))
 
 
 def find(places: Iterable[str]) -> list[Run]:
@@ -125,7 +119,8 @@ def grouped(places: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[s
         for env in envs:
             by_env.setdefault(env, []).append(Group(name, runs))
     taken = {run.path.resolve() for own in by_env.values() for group in own for run in group.runs}
-    rest, alike = [run for run in find(places) if run.path.resolve() not in taken], {}
+    rest = [run for run in find(places) if run.path.resolve() not in taken]
+    alike: dict[tuple[str, str], list[Run]] = {}
     for run in rest:
         alike.setdefault((run.env, json.dumps(run.settings)), []).append(run)
     for (env, _), runs in alike.items():

@@ -61,28 +61,9 @@ def export(
     for path in (target, _beside(target)):
         require_new(path)
     require_installed(f"--format {format}", *packages)
-    is_league, spec = (
-        stored.manifest.algorithm == "selfplay",
-        EnvSpec.from_json(stored.manifest.spaces),
-    )
-    if is_league and policy in (MIXTURE, AVERAGE):
-        raise InputError(
-            f"The {policy} is a draw among snapshots, not one network. Export each by its name: "
-            "`tfddpg inspect` lists them with their shares."
-        )
-    if (
-        policy is not None
-        and not is_league
-        and (spec.turns or policy not in spec.players * spec.team)
-    ):
-        agents = (
-            f"its agents are {listed(spec.players)}"
-            if spec.team and not spec.turns
-            else "it has one"
-        )
-        raise InputError(
-            f"This run has no policy {brief(policy)}: {agents}.{suggestion(policy, spec.players)}"
-        )
+    is_league = stored.manifest.algorithm == "selfplay"
+    if policy is not None:
+        _check_choice(policy, EnvSpec.from_json(stored.manifest.spaces), is_league)
     agent = from_checkpoint(
         stored, take_models({}, models)[1], "cpu", policy=policy if is_league else None
     )
@@ -104,6 +85,20 @@ def export(
         for written in Path(scratch).iterdir():
             written.rename(target.parent / written.name)
     return facts
+
+
+def _check_choice(policy: str, spec: EnvSpec, is_league: bool) -> None:
+    if is_league and policy in (MIXTURE, AVERAGE):
+        raise InputError(
+            f"The {policy} is a draw among snapshots, not one network. Export each by its name: "
+            "`tfddpg inspect` lists them with their shares."
+        )
+    agents = spec.players if spec.team and not spec.turns else []
+    if not is_league and policy not in agents:
+        has = f"its agents are {listed(agents)}" if agents else "it has one"
+        raise InputError(
+            f"This run has no policy {brief(policy)}: {has}.{suggestion(policy, agents)}"
+        )
 
 
 def _beside(path: Path) -> Path:

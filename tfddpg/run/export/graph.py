@@ -134,9 +134,8 @@ class Graph:
                 "probabilities": decision.record["policy"],
                 "value": decision.record["value"],
             }
-        return decision, policy.distribution(inputs, memory) if hasattr(
-            policy, "distribution"
-        ) else {}
+        stochastic = hasattr(policy, "distribution")
+        return decision, policy.distribution(inputs, memory) if stochastic else {}
 
     def describe(self, outputs: Tensors) -> dict[str, Any]:
         """What the JSON file says of the tensors."""

@@ -51,7 +51,7 @@ def parts_of(agent: TrainedAgent) -> list[Part]:
 
 def _of_team(team: TeamPolicy, algorithm: str, config: Any, agents: list[list[str]]) -> list[Part]:
     """Each player as a team of its own, unless its actor must be told which one it is."""
-    parts, whole = [], team.saved.named
+    parts, whole = list[Part](), team.saved.named
     for group in team.spec.groups:
         told = config.identify_agents and config.is_shared(group)
         for place, player in enumerate(group.players):

@@ -11,8 +11,8 @@ from tfddpg.core.errors import InputError, brief
 from tfddpg.envs.references import require_installed
 
 #: Ray reads these when it is imported. The last makes a local one bind to loopback alone.
-_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
-_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def connected(address: str | None, cpus: int = 1) -> Iterator[Any]:
         address: That of a cluster's head. None starts a Ray of this many `cpus`, on loopback.
     """
     require_installed("Ray", "ray")
-    os.environ |= _PRIVATE | ({} if address else _LOCAL)
+    os.environ |= PRIVATE | ({} if address else LOCAL)
     import ray
 
     if ray.is_initialized():
@@ -33,7 +33,7 @@ def connected(address: str | None, cpus: int = 1) -> Iterator[Any]:
     if address is None:
         options = {"address": "local", "num_cpus": cpus, "num_gpus": 0, "include_dashboard": False}
         options |= {"_node_ip_address": "127.0.0.1", "object_store_memory": 256 << 20}
-    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    paths = [str(Path(__file__).parents[3]), *filter(None, [os.environ.get("PYTHONPATH")])]
     try:
         ray.init(
             **options,

@@ -1,0 +1,57 @@
+"""`returns.py` for self-play: games won on the battlefield, and exploitability in small games.
+
+Each result is kept under --dir, so an interrupted benchmark goes on; delete it to measure anew.
+"""
+
+import argparse
+from pathlib import Path
+
+from seeds import each_seed, spread
+
+_GAMES = "--episodes 400 --opponent"
+_PLAIN = "--set pool_size=0"
+
+#: The arguments of `tfddpg train`, and those of each `tfddpg eval` that scores it.
+TASKS = {
+    "symmetric": ("selfplay", [f"{_GAMES} random", f"{_GAMES} scripted"]),
+    "asymmetric": (
+        "selfplay --env BattlefieldAsym-v0",
+        [f"{_GAMES} step-0", f"{_GAMES} step-0 --policy step-0"],
+    ),
+    "rock-paper-scissors": ("selfplay --env RockPaperScissors-v0", [""]),
+    "rock-paper-scissors-plain": (f"selfplay --env RockPaperScissors-v0 {_PLAIN}", [""]),
+    "kuhn": ("selfplay --env KuhnPoker-v0", [""]),
+    "kuhn-plain": (f"selfplay --env KuhnPoker-v0 {_PLAIN}", [""]),
+}
+
+
+def _counts(games: dict[str, int]) -> str:
+    return f"{games['wins']}-{games['draws']}-{games['losses']}"
+
+
+def main() -> None:
+    """Run the tasks that were asked for."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", help=f"any of: {', '.join(TASKS)} (default: all)")
+    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
+    options = parser.parse_args()
+    if unknown := set(options.tasks) - TASKS.keys():
+        parser.error(f"there is no task {unknown.pop()}")
+    results = each_seed({name: TASKS[name] for name in options.tasks or TASKS}, options.dir)
+    for name, seeds in results.items():
+        training, scorings = TASKS[name]
+        minutes = max(own[0]["minutes"] for own in seeds)
+        print(f"{training}: {seeds[0][0]['time_step']:,} steps, {minutes:.1f} minutes")
+        for scoring, scores in zip(scorings, zip(*seeds, strict=True), strict=True):
+            for member in scores[0].get("exploitability", ()):
+                values = [score["exploitability"][member] for score in scores]
+                print(f"  exploitability of {member}: {spread(values)}")
+            if scoring:
+                print(f"  {scoring}: {', '.join(map(_counts, scores))}")
+                for side in scores[0]["by_seat"]:
+                    own = [_counts(score["by_seat"][side]) for score in scores]
+                    print(f"    as {side}: {', '.join(own)}")
+
+
+if __name__ == "__main__":
+    main()

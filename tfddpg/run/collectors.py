@@ -1,0 +1,33 @@
+"""Choosing the collector that suits the environments of this process."""
+
+from collections.abc import Sequence
+
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.interfaces import Agent, Env
+from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.source import Made, tensor_form
+from tfddpg.envs.workers import Workers
+from tfddpg.run.collector import Collector
+from tfddpg.run.episodes import Episodes
+
+
+def local_collector(
+    envs: Sequence[Made] | Workers,
+    numbers: range,
+    config: AlgorithmConfig,
+    agent: Agent,
+    episodes: Episodes,
+) -> tuple[Env, Collector]:
+    """The batch and its collector. `numbers` are the places of these among the run's."""
+    replays, needs = config.restore_env == "replay", config.needs(agent.policy.spec)
+    if isinstance(envs, Workers) or (form := tensor_form(envs[0])) is None:
+        env = GymBatch(envs, config.seed, needs=needs, replay=replays, first=numbers.start)
+        return env, Collector(env, agent.policy, episodes.watch, replays=replays)
+    from tfddpg.envs.tensor_batch import TensorBatch
+    from tfddpg.run.graph_collector import GraphCollector
+
+    rules, limit = form
+    batch = TensorBatch(rules, len(numbers), limit, config.seed, needs=needs, first=numbers.start)
+    if agent.joins_graph:
+        return batch, GraphCollector(batch, agent, episodes)
+    return batch, Collector(batch, agent.policy, episodes.watch)

@@ -1,0 +1,77 @@
+"""The workers' rollouts as one. Its state is that of a local collector, so either resumes it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.interfaces import Agent, Policy
+from tfddpg.core.records import State, Trajectory, prefixed, under
+from tfddpg.envs.journal import arrays_of
+from tfddpg.run.episodes import Episodes
+from tfddpg.run.remote.crew import Crew
+from tfddpg.run.remote.orders import Reply
+
+
+def _joined(parts: Sequence[Any], axis: int) -> Any:
+    """Arrays, or dicts of them, side by side."""
+    if isinstance(parts[0], dict):
+        return {name: _joined([part[name] for part in parts], axis) for name in parts[0]}
+    return np.concatenate(parts, axis)
+
+
+def _part(state: State, envs: range) -> State:
+    arrays = {name: x[envs.start : envs.stop] for name, x in state.arrays.items()}
+    if "env/length" in arrays:
+        arrays |= prefixed("env", arrays_of(under("env", state.arrays), envs))
+    return State(arrays, state.meta)
+
+
+class RemoteCollector:
+    """Call `begin` or `restore` first.
+
+    Attributes:
+        restarted: As for `Collector`.
+    """
+
+    def __init__(self, crew: Crew, policy: Policy, episodes: Episodes) -> None:
+        self._crew, self._policy, self._episodes = crew, policy, episodes
+        self._states: list[State] = []
+        self.restarted = np.zeros(crew.shares[-1].stop, bool)
+
+    @property
+    def steps(self) -> int:
+        """Environment steps done."""
+        return int(self._states[0].meta["tick"]) * len(self.restarted) if self._states else 0
+
+    def _ask(self, collect: bool) -> list[Reply]:
+        replies = self._crew.ask(self._policy.state(), collect, self._states or None)
+        self._states = [reply.state for reply in replies]
+        self.restarted = _joined([reply.restarted for reply in replies], 0)
+        for reply in replies:
+            if reply.policy:
+                self._policy.restore(reply.policy)
+        return replies
+
+    def begin(self) -> None:
+        """Start the workers and their first episodes."""
+        self._ask(collect=False)
+
+    def feed(self, agent: Agent) -> None:
+        """One iteration: a rollout by every worker with the present weights, and learning."""
+        replies = self._ask(collect=True)
+        fields = zip(*[reply.trajectory or () for reply in replies], strict=True)
+        trajectory = Trajectory(*[_joined(parts, 1) for parts in fields])
+        self._episodes.forget(self.restarted)
+        ended, extras = trajectory.terminated | trajectory.truncated, [r.extras for r in replies]
+        self._episodes.watch_many(trajectory.reward, ended, _joined(extras, 1), steps=self.steps)
+        agent.learn(trajectory)
+
+    def state(self) -> State:
+        """The episodes in progress, as of the workers' last answers."""
+        return State(_joined([state.arrays for state in self._states], 0), self._states[0].meta)
+
+    def restore(self, state: State) -> None:
+        """Start the workers, each with its share of the episodes in `state`."""
+        self._states = [_part(state, envs) for envs in self._crew.shares]
+        self._ask(collect=False)
