@@ -1,0 +1,72 @@
+import shlex
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from tests.helpers import PROBES
+from tests.probes import Walk
+
+FLAWED = f"{__file__}:Flawed"
+
+
+class Flawed(Walk):
+    def __init__(self, flaw=None):
+        super().__init__()
+        self.flaw, self.kept = flaw, np.zeros(1, np.float32)
+        if flaw == "scale":
+            self.observation_space = spaces.Box(-1e6, 1e6, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=None if self.flaw == "seed" else seed)
+
+    def step(self, action):
+        seen, reward, ended, cut, info = super().step(action)
+        self.kept[:] = seen
+        seen = {"outside": seen * 3, "scale": seen * 1e5, "reuse": self.kept}.get(self.flaw, seen)
+        reward = {"flat": 0.0, "rich": reward * 1e4}.get(self.flaw, reward)
+        if self.flaw == "old":
+            return seen, reward, ended or cut, info
+        flags = {"endless": (False, False), "limit": (cut, False), "flat": (False, cut)}
+        return seen, reward, *flags.get(self.flaw, (ended, cut)), info
+
+
+@pytest.mark.parametrize(
+    ("flaw", "said", "advice"),
+    [
+        ("outside", "leaves its space", ""),
+        ("scale", "has a wild scale", "--set normalize_observations=true"),
+        ("rich", "Rewards have a wild scale", "--set normalize_rewards=true"),
+        ("flat", "Every reward in 3,000 random steps was 0", ""),
+        ("endless", "There is no time limit", "--set max_episode_steps=1000"),
+        ("limit", "ended after 13 steps with terminated=True", ""),
+        ("seed", "The seed is ignored", ""),
+        ("reuse", "gives the same array each time", ""),
+    ],
+)
+def test_each_flaw_is_found_and_no_other(flaw, said, advice, command):
+    status, output, _ = command("check", "--env", FLAWED, "--set", f"env_kwargs.flaw={flaw}")
+    assert status == 0 and said in " ".join(output.split()) and output.count("Warning:") == 1
+    assert f"--set env_kwargs.flaw={flaw} {advice}".strip() + "\n" in output
+
+
+def test_an_old_step_is_an_error(command):
+    status, output, _ = command("check", "--env", FLAWED, "--set", "env_kwargs.flaw=old")
+    assert status == 2 and "split done into terminated and truncated" in " ".join(output.split())
+
+
+@pytest.mark.parametrize(
+    ("env", "algorithms"),
+    [
+        ("Pendulum-v1", "ddpg td3 sac ppo"),
+        ("CartPole-v1", "ppo muzero"),
+        (f"{PROBES}:Doors", "ppo muzero"),
+        ("TFSpread-v0", "maddpg mappo"),
+        ("TFTicTacToe-v0", "muzero selfplay"),
+    ],
+)
+def test_a_sound_environment_gets_a_command_for_each_algorithm_that_fits(env, algorithms, command):
+    status, output, _ = command("check", "--env", env)
+    assert status == 0 and "Nothing that would spoil learning" in output
+    commands = [shlex.split(line) for line in output.splitlines() if line.startswith("  tfddpg")]
+    assert commands == [["tfddpg", "train", name, "--env", env] for name in algorithms.split()]
