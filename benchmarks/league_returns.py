@@ -21,7 +21,6 @@ TASKS = {
     "rock-paper-scissors": ("selfplay --env RockPaperScissors-v0", [""]),
     "rock-paper-scissors-plain": (f"selfplay --env RockPaperScissors-v0 {_PLAIN}", [""]),
     "kuhn": ("selfplay --env KuhnPoker-v0", [""]),
-    "kuhn-plain": (f"selfplay --env KuhnPoker-v0 {_PLAIN}", [""]),
 }
 
 

@@ -59,8 +59,8 @@ def test_an_old_step_is_an_error(command):
     ("env", "algorithms"),
     [
         ("Pendulum-v1", "ddpg td3 sac ppo"),
-        ("CartPole-v1", "ppo muzero"),
-        (f"{PROBES}:Doors", "ppo muzero"),
+        ("CartPole-v1", "sac ppo muzero"),
+        (f"{PROBES}:Doors", "sac ppo muzero"),
         ("TFSpread-v0", "maddpg mappo"),
         ("TFTicTacToe-v0", "muzero selfplay"),
     ],

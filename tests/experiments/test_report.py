@@ -23,7 +23,7 @@ def invented(folder, score, seed=0, **settings):
     untrained_run("ppo", Walk, {"seed": seed} | settings, folder)
     Path(folder, "log").mkdir()
     for number, times in enumerate([{0: 10, 100: 11, 200: 12}, {250: 3612, 400: 3615}]):
-        with Path(folder, "log", f"events.out.tfevents.{number}").open("wb") as file:
+        with Path(folder, "log", f"events.out.tfevents.{number}.tfddpg").open("wb") as file:
             for step, time in times.items():
                 point = {"tag": "eval/mean_return", "simple_value": score * step / 400}
                 event = Event(step=step, wall_time=time, summary={"value": [point]})
@@ -71,7 +71,9 @@ def test_names_and_settings_stay_text(command):
     invented(f"all/{HOSTILE}", 1, eval_env=HOSTILE)
     invented("other", 2)
     group = '@1"><img src>=all'
-    assert command("report", "other", "--group", group, "--out", "p.html", "--csv", "tables")[0] == 0
+    assert (
+        command("report", "other", "--group", group, "--out", "p.html", "--csv", "tables")[0] == 0
+    )
     page = Path("p.html").read_text()
     assert "<img src" not in page and page.count("&lt;img src") >= 4
     assert not re.findall(r'(?:src|href)="(?!data:)', page)

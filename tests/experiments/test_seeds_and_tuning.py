@@ -57,7 +57,7 @@ def test_seeds_train_side_by_side_stop_together_and_each_resumes():
     process = start(*several, "1e7")
     wait_for(lambda: reached("runs/seed3") and reached("runs/seed4"), process)
     process.send_signal(signal.SIGINT)
-    assert "".join(process.communicate()).count("Stopped at step") == 2
+    assert "".join(process.communicate()).count("] tfddpg: saving after") == 2
     assert process.returncode == 130
     steps = max(reached("runs/seed3"), reached("runs/seed4")) + 256
     others = start(*several, steps), start(*common, "--seed", 4, "--dir", "alone", "--steps", steps)

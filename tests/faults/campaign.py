@@ -6,6 +6,7 @@ step, and every failure must be a clear error.
 """
 
 import argparse
+import ctypes
 import hashlib
 import json
 import multiprocessing
@@ -86,6 +87,12 @@ def permit(folder, writing):
         path.chmod((0o555 if path.is_dir() else 0o444) | 0o200 * writing)
 
 
+def give_up_privileges():
+    """Root could otherwise write to a read-only folder."""
+    header, nothing = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+    assert ctypes.CDLL(None).capset(header, nothing) == 0
+
+
 def strike(fault, folder, rng):
     """Inside the training process. False lets the run end in peace."""
     Fragile.fault = fault
@@ -114,6 +121,7 @@ def in_a_process(algorithm, folder, callback, fault="", seconds=300):
 
     def work():
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        give_up_privileges()
         try:
             train(probe(Fragile, algorithm), folder, 100_000, algorithm, callback, **settings)
         except (InputError, RunError, ZeroDivisionError, SystemExit) as error:
@@ -178,7 +186,6 @@ def campaign(algorithm, home, repeats=REPEATS, seed=0):
     """The count of each fault. It raises AssertionError at the first outcome that is wrong."""
     rng, folder = random.Random(f"{algorithm} {seed}"), home / "run"
     faults = [fault for fault in FAULTS for _ in range(repeats.get(fault, 1))]
-    faults = [fault for fault in faults if os.geteuid() or "read-only" not in fault]
     rng.shuffle(faults)
     assert in_a_process(algorithm, folder, lambda p: p.time_step < 256) == (0, None)
     left = []
@@ -199,7 +206,9 @@ def campaign(algorithm, home, repeats=REPEATS, seed=0):
     for fault, step, digest in left:
         assert digest == digests[step], f"after {fault}, step {step} has other bits"
     assert curves(folder)["reward"] == curves(unbroken)["reward"]
-    return Counter(faults) + Counter({"files damaged and only read": damage_every_file(folder, rng)})
+    return Counter(faults) + Counter(
+        {"files damaged and only read": damage_every_file(folder, rng)}
+    )
 
 
 def main():

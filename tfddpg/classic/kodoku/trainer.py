@@ -17,7 +17,8 @@ from tfddpg.classic.kodoku.managers import Episode, PolicyMappingManager, Reward
 from tfddpg.classic.kodoku.rllib_config import read_train_config
 from tfddpg.classic.kodoku.roster import Roster
 from tfddpg.classic.kodoku.subpolicy import Subpolicy, read_weights, write_weights
-from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.core.config import RunSettings
+from tfddpg.core.errors import InputError, brief, notice, suggestion
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
@@ -25,7 +26,7 @@ from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.stepper import require_alike
 from tfddpg.envs.team import Team
 from tfddpg.league.agent import make_agent
-from tfddpg.league.config import SelfPlayConfig
+from tfddpg.league.config import LeagueConfig, SelfPlayConfig
 from tfddpg.league.matches import Matches, Referee
 from tfddpg.ops.devices import on_device
 from tfddpg.ops.schedules import factor_at
@@ -42,6 +43,11 @@ Place = str | os.PathLike[str]
 #: Evaluations number their episodes from here, and look at the results after this many steps.
 _EVALUATION, _STRIDE = 2**48, 20
 _ENDLESS = 10**12
+#: Settings of the shared loop and of its matchmaking, whose work the script does here.
+_OF_THE_LOOP = {*RunSettings.model_fields, *LeagueConfig.model_fields} - {
+    *("steps", "seed", "num_envs", "max_episode_steps", "device"),
+    *("keep_checkpoints", "eval_max_steps"),
+}
 
 
 class KODOKUTrainer:
@@ -77,6 +83,8 @@ class KODOKUTrainer:
             raise InputError(f"The trainer sets {key} itself. To choose it, use tfddpg.train.")
         self.config = config = SelfPlayConfig.layered({"steps": _ENDLESS}, settings, decided)
         config.check_learners(spec, name)
+        if idle := sorted(_OF_THE_LOOP & settings.keys()):
+            notice(f"the trainer does not use {', '.join(idle)}. `tfddpg train selfplay` does.")
         self._envs = [first, *(self._new_env() for _ in range(config.num_envs - 1))]
         self._identity = Identity(
             algorithm="selfplay",
