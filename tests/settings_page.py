@@ -1,0 +1,52 @@
+"""Writes docs/settings.md from the configs: python -m tests.settings_page"""
+
+import json
+from pathlib import Path
+
+from tfddpg.algorithms.registry import ALGORITHMS, config_class
+from tfddpg.core.config import NetworkSettings, ObservationSettings, RunSettings
+from tfddpg.league.config import LeagueConfig
+
+PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
+HEAD = """# All settings
+
+`python -m tests.settings_page` writes this page from the configs. A *fixed* setting cannot change when
+a run resumes. A task's preset may replace a default: `tfddpg config ALGO --env ID` shows the result.
+"""
+
+
+def rows(kind, names=None):
+    found = {}
+    for name, default in kind().to_json().items():
+        meaning = kind.model_fields[name].description.replace("|", r"\|")
+        if names is None or name in names:
+            fixed = " *Fixed.*" * kind.is_fixed(name)
+            found[name] = f"| `{name}` | `{json.dumps(default)}` | {meaning}{fixed} |"
+    return found
+
+
+def section(title, own, lead=""):
+    head = ["| setting | default | meaning |", "|-|-|-|"]
+    return "\n".join(["", f"## {title}", "", *[lead, ""] * bool(lead), *head, *own, ""])
+
+
+def page():
+    run, observations = rows(RunSettings), rows(ObservationSettings)
+    networks = {n: row for n, row in rows(NetworkSettings).items() if n not in observations}
+    common = {"The run": run, "Observations": observations, "Networks": networks}
+    text = HEAD + "".join(section(title, own.values()) for title, own in common.items())
+    tables = {}
+    for kind in map(config_class, ALGORITHMS):
+        own, known, lead = rows(kind), run | observations | networks, ""
+        like = [other for other in tables if issubclass(kind, other)]
+        for other in like[-1:]:
+            known, lead = tables[other], f"It has {other.title}'s settings, with these beside them."
+        if issubclass(kind, LeagueConfig):
+            lead += " With another `learner`, it has that one's."
+        text += section(kind.title, [row for n, row in own.items() if known.get(n) != row], lead)
+        tables[kind] = own
+    return text
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
