@@ -10,8 +10,9 @@ from tfddpg.league.config import LeagueConfig
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 HEAD = """# All settings
 
-`python -m tests.settings_page` writes this page from the configs. A *fixed* setting cannot change when
-a run resumes. A task's preset may replace a default: `tfddpg config ALGO --env ID` shows the result.
+`python -m tests.settings_page` writes this page from the configs. A *fixed* setting cannot change
+when a run resumes. A task's preset may replace a default: `tfddpg config ALGO --env ID` shows the
+result.
 """
 
 

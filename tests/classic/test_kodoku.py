@@ -287,3 +287,8 @@ def test_the_examples_run(name, monkeypatch, capsys):
         assert Path("models_kodoku/plain/checkpoints/selfplay-32").exists()
     else:
         assert trainers[0].config.subpolicies == (1 if name == "wolf" else 3)
+
+
+def test_settings_of_the_shared_loop_get_a_notice(capsys):
+    tug(tfddpg={"eval_every": 10, "clip_range": 0.1})
+    assert "the trainer does not use eval_every." in capsys.readouterr().err

@@ -183,3 +183,8 @@ def test_a_side_with_two_kinds_of_agent_gets_a_policy_for_each():
         ("adversary-group1", 3),
         ("agent", 2),
     ]
+
+
+def test_a_setting_of_another_learner_names_it():
+    with pytest.raises(InputError, match="tau is a setting of learner=sac"):
+        tfddpg.train("selfplay", "KuhnPoker-v0", config={"tau": 0.1})

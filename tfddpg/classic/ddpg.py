@@ -16,7 +16,7 @@ from tfddpg.classic.networks import ActorNetwork, CriticNetwork
 from tfddpg.classic.noise import OUNoise
 from tfddpg.classic.replay_buffer import ReplayBuffer, one_row
 from tfddpg.core.errors import InputError
-from tfddpg.core.records import State, under
+from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.ops.actions import BoxActions
@@ -67,7 +67,6 @@ class DDPG(Driver[DDPGConfig]):
         self.exploration_noise = OUNoise(
             self.action_dim, 0, theta, config.noise_sigma, seed=config.seed
         )
-        self._just_loaded = False
 
     def _require_spaces(self, stored: EnvSpec) -> None:
         require_same(self._keeper.folder, "action space", stored.solo.action, self._action_space)
@@ -123,13 +122,10 @@ class DDPG(Driver[DDPGConfig]):
         row = one_row(before, scaled, reward, after, bool(done) and not truncated, self._first)
         if self._read_states.dtype is None:
             self._settle(dtype)
-        if self._just_loaded and not self._first:
-            last = under("next_inputs", self._replay.read(np.array([self._replay.count - 1])))
-            if not all(np.array_equal(last[key], before[key]) for key in before):
-                self._begin_episode()  # the user's environment was not restored with the agent
-                row["first"][0] = True
+        self._notice_a_new_episode(before)
+        row["first"][0] = self._first
         self._agent.store(row)
-        self._just_loaded, self._first = False, bool(done or truncated)
+        self._first = bool(done or truncated)
         return float(row["reward"][0])
 
     def _settle(self, dtype: str) -> None:
@@ -143,7 +139,6 @@ class DDPG(Driver[DDPGConfig]):
         super()._load(stored)
         if not self._replay.count:
             self._read_states.dtype = None
-        self._just_loaded = True
 
     def state(self) -> State:
         """The episode in progress and the noise. Noise of the user's own making is not saved."""

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
+
 from tfddpg.algorithms.muzero.agent import MuZeroAgent
 from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.algorithms.shared.replay_config import ReplayConfig, least_bytes_per_step
@@ -14,7 +16,8 @@ from tfddpg.classic.keeper import Keeper
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.memory import gigabytes, memory_budget
-from tfddpg.core.records import State
+from tfddpg.core.records import State, under
+from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.run.plan import require_same
@@ -42,6 +45,7 @@ class Driver(ABC, Generic[C]):
         self, name: str, dir: str | os.PathLike[str] | None, config: C, settings: Mapping[str, Any]
     ) -> None:
         self._name, self.config, self.time_step, self._graph_logged = name, config, 1, False
+        self._just_loaded = False
         default = Path(f"models_{self._algorithm}") / f"{name}-seed{config.seed}"
         self._keeper = Keeper(RunFolder(Path(dir or default).expanduser().absolute()))
         self.dir = self._keeper.folder.path
@@ -88,6 +92,14 @@ class Driver(ABC, Generic[C]):
     def _begin_episode(self) -> None:
         self.episode_reward, self._first = 0.0, True
         self._began: float | None = None
+
+    def _notice_a_new_episode(self, inputs: Arrays) -> None:
+        """After loading, begin one unless the user's environment goes on from the last step."""
+        if self._just_loaded and not self._first:
+            last = under("next_inputs", self._replay.read(np.array([self._replay.count - 1])))
+            if not all(np.array_equal(last[name], seen) for name, seen in inputs.items()):
+                self._begin_episode()
+        self._just_loaded = False
 
     def _episode_points(self) -> dict[str, float]:
         """What to log about the episode so far."""
@@ -173,7 +185,7 @@ class Driver(ABC, Generic[C]):
 
     def _load(self, stored: Checkpoint) -> None:
         self._keeper.resume(stored, self._parts())
-        self.time_step = stored.manifest.time_step + 1
+        self.time_step, self._just_loaded = stored.manifest.time_step + 1, True
 
     def state(self) -> State:
         """The episode in progress."""

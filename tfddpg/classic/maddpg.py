@@ -17,7 +17,7 @@ from tfddpg.classic.driver import Driver
 from tfddpg.classic.team_arguments import GROUP, TeamSizes
 from tfddpg.classic.team_networks import Member, Networks, OneActor
 from tfddpg.core.errors import InputError, RunError, brief
-from tfddpg.core.records import State, prefixed, under
+from tfddpg.core.records import State, prefixed
 from tfddpg.core.seeding import generator
 from tfddpg.core.settings import mention
 from tfddpg.core.spec import EnvSpec
@@ -26,7 +26,6 @@ from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled, Nested
 from tfddpg.run.episodes import breakdown
 from tfddpg.run.plan import require_same
-from tfddpg.storage.checkpoint import Checkpoint
 
 
 class MADDPG(Driver[MADDPGConfig]):
@@ -95,7 +94,6 @@ class MADDPG(Driver[MADDPGConfig]):
         self._update_one = {
             actor: Nested(partial(self._update_graph, actor), "update") for actor in (False, True)
         }
-        self._just_loaded = False
 
     def _require_spaces(self, stored: EnvSpec) -> None:
         require_same(self._keeper.folder, "pair of spaces", stored, self._sizes.spec)
@@ -227,10 +225,7 @@ class MADDPG(Driver[MADDPGConfig]):
             ended, taken = (sizes.each(done, "done") != 0) | cut, sizes.actions(action, 1)
         except InputError as error:
             raise InputError(f"Step {self.time_step} was not stored: {error}") from None
-        if self._just_loaded and not self._first:
-            last = under("next_inputs", self._replay.read(np.array([self._replay.count - 1])))
-            if not np.array_equal(last[f"{GROUP}/{VECTOR}"], seen):
-                self._begin_episode()  # the user's environment was not restored with the agent
+        self._notice_a_new_episode({f"{GROUP}/{VECTOR}": seen})
         acting = ~(self._left & ended)
         row = prefixed("inputs", sizes.inputs(columns, seen, seen, acting[None]))
         row |= prefixed(
@@ -241,7 +236,7 @@ class MADDPG(Driver[MADDPGConfig]):
             n: np.array([x]) for n, x in flags.items()
         }
         self._agent.store(row)
-        self._just_loaded, self._left = False, ended
+        self._left = ended
         self._first = bool((acting & cut).any())  # so that n-step windows stop here
         self._returns += paid
         self._after_storing(float(paid.mean()), bool(ended.all()))
@@ -254,10 +249,6 @@ class MADDPG(Driver[MADDPGConfig]):
         spec = self._sizes.spec
         returns = dict(zip(spec.players, self._returns.tolist(), strict=True))
         return super()._episode_points() | breakdown("reward", returns, self.config.team_of(spec))
-
-    def _load(self, stored: Checkpoint) -> None:
-        super()._load(stored)
-        self._just_loaded = True
 
     def state(self) -> State:
         """The episode in progress, and the counters."""

@@ -110,7 +110,6 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         self.temperature = config.temperature
         self.num_hidden = self.represent(tf.zeros([1, self.num_in])).shape[1]
         self._searched: tuple[np.ndarray, Result] | None = None
-        self._just_loaded = False
 
     def _require_spaces(self, stored: EnvSpec) -> None:
         require_same(self._keeper.folder, "pair of spaces", stored, self._spec)
@@ -187,10 +186,7 @@ class MuZero_Agent(Driver[MuZeroConfig]):
             row = {"action": self._actions(action, 1), "reward": numbers(reward, (1,), "reward")}
         except InputError as error:
             raise InputError(f"Step {self.time_step} was not stored: {error}") from None
-        if self._just_loaded and not self._first:
-            last = self._replay.read(np.array([self._replay.count - 1]))[f"next_inputs/{VECTOR}"]
-            if not np.array_equal(last, seen):
-                self._begin_episode()  # the user's environment was not restored with the agent
+        self._notice_a_new_episode({VECTOR: seen})
         searched = self._searched
         found = (
             searched[1] if searched and np.array_equal(searched[0], seen) else self._search(seen)
@@ -202,12 +198,12 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         self._agent.store(row)
         if self.time_step % self.config.train_freq == 0:
             self._agent.reanalyse()
-        self._just_loaded, self._first, self._searched = False, False, None
+        self._first, self._searched = False, None
         self._after_storing(float(row["reward"][0]), bool(done or truncated))
 
     def _load(self, stored: Checkpoint) -> None:
         super()._load(stored)
-        self._just_loaded, self._searched = True, None
+        self._searched = None
 
     def state(self) -> State:
         """The episode in progress, the temperature, and the count of noisy searches."""

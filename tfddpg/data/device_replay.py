@@ -9,6 +9,12 @@ from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.backend import tf
 
 
+def uniform_numbers(count: tf.Tensor, capacity: int, size: int, key: tf.Tensor) -> tf.Tensor:
+    """[size] draws among the rows that a ring still holds, once `count` have been added."""
+    held = tf.clip_by_value(count, 1, capacity)
+    return count - held + tf.random.stateless_uniform([size], key, 0, held, tf.int64)
+
+
 class DeviceReplay(Ring):
     """Packs each row into float32s, so that a batch is one gather."""
 
@@ -48,10 +54,7 @@ class DeviceReplay(Ring):
 
     def sample(self, size: int, key: tf.Tensor) -> Tensors:
         """A uniform batch, in the graph. See `HostReplay.gather` for what it holds."""
-        count = self.added.read_value()
-        held = tf.clip_by_value(count, 1, self.capacity)
-        numbers = count - held + tf.random.stateless_uniform([size], key, 0, held, tf.int64)
-        return self.gather(numbers)
+        return self.gather(uniform_numbers(self.added.read_value(), self.capacity, size, key))
 
     def gather(self, numbers: tf.Tensor) -> Tensors:
         """The n-step windows that begin at these rows."""

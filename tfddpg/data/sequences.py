@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfddpg.core.records import State
+from tfddpg.data.device_replay import uniform_numbers
 from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops.backend import tf
 
@@ -24,9 +25,7 @@ class Window(NamedTuple):
     reward: tf.Tensor  # [K, B]; 0 after the episode's end
     policy: tf.Tensor  # [K + 1, B, A]; uniform after the episode's end
     real: tf.Tensor  # [K + 1, B] bool: the position was played
-    over: (
-        tf.Tensor
-    )  # [K + 1, B] bool: it comes after a true end. Others that are not real are unknown
+    over: tf.Tensor  # [K + 1, B] bool: it follows a true end. If neither, it is unknown
     known: tf.Tensor  # [K + 1, B]
     discount: tf.Tensor  # [K + 1, B]
     last: tf.Tensor  # [K + 1, B] int64
@@ -60,9 +59,7 @@ class SearchTable:
 
     def sample(self, size: int, key: tf.Tensor) -> tf.Tensor:
         """The numbers of rows drawn uniformly."""
-        count = self.added.read_value()
-        held = tf.clip_by_value(count, 1, self._capacity)
-        return count - held + tf.random.stateless_uniform([size], key, 0, held, tf.int64)
+        return uniform_numbers(self.added.read_value(), self._capacity, size, key)
 
     def window(self, numbers: tf.Tensor, unroll: int, n_steps: int, discount: float) -> Window:
         """What follows these [B] rows, up to the end of each episode or the newest step."""

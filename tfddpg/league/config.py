@@ -96,6 +96,13 @@ class LeagueConfig(_Base):
         """The settings of whichever learner is named."""
         values = merge(*layers)
         kind: Any = _BY_LEARNER.get(str(values.get("learner")), cls)
+        for name in sorted(values.keys() - kind.model_fields.keys()):
+            owners = [f"learner={n}" for n, own in _BY_LEARNER.items() if name in own.model_fields]
+            if owners and values.get("learner", "ppo") in [*_BY_LEARNER]:
+                raise InputError(
+                    f"{name} is a setting of {' or '.join(owners)}. Pass that too, also when you "
+                    f"resume, or leave {name} out."
+                )
         config: Self = kind(**values)
         return config
 
@@ -233,4 +240,8 @@ class _SACLeagueConfig(LeagueConfig, SACConfig):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = for_learner("sac")
 
 
-_BY_LEARNER = {"ppo": SelfPlayConfig, "mappo": _MAPPOLeagueConfig, "sac": _SACLeagueConfig}
+_BY_LEARNER: dict[str, type[Settings]] = {
+    "ppo": SelfPlayConfig,
+    "mappo": _MAPPOLeagueConfig,
+    "sac": _SACLeagueConfig,
+}

@@ -7,7 +7,7 @@ from tfddpg.algorithms.maddpg.networks import Actors, Critics
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
 from tfddpg.algorithms.shared.learner import Batch, Update
 from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
-from tfddpg.algorithms.team.networks import flags
+from tfddpg.algorithms.team.networks import flags, swap
 from tfddpg.core.records import prefixed
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.optimiser import Adams
@@ -105,7 +105,7 @@ class MADDPGLearner:
             targets = self._td_targets(batch, count)
         pieces = tf.split(batch.action, list(self.critics.widths.values()), axis=1)
         taken = {
-            name: tf.transpose(tf.reshape(piece, [-1, own.players, own.size]), [1, 0, 2])
+            name: swap(tf.reshape(piece, [-1, own.players, own.size]))
             for (name, own), piece in zip(self.actors.actions.items(), pieces, strict=True)
         }
         with tf.name_scope("train_critics"), self._critic_adam.tape() as tape:

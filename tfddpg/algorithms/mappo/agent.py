@@ -7,51 +7,42 @@ import numpy as np
 
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.learner import MAPPOLearner, Sequences
-from tfddpg.algorithms.mappo.policy import MAPPOPolicy, swap
-from tfddpg.algorithms.shared.meter import Meter
-from tfddpg.algorithms.shared.pace import Pace
+from tfddpg.algorithms.mappo.policy import MAPPOPolicy
+from tfddpg.algorithms.shared.on_policy import OnPolicyAgent
+from tfddpg.algorithms.team.networks import swap
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Stateful
-from tfddpg.core.records import CORRECTED_KEY, Chunks, Trajectory, prefixed
-from tfddpg.core.spaces import Arrays
+from tfddpg.core.records import CORRECTED_KEY, Trajectory, prefixed
 from tfddpg.core.spec import EnvSpec
-from tfddpg.data.rollout import Minibatches, as_rows, as_sequences
+from tfddpg.data.rollout import as_rows, as_sequences
 from tfddpg.nn.team_inputs import ACTING, ALIVE, CORRECTION
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested, compiled_alone
-from tfddpg.ops.devices import stays_outside_loops
-from tfddpg.ops.keys import key
+from tfddpg.ops.compiled import compiled_alone
 from tfddpg.ops.losses import explained_variance, standardised
 from tfddpg.ops.returns import advantages
-from tfddpg.ops.schedules import factor_at
 
 _ROLLOUT_TAGS = ("value/mean", "value/explained_variance", "learning_rate")
 
 
-class MAPPOAgent:
-    """Each agent has its own rewards, values and advantages, which end when it leaves.
+class MAPPOAgent(OnPolicyAgent):
+    """Each agent has its own rewards, values and advantages, which end when it leaves."""
 
-    With convolutions, each update is compiled alone and the loop around them is a plain graph.
-    """
+    policy: MAPPOPolicy
+    _config: MAPPOConfig
 
     def __init__(self, policy: MAPPOPolicy, config: MAPPOConfig) -> None:
         self.policy, self._config = policy, config
         self.learner = MAPPOLearner(policy, config)
-        self.rollout_length = config.n_steps
-        self._apart = stays_outside_loops(policy.convolves or self.learner.senses.convolves)
-        self.joins_graph = not policy.layout.images and not self._apart
-        self.pace = Pace()
+        tags = [*MAPPOLearner.tags, *_ROLLOUT_TAGS, *["penalty"] * self._penalises]
+        super().__init__(tags, policy.convolves or self.learner.senses.convolves)
         self._critic_states = {
             name.removesuffix("/state"): tf.Variable(zeros, trainable=False)
             for name, zeros in policy.initial_memory(config.num_envs).items()
         }
-        self._meter = Meter([*MAPPOLearner.tags, *_ROLLOUT_TAGS, *["penalty"] * self._penalises])
         self._per_batch = int(
             np.clip(config.batch_size // config.steps_per_sequence, 1, config.sequences)
         )
-        self._learn = Nested(self.learn_in_graph, "learn", jit=not self._apart)
-        self._value = Nested(self._value_graph, "value")
         self._unchecked = self._penalises
 
     @property
@@ -137,18 +128,11 @@ class MAPPOAgent:
         return self.learner.update(rollout, *factors)
 
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
-        """The advantages and all epochs."""
         config, update = self._config, compiled_alone(self._update, self._apart)
-        done = self.pace.rollouts * config.rollout_size
-        factors = [
-            factor_at(s, done, config.steps) for s in (config.lr_schedule, config.ent_schedule)
-        ]
-        factors[0] *= self.pace.factor
+        factors = self._factors(config.ent_schedule)
         with tf.name_scope("advantages"):
             rollout, facts = compiled_alone(self.prepare, self._apart)(trajectory)
-        order_key = key(config.seed, "minibatches", self.pace.rollouts)
-        real = tf.reduce_any(rollout.valid, axis=0)
-        batches = Minibatches(real, self._per_batch, config.n_epochs, order_key)
+        batches = self._minibatches(rollout.valid, self._per_batch)
         with tf.name_scope("epochs"):
             _, sums = tf.while_loop(
                 lambda done, _: done < batches.count,
@@ -159,8 +143,7 @@ class MAPPOAgent:
                 (0, tf.zeros(len(MAPPOLearner.tags))),
                 parallel_iterations=1,
             )
-        self.pace.rollouts.assign_add(1)
-        self.policy.track(*tf.nest.map_structure(as_rows, (trajectory.inputs, trajectory.valid)))
+        self._end_rollout(trajectory)
         share = facts["weight"] / tf.maximum(tf.reduce_sum(facts["weight"]), 1.0)
         of_rollout = [
             tf.reduce_sum(share * facts["value"]),
@@ -183,10 +166,6 @@ class MAPPOAgent:
 
     # On the host
 
-    def learn(self, trajectory: Trajectory) -> None:
-        """Learn from one rollout."""
-        self.take(self._learn(trajectory))
-
     def take(self, report: Sequence[np.ndarray]) -> None:
         """Read the metrics."""
         *metrics, largest_correction = report[0].tolist()
@@ -197,15 +176,6 @@ class MAPPOAgent:
             )
         self._unchecked = False
 
-    def metrics(self) -> dict[str, float]:
-        """Means since the last call."""
-        return self._meter.read()
-
-    def value(self, inputs: Arrays) -> np.ndarray:
-        """[B, players] values as an episode begins."""
-        values: np.ndarray = self._value(inputs)
-        return values
-
     def parts(self) -> dict[str, Stateful]:
         """The actors, the critics and their optimisers."""
         progress = {"rollouts": self.pace.rollouts, **prefixed("critic_state", self._critic_states)}
@@ -215,29 +185,20 @@ class MAPPOAgent:
             "optimiser": Saved(self.learner.optimiser_state | progress),
         }
 
-    def chunks(self) -> Chunks:
-        """None: nothing outlives its rollout."""
-        return {}
-
-    def graph(self) -> Any:
-        """One update."""
-
-        def update() -> tf.Tensor:
-            inputs = {
-                n: tf.zeros([1, *c.shape], c.dtype) for n, c in self.policy.layout.columns.items()
-            }
-            memory = tf.nest.map_structure(tf.constant, self.policy.initial_memory(1))
-            record = self.policy.decide(inputs, memory, tf.constant(0, tf.int64), "greedy").record
-            for name in self.learner.towers:
-                zeros = tf.zeros_like(record[f"{name}/log_p"])
-                record |= prefixed(name, dict.fromkeys(["advantage", "old", "target"], zeros))
-                if memory:
-                    more = {"fresh": zeros > 0, "critic_state": memory[f"{name}/state"]}
-                    record |= prefixed(name, more)
-            steps = tf.nest.map_structure(lambda x: x[None], (inputs, record, tf.constant([True])))
-            return self.learner.update(self._cut(*steps), tf.constant(1.0), tf.constant(1.0))
-
-        return tf.function(update, autograph=False).get_concrete_function().graph.as_graph_def()
+    def _blank_update(self) -> Any:
+        inputs = {
+            n: tf.zeros([1, *c.shape], c.dtype) for n, c in self.policy.layout.columns.items()
+        }
+        memory = tf.nest.map_structure(tf.constant, self.policy.initial_memory(1))
+        record = self.policy.decide(inputs, memory, tf.constant(0, tf.int64), "greedy").record
+        for name in self.learner.towers:
+            zeros = tf.zeros_like(record[f"{name}/log_p"])
+            record |= prefixed(name, dict.fromkeys(["advantage", "old", "target"], zeros))
+            if memory:
+                more = {"fresh": zeros > 0, "critic_state": memory[f"{name}/state"]}
+                record |= prefixed(name, more)
+        steps = tf.nest.map_structure(lambda x: x[None], (inputs, record, tf.constant([True])))
+        return self.learner.update(self._cut(*steps), tf.constant(1.0), tf.constant(1.0))
 
 
 def make_policy(spec: EnvSpec, config: MAPPOConfig) -> MAPPOPolicy:

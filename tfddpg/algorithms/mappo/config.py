@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from tfddpg.algorithms.shared.on_policy_config import require_float_boxes, require_room
+from tfddpg.algorithms.shared.on_policy_config import (
+    OnPolicyConfig,
+    require_float_boxes,
+    require_room,
+)
 from tfddpg.algorithms.team.config import TeamConfig
 from tfddpg.core.records import Needs
-from tfddpg.core.settings import Schedule, Widths, setting, with_default
+from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec
-from tfddpg.ops.actions import BoxActions
 
 _SPREAD = {
     "steps": 320_000,
@@ -24,49 +27,29 @@ _SPREAD = {
 }
 
 
-class MAPPOConfig(TeamConfig):
+class MAPPOConfig(OnPolicyConfig, TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
 
     steps: int = with_default(TeamConfig, "steps", 200_000)
-    net_arch: Widths = with_default(TeamConfig, "net_arch", (64, 64))
-    activation: Literal["relu", "tanh"] = with_default(TeamConfig, "activation", "tanh")
-    checkpoint_every: int = with_default(TeamConfig, "checkpoint_every", 50_000)
-    eval_every: int = with_default(TeamConfig, "eval_every", 25_000)
+    learning_rate: float = with_default(OnPolicyConfig, "learning_rate", 7e-4)
+    n_steps: int = with_default(OnPolicyConfig, "n_steps", 1024)
+    ent_coef: float = with_default(OnPolicyConfig, "ent_coef", 0.01)
 
-    learning_rate: float = setting(7e-4, "Adam's step size.", gt=0)
     critic_learning_rate: float | None = setting(
         None, "Adam's step size for the critics, if it differs from learning_rate.", gt=0
-    )
-    lr_schedule: Schedule = setting(
-        "constant",
-        "A factor on both rates: constant, linear (from 1 to 0 over the run), or [step, factor] "
-        "points joined by straight lines.",
     )
     adam_epsilon: float = setting(1e-5, "Added to the root of Adam's second moment.", gt=0)
     weight_decay: float = setting(0.0, "Adds this times each weight to its gradient.", ge=0)
     max_grad_norm: float | None = setting(
         10.0, "Clip the gradient of each actor and each critic to this norm.", gt=0
     )
-    n_steps: int = setting(
-        1024, "Steps of each environment in a rollout.", ge=1, le=2**20, fixed=True
-    )
     batch_size: int = setting(256, "Environment steps per update, each with all its agents.", ge=1)
-    n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
-    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
-    gae_lambda: float = setting(
-        0.95, "0 trusts the next value alone, and 1 the rewards that followed.", ge=0, le=1
-    )
     bootstrap_time_limits: bool = setting(
         True, "What would have followed a time limit still counts. If false, it is a true end."
-    )
-    clip_range: float = setting(
-        0.2, "An action's probability gains nothing by moving more than this share.", gt=0
     )
     clip_range_vf: float | None = setting(
         None, "A normalised value gains nothing by moving more than this from the rollout's.", gt=0
     )
-    ent_coef: float = setting(0.01, "Weight of entropy in an actor's loss.", ge=0)
-    ent_schedule: Schedule = setting("constant", "A factor on ent_coef, as lr_schedule is.")
     vf_coef: float = setting(1.0, "A factor on a critic's loss.", ge=0)
     huber_delta: float | None = setting(
         10.0, "A critic's loss, half the squared error, grows linearly beyond this error.", gt=0
@@ -89,17 +72,10 @@ class MAPPOConfig(TeamConfig):
     log_std_init: float = setting(
         0.0, "The first log standard deviation of the noise on actions.", ge=-20, le=20, fixed=True
     )
-    scale_actions: bool = setting(
-        True,
-        "The policy's -1 and 1 are a Box's finite bounds. If false it acts in the Box's own units.",
-        fixed=True,
-    )
-    ortho_init: bool = setting(True, "Dense layers start orthogonal, not uniform.", fixed=True)
     actor_gain: float = setting(0.01, "Scale of an actor's last layer at first.", gt=0, fixed=True)
     recurrent: bool = setting(
         False, "Give actors and critics a memory: GRUs after net_arch.", fixed=True
     )
-    gru_size: int = setting(64, "Width of that memory.", ge=1, le=2**16, fixed=True)
     gru_layers: int = setting(1, "GRUs on top of each other.", ge=1, le=16, fixed=True)
     sequence_length: int = setting(
         10, "Consecutive steps that a GRU's gradient runs through, up to n_steps.", ge=1
@@ -167,11 +143,6 @@ class MAPPOConfig(TeamConfig):
     }
 
     @property
-    def rollout_size(self) -> int:
-        """Steps in a rollout, over all environments."""
-        return self.n_steps * self.num_envs
-
-    @property
     def steps_per_sequence(self) -> int:
         """`sequence_length` as it applies. It is 1 without a GRU."""
         return min(self.sequence_length, self.n_steps) if self.recurrent else 1
@@ -190,9 +161,6 @@ class MAPPOConfig(TeamConfig):
             require_float_boxes(group.action, self.title, env_name)
         require_room(self.layout(spec).columns, self.rollout_size)
 
-    def sb3_preset(self) -> dict[str, Any]:
-        return super().sb3_preset() | {"scale_actions": False}
-
     @classmethod
     def weight_settings(cls) -> set[str]:
         own = "value_norm scale_actions recurrent gru_size gru_layers"
@@ -209,11 +177,7 @@ class MAPPOConfig(TeamConfig):
             idle["batch_size"] = (
                 f"an update takes at least a sequence, of {self.steps_per_sequence}"
             )
-        if not self.ent_coef:
-            idle["ent_schedule"] = "ent_coef is 0"
         if self.init_from:
             names = ["log_std_init", "ortho_init", "actor_gain"]
             idle |= dict.fromkeys(names, "the weights come from init_from")
-        if not any(BoxActions(group.action).size for group in spec.groups):
-            idle |= dict.fromkeys(["log_std_init", "scale_actions"], "no action is continuous")
         return idle

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.networks import Tower, ValueScale
-from tfddpg.algorithms.mappo.policy import MAPPOPolicy, swap
-from tfddpg.algorithms.team.networks import Senses, flags, member_means
+from tfddpg.algorithms.mappo.policy import MAPPOPolicy
+from tfddpg.algorithms.team.networks import Senses, flags, member_means, swap
 from tfddpg.core.records import prefixed, under
 from tfddpg.data.rollout import as_rows
 from tfddpg.nn.optimiser import Adams

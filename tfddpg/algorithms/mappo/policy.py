@@ -4,7 +4,7 @@ import numpy as np
 
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.networks import Tower
-from tfddpg.algorithms.team.networks import Senses, flags
+from tfddpg.algorithms.team.networks import Senses, flags, swap
 from tfddpg.algorithms.team.policy import GroupActions, TeamPolicy
 from tfddpg.core.records import Decision, prefixed
 from tfddpg.core.spaces import Arrays
@@ -15,11 +15,6 @@ from tfddpg.nn.team_inputs import ACTING
 from tfddpg.nn.weights import Param, Tensors, constant
 from tfddpg.ops import distributions
 from tfddpg.ops.backend import tf
-
-
-def swap(x: tf.Tensor) -> tf.Tensor:
-    """[B, P, ...] as [P, B, ...], or back."""
-    return tf.transpose(x, [1, 0, *range(2, x.shape.rank)])
 
 
 class MAPPOPolicy(TeamPolicy):

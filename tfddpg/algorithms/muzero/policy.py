@@ -7,18 +7,18 @@ import numpy as np
 from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.algorithms.muzero.keras_model import KerasModel
 from tfddpg.algorithms.muzero.networks import DenseModel, Model, ResidualModel
-from tfddpg.core.records import Actions, Decision, Scene, State, View, prefixed
+from tfddpg.algorithms.shared.solo_policy import SoloPolicy
+from tfddpg.core.records import Actions, Decision, Scene, View
 from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
-from tfddpg.nn.weights import Saved, Tensors
+from tfddpg.nn.inputs import LEGAL, Preprocessor
+from tfddpg.nn.weights import Tensors
 from tfddpg.ops.actions import ILLEGAL, Choices
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import by_mode
 from tfddpg.ops.keys import Key
-from tfddpg.ops.normalisers import Moments
 from tfddpg.ops.schedules import factor_at
 from tfddpg.search.searching import Result, search_in_graph
 
@@ -33,7 +33,7 @@ def make_model(layout: Preprocessor, config: MuZeroConfig) -> Model:
     return (ResidualModel if config.is_residual(len(layout.images)) else DenseModel)(layout, config)
 
 
-class SearchPolicy:
+class SearchPolicy(SoloPolicy):
     """A decision records the `action`, from 0, and the search's `policy` and `value`. A greedy one
     also has the `shares` of the visits.
 
@@ -42,27 +42,11 @@ class SearchPolicy:
     """
 
     def __init__(self, spec: EnvSpec, config: MuZeroConfig, model: Model | None = None) -> None:
-        self.spec, self._config, self.layout = spec, config, Preprocessor.of(spec.solo, config)
-        self.model = model or make_model(self.layout, config)
+        layout = Preprocessor.of(spec.solo, config)
+        self._config, self.model = config, model or make_model(layout, config)
+        super().__init__(spec, config, layout, dict(self.model.blocks))
         self.discount = -config.gamma if spec.turns else config.gamma
-        self.remembers, self.masked = config.frame_stack > 1, False
-        self._moments, variables = None, dict(self.model.blocks)
-        if config.normalize_observations and self.layout.vector_size:
-            self._moments = Moments(self.layout.vector_size)
-            variables |= prefixed("observation_moments", self._moments.variables)
-        self.saved, self._choices = Saved(variables), Choices(spec.solo.action)
-        self._compiled = by_mode(self._act, "search")
-
-    def normalise(self, inputs: Tensors) -> Tensors:
-        """Inputs as the model takes them, in the graph."""
-        if self._moments is None:
-            return dict(inputs)
-        return inputs | {VECTOR: self._moments.standardise(inputs[VECTOR])}
-
-    def track(self, inputs: Tensors, valid: tf.Tensor) -> None:
-        """Let the normaliser see [N, ...] rows."""
-        if self._moments:
-            self._moments.update(inputs[VECTOR], valid)
+        self._choices, self._compiled = Choices(spec.solo.action), by_mode(self._act, "search")
 
     def search(
         self, inputs: Tensors, key: Key | None = None, temperature: tf.Tensor | float = 1.0
@@ -81,13 +65,9 @@ class SearchPolicy:
         factor = factor_at(config.temperature_schedule, tick * size, config.steps)
         found = self.search(inputs, key, config.temperature * (factor if mode == "train" else 1.0))
         action, policy, epsilon = found.action, found.policy, config.epsilon
-        if (
-            mode == "train" and config.warms_up_at_random
-        ):  # an untrained search has nothing to teach
-            warming, legal = (
-                tick * size < config.learning_starts,
-                tf.cast(inputs[LEGAL], tf.float32),
-            )
+        if mode == "train" and config.warms_up_at_random:  # an untrained search teaches nothing
+            warming = tick * size < config.learning_starts
+            legal = tf.cast(inputs[LEGAL], tf.float32)
             policy = tf.where(warming, legal / tf.reduce_sum(legal, axis=1, keepdims=True), policy)
             epsilon = tf.where(warming, 1.0, epsilon)
         if key:
@@ -119,7 +99,7 @@ class SearchPolicy:
     def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
         """The inputs of the player to move."""
         view = scene.views[self.spec.solo.name]
-        self.masked |= view.legal is not None
+        self.masked = self.masked or view.legal is not None
         if not self.spec.turns:
             return self.layout.observe(view, previous)
         second = view.acting[:, 1]
@@ -137,12 +117,3 @@ class SearchPolicy:
     def initial_memory(self, size: int) -> Arrays:
         """None."""
         return {}
-
-    def state(self) -> State:
-        """The model and the observation normaliser."""
-        return State(self.saved.state().arrays, {"masked": self.masked})
-
-    def restore(self, state: State) -> None:
-        """Take them from `state`."""
-        self.saved.restore(state)
-        self.masked = state.meta["masked"]

@@ -47,7 +47,7 @@ _TIC_TAC_TOE = _GAME | {
     "eval_opponent": "minimax",
 }
 _CONNECT_FOUR = _GAME | {
-    "steps": 4_000_000,
+    "steps": 2_500_000,
     "num_simulations": 32,
     "num_envs": 256,
     "gradient_steps": 10,

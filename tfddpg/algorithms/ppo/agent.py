@@ -8,40 +8,31 @@ import numpy as np
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.ppo.learner import Factors, PPOLearner, Steps, Targets
 from tfddpg.algorithms.ppo.policy import MixedPolicy
-from tfddpg.algorithms.shared.meter import Meter
-from tfddpg.algorithms.shared.pace import Pace
+from tfddpg.algorithms.shared.on_policy import OnPolicyAgent
 from tfddpg.core.interfaces import Stateful
-from tfddpg.core.records import Chunks, Trajectory, prefixed
-from tfddpg.core.spaces import Arrays
+from tfddpg.core.records import Trajectory, prefixed
 from tfddpg.core.spec import SOLO, EnvSpec
-from tfddpg.data.rollout import Minibatches, as_rows, as_sequences, last_valid
+from tfddpg.data.rollout import as_rows, as_sequences, last_valid
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested, compiled_alone
-from tfddpg.ops.devices import stays_outside_loops
-from tfddpg.ops.keys import key
+from tfddpg.ops.compiled import compiled_alone
 from tfddpg.ops.losses import explained_variance
 from tfddpg.ops.normalisers import RewardScale
 from tfddpg.ops.returns import advantages
-from tfddpg.ops.schedules import factor_at
 
 _ROLLOUT_TAGS = ("policy/updates", "value/mean", "value/explained_variance", "learning_rate")
 
 
-class PPOAgent:
-    """Acting runs the actor alone. Old log-probabilities and values are worked out here, at once.
+class PPOAgent(OnPolicyAgent):
+    """Acting runs the actor alone. Old log-probabilities and values are worked out here."""
 
-    The observation normaliser moves only after the last epoch, so those are what the policy saw.
-    With convolutions, each update is compiled alone and the loop around them is a plain graph.
-    """
+    policy: MixedPolicy
+    _config: PPOConfig
 
     def __init__(self, policy: MixedPolicy, config: PPOConfig) -> None:
         self.policy, self._config = policy, config
         self.learner = PPOLearner(policy, config)
-        self.rollout_length = config.n_steps
-        self._apart = stays_outside_loops(policy.encoder.convolves)
-        self.joins_graph = not policy.layout.images and not self._apart
-        self.pace = Pace()
+        super().__init__([*PPOLearner.tags, *_ROLLOUT_TAGS], policy.encoder.convolves)
         self._progress = {"rollouts": self.pace.rollouts}
         self._reward_scale = self._critic_state = None
         if config.normalize_rewards:
@@ -50,11 +41,8 @@ class PPOAgent:
         if config.recurrent:
             zeros = tf.zeros([config.num_envs, config.gru_size])
             self._critic_state = self._progress["critic_state"] = tf.Variable(zeros, False)
-        self._meter = Meter([*PPOLearner.tags, *_ROLLOUT_TAGS])
         self._sequences = config.rollout_size // config.steps_per_sequence
         self._per_batch = min(self._sequences, config.batch_size // config.steps_per_sequence)
-        self._learn = Nested(self.learn_in_graph, "learn", jit=not self._apart)
-        self._value = Nested(self._value_graph, "value")
 
     # In the graph
 
@@ -103,17 +91,11 @@ class PPOAgent:
         return self.learner.update(steps, targets._replace(weight=weight), factors)
 
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
-        """The advantages and all epochs."""
         config, update = self._config, compiled_alone(self._update, self._apart)
-        done = self.pace.rollouts * config.rollout_size
-        schedules = config.lr_schedule, config.clip_schedule, config.ent_schedule
-        factors = Factors(*[factor_at(schedule, done, config.steps) for schedule in schedules])
-        factors = factors._replace(rate=factors.rate * self.pace.factor)
+        factors = Factors(*self._factors(config.clip_schedule, config.ent_schedule))
         with tf.name_scope("advantages"):
             rollout = compiled_alone(self.prepare, self._apart)(trajectory)
-        order_key = key(config.seed, "minibatches", self.pace.rollouts)
-        real = tf.reduce_any(rollout[1].weight > 0, axis=0)
-        batches = Minibatches(real, self._per_batch, config.n_epochs, order_key)
+        batches = self._minibatches(rollout[1].weight > 0, self._per_batch)
 
         def body(tried: tf.Tensor, _: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, ...]:
             metrics, ran = update(rollout, batches[tried], factors)
@@ -126,8 +108,7 @@ class PPOAgent:
                 (0, True, tf.zeros(len(PPOLearner.tags))),
                 parallel_iterations=1,
             )
-        self.pace.rollouts.assign_add(1)
-        self.policy.track(*tf.nest.map_structure(as_rows, (trajectory.inputs, trajectory.valid)))
+        self._end_rollout(trajectory)
         tried, targets = tf.cast(tried, tf.float32), rollout[1]
         share = targets.weight / tf.reduce_sum(targets.weight)
         of_rollout = [
@@ -144,22 +125,9 @@ class PPOAgent:
 
     # On the host
 
-    def learn(self, trajectory: Trajectory) -> None:
-        """Learn from one rollout."""
-        self.take(self._learn(trajectory))
-
     def take(self, report: Sequence[np.ndarray]) -> None:
         """Read the metrics and the actor's new weights."""
         self._meter.add(self.policy.read_report(report), 1)
-
-    def metrics(self) -> dict[str, float]:
-        """Means since the last call."""
-        return self._meter.read()
-
-    def value(self, inputs: Arrays) -> np.ndarray:
-        """[B] values as an episode begins, in scaled rewards if those are on."""
-        values: np.ndarray = self._value(inputs)
-        return values
 
     def parts(self) -> dict[str, Stateful]:
         """The policy, the critic and the optimiser."""
@@ -169,27 +137,18 @@ class PPOAgent:
         optimiser = prefixed("adam", self.learner.adam.variables) | self._progress
         return {"policy": self.policy, "weights": Saved(weights), "optimiser": Saved(optimiser)}
 
-    def chunks(self) -> Chunks:
-        """None: nothing outlives its rollout."""
-        return {}
-
-    def graph(self) -> Any:
-        """One update."""
+    def _blank_update(self) -> Any:
         shape = self._config.steps_per_sequence, self._per_batch
         columns, size = self.policy.layout.columns, shape[0] * shape[1]
-
-        def update() -> tuple[tf.Tensor, tf.Tensor]:
-            rows = {n: tf.zeros([size, *c.shape], c.dtype) for n, c in columns.items()}
-            memory = tf.nest.map_structure(tf.constant, self.policy.initial_memory(size))
-            record = self.policy.act(rows, memory, 0, "greedy").record
-            record |= {"critic_state": memory["state"]} if memory else {}
-            inputs, record = tf.nest.map_structure(
-                lambda x: tf.reshape(x, [*shape, *x.shape[1:]]), (rows, record)
-            )
-            steps, ones = Steps(inputs, record, tf.zeros(shape, tf.bool)), tf.ones(shape)
-            return self.learner.update(steps, Targets(*[ones] * 4), Factors(*[ones[0, 0]] * 3))
-
-        return tf.function(update, autograph=False).get_concrete_function().graph.as_graph_def()
+        rows = {n: tf.zeros([size, *c.shape], c.dtype) for n, c in columns.items()}
+        memory = tf.nest.map_structure(tf.constant, self.policy.initial_memory(size))
+        record = self.policy.act(rows, memory, 0, "greedy").record
+        record |= {"critic_state": memory["state"]} if memory else {}
+        inputs, record = tf.nest.map_structure(
+            lambda x: tf.reshape(x, [*shape, *x.shape[1:]]), (rows, record)
+        )
+        steps, ones = Steps(inputs, record, tf.zeros(shape, tf.bool)), tf.ones(shape)
+        return self.learner.update(steps, Targets(*[ones] * 4), Factors(*[ones[0, 0]] * 3))
 
 
 def make_policy(spec: EnvSpec, config: PPOConfig) -> MixedPolicy:

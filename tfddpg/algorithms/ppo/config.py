@@ -1,15 +1,18 @@
 """PPO's settings and presets."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
-from tfddpg.algorithms.shared.on_policy_config import require_float_boxes, require_room
+from tfddpg.algorithms.shared.on_policy_config import (
+    OnPolicyConfig,
+    require_float_boxes,
+    require_room,
+)
 from tfddpg.algorithms.shared.sde_config import SDESettings
-from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
-from tfddpg.core.settings import Schedule, Widths, setting, with_default
+from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
@@ -39,61 +42,32 @@ _PENDULUM = {
 }
 
 
-class PPOConfig(SDESettings, AlgorithmConfig):
+class PPOConfig(SDESettings, OnPolicyConfig):
     """Settings for PPO (Schulman et al. 2017). The defaults are Stable-Baselines3's."""
 
-    net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))
-    activation: Literal["relu", "tanh"] = with_default(AlgorithmConfig, "activation", "tanh")
-    checkpoint_every: int = with_default(AlgorithmConfig, "checkpoint_every", 50_000)
-    eval_every: int = with_default(AlgorithmConfig, "eval_every", 25_000)
-
-    learning_rate: float = setting(3e-4, "Adam's step size.", gt=0)
-    n_steps: int = setting(
-        2048, "Steps of each environment in a rollout.", ge=1, le=2**20, fixed=True
-    )
     batch_size: int = setting(64, "Steps per update. A rollout's last may be fewer.", ge=1)
-    n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
-    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
-    gae_lambda: float = setting(
-        0.95, "0 trusts the next value alone, and 1 the rewards that followed.", ge=0, le=1
-    )
-    clip_range: float = setting(
-        0.2, "An action's probability gains nothing by moving more than this share.", gt=0
-    )
     clip_range_vf: float | None = setting(
         None, "A value gains nothing by moving more than this from the rollout's.", gt=0
     )
     normalize_advantage: bool = setting(True, "Standardise the advantages of each minibatch.")
-    ent_coef: float = setting(0.0, "Weight of entropy in the loss.", ge=0)
     vf_coef: float = setting(0.5, "Weight of the value's squared error in the loss.", ge=0)
     max_grad_norm: float | None = setting(0.5, "Clip the whole gradient to this norm.", gt=0)
     target_kl: float | None = setting(
         None, "End a rollout's updates once the policy has moved 1.5 times this in KL.", gt=0
     )
-    lr_schedule: Schedule = setting(
-        "constant",
-        "A factor on learning_rate: constant, linear (from 1 to 0 over the run), or [step, factor] "
-        "points joined by straight lines.",
+    clip_schedule: Schedule = setting(
+        "constant", "A factor on both clip ranges, as lr_schedule is."
     )
-    clip_schedule: Schedule = setting("constant", "The same for clip_range and clip_range_vf.")
-    ent_schedule: Schedule = setting("constant", "The same for ent_coef.")
     normalize_rewards: bool = setting(
         False, "Divide rewards by the running spread of the discounted return.", fixed=True
-    )
-    scale_actions: bool = setting(
-        True,
-        "The policy's -1 and 1 are a Box's finite bounds. If false it acts in the Box's own units.",
-        fixed=True,
     )
     squash_output: bool = setting(
         False, "With use_sde, bring actions into bounds by tanh, not by clipping.", fixed=True
     )
-    ortho_init: bool = setting(True, "Dense layers start orthogonal.", fixed=True)
     share_encoder: bool = setting(True, "One encoder serves the actor and the critic.", fixed=True)
     recurrent: bool = setting(
         False, "Give the actor and the critic a memory: a GRU each, before net_arch.", fixed=True
     )
-    gru_size: int = setting(64, "Width of that memory.", ge=1, le=2**16, fixed=True)
     sequence_length: int | None = setting(
         None,
         "Consecutive steps that a GRU's gradient runs through. It must divide n_steps. By default, "
@@ -153,11 +127,6 @@ class PPOConfig(SDESettings, AlgorithmConfig):
     }
 
     @property
-    def rollout_size(self) -> int:
-        """Steps in a rollout, over all environments."""
-        return self.n_steps * self.num_envs
-
-    @property
     def steps_per_sequence(self) -> int:
         """`sequence_length`, with None worked out. It is 1 without a GRU."""
         most = min(USUAL_SEQUENCE, self.batch_size)
@@ -200,7 +169,7 @@ class PPOConfig(SDESettings, AlgorithmConfig):
 
     def sb3_preset(self) -> dict[str, Any]:
         widths = {"net_arch": ()} if self.policy == "CnnPolicy" else {}
-        return super().sb3_preset() | {"scale_actions": False, **widths}
+        return super().sb3_preset() | widths
 
     @classmethod
     def weight_settings(cls) -> set[str]:
@@ -217,12 +186,8 @@ class PPOConfig(SDESettings, AlgorithmConfig):
             idle |= dict.fromkeys(["gru_size", "sequence_length"], "recurrent is false")
         if self.batch_size > self.rollout_size:
             idle["batch_size"] = f"each update takes a whole rollout, of {self.rollout_size} steps"
-        if not self.ent_coef:
-            idle["ent_schedule"] = "ent_coef is 0"
         if self.squash_output:
             idle["scale_actions"] = "squash_output always scales"
         if self.init_from:
             idle |= dict.fromkeys(["log_std_init", "ortho_init"], "the weights come from init_from")
-        if all(leaf.kind != "Box" for leaf in spec.solo.action.leaves.values()):
-            idle |= dict.fromkeys(["log_std_init", "scale_actions"], "no action is continuous")
         return idle

@@ -1,12 +1,13 @@
-"""What policies share: their inputs, the network pass and the stored weights."""
+"""A policy that is one pass through a network, in the graph or in NumPy."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
+from tfddpg.algorithms.shared.solo_policy import SoloPolicy
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.records import Decision, Scene, State, prefixed
+from tfddpg.core.records import Decision, Scene, State
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO, EnvSpec
 from tfddpg.nn.encoder import Encoder
@@ -14,18 +15,17 @@ from tfddpg.nn.gru import GRU
 from tfddpg.nn.host_mlp import HostMLP
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.nn.layers import MLP
-from tfddpg.nn.weights import Saved, Tensors, Variables
+from tfddpg.nn.weights import Tensors, Variables
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
 from tfddpg.ops.devices import on_gpu
-from tfddpg.ops.normalisers import Moments
 
 #: Products in one step up to which NumPy acts even beside a GPU. It is an estimate, not measured.
 MOST_HOST_WORK = 2**22
 
 
-class HeadPolicy(ABC):
+class HeadPolicy(SoloPolicy, ABC):
     """An encoder, an optional GRU and a dense head. A subclass's `act` turns `run` into actions.
 
     A head alone runs in NumPy, from a snapshot that each update hands back.
@@ -41,15 +41,9 @@ class HeadPolicy(ABC):
         variables: Variables,
         gru: GRU | None = None,
     ) -> None:
-        self.spec, self.layout = spec, layout
-        self.remembers = settings.frame_stack > 1 or gru is not None
-        self.masked = False if layout.options else None
-        self.moments = None
-        if settings.normalize_observations and layout.vector_size:
-            self.moments = Moments(layout.vector_size)
-            variables = {**variables, **prefixed("observation_moments", self.moments.variables)}
-        self.encoder, self.gru, self.head, self.saved = encoder, gru, head, Saved(variables)
-        self.tracked, self.convolves = [VECTOR] * bool(self.moments), encoder.convolves
+        super().__init__(spec, settings, layout, variables)
+        self.remembers |= gru is not None
+        self.encoder, self.gru, self.head, self.convolves = encoder, gru, head, encoder.convolves
         self._seen = [name for name in layout.columns if name != LEGAL]
         self._given = [
             "output",
@@ -62,17 +56,6 @@ class HeadPolicy(ABC):
         in_numpy = encoder.plain and not gru and not (on_gpu() and work > MOST_HOST_WORK)
         self._host = HostMLP(head, self.moments) if in_numpy else None
         self.refresh()
-
-    def normalise(self, inputs: Tensors) -> Tensors:
-        """Inputs as the networks take them, in the graph."""
-        if self.moments is None:
-            return dict(inputs)
-        return inputs | {VECTOR: self.moments.standardise(inputs[VECTOR])}
-
-    def track(self, inputs: Tensors, valid: tf.Tensor) -> None:
-        """Let the normaliser see the [N, ...] rows of the `tracked` inputs."""
-        if self.moments:
-            self.moments.update(inputs[VECTOR], valid)
 
     def _forward(self, inputs: Tensors, memory: Tensors) -> Tensors:
         features = self.encoder(self.normalise(inputs))
@@ -122,12 +105,6 @@ class HeadPolicy(ABC):
         """The GRU's state, if there is one."""
         return {"state": np.zeros((size, self.gru.size), np.float32)} if self.gru else {}
 
-    def state(self) -> State:
-        """The weights and the observation normaliser."""
-        return State(self.saved.state().arrays, {"masked": self.masked})
-
     def restore(self, state: State) -> None:
-        """Take the weights and the observation normaliser from `state`."""
-        self.saved.restore(state)
-        self.masked = state.meta.get("masked", self.masked)
+        super().restore(state)
         self.refresh()

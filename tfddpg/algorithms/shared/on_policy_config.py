@@ -1,14 +1,70 @@
-"""Checks that the algorithms which learn from rollouts share."""
+"""The settings and checks that the algorithms which learn from rollouts share."""
 
 import math
 from collections.abc import Mapping
+from typing import Any, Literal
 
 import numpy as np
 
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError
 from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spaces import Space, field_name
+from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Column
+
+
+class OnPolicyConfig(AlgorithmConfig):
+    """What PPO and MAPPO have alike."""
+
+    net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))
+    activation: Literal["relu", "tanh"] = with_default(AlgorithmConfig, "activation", "tanh")
+    checkpoint_every: int = with_default(AlgorithmConfig, "checkpoint_every", 50_000)
+    eval_every: int = with_default(AlgorithmConfig, "eval_every", 25_000)
+
+    learning_rate: float = setting(3e-4, "Adam's step size.", gt=0)
+    lr_schedule: Schedule = setting(
+        "constant",
+        "A factor on the learning rate: constant, linear (from 1 to 0 over the run), or [step, "
+        "factor] points joined by straight lines.",
+    )
+    n_steps: int = setting(
+        2048, "Steps of each environment in a rollout.", ge=1, le=2**20, fixed=True
+    )
+    n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
+    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    gae_lambda: float = setting(
+        0.95, "0 trusts the next value alone, and 1 the rewards that followed.", ge=0, le=1
+    )
+    clip_range: float = setting(
+        0.2, "An action's probability gains nothing by moving more than this share.", gt=0
+    )
+    ent_coef: float = setting(0.0, "Weight of entropy in the loss.", ge=0)
+    ent_schedule: Schedule = setting("constant", "A factor on ent_coef, as lr_schedule is.")
+    scale_actions: bool = setting(
+        True,
+        "The policy's -1 and 1 are a Box's finite bounds. If false it acts in the Box's own units.",
+        fixed=True,
+    )
+    ortho_init: bool = setting(True, "Dense layers start orthogonal, not uniform.", fixed=True)
+    gru_size: int = setting(64, "Width of the GRUs, if recurrent.", ge=1, le=2**16, fixed=True)
+
+    @property
+    def rollout_size(self) -> int:
+        """Steps in a rollout, over all environments."""
+        return self.n_steps * self.num_envs
+
+    def sb3_preset(self) -> dict[str, Any]:
+        return super().sb3_preset() | {"scale_actions": False}
+
+    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        idle = super().idle(spec, has_images, has_vector)
+        if not self.ent_coef:
+            idle["ent_schedule"] = "ent_coef is 0"
+        if all(leaf.kind != "Box" for g in spec.groups for leaf in g.action.leaves.values()):
+            idle |= dict.fromkeys(["log_std_init", "scale_actions"], "no action is continuous")
+        return idle
 
 
 def require_float_boxes(space: Space, algorithm: str, env_name: str) -> None:

@@ -17,9 +17,14 @@ from tfddpg.ops.backend import tf
 Parts = list[tf.Tensor]
 
 
+def swap(x: tf.Tensor) -> tf.Tensor:
+    """[B, P, ...] as [P, B, ...], or back."""
+    return tf.transpose(x, [1, 0, *range(2, x.shape.rank)])
+
+
 def side_by_side(by_group: Mapping[str, tf.Tensor]) -> tf.Tensor:
     """The [P, B, N] of all groups as one [B, ...] row for each environment."""
-    rows = [tf.reshape(tf.transpose(x, [1, 0, 2]), [x.shape[1], -1]) for x in by_group.values()]
+    rows = [tf.reshape(swap(x), [x.shape[1], -1]) for x in by_group.values()]
     return tf.concat(rows, axis=1)
 
 

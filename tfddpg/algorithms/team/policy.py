@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tfddpg.algorithms.team.config import TeamConfig
-from tfddpg.algorithms.team.networks import Senses
+from tfddpg.algorithms.team.networks import Senses, swap
 from tfddpg.core.records import Decision, Scene, State, prefixed
 from tfddpg.core.seeding import Distribution
 from tfddpg.core.spaces import Arrays
@@ -40,11 +40,11 @@ class GroupActions:
     ) -> tf.Tensor:
         """[P, envs, size] numbers that are normal, uniform or gumbel."""
         noise = Noise(self._seed, f"{stream}/{kind}/{self.name}", self.players * size, kind)
-        return tf.transpose(tf.reshape(noise.at(tick, envs), [envs, self.players, size]), [1, 0, 2])
+        return swap(tf.reshape(noise.at(tick, envs), [envs, self.players, size]))
 
     def table(self, logits: tf.Tensor, inputs: Tensors) -> tf.Tensor:
         """[P, B, choices, widest] from [P, B, options] logits, without the illegal options."""
-        legal = tf.transpose(inputs[f"{self.name}/{LEGAL}"], [1, 0, 2])
+        legal = swap(inputs[f"{self.name}/{LEGAL}"])
         table = self.choices.table(
             *(tf.reshape(x, [-1, self.choices.size]) for x in (logits, legal))
         )
@@ -55,7 +55,7 @@ class GroupActions:
         leaves: Tensors = {}
         for codec, x in ((self.boxes, values), (self.choices, picks)):
             if codec.size and x is not None:
-                leaves |= codec.to_env(tf.reshape(tf.transpose(x, [1, 0, 2]), [-1, x.shape[2]]))
+                leaves |= codec.to_env(tf.reshape(swap(x), [-1, x.shape[2]]))
         return {n: tf.reshape(x, [-1, self.players, *x.shape[2:]]) for n, x in leaves.items()}
 
 
