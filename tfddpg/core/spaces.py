@@ -135,6 +135,8 @@ class Space:
         if data["kind"] in CONTAINERS:
             return Space(data["kind"], parts={k: Space.from_json(p) for k, p in data["parts"]})
         shape = tuple(data["shape"])
+        if np.prod(shape, dtype=np.float64) > 2**28:
+            raise ValueError(f"no space has the shape {shape}")
         low, high = (np.array([float(x) for x in data[side]]) for side in ("low", "high"))
         low, high = (b[0] if b.size == 1 else b.reshape(shape) for b in (low, high))
         return Space.leaf(data["kind"], shape, data["dtype"], low, high)

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from tfddpg.core.errors import InputError
+from tfddpg.core.spec import EnvSpec
 from tfddpg.storage.files import checksum
 
 FORMAT_VERSION = 1
@@ -84,12 +85,13 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if stated != _digest(data):
             raise DamagedError(f"{MANIFEST} does not match its checksum")
+        str(EnvSpec.from_json(data["spaces"]))
         return Manifest.model_validate(data)
     except FileNotFoundError:
         raise DamagedError(f"{MANIFEST} is missing") from None
     except InputError:
         raise
-    except (ValidationError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
         raise DamagedError(f"{MANIFEST} is not a valid manifest") from None
 
 
