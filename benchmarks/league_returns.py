@@ -9,14 +9,15 @@ from pathlib import Path
 from seeds import each_seed, spread
 
 _GAMES = "--episodes 400 --opponent"
+_WHOLE = "--set max_episode_steps=500"  # the preset trains on shorter games
 _PLAIN = "--set pool_size=0"
 
 #: The arguments of `tfddpg train`, and those of each `tfddpg eval` that scores it.
 TASKS = {
-    "symmetric": ("selfplay", [f"{_GAMES} random", f"{_GAMES} scripted"]),
+    "symmetric": ("selfplay", [f"{_WHOLE} {_GAMES} random", f"{_WHOLE} {_GAMES} scripted"]),
     "asymmetric": (
         "selfplay --env BattlefieldAsym-v0",
-        [f"{_GAMES} step-0", f"{_GAMES} step-0 --policy step-0"],
+        [f"{_GAMES} step-0", f"{_GAMES} learner-0"],
     ),
     "rock-paper-scissors": ("selfplay --env RockPaperScissors-v0", [""]),
     "rock-paper-scissors-plain": (f"selfplay --env RockPaperScissors-v0 {_PLAIN}", [""]),

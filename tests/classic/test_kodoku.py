@@ -237,6 +237,18 @@ def test_a_bad_scale_from_wolf_fn_is_refused(scale):
         manager.update_policy_configuration(trainer, {}, {0: {("atk0", "atk"): 1.0}})
 
 
+def test_a_schedules_scale_steers_the_rate_and_going_back_in_the_curves_gets_a_notice(
+    uncompiled, capsys
+):
+    trainer = tug()
+    trainer.get_policy("atk").lr_schedule.scale = 0.25
+    assert trainer.get_policy("atk").learner.scale == 0.25
+    for _ in range(2):
+        assert "start_epoch" not in capsys.readouterr().err
+        trainer.train(1)
+    assert "pass start_epoch=1" in capsys.readouterr().err
+
+
 def test_wolf_skips_a_subpolicy_that_played_both_sides():
     manager = SelfPlayManager(force, 3, wolf_fn=wolf)
     trainer = KODOKUTrainer("log", Tug, SMALL, lambda: ("s", {"policy": "atk"}), manager)

@@ -61,14 +61,14 @@ def test_groups_scores_curves_and_times_are_as_worked_out(runs, command):
 
 def test_a_real_run_is_scored_by_its_last_evaluation_and_one_seed_is_too_few(run, command):
     status, said, _ = command("report", run, "--out", "page.html", "--csv", "tables")
-    assert status == 0 and "too few seeds to tell: 1 of the 5" in said
+    assert status == 0 and "needs 5 in each group, but ddpg has 1" in said
     assert "too few seeds to tell" in Path("page.html").read_text()
     assert float(table("runs")[0]["score"]) == curves(run)["eval/mean_return"][-1][1]
     assert table("scores")[0]["95% from"] == ""
 
 
 def test_names_and_settings_stay_text(command):
-    invented(f"all/{HOSTILE}", 1, eval_env=HOSTILE)
+    invented(f"all/{HOSTILE}", 1, init_from=HOSTILE)
     invented("other", 2)
     group = '@1"><img src>=all'
     assert (
@@ -78,7 +78,7 @@ def test_names_and_settings_stay_text(command):
     assert "<img src" not in page and page.count("&lt;img src") >= 4
     assert not re.findall(r'(?:src|href)="(?!data:)', page)
     (row, _) = table("settings")
-    assert (row["group"], row["eval_env"]) == (f"'{group[:-4]}", f"'{HOSTILE}")
+    assert (row["group"], row["init_from"]) == (f"'{group[:-4]}", f"'{HOSTILE}")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
@@ -111,6 +111,7 @@ def test_chromium_draws_the_plots_and_tables(runs, command, tmp_path):
         ("empty --out p.html", "no run at empty: it holds no checkpoint"),
         ("nowhere --out p.html", "no run at nowhere: no such folder"),
         ("--group both=mixed --out p.html", "both has runs of different environments"),
+        ("--group both=judged --out p.html", "evaluated on Other-v0"),
         ("--group mixed --out p.html", "needs NAME=FOLDER"),
         ("mixed --out taken", "taken exists"),
         ("mixed --out p.html --csv taken", "taken exists"),
@@ -120,6 +121,8 @@ def test_chromium_draws_the_plots_and_tables(runs, command, tmp_path):
 def test_bad_input_is_explained_and_writes_nothing(arguments, said, command):
     invented("mixed/a", 1)
     invented("mixed/b", 1, env_kwargs={"discrete": False})
+    invented("judged/a", 1)
+    invented("judged/b", 1, eval_env="Other-v0")
     Path("empty").mkdir()
     Path("taken").write_text("mine")
     status, _, error = command("report", *arguments.split())

@@ -11,11 +11,11 @@ from optuna.trial import TrialState
 from tests.helpers import PROBES, differences, start
 from tfddpg import InputError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.experiments.job import Job, work
+from tfddpg.experiments.job import JOURNAL, Job, work
 from tfddpg.experiments.jobs import Slot, share_out
 from tfddpg.experiments.search_spaces import Space, usual_space
 from tfddpg.experiments.seeds import read_seeds
-from tfddpg.experiments.study import JOURNAL, open_study
+from tfddpg.experiments.study import open_study
 from tfddpg.storage.run_folder import RunFolder
 
 CHOICE = f"{PROBES}:Choice"
@@ -96,9 +96,19 @@ def test_a_killed_study_goes_on_and_its_winner_is_a_config(command):
     assert float(said.partition("On fresh seeds it scores ")[2].split()[0]) > 0.8
     used = [RunFolder(run).newest([]).manifest.config["seed"] for run in Path().glob("study/*/*")]
     assert len(set(used)) == len(used) == 5
-    assert command(*shlex.split(said.rpartition(": tfddpg")[2]))[0] == 0
+    assert (
+        "Done: 1,280"
+        in command(*shlex.split(said.rpartition(": tfddpg")[2]), "--set", "progress=true")[1]
+    )
+    assert "trials is left out" in command("report", "study", "--out", "p.html")[2]
     status, _, error = command(*tune.split(), 1, "--set", "gamma=0.5")
     assert status == 2 and "a study with another gamma" in error
+
+
+def test_a_job_whose_environment_raises_fails_alone(capsys):
+    Path("broken.py").write_text("def make():\n    return 1 / 0\n")
+    assert work(Job("", "ppo", "broken.py:make", "run", SMALL)) == 1
+    assert "ZeroDivisionError" in capsys.readouterr().err
 
 
 def test_a_trial_that_lags_is_pruned():

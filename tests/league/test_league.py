@@ -105,6 +105,34 @@ def test_wolf_slows_only_the_winner_and_does_not_compound():
     assert np.array(rates) == pytest.approx(1e-3 * np.outer([1, 0.75, 0.5, 0.5], [1, 0.25]))
 
 
+def test_a_dropped_snapshot_is_restored_for_the_games_that_it_still_plays():
+    run, fresh = (league(Selfish, pool_size=1, snapshot_every=4, n_steps=4) for _ in range(2))
+    run.learn(3)
+    policy = run.agent.policy
+    fresh.agent.policy.restore(policy.state())
+    spare, first = policy.pool.in_play["spare"], league(Selfish).agent.policy
+    for key, cast in policy.casts.items():
+        kernels = [
+            c.arrays(spare)["actor/output/kernel"]
+            for c in (cast, fresh.agent.policy.casts[key], first.casts[key])
+        ]
+        assert (kernels[0] == kernels[1]).all() and (kernels[0] != kernels[2]).any()
+
+
+@pytest.mark.parametrize(
+    ("env", "kwargs", "symmetric"),
+    [
+        ("RockPaperScissors-v0", {"payoffs": [[0, 1], [-1, 0]]}, True),
+        ("RockPaperScissors-v0", {"payoffs": [[1, 0], [0, 1]]}, False),
+        ("BattlefieldSym-v0", {"unit_hp": 2}, True),
+        ("BattlefieldSym-v0", {"def_unit_hp": 2}, False),
+        ("BattlefieldSym-v0", {"depth": 3}, False),
+    ],
+)
+def test_a_preset_is_symmetric_only_if_the_game_still_is(env, kwargs, symmetric):
+    assert SelfPlayConfig(env_kwargs=kwargs).task_preset(env)["symmetric"] == symmetric
+
+
 class Duel(Blind):
     """Two against two, for three steps. Each unit earns its push, and `r` is told that it won."""
 

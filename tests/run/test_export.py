@@ -169,6 +169,30 @@ def test_a_file_that_acts_otherwise_is_not_kept(monkeypatch):
     assert not list(Path().iterdir())
 
 
+def test_one_wild_action_is_one_too_many(monkeypatch):
+    def once_off(*arguments, real=formats.write_and_open):
+        run, errors = real(*arguments), [np.float32(0.5)]
+        return lambda given: (
+            {"action": run(given)["action"] + (errors.pop() if errors else 0)}
+            | {name: x for name, x in run(given).items() if name != "action"}
+        )
+
+    monkeypatch.setattr(formats, "write_and_open", once_off)
+    with pytest.raises(RunError, match="differs from predict on 1 of"):
+        tfddpg.export(STORED / "ddpg-format1", "onnx", "out")
+
+
+def test_the_check_draws_observations_like_those_that_the_normaliser_has_seen():
+    untrained_run("ppo", "CartPole-v1", {"normalize_observations": True}, "run")
+    agent = tfddpg.load("run")
+    agent.policy.moments.mean.assign([0, 5000, 0, 0])
+    agent.policy.moments.variance.assign([1, 100**2, 1, 1])
+    (part,) = parts_of(agent)
+    given, _ = next(cases(agent, Graph(part, 200, search=False)))
+    speeds = given["observation"][:, 1]
+    assert 4700 <= speeds.min() < 4750 and 5250 < speeds.max() <= 5300
+
+
 def test_bad_input_is_refused(monkeypatch):
     Path("taken.json").touch()
     for run, kind, out, options, said in [

@@ -72,7 +72,8 @@ def evaluate_run(
         config, step, others = stored.config, stored.manifest.time_step, None
         if (names := config.opponent(stored.spec) if opponent is None else opponent) is not None:
             teams = config.team_of(stored.spec)
-            others = Opponents(names, Setting(made, teams, seed, bool(opponent), stored.checkpoint))
+            own = stored.checkpoint, stored.models
+            others = Opponents(names, Setting(made, teams, seed, bool(opponent), *own))
         keys = tuple(
             dict.fromkeys([key for text in info for key in text.split(",")] or config.log_info)
         )

@@ -28,7 +28,8 @@ class Stored:
         self, run: str, checkpoint: str, assignments: Sequence[str], policy: str | None = None
     ) -> None:
         self._policy = policy
-        self._run, self._explicit = run, read_assignments(assignments)
+        self._run = run
+        self._explicit, self.models = take_models(read_assignments(assignments), None)
         self.checkpoint = RunFolder(run).read(checkpoint, ["policy"])
         self.manifest = self.checkpoint.manifest
         self.spec = EnvSpec.from_json(self.manifest.spaces)
@@ -44,11 +45,10 @@ class Stored:
         self, env: str | None, command: str, stack: ExitStack, **kwargs: Any
     ) -> tuple[Any, Policy]:
         """The environment, made with these further arguments, and the policy."""
-        manifest = self.manifest
+        manifest, explicit = self.manifest, self._explicit
         self.source = EnvSource(
             env or stored_env(manifest, f"tfddpg {command} {shlex.quote(self._run)}")
         )
-        explicit, models = take_models(self._explicit, None)
         base = {**manifest.config, "device": "auto"}
         if manifest.env_typed and self.source.reference != manifest.env:
             base["env_kwargs"] = {}  # they were another constructor's
@@ -63,5 +63,5 @@ class Stored:
         if changes := {n: x for n, x in explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}:
             mention_idle(config, self.spec, changes)
         return made, from_checkpoint(
-            self.checkpoint, models, config.device, changes, policy=self._policy
+            self.checkpoint, self.models, config.device, changes, policy=self._policy
         ).policy

@@ -246,6 +246,10 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """Raise `InputError` if the algorithm cannot learn this environment."""
         raise NotImplementedError
 
+    def task_preset(self, env_name: str) -> dict[str, Any]:
+        """The settings that replace the defaults on a task. It may have none."""
+        return dict(self.presets.get(env_name, {}))
+
     def sb3_preset(self) -> dict[str, Any]:
         """The settings of `preset=sb3`."""
         return {"features_dim": 256} if self.policy == "MultiInputPolicy" else {}

@@ -1,5 +1,6 @@
 """The settings of a battle, under both of KODOKU's spellings."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -47,6 +48,13 @@ class Scenario(Settings):
                     f"{name} must be at most depth={self.depth}, but is {getattr(self, name)}."
                 )
         return self
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the sides have the same units and as much room to start in."""
+        names = "num", *(f"unit_{stat}" for stat in STATS)
+        same = all(getattr(self, f"atk_{name}") == getattr(self, f"def_{name}") for name in names)
+        return same and math.isclose(self.atk_spawn_line + self.def_spawn_line, self.depth)
 
     def numbers(self) -> dict[str, np.ndarray]:
         """All but the counts, as the arrays that a battle's state carries: by unit, or of one."""

@@ -5,12 +5,15 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from typing import Any, NamedTuple
 
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.run.training import train
 
 DONE, FAILED, REFUSED = 0, 1, 2
+#: In the folder of a study.
+JOURNAL, TRIALS = "study.jsonl", "trials"
 
 
 class Job(NamedTuple):
@@ -41,6 +44,9 @@ def work(job: Job) -> int:
     except (InputError, RunError) as error:
         notice(f"error: {error}")
         return REFUSED if isinstance(error, InputError) else FAILED
+    except Exception:  # the user's environment, as a rule. The other jobs go on
+        traceback.print_exc()
+        return FAILED
     return DONE
 
 

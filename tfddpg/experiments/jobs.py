@@ -111,6 +111,8 @@ def run_jobs(
         width: How many run at once. By default one for each GPU, or else for each core.
     """
     cores, gpus = own_cores(), [] if device.startswith("cpu") else visible_gpus()
+    if ":" in device and gpus:
+        gpus, width = [], width or 1  # each job sees them all, and takes the one that is named
     with ExitStack() as stack:
         ray = stack.enter_context(connected(address)) if address else None
         room = len(gpus or cores)

@@ -7,12 +7,10 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from tfddpg.core.errors import InputError
-from tfddpg.experiments.job import Job
+from tfddpg.experiments.job import JOURNAL, Job
 from tfddpg.run.loop import Progress
 from tfddpg.run.training import train
 from tfddpg.storage.run_folder import RunFolder
-
-JOURNAL = "study.jsonl"
 
 
 def open_study(folder: Path) -> optuna.Study:

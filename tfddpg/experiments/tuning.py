@@ -17,11 +17,11 @@ from tfddpg.core.errors import InputError, RunError, notice, say
 from tfddpg.core.seeding import derive
 from tfddpg.core.settings import merge
 from tfddpg.envs.source import EnvSource, name_of, spec_of
-from tfddpg.experiments.job import Job
+from tfddpg.experiments.job import JOURNAL, TRIALS, Job
 from tfddpg.experiments.jobs import run_jobs
 from tfddpg.experiments.search_spaces import Space, usual_space
 from tfddpg.experiments.seeds import MOST_SEEDS, train_seeds
-from tfddpg.experiments.study import JOURNAL, last_score, mend_journal, open_study
+from tfddpg.experiments.study import last_score, mend_journal, open_study
 from tfddpg.run.settings import explicit_settings, new_settings
 from tfddpg.storage.files import publish_file
 from tfddpg.storage.lock import Lock
@@ -123,9 +123,9 @@ class Tuning:
             yield self._job(asked.number, asked.params)
 
     def _job(self, number: int, params: Mapping[str, Any]) -> Job:
-        own = {"seed": self._config.seed + MOST_SEEDS + number}
+        own = {"seed": self._config.seed + 2 * MOST_SEEDS + number}
         settings = merge(_QUIET, self._explicit, self._rungs, self._space.settings(params), own)
-        run, trial = self.folder / "trials" / str(number), (str(self.folder), number)
+        run, trial = self.folder / TRIALS / str(number), (str(self.folder), number)
         return Job(f"trial {number}", self._algorithm, self._env, str(run), settings, trial)
 
     def _conclude(self, job: Job) -> None:
@@ -141,22 +141,23 @@ class Tuning:
 
     def _crown(self, best: optuna.trial.FrozenTrial, count: int) -> None:
         settings = merge(self._explicit, self._space.settings(best.params))
-        first, file = settings.pop("seed", 0), self.folder / WINNER
+        first, file = settings.pop("seed", 0) + MOST_SEEDS, self.folder / WINNER
         lines = [f"# The settings of trial {best.number}, for --config."]
         lines += [f"{name}: {json.dumps(value)}" for name, value in settings.items()]
         publish_file(file, "\n".join([*lines, ""]).encode())
         say(f"Trial {best.number} is the best, with {best.value:.4g}.", sys.stdout)
         if count:
             runs, seeds = self.folder / f"winner-{best.number}", range(first, first + count)
-            notice(f"training it again on {count} fresh seeds, in {runs}.")
+            notice(f"training it again on fresh seeds, in {runs}.")
             given = _QUIET | self._rungs | settings
             train_seeds(self._algorithm, self._env, runs, given, seeds, *self._where)
             scores = [last_score(runs / f"seed{seed}") for seed in seeds]
             say(
-                f"On fresh seeds it scores {np.mean(scores):.4g} "
-                f"({', '.join(f'{score:.4g}' for score in scores)}). Expect that: the best of "
-                "many trials was also lucky.",
+                f"On fresh seeds it scores {np.mean(scores):.4g} (by seed: "
+                f"{', '.join(f'{score:.4g}' for score in scores)}). Expect that score, since the "
+                "best of many trials was also lucky.",
                 sys.stdout,
             )
         command = ["tfddpg", "train", self._algorithm, "--env", self._env, "--config", str(file)]
-        say(f"Use it, with a new --dir: {shlex.join(command)}", sys.stdout)
+        command += ["--dir", f"{self.folder}-winner-{best.number}"]
+        say(f"To use it: {shlex.join(command)}", sys.stdout)

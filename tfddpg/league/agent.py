@@ -137,8 +137,10 @@ class LeagueAgent:
             for learner in self.learners:
                 players = learner.role.players.ravel()
                 own = games.seats[:, players] == learner.slot
+                sign = 1 - 2 * sides.of[players]
+                own &= ~(own[:, sign > 0].any(1) & own[:, sign < 0].any(1))[:, None]  # not itself
                 if own.any():
-                    leads = own * lead[:, None] * (1 - 2 * sides.of[players])
+                    leads = own * lead[:, None] * sign
                     learner.scale = config.wolf if leads.sum() > 0 else 1.0
 
     def _take_snapshot(self, playing: Sequence[int]) -> None:

@@ -18,7 +18,7 @@ from tfddpg.core.settings import Settings, merge, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.league.lineup import Lineup, Role
 from tfddpg.league.pool import Pool
-from tfddpg.league.presets import PRESETS, for_learner
+from tfddpg.league.presets import PRESETS, fitted, for_learner
 
 if TYPE_CHECKING:
     _Base = AlgorithmConfig
@@ -115,6 +115,9 @@ class LeagueConfig(_Base):
     def eval_mode(self) -> str:
         return "greedy" if self.eval_deterministic else "sample"
 
+    def task_preset(self, env_name: str) -> dict[str, Any]:
+        return fitted(super().task_preset(env_name), env_name, self.env_kwargs)
+
     def lineup(self, spec: EnvSpec) -> Lineup:
         """Which policy plays for which agent."""
         teams = self.team_of(spec)
@@ -196,6 +199,8 @@ class LeagueConfig(_Base):
         if not self.pool_size:
             names = "matchmaking pfsp_power self_play_share rating_share"
             idle |= dict.fromkeys(names.split(), "pool_size is 0")
+            if self.subpolicies == 1 and self.lineup(spec).symmetric:
+                idle["wolf"] = "the one learner only ever plays itself"
         return idle
 
 

@@ -153,7 +153,7 @@ class LeaguePolicy:
         state = self.pool.state()
         state.arrays["odds"] = self._training.numpy()
         for key, cast in self.casts.items():
-            for name, slot in self.pool.members.items():
+            for name, slot in self.pool.in_play.items():
                 state.arrays |= prefixed(f"{key}/{name}", cast.arrays(slot))
         state.meta["masked"] = {key: cast.policy.masked for key, cast in self.casts.items()}
         return state
@@ -165,8 +165,9 @@ class LeaguePolicy:
             self._training.assign(state.arrays["odds"])
         for key, cast in self.casts.items():
             cast.policy.masked = state.meta["masked"][key]
-            for name, slot in self.pool.members.items():
-                cast.assign(slot, under(f"{key}/{name}", state.arrays))
+            for name, slot in self.pool.in_play.items():
+                if (arrays := under(f"{key}/{name}", state.arrays)) or name in self.pool.members:
+                    cast.assign(slot, arrays)
 
 
 def _thresholds(odds: np.ndarray) -> np.ndarray:

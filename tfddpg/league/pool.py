@@ -29,6 +29,12 @@ class Pool:
         snapshots = {f"step-{step}": slot for slot, step in self.taken.items()}
         return snapshots | {f"learner-{slot}": slot for slot in range(self.learners)}
 
+    @property
+    def in_play(self) -> dict[str, int]:
+        """`members`, and of a full pool the `spare`: a dropped snapshot may still have games."""
+        free = set(range(self.learners, self.slots)) - self.taken.keys()
+        return self.members | ({"spare": min(free)} if len(free) == 1 else {})
+
     def add(self, step: int, learner: int, playing: Collection[int]) -> int | None:
         """The slot for a new snapshot, or None while all that are free are still `playing`.
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Setting(NamedTuple):
     typed: bool = True
     #: The checkpoint whose members can be named alone.
     own: Checkpoint | None = None
+    #: The user's own, for an opponent that has such a model too.
+    models: Mapping[str, Any] = {}
 
 
 class Opponents:
@@ -103,10 +105,10 @@ def _player(name: str, spec: EnvSpec, setting: Setting) -> Player:
         usual = board.cells if board.cells <= DEEPEST else USUAL_DEPTH
         return players.minimax_player(spec, Minimax(board, int(found[1] or usual)), setting.seed)
     if setting.own and re.fullmatch(_MEMBER, name):
-        return _stored(setting.own, name, spec)
+        return _stored(setting.own, name, spec, setting.models)
     for folder, member in ((name, None), name.rpartition("@")[::2]):
         if folder and os.path.isdir(os.path.expanduser(folder)):
-            return _stored(RunFolder(folder).newest(["policy"]), member, spec)
+            return _stored(RunFolder(folder).newest(["policy"]), member, spec, setting.models)
     if not name.rpartition(":")[2].isidentifier() or ":" not in name:
         raise InputError(f"An opponent should be {_FORMS}, but is {brief(name)}.")
     if not setting.typed:
@@ -117,11 +119,14 @@ def _player(name: str, spec: EnvSpec, setting: Setting) -> Player:
     return players.function_player(spec, load_callable(name))
 
 
-def _stored(checkpoint: Checkpoint, member: str | None, spec: EnvSpec) -> Player:
+def _stored(
+    checkpoint: Checkpoint, member: str | None, spec: EnvSpec, models: Mapping[str, Any]
+) -> Player:
     manifest = checkpoint.manifest
+    models = {role: model for role, model in models.items() if manifest.config.get(role)}
     if not (theirs := EnvSpec.from_json(manifest.spaces)).accepts(spec):
         raise InputError(f"The opponent in {checkpoint.path} needs {theirs}, but this has {spec}.")
     mode = config_class(manifest.algorithm).layered(manifest.config).eval_mode
     return players.PolicyPlayer(
-        lambda: from_checkpoint(checkpoint, {}, "auto", policy=member).policy, mode, stream=1
+        lambda: from_checkpoint(checkpoint, models, "auto", policy=member).policy, mode, stream=1
     )

@@ -131,7 +131,7 @@ def make_plan(
     if evaluation and (rivals := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
         opponents = Opponents(
-            rivals, Setting(evaluation[0], config.team_of(spec), config.seed, typed)
+            rivals, Setting(evaluation[0], config.team_of(spec), config.seed, typed, None, models)
         )
     mention_idle(config, spec, explicit)
     if writer is None:

@@ -73,7 +73,7 @@ def new_settings(
     kind = type(plain)  # a league's depends on its learner
     if plain.preset != "auto":
         return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
-    preset = dict(kind.presets.get(env_name, {}))
+    preset = plain.task_preset(env_name)
     if single and "num_envs" in preset:
         length = kind.rollout_setting
         preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(

@@ -45,6 +45,7 @@ _RLLIB_DEFAULTS = {
     "batch_size": 128,
     "n_epochs": 30,
     "net_arch": (256, 256),
+    "gru_size": 256,
 }
 #: Values that say what we do anyway.
 _AS_WE_DO = {

@@ -31,6 +31,21 @@ class ScheduleScaler:
     __call__ = value
 
 
+class _Steering(ScheduleScaler):
+    """One whose scale is a subpolicy's."""
+
+    def __init__(self, schedule: Any, owner: "Subpolicy") -> None:
+        self.schedule, self._owner = schedule, owner
+
+    @property
+    def scale(self) -> float:
+        return self._owner.lr_scale
+
+    @scale.setter
+    def scale(self, scale: float) -> None:
+        self._owner.lr_scale = scale
+
+
 class Subpolicy(Predictor):
     """One learner of the trainer, always up to date.
 
@@ -61,8 +76,8 @@ class Subpolicy(Predictor):
 
     @property
     def lr_schedule(self) -> ScheduleScaler:
-        """Its learning rate by environment step."""
-        return ScheduleScaler(self._rate, self.lr_scale)
+        """Its learning rate by environment step. Setting its `scale` sets `lr_scale`."""
+        return _Steering(self._rate, self)
 
     def compute_single_action(
         self, obs: Any, state: Any = None, explore: bool = True

@@ -138,6 +138,11 @@ class KODOKUTrainer:
         epoch_callback: Callable[[Any, int, dict[str, Any]], Any] | None = None,
     ) -> None:
         """Train from `start_epoch`, and stop before `num_epochs`."""
+        if start_epoch < self.epoch:
+            notice(
+                f"the curves from epoch {start_epoch} on are replaced. To add to them, pass "
+                f"start_epoch={self.epoch}."
+            )
         self.log_dir.mkdir(parents=True, exist_ok=True)
         with closing(Log(self.log_dir)) as log:
             log.open(start_epoch - 1)

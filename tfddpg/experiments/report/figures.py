@@ -70,10 +70,13 @@ class Figures:
         """What a reader must know before believing the rest."""
         if self._tag == "reward":
             yield "Some runs have no evaluation, so all are scored by their training returns."
+        if few := [f"{g.name} has {len(g.runs)}" for g in self.groups if len(g.runs) < ENOUGH]:
+            yield (
+                f"There are too few seeds to tell a real difference from luck. That needs {ENOUGH} "
+                f"in each group, but {', '.join(few)}."
+            )
         for group in self.groups:
             seeds, name = [run.seed for run in group.runs], group.name
-            if len(seeds) < ENOUGH:
-                yield f"{name} has too few seeds to tell: {len(seeds)} of the {ENOUGH} needed."
             if len(set(seeds)) < len(seeds):
                 yield f"{name} has a seed twice. If those are copies, its intervals are too narrow."
             if unfinished := sum(not run.finished for run in group.runs):

@@ -39,7 +39,8 @@ th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; border-bottom: 1px s
 <h1>tfddpg report</h1>
 <p>A run's score is its last point. A group's is the interquartile mean over its seeds: the mean
 without the best and the worst quarter. Bands and intervals are 95% bootstrap intervals over seeds,
-and thin lines are single runs.</p>
+and thin lines are single runs. A group is drawn over the span that all its runs cover, which is a
+dot if they have one point in common.</p>
 """
 
 
@@ -74,7 +75,7 @@ def _plot(curves: Sequence[Curve], axis: str, measure: str) -> str:
 def _cell(value: Any) -> str:
     if isinstance(value, str) or value is None:
         return f"<td>{escape(value or '')}</td>"
-    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    text = f"{value:.4g}" if abs(value) < 1000 else f"{value:{',' * (abs(value) >= 1e4)}.0f}"
     return f'<td class="number">{text}</td>'
 
 

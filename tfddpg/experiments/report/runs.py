@@ -8,8 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfddpg.algorithms.registry import config_class
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, listed, notice
+from tfddpg.core.spec import EnvSpec
+from tfddpg.experiments.job import JOURNAL, TRIALS
 from tfddpg.storage.log import read_curves
+from tfddpg.storage.manifest import Manifest
 from tfddpg.storage.run_folder import LOG, RunFolder
 
 #: They change neither what is learnt nor how it is scored.
@@ -49,7 +53,23 @@ def _folders(path: Path, depth: int = _DEEPEST) -> Iterator[Path]:
         yield path
     elif depth and path.is_dir():
         for inner in sorted(path.iterdir()):
-            yield from _folders(inner, depth - 1) if inner.name[0] != "." else ()
+            if inner.name == TRIALS and (path / JOURNAL).exists():
+                notice(f"{inner} is left out, since the best trial was lucky. Name it to have it.")
+            elif inner.name[0] != ".":
+                yield from _folders(inner, depth - 1)
+
+
+def _task(manifest: Manifest, config: AlgorithmConfig) -> str:
+    """What two runs must have alike for their scores to compare."""
+    made = manifest.env_make_up
+    parts = [f"{n}={json.dumps(x)}" for n, x in config.env_kwargs.items() if f"{n}=" not in made]
+    if ":" in manifest.env:  # two functions may make one class in different ways
+        parts.append(f"made by {manifest.env}")
+    if config.eval_env:
+        parts.append(f"evaluated on {config.eval_env}")
+    if opponent := config.opponent(EnvSpec.from_json(manifest.spaces)):
+        parts.append(f"against {opponent}")
+    return ", ".join([made, *parts])
 
 
 def _read(path: Path) -> Run:
@@ -58,13 +78,8 @@ def _read(path: Path) -> Run:
     tags = [tag for tag in MEASURES if tag != "eval/rating" or config.rates_by_wins]
     settings = {"algorithm": manifest.algorithm}
     settings |= {name: x for name, x in config.to_json().items() if name not in _BESIDE_THE_POINT}
-    env = manifest.env_make_up + "".join(
-        f", {name}={json.dumps(value)}"
-        for name, value in config.env_kwargs.items()
-        if f"{name}=" not in manifest.env_make_up
-    )
-    finished = manifest.time_step >= config.steps
-    return Run(path, env, config.seed, settings, finished, read_curves(path / LOG, tags))
+    finished, curves = manifest.time_step >= config.steps, read_curves(path / LOG, tags)
+    return Run(path, _task(manifest, config), config.seed, settings, finished, curves)
 
 
 def find(places: Iterable[str]) -> list[Run]:
@@ -97,11 +112,12 @@ def differing(runs: Sequence[Run]) -> list[str]:
     ]
 
 
-def _label(run: Run, among: Sequence[Run]) -> str:
+def _label(runs: Sequence[Run], among: Sequence[Run]) -> str:
+    run = runs[0]
     algorithm = run.settings["algorithm"]
     names = differing([other for other in among if other.settings["algorithm"] == algorithm])
     if len(names) > 2:
-        return f"{algorithm} ({run.path})"
+        return f"{algorithm} ({run.path}{f' and {len(runs) - 1} more' * (len(runs) > 1)})"
     return " ".join([algorithm, *(f"{n}={json.dumps(run.settings.get(n))}" for n in names)])
 
 
@@ -124,7 +140,7 @@ def grouped(places: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[s
     for run in rest:
         alike.setdefault((run.env, json.dumps(run.settings)), []).append(run)
     for (env, _), runs in alike.items():
-        label = _label(runs[0], [run for run in rest if run.env == env])
+        label = _label(runs, [run for run in rest if run.env == env])
         by_env.setdefault(env, []).append(Group(label, runs))
     if not by_env:
         raise InputError("There is nothing to report. Give runs that have ended an episode.")

@@ -1,5 +1,6 @@
 """Checking an exported file against `predict`."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from statistics import median
@@ -19,8 +20,9 @@ from tfddpg.run.trained import TrainedAgent
 OBSERVATIONS, EPISODE = 1000, 5
 #: In units of half an action's range, if that is above 1.
 TOLERANCE = 1e-5
-#: Two options whose scores are equal but for rounding may swap, and so may a resized pixel.
-MOST_EXCEPTIONS = 2
+#: Two options whose scores are equal but for rounding may swap, and so may a resized pixel. Without
+#: resizing, a Box's exceptions must stay within `_SLIGHT`.
+MOST_EXCEPTIONS, _SLIGHT = 2, 1e-3
 _REACH = 3.0
 
 
@@ -33,14 +35,29 @@ class Match(NamedTuple):
     microseconds: float  # the median call
 
 
-def _sample(leaf: Space, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Values in the space. A wide range of floats is narrowed to its part nearest 0."""
+def _usual(policy: Any) -> dict[str, np.ndarray]:
+    """By leaf, the mean and the spread that the policy's normaliser has seen, if it has one."""
+    arrays, found = policy.saved.state().arrays, {}
+    names = [n for n in arrays if n.endswith("observation_moments/mean") and "state/" not in n]
+    layout = getattr(policy.layout, "groups", {}).get(policy.spec.solo.name, policy.layout)
+    for name in names:
+        rest = np.stack([arrays[name], np.sqrt(arrays[name.removesuffix("mean") + "variance"])])
+        for key, shape in layout.flat_shapes.items():
+            own, rest = np.split(rest, [math.prod(shape)], axis=1)
+            found[key] = own.reshape(2, *shape)
+    return found
+
+
+def _sample(leaf: Space, size: int, rng: np.random.Generator, usual: Any) -> np.ndarray:
+    """Values in the space. A wide range of floats is narrowed to what is `usual`, or near 0."""
     shape = size, *leaf.shape
     if not leaf.dtype.startswith("float"):
         low, high = (np.clip(bound, -(2**15), 2**15).astype(int) for bound in (leaf.low, leaf.high))
         return rng.integers(low, high, shape, endpoint=True).astype(leaf.dtype)
-    low = np.maximum(leaf.low, np.minimum(-_REACH, leaf.high - 2 * _REACH))
-    return rng.uniform(low, np.minimum(leaf.high, low + 2 * _REACH), shape).astype(np.float32)
+    middle, spread = (0.0, 1.0) if usual is None else usual
+    reach = _REACH * spread
+    low = np.maximum(leaf.low, np.minimum(middle - reach, leaf.high - 2 * reach))
+    return rng.uniform(low, np.minimum(leaf.high, low + 2 * reach), shape).astype(np.float32)
 
 
 def _reference(agent: TrainedAgent, graph: Graph) -> Callable[..., tuple[Any, Any]]:
@@ -69,9 +86,12 @@ def cases(agent: TrainedAgent, graph: Graph) -> Iterator[tuple[Arrays, Arrays]]:
     """
     group, rng, predict = graph.part.group, np.random.default_rng(0), _reference(agent, graph)
     size = -(-OBSERVATIONS // (EPISODE * graph.size)) * graph.size
-    steps, state = [], None
+    steps, state, usual = [], None, _usual(graph.part.policy)
     for _ in range(EPISODE):
-        leaves = {n: _sample(leaf, size, rng) for n, leaf in group.observation.leaves.items()}
+        leaves = {
+            n: _sample(leaf, size, rng, usual.get(n))
+            for n, leaf in group.observation.leaves.items()
+        }
         given, masks = {graph.observations[key]: x for key, x in leaves.items()}, None
         if graph.mask:
             scores = [rng.random((size, count)) for count in option_counts(group.action)]
@@ -97,25 +117,28 @@ def cases(agent: TrainedAgent, graph: Graph) -> Iterator[tuple[Arrays, Arrays]]:
 
 def compare(agent: TrainedAgent, graph: Graph, run: Runtime) -> Match:
     """Raise `RunError` unless the file acts as the agent does."""
-    scales = {}
+    scales, smooth = {}, []
     for key, leaf in graph.part.group.action.leaves.items():
+        smooth += [graph.actions[key]] * (leaf.kind == "Box" and not agent.config.resize)
         half = leaf.high / 2 - leaf.low / 2
         scales[graph.actions[key]] = np.where(
             (half > 1) & (half < 1e30) & (leaf.kind == "Box"), half, 1
         )
     specs = {name: graph.inputs[name] for name in graph.states.values()}
     state = {name: np.zeros(x.shape, x.dtype.name) for name, x in specs.items()}
-    rows, seconds = [], []
+    rows, seconds, wild = [], [], False
     for given, expected in cases(agent, graph):
         began = time.perf_counter()
         got = run(given | state)
         seconds.append(time.perf_counter() - began)
         state = {name: got[f"next_{name}"] for name in state}
-        gaps = [np.abs(got[n] - x.astype(np.float64)) / scales[n] for n, x in expected.items()]
-        rows.append(np.max([gap.reshape(graph.size, -1).max(axis=1) for gap in gaps], axis=0))
+        gaps = {n: np.abs(got[n] - x.astype(np.float64)) / scales[n] for n, x in expected.items()}
+        wild |= not all((gaps[name] <= _SLIGHT).all() for name in smooth)
+        rows.append(np.max([x.reshape(graph.size, -1).max(axis=1) for x in gaps.values()], axis=0))
     errors = np.concatenate(rows)
     close = errors <= TOLERANCE
-    if (exceptions := int((~close).sum())) > MOST_EXCEPTIONS * len(errors) / OBSERVATIONS:
+    exceptions = int((~close).sum())
+    if wild or exceptions > MOST_EXCEPTIONS * len(errors) / OBSERVATIONS:
         raise RunError(
             f"The export differs from predict on {exceptions} of {len(errors)} observations, by up "
             f"to {errors.max():.2g}, so it was not kept. Try another --format."
