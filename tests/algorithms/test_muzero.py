@@ -248,7 +248,7 @@ def test_a_game_in_one_graph_resumes_exactly_meets_minimax_and_plays_a_person(ca
         ("mpe/simple_spread-v4", {}, "at the same time. Use mappo"),
         ("mpe2.simple_spread_v4:env", {}, "two players with equal spaces.*has 3"),
         ("CartPole-v1", {"search": "naive", "naive_depth": 40}, r"2\^40 sequences"),
-        ("classic/tictactoe-v3", {"eval_opponent": "magnus"}, "random, minimax or"),
+        ("classic/tictactoe-v3", {"eval_opponent": "magnus"}, "random, scripted, minimax"),
         ("classic/tictactoe-v3", {"frame_stack": 2}, "what the other saw"),
         ("CartPole-v1", {"dynamics": "tests.probes:Walk"}, "need all of"),
     ],

@@ -19,6 +19,8 @@ from tfddpg import InputError, RunError
 from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.envs.battlefield import asymmetric_env
 from tfddpg.run.export import comparison, exporting, formats
+from tfddpg.run.export.graph import Graph
+from tfddpg.run.export.parts import parts_of
 
 FORMATS = list(exporting.FORMATS)
 
@@ -188,7 +190,7 @@ def test_the_check_draws_observations_like_those_that_the_normaliser_has_seen():
     agent.policy.moments.mean.assign([0, 5000, 0, 0])
     agent.policy.moments.variance.assign([1, 100**2, 1, 1])
     (part,) = parts_of(agent)
-    given, _ = next(cases(agent, Graph(part, 200, search=False)))
+    given, _ = next(comparison.cases(agent, Graph(part, 200, search=False)))
     speeds = given["observation"][:, 1]
     assert 4700 <= speeds.min() < 4750 and 5250 < speeds.max() <= 5300
 
