@@ -47,23 +47,21 @@ _TIC_TAC_TOE = _GAME | {
     "eval_opponent": "minimax",
 }
 _CONNECT_FOUR = _GAME | {
-    "steps": 2_500_000,
-    "num_simulations": 32,
+    "steps": 500_000,
     "num_envs": 256,
     "gradient_steps": 10,
     "batch_size": 256,
-    "net_arch": (128,),
+    "net_arch": (256,),
     "state_size": 96,
     "layer_norm": True,
     "bound_state": False,
     "consistency_coef": 0.5,
-    "gamma": 0.95,  # so that a near win is worth more than a far one
+    "gamma": 0.85,  # so that a near win is worth more than a far one
     "unroll_steps": 2,
     "n_steps": 2,
-    "epsilon": 0.1,
+    "epsilon": 0.35,  # so that many threats stand open, and the model learns to see them
     "buffer_size": 200_000,
-    "eval_every": 250_000,
-    "checkpoint_every": 250_000,
+    "eval_every": 100_000,
 }
 
 PRESETS: dict[str, dict[str, object]] = {
