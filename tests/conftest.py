@@ -5,12 +5,11 @@ import pytest
 from hypothesis import settings
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
-from tests.helpers import train
+from tests.helpers import QUICK_COMPILING, train
 from tests.probes import Walk
 from tfddpg.cli.main import main
 
-# Most of the suite's time is compiling. Commands that tests start compile as a user's do.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+os.environ.update(QUICK_COMPILING)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

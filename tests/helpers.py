@@ -20,9 +20,9 @@ from tfddpg.storage.run_folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
 PROBES = ROOT / "tests" / "probes.py"
-ENVIRONMENT = {
-    k: v for k, v in os.environ.items() if k not in ("TF_CPP_MIN_LOG_LEVEL", "XLA_FLAGS")
-}
+#: Most of the suite's time is compiling.
+QUICK_COMPILING = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"} | QUICK_COMPILING
 
 
 def train(env, folder, steps, algorithm="ddpg", callback=None, **settings):
@@ -79,15 +79,14 @@ def flip(path, place=-1):
     path.write_bytes(data)
 
 
-def start(*arguments, **options):
-    """Start the command in a process of its own."""
+def start(*arguments, optimised=False):
+    """Start the command in a process of its own. If `optimised`, it compiles as a user's does."""
     return subprocess.Popen(
         [sys.executable, "-m", "tfddpg", *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env=ENVIRONMENT | {"PYTHONPATH": str(ROOT)},
-        **options,
+        env=ENVIRONMENT | {"PYTHONPATH": str(ROOT)} | ({"XLA_FLAGS": ""} if optimised else {}),
     )
 
 

@@ -18,25 +18,30 @@ for assignment in (
     COMMAND += ["--set", assignment]
 
 
+def begin(folder):
+    return start(*COMMAND, "--dir", folder, optimised=True)
+
+
 def wait_for(process, condition):
     deadline = time.monotonic() + 200
     while not condition():
         assert process.poll() is None and time.monotonic() < deadline, process.stderr.read()
-        time.sleep(0.0002)
+        time.sleep(0.001)
 
 
 def newest(folder):
     return max(RunFolder(folder).checkpoints(), default=-1)
 
 
+@pytest.mark.extended
 def test_a_run_killed_at_random_and_in_mid_save_ends_with_the_same_bits():
-    unbroken, rng, run = start(*COMMAND, "--dir", "unbroken"), random.Random(0), Path("killed")
+    unbroken, rng, run = begin("unbroken"), random.Random(0), Path("killed")
 
     def saving():
         return any(run.glob(f".tfddpg-tmp-ddpg-{newest(run) + 50}/*"))
 
     for way in ("any moment", "mid-save", "SIGTERM", "SIGINT"):
-        goal, process = newest(run) + rng.randrange(100, 200), start(*COMMAND, "--dir", run)
+        goal, process = newest(run) + rng.randrange(100, 200), begin(run)
         wait_for(process, lambda goal=goal: newest(run) >= goal)
         if way == "mid-save":
             while True:  # frozen, it cannot finish the save between the look and the kill
@@ -53,7 +58,7 @@ def test_a_run_killed_at_random_and_in_mid_save_ends_with_the_same_bits():
         assert process.returncode == {"SIGTERM": 143, "SIGINT": 130}.get(way, -signal.SIGKILL)
         assert (f"Stopped at step {newest(run):,}" in out) == way.startswith("SIG")
 
-    for process in (start(*COMMAND, "--dir", run), unbroken):
+    for process in (begin(run), unbroken):
         error = process.communicate()[1]
         assert process.returncode == 0, error
     assert differences("unbroken", run) == []

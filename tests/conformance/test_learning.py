@@ -29,7 +29,7 @@ class Learner:
         for name, part in agent.parts().items():
             part.restore(self.untrained[name])
         env = GymBatch([made(make) for _ in range(self.config.num_envs)], self.config.seed)
-        collector = Collector(env, agent.policy, lambda *_: None)
+        self.collector = collector = Collector(env, agent.policy, lambda *_: None)
         collector.begin()
         while collector.steps < steps:
             collector.feed(agent)
@@ -73,5 +73,9 @@ def test_it_climbs_the_ladder_with_one_xla_program_that_changes_every_network(
 
 
 def test_it_bootstraps_at_a_time_limit(algorithm):
-    for value in Learner(algorithm, gamma=0.98, num_envs=2).learn(Endless, 6000).values(0):
+    learner, readings = Learner(algorithm, gamma=0.98, num_envs=2).learn(Endless, 5000), []
+    while learner.collector.steps < 7000:  # each update moves the value, so one reading is noisy
+        learner.collector.feed(learner.agent)
+        readings.append(learner.values(0))
+    for value in np.mean(readings, axis=0):
         assert value == pytest.approx([1 / (1 - 0.98)], abs=1)

@@ -106,17 +106,17 @@ def test_wolf_slows_only_the_winner_and_does_not_compound():
 
 
 def test_a_dropped_snapshot_is_restored_for_the_games_that_it_still_plays():
-    run, fresh = (league(Selfish, pool_size=1, snapshot_every=4, n_steps=4) for _ in range(2))
+    run, other = (league(Selfish, pool_size=1, snapshot_every=4, seed=seed) for seed in range(2))
     run.learn(3)
-    policy = run.agent.policy
-    fresh.agent.policy.restore(policy.state())
-    spare, first = policy.pool.in_play["spare"], league(Selfish).agent.policy
-    for key, cast in policy.casts.items():
-        kernels = [
-            c.arrays(spare)["actor/output/kernel"]
-            for c in (cast, fresh.agent.policy.casts[key], first.casts[key])
-        ]
-        assert (kernels[0] == kernels[1]).all() and (kernels[0] != kernels[2]).any()
+    policy, restored = run.agent.policy, other.agent.policy
+    spare = policy.pool.in_play["spare"]
+
+    def kernels(of):
+        return [cast.arrays(spare)["actor/output/kernel"].tolist() for cast in of.casts.values()]
+
+    assert kernels(restored) != kernels(policy)
+    restored.restore(policy.state())
+    assert kernels(restored) == kernels(policy)
 
 
 @pytest.mark.parametrize(
@@ -183,9 +183,10 @@ def test_other_learners_learn_resume_and_go_by_the_outcome(settings):
         (Duel, {"policies.x": "x"}, "policies names 'x'"),
         (Duel, {"subpolicies": 0}, "greater than or equal to 1"),
         (Duel, {"wolf": -1}, "wolf"),
+        (Duel, {"tau": 0.1}, "tau is a setting of learner=sac"),
         (Duel, {"use_sde": True}, "cannot take use_sde"),
         (Duel, {"learner": "dqn"}, "'ppo', 'mappo' or 'sac'"),
-        (Duel, {"learner": "sac", "n_epochs": 1}, "Unknown setting 'n_epochs'"),
+        (Duel, {"learner": "sac", "n_epochs": 1}, "n_epochs is a setting of learner=ppo"),
         (
             Duel,
             {"learner": "mappo", "symmetric": True, "teams.l1": "r"},
@@ -211,8 +212,3 @@ def test_a_side_with_two_kinds_of_agent_gets_a_policy_for_each():
         ("adversary-group1", 3),
         ("agent", 2),
     ]
-
-
-def test_a_setting_of_another_learner_names_it():
-    with pytest.raises(InputError, match="tau is a setting of learner=sac"):
-        tfddpg.train("selfplay", "KuhnPoker-v0", config={"tau": 0.1})
