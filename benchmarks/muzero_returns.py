@@ -3,10 +3,7 @@
 Each result is kept under --dir, so an interrupted benchmark goes on; delete it to measure anew.
 """
 
-import argparse
-from pathlib import Path
-
-from seeds import each_seed, spread
+from seeds import as_asked, spread
 
 _CARTPOLE = "--episodes 100"
 _TIC, _FOUR = (
@@ -30,13 +27,7 @@ TASKS = {
 
 def main() -> None:
     """Run the tasks that were asked for."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", help=f"any of: {', '.join(TASKS)} (default: all)")
-    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
-    options = parser.parse_args()
-    if unknown := set(options.tasks) - TASKS.keys():
-        parser.error(f"there is no task {unknown.pop()}")
-    results = each_seed({name: TASKS[name] for name in options.tasks or TASKS}, options.dir)
+    results = as_asked(TASKS, __doc__)
     print("| `tfddpg train` | steps | minutes | opponent | return | wins-draws-losses by seed |")
     print("|-|-|-|-|-|-|")
     for name, seeds in results.items():

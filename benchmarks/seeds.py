@@ -1,5 +1,6 @@
 """Training and scoring several seeds through the command line, one on each core."""
 
+import argparse
 import json
 import os
 import queue
@@ -52,6 +53,19 @@ def each_seed(
             for name in tasks
         }
     return {name: [job.result() for job in own] for name, own in jobs.items()}
+
+
+def as_asked(
+    tasks: dict[str, tuple[str, list[str]]], description: str | None
+) -> dict[str, list[list[dict]]]:
+    """`each_seed` for the tasks that the command line names."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tasks", nargs="*", help=f"any of: {', '.join(tasks)} (default: all)")
+    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
+    options = parser.parse_args()
+    if unknown := set(options.tasks) - tasks.keys():
+        parser.error(f"there is no task {unknown.pop()}")
+    return each_seed({name: tasks[name] for name in options.tasks or tasks}, options.dir)
 
 
 def spread(values: list[float]) -> str:

@@ -91,9 +91,9 @@ def test_the_code_on_a_page_runs(page, brief_runs, command):
             Path("space.yaml").write_text(code)
             assert Space(read_config("space.yaml"), tfddpg.PPOConfig()).distributions
         for line in code.replace("\\\n", " ").splitlines() if language == "sh" else ():
+            line = re.sub(r".*python run_(\w+)\.py", r"tfddpg train \1", line)
             if re.match(NOT_RUN, line):
                 continue
-            line = re.sub(r"python run_(\w+)\.py", r"tfddpg train \1", line)
             for long, short in SHORTER.items():
                 line = re.sub(long, short, line)
             program, *arguments = shlex.split(line, comments=True)

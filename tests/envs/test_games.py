@@ -79,10 +79,11 @@ def test_each_passes_pettingzoos_test_renders_and_refuses_an_illegal_move(name):
     api_test(env, 50)
     env.reset()
     empty = env.render()
-    with pytest.raises(ValueError, match="may play one of"):
-        for _ in range(7):
-            env.step(0)
-    assert (env.render() != empty).any()
+    if name != "KuhnPoker-v0":  # which has no picture, and no illegal move
+        with pytest.raises(ValueError, match="may play one of"):
+            for _ in range(7):
+                env.step(0)
+        assert (env.render() != empty).any()
 
 
 def planes(own, other, board):

@@ -8,12 +8,15 @@ import pytest
 from numpy.testing import assert_allclose
 from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms import exploitability
-from pettingzoo.test import parallel_api_test
 
 from tests.helpers import ROOT, made
 from tfddpg import SimpleBattlefieldEnv_Asym, SimpleBattlefieldEnv_Sym
 from tfddpg.envs import kuhn
+from tfddpg.envs.battle_rules import Scenario
+from tfddpg.envs.battlefield import Battlefield
 from tfddpg.envs.matrix_games import ROCK_PAPER_SCISSORS, MatrixGame
+from tfddpg.ops.backend import tf
+from tfddpg.ops.keys import Key
 from tfddpg.run.evaluation import Evaluator
 from tfddpg.run.opponents import Opponents, Setting
 
@@ -53,9 +56,16 @@ def test_the_battlefield_follows_its_rules_step_by_step(kind):
     assert env.render().shape == (120, 480, 3)
 
 
-@pytest.mark.filterwarnings("ignore:Agent was given reward but was dead")
-def test_the_battlefield_is_a_pettingzoo_environment():
-    parallel_api_test(made("BattlefieldAsym-v0").env, 50)
+def test_a_living_unit_pays_for_the_distance_to_its_nearest_living_enemy():
+    game = Battlefield(Scenario(distance_cost=0.1), symmetric=True)
+    state = game.reset(Key.of(0, "test", np.arange(1))) | {
+        "x": tf.constant([[2.0, 1.4, 0.9, 0.0, 1.0, 1.9]]),
+        "y": tf.constant([[0.0, 0.3, 0.5, 0.0, 0.0, 0.5]]),
+        "health": tf.constant([[1.0, 1, 0, 1, 1, 0]]),
+    }
+    reward = game.step(state, tf.zeros([1, 6, 2]), None)[1]
+    distances = np.array([1, 0.5, 0, np.hypot(1.4, 0.3), 0.5, 0])
+    assert_allclose(reward[0], -0.1 * distances / 2 - 0.5 / 500, atol=1e-6)
 
 
 class Plays:

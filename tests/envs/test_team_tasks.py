@@ -54,12 +54,17 @@ def test_each_step_of_spread_equals_mpe2s(kwargs):
         assert np.percentile(first[name], [0, 25, 100]) == pytest.approx([-1, -0.5, 1], abs=0.03)
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings(
+    "error::UserWarning",
+    "ignore:Agent was given reward but was dead",  # a rule of the battlefield
+)
 @pytest.mark.parametrize("name", TEAM_TASKS)
 def test_each_passes_pettingzoos_tests_and_renders(name):
     env = pettingzoo.make("parallel", name, render_mode="rgb_array")
     parallel_api_test(env)
     parallel_seed_test(lambda: pettingzoo.make("parallel", name), 30)
+    if name in ("RockPaperScissors-v0", "MatchingPennies-v0"):  # one step, and no picture
+        return
     env.reset(seed=0)
     before = env.render()
     for _ in range(3):

@@ -12,6 +12,7 @@ from tests.team_probes import Blind, Selfish, Shifts
 from tfddpg import InputError, SelfPlayConfig
 from tfddpg.core.records import under
 from tfddpg.league.exploitability import strategies
+from tfddpg.run.settings import new_settings
 
 KUHN = {
     "num_envs": 128,
@@ -131,6 +132,16 @@ def test_a_dropped_snapshot_is_restored_for_the_games_that_it_still_plays():
 )
 def test_a_preset_is_symmetric_only_if_the_game_still_is(env, kwargs, symmetric):
     assert SelfPlayConfig(env_kwargs=kwargs).task_preset(env)["symmetric"] == symmetric
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [("BattlefieldSym-v0", {"distance_cost": 0.05, "unit_hp": 2}), ("my.py:make", {"unit_hp": 2})],
+)
+def test_a_presets_arguments_go_only_to_the_tasks_own_constructor(typed, expected):
+    name, explicit = "BattlefieldSym-v0", {"env_kwargs": {"unit_hp": 2}}
+    config = new_settings(SelfPlayConfig, name, made(name).spec, explicit, typed=typed)
+    assert config.env_kwargs == expected
 
 
 class Duel(Blind):

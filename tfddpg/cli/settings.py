@@ -39,7 +39,7 @@ def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) 
         with contextlib.redirect_stdout(sys.stderr):
             made = EnvSource(env).make(config.env_kwargs, config.max_episode_steps)
             with contextlib.closing(made):
-                config = new_settings(kind, name_of(made), spec_of(made), explicit)
+                config = new_settings(kind, name_of(made), spec_of(made), explicit, typed=env)
     kind = type(config)
     where = "on a task with no preset" if env is None else f"on {json.dumps(env)}"
     print(f"# {algorithm} {where}. A setting marked [fixed] cannot change when a run resumes.")

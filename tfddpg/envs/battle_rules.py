@@ -32,6 +32,9 @@ class Scenario(Settings):
     def_unit_range: float = setting(0.1, "A defender reaches 4/3 of this.", gt=0)
     atk_unit_speed: float = setting(0.05, "An attacker's longest step along each axis.", ge=0)
     def_unit_speed: float = setting(0.05, "A defender's longest step along each axis.", ge=0)
+    distance_cost: float = setting(
+        0.0, "What a unit pays each step for a whole depth between it and the enemy.", ge=0
+    )
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:
@@ -65,7 +68,6 @@ class Scenario(Settings):
         }
         found["from"] = np.repeat([self.atk_spawn_line, 0], counts)
         found["to"] = np.repeat([self.depth, self.def_spawn_line], counts)
-        found |= {
-            name: [getattr(self, name)] for name in ("depth", "width", "def_line", "timelimit")
-        }
+        for name in ("depth", "width", "def_line", "timelimit", "distance_cost"):
+            found[name] = [getattr(self, name)]
         return {name: np.array(values, np.float32) for name, values in found.items()}

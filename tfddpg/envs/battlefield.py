@@ -89,7 +89,15 @@ class Battlefield(TensorFlowTeam):
             "y": tf.minimum(tf.nn.relu(y + push[..., 1]), numbers["width"]),
             "health": health,
         }
-        return state | moved, *self._score(state, moved)
+        reward, ended, info = self._score(state, moved)
+        return state | moved, reward - self._distance_cost(state, distance), ended, info
+
+    def _distance_cost(self, state: State, distance: tf.Tensor) -> tf.Tensor:
+        """[B, N] what each living unit pays for the way to its nearest living enemy."""
+        alive, numbers = tf.cast(self.alive(state), tf.float32), state["numbers"]
+        far = (numbers["depth"] + numbers["width"])[..., None]
+        nearest = tf.reduce_min(tf.where(self._hostile * alive[:, None] > 0, distance, far), axis=2)
+        return numbers["distance_cost"] * alive * nearest / numbers["depth"]
 
     def _score(self, state: State, moved: State) -> tuple[Any, ...]:
         numbers, counts = state["numbers"], self._sides.sum(axis=0)

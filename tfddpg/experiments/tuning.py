@@ -55,7 +55,8 @@ class Tuning:
         self._where = width, address
         source, plain = EnvSource(self._env), kind.layered(explicit)
         with closing(source.make(plain.env_kwargs, plain.max_episode_steps)) as made:
-            self._config = config = new_settings(kind, name_of(made), spec_of(made), explicit)
+            config = new_settings(kind, name_of(made), spec_of(made), explicit, typed=source.typed)
+            self._config = config
             config.check(spec_of(made), name_of(made))
         if explicit.get("eval_every") == 0:
             raise InputError("Tuning compares evaluations, so it needs eval_every above 0.")

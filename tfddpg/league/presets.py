@@ -30,12 +30,12 @@ _BATTLEFIELD = {
     "checkpoint_every": 1_000_000,
     "log_every": 50_000,
 }
-#: Against a large pool, waiting in a corner does best. Meeting the first snapshot, which never
-#: comes, in many games keeps a learner hunting.
+#: Without a cost for keeping away, a side learns to wait by a wall, where units stay together.
 _EQUAL_ARMIES = _BATTLEFIELD | {
     "steps": 7_000_000,
     "symmetric": True,
     "max_episode_steps": 200,
+    "env_kwargs": {"distance_cost": 0.05},
     "pool_size": 2,
     "matchmaking": "uniform",
     "rating_share": 0.0,

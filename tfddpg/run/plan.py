@@ -117,7 +117,8 @@ def make_plan(
             names = kind.layered(stored).weight_settings() & stored.keys()
             inherited = {name: stored[name] for name in names}
         single = maker.source.single and not tensor_form(first)
-        config = new_settings(kind, name_of(first), spec, {**inherited, **explicit}, single)
+        asked = {**inherited, **explicit}
+        config = new_settings(kind, name_of(first), spec, asked, single, maker.source.typed)
         for name, value in config.to_json().items():
             if value != inherited.get(name, value) and name not in models:
                 notice(f"the weights of init_from were learnt with {name}={inherited[name]}.")

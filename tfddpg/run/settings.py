@@ -61,12 +61,18 @@ def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
 
 
 def new_settings(
-    kind: type[C], env_name: str, spec: EnvSpec, explicit: Mapping[str, Any], single: bool = False
+    kind: type[C],
+    env_name: str,
+    spec: EnvSpec,
+    explicit: Mapping[str, Any],
+    single: bool = False,
+    typed: str | None = None,
 ) -> C:
     """Defaults, then the preset for images, then the task's, then what the user asked for.
 
     If there is a `single` environment, it plays the whole of a preset's rollout alone. Workers get
-    at least one each.
+    at least one each. A preset's `env_kwargs` are for the task's own constructor, so they apply
+    only if the environment was `typed` as its id.
     """
     plain = kind.layered(explicit)
     plain.check_players(spec, env_name)
@@ -74,6 +80,8 @@ def new_settings(
     if plain.preset != "auto":
         return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
     preset = plain.task_preset(env_name)
+    if typed != env_name:
+        preset.pop("env_kwargs", None)
     if single and "num_envs" in preset:
         length = kind.rollout_setting
         preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(

@@ -10,9 +10,10 @@ from typing import Any
 from tfddpg.core.errors import InputError, brief
 from tfddpg.envs.references import require_installed
 
-#: Ray reads these when it is imported. The last makes a local one bind to loopback alone.
+#: Ray reads these when it is imported.
 PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
-LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+#: A local Ray binds to loopback alone, and its workers do not give way to every other process.
+LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_worker_niceness": "0"}
 
 
 @contextmanager
