@@ -4,7 +4,7 @@ No generator outlives its use, so a checkpoint needs the counters and nothing el
 """
 
 import hashlib
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,9 +28,18 @@ def episode_seed(seed: int, stream: str, env_index: int, episode: int) -> int:
 
 
 class Share:
-    """Which of a run's environments the policy in this process acts for. A worker sets `envs`."""
+    """Which of a run's environments the policy in this process acts for.
 
-    envs = range(1)
+    Attributes:
+        envs: Their numbers. A worker sets this and `total`.
+        total: How many the whole run has, or 0 if all are here.
+    """
+
+    envs, total = range(1), 0
+
+    def steps(self, tick: Any, count: int) -> Any:
+        """The whole run's steps at `tick`, for a batch of `count` environments."""
+        return tick * (self.total or count)
 
     def rows(self, count: int) -> range:
         """The numbers that key a batch's noise, so that it does not depend on who draws it."""

@@ -5,6 +5,7 @@ from tfddpg.algorithms.maddpg.networks import Actors
 from tfddpg.algorithms.team.networks import side_by_side
 from tfddpg.algorithms.team.policy import TeamPolicy
 from tfddpg.core.records import Decision
+from tfddpg.core.seeding import share
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
@@ -23,7 +24,7 @@ class MADDPGPolicy(TeamPolicy):
         envs = next(iter(outputs.values())).shape[1]
         warming = False
         if mode == "train" and config.warms_up_at_random:
-            warming = tick * envs < config.learning_starts
+            warming = share.steps(tick, envs) < config.learning_starts
             outputs = {name: tf.where(warming, 0.0, x) for name, x in outputs.items()}
         chosen = self.actors.choose(outputs, inputs, None if mode == "greedy" else tick, "explore")
         actions = {}

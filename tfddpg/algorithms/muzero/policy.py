@@ -62,11 +62,11 @@ class SearchPolicy(SoloPolicy):
         key = (
             None if mode == "greedy" else Key.of(config.seed, "search", share.rows(size)).fold(tick)
         )
-        factor = factor_at(config.temperature_schedule, tick * size, config.steps)
+        factor = factor_at(config.temperature_schedule, share.steps(tick, size), config.steps)
         found = self.search(inputs, key, config.temperature * (factor if mode == "train" else 1.0))
         action, policy, epsilon = found.action, found.policy, config.epsilon
         if mode == "train" and config.warms_up_at_random:  # an untrained search teaches nothing
-            warming = tick * size < config.learning_starts
+            warming = share.steps(tick, size) < config.learning_starts
             legal = tf.cast(inputs[LEGAL], tf.float32)
             policy = tf.where(warming, legal / tf.reduce_sum(legal, axis=1, keepdims=True), policy)
             epsilon = tf.where(warming, 1.0, epsilon)

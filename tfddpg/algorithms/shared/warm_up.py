@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.core.records import Decision
+from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays, Space
 from tfddpg.core.spec import SOLO
 from tfddpg.nn.inputs import LEGAL
@@ -37,7 +38,7 @@ class WarmUp:
             return self._actions.nearest(scores), memory
 
         if mode == "train" and self._steps:
-            action, after = xp.cond(tick * size < self._steps, at_random, own)
+            action, after = xp.cond(share.steps(tick, size) < self._steps, at_random, own)
         else:
             action, after = own()
         return Decision({SOLO: self._actions.to_env(action)}, {"action": action}, after)

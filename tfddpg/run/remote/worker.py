@@ -53,8 +53,8 @@ class Worker:
         orders = self._orders
         with suppress(OSError):  # a node need not have that folder
             os.chdir(orders.directory)
-        share.envs = self._envs
         config = config_class(orders.algorithm).layered(orders.settings)
+        share.envs, share.total = self._envs, config.num_envs
         config.models.update(orders.models)
         maker = Maker(orders.env, self._stack)
         envs = [maker.first(config)]
