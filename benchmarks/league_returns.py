@@ -14,7 +14,10 @@ TASKS = {
     "symmetric": ("selfplay", [f"{_WHOLE} {_GAMES} random", f"{_WHOLE} {_GAMES} scripted"]),
     "asymmetric": (
         "selfplay --env BattlefieldAsym-v0",
-        [f"{_GAMES} step-0", f"{_GAMES} learner-0"],
+        [
+            *(f"{_GAMES} {opponent}" for opponent in ("step-0", "learner-0", "scripted")),
+            f"--policy step-0 {_GAMES} scripted",
+        ],
     ),
     "rock-paper-scissors": ("selfplay --env RockPaperScissors-v0", [""]),
     "rock-paper-scissors-plain": (f"selfplay --env RockPaperScissors-v0 {_PLAIN}", [""]),

@@ -136,7 +136,7 @@ def test_a_preset_is_symmetric_only_if_the_game_still_is(env, kwargs, symmetric)
 
 @pytest.mark.parametrize(
     ("typed", "expected"),
-    [("BattlefieldSym-v0", {"distance_cost": 0.05, "unit_hp": 2}), ("my.py:make", {"unit_hp": 2})],
+    [("BattlefieldSym-v0", {"distance_cost": 0.06, "unit_hp": 2}), ("my.py:make", {"unit_hp": 2})],
 )
 def test_a_presets_arguments_go_only_to_the_tasks_own_constructor(typed, expected):
     name, explicit = "BattlefieldSym-v0", {"env_kwargs": {"unit_hp": 2}}

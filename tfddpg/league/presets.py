@@ -35,7 +35,7 @@ _EQUAL_ARMIES = _BATTLEFIELD | {
     "steps": 7_000_000,
     "symmetric": True,
     "max_episode_steps": 200,
-    "env_kwargs": {"distance_cost": 0.05},
+    "env_kwargs": {"distance_cost": 0.06},
     "pool_size": 2,
     "matchmaking": "uniform",
     "rating_share": 0.0,
