@@ -19,15 +19,15 @@ SETTINGS = {
     "batch_size": 8192,
     "n_epochs": 1,
     "net_arch": [],
-    "learning_rate": 0.005,
+    "learning_rate": 0.002,
     "eval_every": 0,
     "checkpoint_every": 0,
     "log_every": 1_000_000,
     "progress": False,
 }
 #: A game in which heads is best for both. A short run of it gives the biased start.
-BIASED = {"env_kwargs": {"payoffs": [[0, 1], [-1, 0]]}, "steps": 80 * 8192}
-STEPS, DRAWS = 1000 * 8192, 100_000
+BIASED = {"env_kwargs": {"payoffs": [[0, 1], [-1, 0]]}, "steps": 40 * 8192, "learning_rate": 0.01}
+STEPS, DRAWS = 1500 * 8192, 100_000
 
 
 def heads(agent: TrainedAgent) -> str:

@@ -66,6 +66,15 @@ def test_a_living_unit_pays_for_the_distance_to_its_nearest_living_enemy():
     reward = game.step(state, tf.zeros([1, 6, 2]), None)[1]
     distances = np.array([1, 0.5, 0, np.hypot(1.4, 0.3), 0.5, 0])
     assert_allclose(reward[0], -0.1 * distances / 2 - 0.5 / 500, atol=1e-6)
+    paid, free = (
+        Battlefield(Scenario(), symmetric=False).step(
+            state | {"numbers": state["numbers"] | {"distance_cost": tf.constant([[cost]])}},
+            tf.zeros([1, 6, 2]),
+            None,
+        )[1][0]
+        for cost in (0.1, 0.0)
+    )
+    assert_allclose(free - paid, 0.1 * distances / 2 * [0, 0, 0, 1, 1, 1], atol=1e-6)
 
 
 class Plays:

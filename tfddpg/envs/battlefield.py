@@ -97,7 +97,8 @@ class Battlefield(TensorFlowTeam):
         alive, numbers = tf.cast(self.alive(state), tf.float32), state["numbers"]
         far = (numbers["depth"] + numbers["width"])[..., None]
         nearest = tf.reduce_min(tf.where(self._hostile * alive[:, None] > 0, distance, far), axis=2)
-        return numbers["distance_cost"] * alive * nearest / numbers["depth"]
+        pays = (self._symmetric | ~self._attacks).astype(np.float32)  # others run for the line
+        return numbers["distance_cost"] * pays * alive * nearest / numbers["depth"]
 
     def _score(self, state: State, moved: State) -> tuple[Any, ...]:
         numbers, counts = state["numbers"], self._sides.sum(axis=0)

@@ -9,6 +9,7 @@ from tfddpg.envs.battle_rules import Scenario
 
 _BATTLEFIELD = {
     "steps": 3_000_000,
+    "env_kwargs": {"distance_cost": 0.06},  # or units learn to wait by a wall
     "num_envs": 128,
     "n_steps": 128,
     "batch_size": 2048,
@@ -30,12 +31,10 @@ _BATTLEFIELD = {
     "checkpoint_every": 1_000_000,
     "log_every": 50_000,
 }
-#: Without a cost for keeping away, a side learns to wait by a wall, where units stay together.
 _EQUAL_ARMIES = _BATTLEFIELD | {
     "steps": 7_000_000,
     "symmetric": True,
     "max_episode_steps": 200,
-    "env_kwargs": {"distance_cost": 0.06},
     "pool_size": 2,
     "matchmaking": "uniform",
     "rating_share": 0.0,
