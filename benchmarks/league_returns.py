@@ -7,6 +7,7 @@ from seeds import as_asked, spread
 
 _GAMES = "--episodes 400 --opponent"
 _WHOLE = "--set max_episode_steps=500"  # the preset trains on shorter games
+_EARLY = "step-507904"  # the first snapshot that has learnt
 _PLAIN = "--set pool_size=0"
 
 #: The arguments of `tfddpg train`, and those of each `tfddpg eval` that scores it.
@@ -15,8 +16,8 @@ TASKS = {
     "asymmetric": (
         "selfplay --env BattlefieldAsym-v0",
         [
-            *(f"{_GAMES} {opponent}" for opponent in ("step-0", "learner-0", "scripted")),
-            f"--policy step-0 {_GAMES} scripted",
+            *(f"{_GAMES} {opponent}" for opponent in ("step-0", _EARLY, "scripted")),
+            f"--policy {_EARLY} {_GAMES} {_EARLY}",
         ],
     ),
     "rock-paper-scissors": ("selfplay --env RockPaperScissors-v0", [""]),
