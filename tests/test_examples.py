@@ -7,6 +7,7 @@ import pytest
 from tests.helpers import ROOT
 
 
+@pytest.mark.extended
 def test_the_thermostat_learns_the_power_that_balances_its_loss(capsys):
     runpy.run_path(ROOT / "examples" / "own_env.py", run_name="__main__")
     power = float(re.search(r"heats with (\S+) kW", capsys.readouterr().out)[1])
@@ -20,6 +21,7 @@ def test_the_own_loop_goes_on_where_it_saved(capsys, monkeypatch):
     assert re.findall(r"step (\d+): return", capsys.readouterr().out) == ["200", "400"]
 
 
+@pytest.mark.extended
 def test_both_configs_save_money_with_the_battery(capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["battery.py", "800"])
     runpy.run_path(str(ROOT / "examples" / "battery.py"), run_name="__main__")
@@ -27,6 +29,7 @@ def test_both_configs_save_money_with_the_battery(capsys, monkeypatch):
     assert 30 < int(shares["SB3PPOConfig"]) <= 100 and 0 < int(shares["SB3SACConfig"]) <= 100
 
 
+@pytest.mark.extended
 def test_the_boat_steers_for_the_dock(capsys):
     runpy.run_path(str(ROOT / "examples" / "tensorflow_env.py"), run_name="__main__")
     assert float(re.search(r"pushes with \[ *(\S+)", capsys.readouterr().out)[1]) < -0.5
@@ -39,6 +42,7 @@ def test_the_team_loop_goes_on_where_it_saved(capsys, monkeypatch):
     assert re.findall(r"step (\d+): return", capsys.readouterr().out) == ["25", "50"]
 
 
+@pytest.mark.extended
 def test_mappo_saves_the_households_money(capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["households.py", "150"])
     runpy.run_path(str(ROOT / "examples" / "households.py"), run_name="__main__")

@@ -323,6 +323,7 @@ def test_the_fields_of_the_run_set_its_steps_environments_logs_and_evaluations()
     assert agent.config.seconds_per_frame == 0.5 and config().to_settings()["eval_every"] == 0
 
 
+@pytest.mark.extended
 def test_cuda_cuda_deterministic_and_n_training_threads_reach_tensorflow():
     script = """if True:
         import tfddpg, tests.team_probes as probes
@@ -343,6 +344,7 @@ def test_cuda_cuda_deterministic_and_n_training_threads_reach_tensorflow():
     assert not config(cuda=True, cuda_deterministic=False).to_settings()["deterministic_ops"]
 
 
+@pytest.mark.extended
 def test_grus_remember_a_cue_across_masks_and_dicts():
     settings = {"recurrent": True, "gru_size": 16, "num_envs": 8, "n_steps": 12, "batch_size": 48}
     agent = train(

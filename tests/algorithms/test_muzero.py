@@ -70,6 +70,7 @@ class Pile(AECEnv):
         self.agent_selection = mover if not self.pile or (self.again and action == 2) else other
 
 
+@pytest.mark.extended
 def test_self_play_finds_the_winning_moves_and_their_values_from_either_seat():
     settings = {"num_envs": 8, "train_freq": 2, "gradient_steps": 8, "gamma": 1.0, "epsilon": 0.2}
     settings |= {"n_steps": 1, "bootstrap": "search", "num_simulations": 8, "largest_return": 1}
@@ -188,6 +189,7 @@ def test_warm_up_is_random_and_teaches_a_uniform_policy_that_reanalysis_leaves_a
     assert len(set(run.arrays()["searches/policy"].ravel())) > 2
 
 
+@pytest.mark.extended
 def test_residual_convolutions_train_every_layer_on_an_image_beside_sensors():
     seen = spaces.Dict(
         camera=spaces.Box(0, 255, (24, 16, 3), np.uint8), gear=spaces.Box(0, 1, (2,))
@@ -214,6 +216,7 @@ def command(*arguments):
     return exit.value.code
 
 
+@pytest.mark.extended
 def test_a_game_in_one_graph_resumes_exactly_meets_minimax_and_plays_a_person(capfd, monkeypatch):
     settings = {
         "num_envs": 4,

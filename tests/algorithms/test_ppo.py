@@ -141,6 +141,7 @@ def test_rewards_are_divided_by_the_spread_of_the_discounted_return():
 
 
 @pytest.mark.graph_tab
+@pytest.mark.extended
 def test_a_gru_remembers_across_masks_and_dicts_and_resumes_exactly():
     settings = {"recurrent": True, "gru_size": 16, "net_arch": [16], "num_envs": 8, "n_steps": 8}
     settings |= {"batch_size": 32, "n_epochs": 4, "normalize_rewards": True, "gamma": 0.9}

@@ -111,6 +111,7 @@ def test_discrete_sac_plays_the_softmax_of_its_rewards_from_any_start():
 
 
 @pytest.mark.parametrize("algorithm", ["td3", "sac"])
+@pytest.mark.extended
 def test_images_train_the_encoders(algorithm):
     env = Spaces(spaces.Box(0, 255, (12, 12), np.uint8))
     settings = {"features_dim": 8, "batch_size": 4, "learning_starts": 0, "share_encoder": False}

@@ -83,6 +83,7 @@ def test_agents_start_different_unless_they_share(algorithm):
 
 
 @both
+@pytest.mark.extended
 def test_every_space_trains_every_layer(algorithm):
     camera = spaces.Box(0, 255, (16, 16, 1), np.uint8)
     seen = spaces.Dict(camera=camera, gear=spaces.MultiDiscrete([2, 3]), on=spaces.MultiBinary(2))
@@ -108,6 +109,7 @@ def test_every_space_trains_every_layer(algorithm):
     ],
 )
 @pytest.mark.graph_tab
+@pytest.mark.extended
 def test_a_run_in_one_graph_resumes_bit_for_bit_and_is_filmed(algorithm, env, settings, capfd):
     settings = settings | {"num_envs": 4, "preset": "none", "seconds_per_frame": 0.25}
     train(env, "unbroken", 320, algorithm, checkpoint_every=160, **settings)

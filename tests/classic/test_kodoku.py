@@ -142,6 +142,7 @@ class FirstAgainstLast(SelfPlayManager):
     ],
     ids=["plain", "fictitious", "asymmetric", "subclass", "wolf"],
 )
+@pytest.mark.extended
 def test_the_readmes_uses_run(env, manager, names, uncompiled):
     seen, small = set(), {"train_batch_size": 64, "num_sgd_iter": 1, "sgd_minibatch_size": 512}
     trainer = KODOKUTrainer(
@@ -276,6 +277,7 @@ def test_bad_mappings_are_refused():
             attempt()
 
 
+@pytest.mark.extended
 def test_a_single_agent_learns_cartpole():
     config = {"train_batch_size": 1024, "num_envs_per_worker": 8, "num_sgd_iter": 8, "lambda": 0.9}
     config |= {"lr": 3e-3, "model": {"fcnet_hiddens": [32]}}
@@ -285,6 +287,7 @@ def test_a_single_agent_learns_cartpole():
 
 
 @pytest.mark.parametrize("name", ["plain", "symmetric", "asymmetric", "wolf"])
+@pytest.mark.extended
 def test_the_examples_run(name, monkeypatch, capsys):
     folder, trainers = ROOT / "examples" / "kodoku", []
     monkeypatch.syspath_prepend(folder)

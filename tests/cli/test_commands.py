@@ -89,6 +89,7 @@ def test_bad_input_exits_with_2_and_a_short_message(command, arguments, message,
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.extended
 def test_a_failure_while_running_exits_with_1_and_an_environments_own_error_shows(command):
     arguments = ["train", "ddpg", "--env", f"{PROBES}:Faulty", "--set", "eval_every=0", "--set"]
     status, _, error = command(*arguments, "env_kwargs.fault=reward")

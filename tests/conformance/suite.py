@@ -3,6 +3,7 @@
 from functools import cache, partial
 
 import numpy as np
+import pytest
 
 from tests.helpers import ROOT, made, train
 from tests.probes import Walk
@@ -12,6 +13,11 @@ from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.envs.source import spec_of
 
 STORED = ROOT / "tests" / "stored"
+#: For a slow test: one algorithm of each family by default, and the rest as extended tests.
+BY_FAMILY = [
+    pytest.param(name, marks=[] if name in ("ddpg", "ppo") else pytest.mark.extended)
+    for name in ALGORITHMS
+]
 
 
 def is_team(algorithm):

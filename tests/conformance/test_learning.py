@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.conformance.suite import is_discrete, probe
+from tests.conformance.suite import BY_FAMILY, is_discrete, probe
 from tests.helpers import inputs_for, made
 from tests.probes import Choice, Constant, Delayed, Endless, Seen, Walk
 from tfddpg.algorithms.registry import ALGORITHMS, config_class, make_agent
@@ -11,8 +11,6 @@ from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import spec_of
 from tfddpg.ops.compiled import Compiled
 from tfddpg.run.collector import Collector
-
-pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
 
 class Learner:
@@ -41,6 +39,7 @@ class Learner:
         return self.agent.value(inputs).reshape(len(observations), -1).T
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_it_climbs_the_ladder_with_one_xla_program_that_changes_every_network(
     algorithm, monkeypatch
 ):
@@ -72,6 +71,7 @@ def test_it_climbs_the_ladder_with_one_xla_program_that_changes_every_network(
         assert actions == pytest.approx(best, abs=0.1), "the action follows the observation"
 
 
+@pytest.mark.parametrize("algorithm", BY_FAMILY)
 def test_it_bootstraps_at_a_time_limit(algorithm):
     learner, readings = Learner(algorithm, gamma=0.98, num_envs=2).learn(Endless, 5000), []
     while learner.collector.steps < 7000:  # each update moves the value, so one reading is noisy

@@ -6,17 +6,16 @@ import numpy as np
 import pytest
 
 import tfddpg
-from tests.conformance.suite import STORED, acts, probe
+from tests.conformance.suite import BY_FAMILY, STORED, acts, probe
 from tests.helpers import Eager, curves, differences, events, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
-
-pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
 SETTINGS = {"num_envs": 3, "normalize_observations": True, "frame_stack": 2, "log_every": 60}
 
 
 @pytest.mark.graph_tab
+@pytest.mark.parametrize("algorithm", BY_FAMILY)
 def test_a_run_depends_on_its_seed_and_not_on_stops_saves_or_evaluations(algorithm):
     env = probe(Walk, algorithm)
     train(env, "unbroken", 600, algorithm, **SETTINGS)
@@ -29,6 +28,7 @@ def test_a_run_depends_on_its_seed_and_not_on_stops_saves_or_evaluations(algorit
     assert any(len(event.graph_def) > 10_000 for event in events("broken"))
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_the_seed_decides_the_first_weights_and_the_first_steps(algorithm):
     def beginning(seed):
         run = Eager(algorithm, probe(Walk, algorithm), {"seed": seed})
@@ -40,6 +40,7 @@ def test_the_seed_decides_the_first_weights_and_the_first_steps(algorithm):
         assert np.array_equal(first, again) and not np.array_equal(first, other)
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_stored_checkpoints_open_act_and_resume(algorithm):
     folders = sorted(STORED.glob(f"{algorithm}-format*"))
     assert folders, "add one with: python -m tests.conformance.suite"

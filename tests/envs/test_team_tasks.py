@@ -59,6 +59,7 @@ def test_each_step_of_spread_equals_mpe2s(kwargs):
     "ignore:Agent was given reward but was dead",  # a rule of the battlefield
 )
 @pytest.mark.parametrize("name", TEAM_TASKS)
+@pytest.mark.extended
 def test_each_passes_pettingzoos_tests_and_renders(name):
     env = pettingzoo.make("parallel", name, render_mode="rgb_array")
     parallel_api_test(env)

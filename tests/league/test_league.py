@@ -169,6 +169,7 @@ class Duel(Blind):
     ],
     ids=["mappo", "sac"],
 )
+@pytest.mark.extended
 def test_other_learners_learn_resume_and_go_by_the_outcome(settings):
     config = {"net_arch": [8], "learning_rate": 0.02, "symmetric": True, "num_envs": 2} | settings
     config |= {"pool_size": 2, "snapshot_every": 64, "eval_every": 0, "progress": False}

@@ -130,7 +130,7 @@ def test_games_in_tensorflow_resume_on_workers_bit_for_bit(algorithm, env, addre
 @extended
 def test_errors_masks_and_a_cluster_that_is_too_small_reach_the_user(address):
     with pytest.raises(InputError, match="5 workers need as many CPUs, but the Ray cluster has 4"):
-        on(address, "ppo", Walk, "small", 100, workers=5)
+        on(address, "ppo", Walk, "small", 100, workers=5, num_envs=5)
     with pytest.raises(RunError, match=r"(?s)worker 0 raised.*the simulator broke.*last good"):
         on(address, "ppo", partial(Faulty, "raise"), "raising", 500, workers=1)
     assert on(address, "ppo", Doors, "masked", 100, workers=1).policy.masked
