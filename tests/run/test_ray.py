@@ -140,7 +140,8 @@ def test_errors_masks_and_a_cluster_that_is_too_small_reach_the_user(address):
 def test_seeds_spread_over_a_cluster(address):
     command = "train ppo --steps 300 --seeds 0-1 --dir runs --eval-every 0 --ray-address"
     process = start(*command.split(), address)
-    assert process.communicate() and process.returncode == 0
+    errors = process.communicate(timeout=600)[1]
+    assert process.returncode == 0, errors
     assert [RunFolder(f"runs/seed{s}").newest().manifest.config["seed"] for s in (0, 1)] == [0, 1]
 
 

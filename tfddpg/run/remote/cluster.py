@@ -24,7 +24,9 @@ def connected(address: str | None, cpus: int = 1) -> Iterator[Any]:
         address: That of a cluster's head. None starts a Ray of this many `cpus`, on loopback.
     """
     require_installed("Ray", "ray")
-    os.environ |= PRIVATE | ({} if address else LOCAL)
+    # Without LOCAL, Ray swaps a loopback address for this machine's outward one, and waits there.
+    local = not address or address.startswith(("127.", "localhost:"))
+    os.environ |= PRIVATE | (LOCAL if local else {})
     import ray
 
     if ray.is_initialized():
