@@ -1,5 +1,6 @@
 """Keeping workers alive."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,8 @@ class Crew:
         except self._ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, InputError | RunError):
                 raise type(error.cause)(f"in worker {number}, {error.cause}") from None
-            raise RunError(f"worker {number} raised:\n{error.traceback_str.rstrip()}") from None
+            plain = re.sub(r"\x1b\[\d+m", "", str(error))  # Ray colours its tracebacks
+            raise RunError(f"worker {number} raised:\n{plain.rstrip()}") from None
         except self._ray.exceptions.RayError:
             return None
         return reply
