@@ -103,7 +103,8 @@ def test_the_code_on_a_page_runs(page, brief_runs, command):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_to_a_file_and_a_heading(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+    prose = re.sub(r"(?ms)^```.*?^```", "", PAGES[page].read_text())
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
         path = PAGES[page].parent / target if target else PAGES[page]
         assert path.exists(), target
         if anchor:
