@@ -37,8 +37,9 @@ class Scenario(Settings):
     )
 
     @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Self:
-        """From either spelling. A side's own key wins."""
+    def read(cls, given: Mapping[str, Any], symmetric: bool) -> Self:
+        """From either spelling. A side's own key wins. The asymmetric game has 4 attackers."""
+        given = given if symmetric else {"atk_num": 4, **given}
         both = {f"unit_{stat}" for stat in STATS} & given.keys()
         spread = {f"{side}_{key}": given[key] for key in both for side in SIDES}
         return cls(**spread | {key: x for key, x in given.items() if key not in both})

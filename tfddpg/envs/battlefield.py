@@ -166,9 +166,9 @@ class Battlefield(TensorFlowTeam):
 
 def symmetric_env(render_mode: str | None = None, **scenario: Any) -> ZooView:
     """The entry point of BattlefieldSym-v0."""
-    return Battlefield(Scenario.read(scenario), True).to_pettingzoo(render_mode)
+    return Battlefield(Scenario.read(scenario, True), True).to_pettingzoo(render_mode)
 
 
 def asymmetric_env(render_mode: str | None = None, **scenario: Any) -> ZooView:
     """The entry point of BattlefieldAsym-v0."""
-    return Battlefield(Scenario.read({"atk_num": 4} | scenario), False).to_pettingzoo(render_mode)
+    return Battlefield(Scenario.read(scenario, False), False).to_pettingzoo(render_mode)

@@ -30,9 +30,13 @@ class Pool:
         return snapshots | {f"learner-{slot}": slot for slot in range(self.learners)}
 
     @property
+    def _free(self) -> set[int]:
+        return set(range(self.learners, self.slots)) - self.taken.keys()
+
+    @property
     def in_play(self) -> dict[str, int]:
         """`members`, and of a full pool the `spare`: a dropped snapshot may still have games."""
-        free = set(range(self.learners, self.slots)) - self.taken.keys()
+        free = self._free
         return self.members | ({"spare": min(free)} if len(free) == 1 else {})
 
     def add(self, step: int, learner: int, playing: Collection[int]) -> int | None:
@@ -41,7 +45,7 @@ class Pool:
         A full pool drops the snapshot that leaves the smallest gap in time, so that it goes on
         spanning the whole run.
         """
-        free = set(range(self.learners, self.slots)) - self.taken.keys() - set(playing)
+        free = self._free - set(playing)
         if not free:
             return None
         self.taken[slot := min(free)] = step

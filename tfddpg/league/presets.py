@@ -74,7 +74,7 @@ def fitted(preset: dict[str, Any], env_name: str, env_kwargs: Mapping[str, Any])
         return preset | {"symmetric": bool((table == -table.T).all())}
     if env_name != "BattlefieldSym-v0":
         return preset
-    scenario = Scenario.read({n: x for n, x in env_kwargs.items() if n != "render_mode"})
+    scenario = Scenario.read({n: x for n, x in env_kwargs.items() if n != "render_mode"}, True)
     own_limit = {"max_episode_steps": None} if "timelimit" in env_kwargs else {}
     return preset | {"symmetric": scenario.is_even} | own_limit
 

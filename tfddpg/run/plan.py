@@ -131,9 +131,8 @@ def make_plan(
     opponents, filmed = None, clip_env(maker, config)
     if evaluation and (rivals := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
-        opponents = Opponents(
-            rivals, Setting(evaluation[0], config.team_of(spec), config.seed, typed, None, models)
-        )
+        setting = Setting(evaluation[0], config.team_of(spec), config.seed, typed, models=models)
+        opponents = Opponents(rivals, setting)
     mention_idle(config, spec, explicit)
     if writer is None:
         writer = _lock(folder, stack)

@@ -85,7 +85,7 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if stated != _digest(data):
             raise DamagedError(f"{MANIFEST} does not match its checksum")
-        str(EnvSpec.from_json(data["spaces"]))
+        str(EnvSpec.from_json(data["spaces"]))  # malformed spaces fail here, and not in use
         return Manifest.model_validate(data)
     except FileNotFoundError:
         raise DamagedError(f"{MANIFEST} is missing") from None

@@ -43,7 +43,7 @@ class _SimpleBattlefield(MultiEnvWrapper):
     env: Battlefield
 
     def initialize_env(self, config: Mapping[str, Any]) -> Battlefield:
-        self._scenario = Scenario.read({**({} if self._symmetric else {"atk_num": 4}), **config})
+        self._scenario = Scenario.read(config, self._symmetric)
         return Battlefield(self._scenario, self._symmetric)
 
     def get_policy_mapping_fn(self) -> Callable[..., str]:

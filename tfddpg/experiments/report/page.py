@@ -75,7 +75,7 @@ def _plot(curves: Sequence[Curve], axis: str, measure: str) -> str:
 def _cell(value: Any) -> str:
     if isinstance(value, str) or value is None:
         return f"<td>{escape(value or '')}</td>"
-    text = f"{value:.4g}" if abs(value) < 1000 else f"{value:{',' * (abs(value) >= 1e4)}.0f}"
+    text = format(value, ".4g" if abs(value) < 1000 else ".0f" if abs(value) < 1e4 else ",.0f")
     return f'<td class="number">{text}</td>'
 
 
