@@ -1,6 +1,8 @@
 import json
 import shlex
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -16,10 +18,18 @@ from tfddpg.experiments.jobs import Slot, share_out
 from tfddpg.experiments.search_spaces import Space, usual_space
 from tfddpg.experiments.seeds import read_seeds
 from tfddpg.experiments.study import open_study
+from tfddpg.storage.lock import wait_until_free
 from tfddpg.storage.run_folder import RunFolder
 
 CHOICE = f"{PROBES}:Choice"
 SMALL = {"n_steps": 64, "num_envs": 2, "batch_size": 32, "net_arch": [8], "progress": False}
+HOLD = """
+import pathlib, sys, time
+from tfddpg.storage.lock import Lock
+Lock(pathlib.Path(sys.argv[1]))
+print(flush=True)
+time.sleep(8)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -82,13 +92,18 @@ def test_a_killed_study_goes_on_and_its_winner_is_a_config(command):
     tune = f"tune ppo --env {CHOICE} --config small.json --space space.yaml --steps 1280"
     tune += " --trials 4 --fresh-seeds 1 --dir study --set checkpoint_every=128 --jobs"
     process = start(*tune.split(), 2)
-    wait_for(lambda: reached("study/trials/1"), process)
+    wait_for(lambda: reached("study/trials/0") and reached("study/trials/1"), process)
     process.kill()
     process.communicate()
-    time.sleep(3)  # its trials save and stop
+    for run in Path("study/trials").iterdir():
+        wait_until_free(run)
     with Path("study", JOURNAL).open("a") as file:
         file.write('{"op_code": 4, "wor')
-    status, said, _ = command(*tune.split(), 1)
+    slow_to_stop = [sys.executable, "-c", HOLD, "study/trials/1"]
+    with subprocess.Popen(slow_to_stop, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        status, said, error = command(*tune.split(), 1)
+    assert "waiting for the process that still trains in study/trials/1" in error
     trials = open_study(Path("study")).trials
     assert status == 0 and [trial.state for trial in trials] == [TrialState.COMPLETE] * 4
     assert {trial.params["learning_rate"] for trial in trials} == {"1e-09", "0.02"}

@@ -24,7 +24,7 @@ from tfddpg.experiments.seeds import MOST_SEEDS, train_seeds
 from tfddpg.experiments.study import last_score, mend_journal, open_study
 from tfddpg.run.settings import explicit_settings, new_settings
 from tfddpg.storage.files import publish_file
-from tfddpg.storage.lock import Lock
+from tfddpg.storage.lock import Lock, wait_until_free
 from tfddpg.storage.run_folder import default_folder
 
 WINNER = "best.yaml"
@@ -84,6 +84,8 @@ class Tuning:
                 stack.callback(Lock(folder).release)
             except OSError as error:
                 raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+            for run in folder.glob(f"{TRIALS}/*"):  # trials outlive a killed study by an iteration
+                wait_until_free(run)
             mend_journal(folder)
             self._study = study = open_study(folder)
             self._begin_or_check()

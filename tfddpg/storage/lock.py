@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -50,6 +51,16 @@ class Lock:
             if not holders:
                 del self._held[self._path]
                 os.close(descriptor)
+
+
+def wait_until_free(folder: Path) -> None:
+    """Return once no other process holds the folder's lock. It must not be held here."""
+    with suppress(OSError), (folder / LOCK_FILE).open("r+b") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            notice(f"waiting for the process that still trains in {folder} to save and stop.")
+            fcntl.lockf(file, fcntl.LOCK_EX)
 
 
 def _busy(folder: Path, who: str) -> InputError:
