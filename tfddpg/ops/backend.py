@@ -1,4 +1,4 @@
-"""TensorFlow, started quietly. The library imports `tf` from here and nowhere else.
+"""TensorFlow, started quietly and quickly. The library imports `tf` from here alone.
 
 TensorFlow's C++ code writes to standard error while it loads, whatever its log level. That text
 is captured, the known chatter is dropped, and everything else is passed on. Setting
@@ -7,6 +7,7 @@ TF_CPP_MIN_LOG_LEVEL yourself to 0 or 1 shows it all.
 
 import contextlib
 import ctypes
+import gc
 import os
 import re
 import sys
@@ -49,6 +50,24 @@ def quietly() -> contextlib.AbstractContextManager[None]:
     return _filtered_stderr(lambda _: "")
 
 
+@contextlib.contextmanager
+def _quick_import() -> Iterator[None]:
+    """Put off two things that take almost half of TensorFlow's import: Keras, and collections.
+
+    TensorFlow tries to load one module of Keras at once, and otherwise loads it on first use.
+    """
+    module, collecting = "keras.src.optimizers", gc.isenabled()
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    gc.disable()
+    try:
+        yield
+    finally:
+        if sys.modules[module] is None:
+            del sys.modules[module]
+        if collecting:
+            gc.enable()
+
+
 def _keep_freed_memory() -> None:
     """Have glibc reuse large blocks, since XLA allocates its scratch space anew at each call.
 
@@ -65,7 +84,7 @@ def _keep_freed_memory() -> None:
 
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU at once
 
-with _filtered_stderr():
+with _filtered_stderr(), _quick_import():
     import tensorflow as tf
 
     tf.config.list_physical_devices()  # looking for GPUs is the noisiest part
