@@ -10,7 +10,7 @@ from tfddpg.nn import weights
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.host_mlp import HostMLP
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.layers import MLP
+from tfddpg.nn.layers import MLP, Conv
 from tfddpg.nn.optimiser import Adam
 from tfddpg.nn.weights import Param, Saved, Scope, constant, follow
 from tfddpg.ops.backend import tf
@@ -118,3 +118,17 @@ def test_images_are_scaled_by_their_bounds():
     assert_allclose(
         encoder(spaces.Box(-1, 1, (16, 16)))[0]({"image": floats}), from_bytes, atol=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("side", "stride", "height", "width"),
+    [(8, 4, 20, 16), (4, 2, 6, 10), (4, 2, 7, 6), (3, 2, 8, 8)],
+)
+def test_a_strided_convolution_is_the_sum_over_each_window(side, stride, height, width):
+    scope = Scope(0, "conv")
+    conv = Conv(scope, 3, (5, side, stride), "valid", False)
+    x = np.random.default_rng(0).normal(size=(2, height, width, 3)).astype(np.float32)
+    windows = np.lib.stride_tricks.sliding_window_view(x, (side, side), (1, 2))
+    kernel = arrays(scope.blocks)["conv/kernel"]
+    expected = np.einsum("bhwcij,ijcf->bhwf", windows[:, ::stride, ::stride], kernel)
+    assert_allclose(conv.linear(tf.constant(x)), expected, atol=1e-5)

@@ -132,6 +132,16 @@ class MLP:
         return x
 
 
+def _folded(kernel: tf.Tensor, stride: int) -> tf.Tensor:
+    """The kernel that does the same with a stride of 1, once `stride` x `stride` pixels are one.
+
+    On a CPU that is faster, and so is its gradient.
+    """
+    side = kernel.shape[0] // stride
+    blocks = tf.transpose(tf.reshape(kernel, [side, stride, side, -1]), [0, 2, 1, 3])
+    return tf.reshape(blocks, [side, side, -1, kernel.shape[-1]])
+
+
 class Conv:
     """A square convolution with ReLU over [B, H, W, C], started as in He et al. (2015).
 
@@ -152,12 +162,16 @@ class Conv:
             }
         )
         self._stride, self._padding = stride, padding.upper()
+        self._may_fold = stride > 1 and padding == "valid" and not on_gpu()
 
     def linear(self, x: tf.Tensor) -> tf.Tensor:
         """The same without the ReLU."""
         weights = self._read()
         x, kernel = tf.cast(x, self._dtype), tf.cast(weights["kernel"], self._dtype)
-        product = tf.nn.conv2d(x, kernel, self._stride, self._padding)
+        stride, sides = self._stride, (kernel.shape[0], *x.shape[1:3])
+        if self._may_fold and not any(side % stride for side in sides):
+            x, kernel, stride = tf.nn.space_to_depth(x, stride), _folded(kernel, stride), 1
+        product = tf.nn.conv2d(x, kernel, stride, self._padding)
         return tf.cast(product, tf.float32) + weights["bias"]
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:

@@ -77,6 +77,8 @@ class Adam:
         )
         self._steps.assign_add(tf.cast(moves, tf.int64))
         rate = factor * self.factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
+        # No weight changes before every gradient is done. XLA would copy those still being read.
+        rate += 0.0 * sum(tf.reshape(gradient, [-1])[0] for gradient in gradients)
         unbias = tf.cast(tf.math.rsqrt(1 - BETA2**steps), tf.float32)
         for weight, gradient, mean, square in zip(
             self.weights, gradients, self._means, self._squares, strict=True
