@@ -53,8 +53,7 @@ class Trial:
             self.seconds += (time.monotonic() - before) * bool(self.steps)
             self._keep(scene := step.scene)
             self.steps.append(step._replace(final=None, scene=None))  # type: ignore[arg-type]
-        players = len(self.spec.players)
-        self.rewards = np.array([all_rewards(step.reward, players)[0] for step in self.steps])
+        self.rewards = np.array([all_rewards(step.reward)[0] for step in self.steps])
 
     def _keep(self, scene: Scene) -> None:
         for group, view in scene.views.items():

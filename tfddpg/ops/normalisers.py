@@ -1,5 +1,7 @@
 """Running statistics that standardise observations and scale rewards."""
 
+import numpy as np
+
 from tfddpg.ops.backend import tf
 from tfddpg.ops.returns import running_returns
 
@@ -34,6 +36,10 @@ class Moments:
         )
         self.mean.assign_add(share * gap)
         self.count.assign_add(new)
+
+    def mean_and_spread(self) -> np.ndarray:
+        """[2, size] on the host."""
+        return np.stack([self.mean.numpy(), np.sqrt(self.variance.numpy())])
 
     def shift_and_scale(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Float32 `mean` and `1 / standard deviation`."""

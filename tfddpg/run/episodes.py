@@ -21,9 +21,9 @@ class Episode(NamedTuple):
     length: int
 
 
-def all_rewards(by_group: Arrays, players: int) -> np.ndarray:
+def all_rewards(by_group: Arrays) -> np.ndarray:
     """[..., players] rewards, in the order of `EnvSpec.players`."""
-    if players == 1:
+    if len(by_group) == 1:
         return next(iter(by_group.values()))
     names = sorted(by_group, key=lambda name: (len(name), name))  # a graph does not keep the order
     return np.concatenate([by_group[name] for name in names], axis=-1)
@@ -51,8 +51,8 @@ class Episodes:
     def __init__(
         self, size: int, info_keys: Sequence[str], log: Log, teams: Mapping[str, str]
     ) -> None:
-        self._log, self._teams, self._players = log, teams, len(teams) or 1
-        self._reward, self._length = np.zeros((size, self._players)), np.zeros(size, np.int64)
+        self._log, self._teams = log, teams
+        self._reward, self._length = np.zeros((size, len(teams) or 1)), np.zeros(size, np.int64)
         self._began = np.full(size, time.monotonic())
         self._info = {key: np.zeros((2, size)) for key in info_keys}  # the sum and the count
         self._unseen = set(info_keys)
@@ -71,7 +71,7 @@ class Episodes:
 
     def watch(self, step: Step, steps: int) -> None:
         """Take in one step, after which the run has done `steps`."""
-        self._reward += all_rewards(step.reward, self._players)
+        self._reward += all_rewards(step.reward)
         self._length += 1
         for key, values in step.extras.items():
             present = np.isfinite(values)
@@ -100,7 +100,7 @@ class Episodes:
             sums: np.ndarray = at_ends
             return sums
 
-        rewards = episode_sums(all_rewards(reward, self._players), self._reward)
+        rewards = episode_sums(all_rewards(reward), self._reward)
         lengths = episode_sums(np.ones_like(ended), self._length)
         info = {}
         for key, values in extras.items():

@@ -168,7 +168,7 @@ class Evaluator:
             if self._opponents:
                 outcomes = outcomes_in(step.final, self._spec)
                 told = np.where(going & ~np.isnan(outcomes), outcomes, told)
-            returns += going * all_rewards(step.reward, players)
+            returns += going * all_rewards(step.reward)
             lengths += going[:, 0]
             scene, going = step.scene, going & ~(step.terminated | step.truncated)[:, None]
             if not going.any():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.algorithms.shared.twin_config import TwinSettings
 from tfddpg.algorithms.team.config import TeamConfig
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import Widths, setting, with_default
@@ -35,7 +36,7 @@ _SPREAD = _PARTICLES | {
 }
 
 
-class MADDPGConfig(TeamConfig, OffPolicyConfig):
+class MADDPGConfig(TwinSettings, TeamConfig, OffPolicyConfig):
     """Settings for MADDPG (Lowe et al. 2017), and for MATD3 (Ackermann et al. 2019)."""
 
     net_arch: Widths = with_default(OffPolicyConfig, "net_arch", (64, 64))
@@ -61,14 +62,9 @@ class MADDPGConfig(TeamConfig, OffPolicyConfig):
     huber_delta: float | None = setting(
         None, "A critic's loss grows linearly beyond this error. By default it is the square.", gt=0
     )
-    n_critics: int = setting(
-        1, "Q functions per agent, of which a target takes the lowest.", ge=1, le=16, fixed=True
-    )
-    policy_delay: int = setting(1, "Critic updates for each update of actors and targets.", ge=1)
-    target_policy_noise: float = setting(
-        0.0, "Standard deviation of noise on continuous target actions, scaled to [-1, 1].", ge=0
-    )
-    target_noise_clip: float = setting(0.5, "The most that this noise may be.", ge=0)
+    n_critics: int = with_default(TwinSettings, "n_critics", 1)
+    policy_delay: int = with_default(TwinSettings, "policy_delay", 1)
+    target_policy_noise: float = with_default(TwinSettings, "target_policy_noise", 0.0)
 
     title: ClassVar[str] = "MADDPG"
     solo_algorithms: ClassVar[str] = "ddpg, td3 or sac"

@@ -10,6 +10,7 @@ from tfddpg.algorithms.muzero.learner import MuZeroLearner, Sample
 from tfddpg.algorithms.muzero.networks import Model
 from tfddpg.algorithms.muzero.policy import TURN, SearchPolicy
 from tfddpg.algorithms.shared.meter import Meter
+from tfddpg.algorithms.shared.prioritised import ErrorPriorities
 from tfddpg.core.errors import RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
@@ -17,7 +18,6 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
-from tfddpg.data.priorities import Priorities
 from tfddpg.data.sequences import SearchTable, Window
 from tfddpg.nn.inputs import VECTOR, Column
 from tfddpg.nn.weights import Saved, Tensors, counter
@@ -47,11 +47,8 @@ class MuZeroAgent:
         target: Model | None = None,
         grow: bool = False,
     ) -> None:
-        self.policy, self._config, self.learner = (
-            policy,
-            config,
-            MuZeroLearner(policy, config, target),
-        )
+        self.policy, self._config = policy, config
+        self.learner = MuZeroLearner(policy, config, target)
         self.rollout_length = config.train_freq
         apart = stays_outside_loops(policy.model.convolves)
         self.joins_graph = not (grow or policy.layout.images or apart)
@@ -62,14 +59,12 @@ class MuZeroAgent:
         kind = DeviceReplay if self.joins_graph else HostReplay
         self.replay = kind(columns, capacity, envs=config.num_envs, n_steps=1)
         self.table = SearchTable(capacity, policy.model.actions, config.num_envs)
-        self._priorities = Priorities(capacity) if config.prioritized_replay else None
+        self._priorities = ErrorPriorities(capacity, config) if config.prioritized_replay else None
         self._updates, self._meter = counter(), Meter(MuZeroLearner.tags)
         self._warned = False
         self._round = Nested(self.learn_in_graph, "learn")
-        self._store, self._draw = (
-            Nested(self._store_graph, "store"),
-            Nested(self._draw_graph, "draw"),
-        )
+        self._store = Nested(self._store_graph, "store")
+        self._draw = Nested(self._draw_graph, "draw")
         self._update = Nested(self._update_graph, "update")
         self._pick = Nested(self._pick_graph, "pick")
         self._reanalyse = Nested(self._reanalyse_graph, "reanalyse")
@@ -89,8 +84,7 @@ class MuZeroAgent:
         draw_key = key(config.seed, "replay", self._updates)
         numbers, weight = self.table.sample(config.batch_size, draw_key), tf.ones(config.batch_size)
         if self._priorities:
-            beta = 1 - factor_at("linear", count, config.steps) * (1 - config.priority_beta)
-            numbers, weight = self._priorities.sample(config.batch_size, draw_key, count, beta)
+            numbers, weight = self._priorities.draw(draw_key, count)
         shape = config.unroll_steps, config.n_steps
         return numbers, weight, self.table.window(numbers, *shape, self.policy.discount)
 
@@ -111,7 +105,7 @@ class MuZeroAgent:
         rate = factor_at(config.lr_schedule, self.table.added - config.round_size, config.steps)
         metrics, error = self.learner.update(sample, self._updates.read_value(), rate)
         if self._priorities:
-            self._priorities.update(numbers, (tf.abs(error) + 1e-6) ** config.priority_alpha)
+            self._priorities.note_errors(numbers, error)
         self._updates.assign_add(1)
         return metrics
 

@@ -11,6 +11,7 @@ from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.algorithms.shared.learner import Batch, Learner
 from tfddpg.algorithms.shared.meter import Meter
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.algorithms.shared.prioritised import ErrorPriorities
 from tfddpg.algorithms.team.policy import TeamPolicy
 from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Stateful
@@ -19,7 +20,6 @@ from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
-from tfddpg.data.priorities import Priorities
 from tfddpg.data.ring import transition_columns
 from tfddpg.nn.inputs import Column
 from tfddpg.nn.weights import Saved, Tensors, counter
@@ -76,7 +76,8 @@ class OffPolicyAgent:
             self.replay = HostReplay(columns, config.buffer_size, **shape)
         self.priorities = None
         if config.prioritized_replay:
-            self.priorities = Priorities(config.buffer_size if grow else config.rows_needed)
+            rows = config.buffer_size if grow else config.rows_needed
+            self.priorities = ErrorPriorities(rows, config)
         self._columns = columns
         self._sampled = [*columns, "length", *["number", "weight"] * config.prioritized_replay]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
@@ -102,11 +103,8 @@ class OffPolicyAgent:
 
     def _draw_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
         """The numbers and weights of a prioritised batch, once `count` rows have been added."""
-        config = self._config
         assert self.priorities
-        left = 1 - tf.minimum(tf.cast(count, tf.float32) / config.steps, 1.0)
-        beta, draw_key = 1 - left * (1 - config.priority_beta), self._sample_key()
-        return list(self.priorities.sample(config.batch_size, draw_key, count, beta))
+        return list(self.priorities.draw(self._sample_key(), count))
 
     def _sample_key(self) -> tf.Tensor:
         return key(self._config.seed, "replay", self._updates)
@@ -136,7 +134,7 @@ class OffPolicyAgent:
         metrics, error = self.learner.update(batch, self._updates.read_value())
         if self.priorities:
             size = tf.reduce_mean(tf.abs(error), axis=0) * tf.cast(sample["valid"], tf.float32)
-            self.priorities.update(sample["number"], (size + 1e-6) ** self._config.priority_alpha)
+            self.priorities.note_errors(sample["number"], size)
         self._updates.assign_add(1)
         return tf.stack(metrics)
 

@@ -23,6 +23,10 @@ class SoloPolicy:
             variables = {**variables, **prefixed("observation_moments", self.moments.variables)}
         self.saved, self.tracked = Saved(variables), [VECTOR] * bool(self.moments)
 
+    def observing(self, group: str) -> tuple[Preprocessor, Moments | None]:
+        """What turns the observations of the only group into normalised inputs."""
+        return self.layout, self.moments
+
     def normalise(self, inputs: Tensors) -> Tensors:
         """Inputs as the networks take them, in the graph."""
         if self.moments is None:

@@ -12,7 +12,7 @@ from tfddpg.core.records import Decision, Scene, State, prefixed
 from tfddpg.core.seeding import Distribution
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import Group
-from tfddpg.nn.inputs import LEGAL, VECTOR
+from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.nn.team_inputs import ACTING, CORRECTION, STATE, TeamLayout
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.actions import BoxActions, Choices
@@ -107,6 +107,10 @@ class TeamPolicy(ABC):
     def initial_memory(self, size: int) -> Arrays:
         """None, unless a subclass has some."""
         return {}
+
+    def observing(self, group: str) -> tuple[Preprocessor, Moments | None]:
+        """What turns a group's observations into normalised inputs."""
+        return self.layout.groups[group], self._moments.get(group)
 
     def normalise(self, inputs: Tensors) -> Tensors:
         """Inputs as the networks take them, in the graph."""

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.classic.kodoku import results
+from tfddpg.classic.kodoku import evaluation, results
 from tfddpg.classic.kodoku.bridge import Bridge
 from tfddpg.classic.kodoku.managers import Episode, PolicyMappingManager, RewardList
 from tfddpg.classic.kodoku.rllib_config import read_train_config
@@ -27,11 +26,10 @@ from tfddpg.envs.stepper import require_alike
 from tfddpg.envs.team import Team
 from tfddpg.league.agent import make_agent
 from tfddpg.league.config import LeagueConfig, SelfPlayConfig
-from tfddpg.league.matches import Matches, Referee
+from tfddpg.league.matches import Matches
 from tfddpg.ops.devices import on_device
 from tfddpg.ops.schedules import factor_at
 from tfddpg.run.collector import Collector
-from tfddpg.run.episodes import all_rewards
 from tfddpg.run.plan import require_same
 from tfddpg.run.settings import fixed_changes
 from tfddpg.storage.log import Log
@@ -40,8 +38,8 @@ from tfddpg.storage.run_folder import RunFolder
 from tfddpg.storage.run_writer import RunWriter, versions
 
 Place = str | os.PathLike[str]
-#: Evaluations number their episodes from here, and look at the results after this many steps.
-_EVALUATION, _STRIDE = 2**48, 20
+#: Evaluations number their episodes from here.
+_EVALUATION = 2**48
 _ENDLESS = 10**12
 #: Settings of the shared loop and of its matchmaking, whose work the script does here.
 _OF_THE_LOOP = {*RunSettings.model_fields, *LeagueConfig.model_fields} - {
@@ -191,26 +189,13 @@ class KODOKUTrainer:
     def evaluate(self) -> dict[str, Any]:
         """Play `evaluation_duration` on environments of their own, matched as in training."""
         size, duration = len(self._envs), self._derived.evaluation_duration
-        by_steps = self._derived.evaluation_duration_unit == "timesteps"
+        steps, episodes = duration, None
+        if self._derived.evaluation_duration_unit != "timesteps":
+            steps, episodes = -(-duration // size) * size * self.config.eval_max_steps, duration
         collector = self._collector_for([self._new_env() for _ in range(size)], "evaluation")
-        players = len(self._league.policy.spec.players)
-        referee, rewards, lengths = Referee(size, players), {}, []
-        owed = Counter(number % size for number in range(duration))  # so that short ones count once
         self._seat_from(_EVALUATION)
-        collector.begin()
-        limit = duration if by_steps else max(owed.values()) * self.config.eval_max_steps * size
-        while (by_steps or +owed) and collector.steps < limit:
-            tick = collector.steps // size
-            steps = collector.collect(1 if by_steps else _STRIDE)
-            games = referee.watch(steps, all_rewards(steps.reward, players), tick)
-            for (number, returns), length in zip(
-                self._roster.rewards(games).items(), games.lengths, strict=True
-            ):
-                if by_steps or owed[number % size] > 0:
-                    owed[number % size] -= 1
-                    rewards[number] = returns
-                    lengths.append(int(length))
-        summary = results.summary(rewards, lengths)
+        shape = size, len(self._league.policy.spec.players)
+        summary = evaluation.play(collector, self._roster, shape, steps, episodes)
         return summary | {"evaluation": summary}
 
     def log(self) -> dict[Any, dict[int, list[list[Any]]]]:

@@ -37,14 +37,13 @@ class Match(NamedTuple):
 
 def _usual(policy: Any) -> dict[str, np.ndarray]:
     """By leaf, the mean and the spread that the policy's normaliser has seen, if it has one."""
-    arrays, found = policy.saved.state().arrays, {}
-    names = [n for n in arrays if n.endswith("observation_moments/mean") and "state/" not in n]
-    layout = getattr(policy.layout, "groups", {}).get(policy.spec.solo.name, policy.layout)
-    for name in names:
-        rest = np.stack([arrays[name], np.sqrt(arrays[name.removesuffix("mean") + "variance"])])
-        for key, shape in layout.flat_shapes.items():
-            own, rest = np.split(rest, [math.prod(shape)], axis=1)
-            found[key] = own.reshape(2, *shape)
+    layout, moments = policy.observing(policy.spec.solo.name)
+    if moments is None:
+        return {}
+    rest, found = moments.mean_and_spread(), {}
+    for key, shape in layout.flat_shapes.items():
+        own, rest = np.split(rest, [math.prod(shape)], axis=1)
+        found[key] = own.reshape(2, *shape)
     return found
 
 

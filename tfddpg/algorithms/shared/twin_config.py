@@ -1,0 +1,16 @@
+"""The settings with which TD3 keeps values from being overestimated, and MADDPG can."""
+
+from tfddpg.core.settings import Settings, setting
+
+
+class TwinSettings(Settings):
+    """The defaults are those of Fujimoto et al. (2018)."""
+
+    n_critics: int = setting(
+        2, "Q functions per agent, of which a target takes the lowest.", ge=1, le=64, fixed=True
+    )
+    policy_delay: int = setting(2, "Critic updates for each update of actors and targets.", ge=1)
+    target_policy_noise: float = setting(
+        0.2, "Standard deviation of noise on continuous target actions, scaled to [-1, 1].", ge=0
+    )
+    target_noise_clip: float = setting(0.5, "The most that this noise may be.", ge=0)
