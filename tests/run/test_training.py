@@ -17,7 +17,7 @@ from tests.probes import Endless, Faulty, Seen, Spaces, Walk
 from tfddpg import DDPGConfig, InputError, RunError
 from tfddpg.core.records import State
 from tfddpg.envs.source import spec_of
-from tfddpg.run.loop import crossed
+from tfddpg.run.cadence import crossed
 from tfddpg.run.settings import new_settings
 from tfddpg.storage.run_folder import RunFolder
 from tfddpg.storage.run_writer import RunWriter

@@ -12,7 +12,7 @@ from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.interfaces import Agent, Stateful
 from tfddpg.core.records import State
-from tfddpg.run.loop import WRITE_AHEAD_EVERY
+from tfddpg.run.cadence import WRITE_AHEAD_EVERY, Cadence
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.log import Log
 from tfddpg.storage.manifest import Identity
@@ -38,7 +38,7 @@ class Keeper:
         self.close = weakref.finalize(self, stack.close)
         self._key = folder.path.resolve()
         self._saves_seen = self._saves[self._key]
-        self._saved_clock = self._logged_clock = time.monotonic()
+        self._cadence, self._logged_clock = Cadence(), time.monotonic()
         self._logged_at = 0
         self._log_start: tuple[State, Identity] | None = None
 
@@ -75,9 +75,7 @@ class Keeper:
             self._logged_at, self._logged_clock = step, clock
         if step % WRITE_AHEAD_EVERY == 0:
             self._writer.write_ahead(agent.chunks())
-        every = config.checkpoint_every
-        overdue = clock - self._saved_clock > 60 * config.checkpoint_minutes
-        return overdue or (every > 0 and step % every == 0)
+        return self._cadence.is_due(config, step - 1, step)
 
     def save(self, identity: Identity, step: int, parts: Mapping[str, Stateful], keep: int) -> None:
         """Write a checkpoint."""
@@ -90,4 +88,4 @@ class Keeper:
         self._writer.save(identity, step, states, keep)
         self._saves[self._key] = self._saves_seen = self._saves_seen + 1
         self._writer.describe(identity)
-        self._saved_clock = time.monotonic()
+        self._cadence.saved()  # as if at no cost: these classes keep to their steps

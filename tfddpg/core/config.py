@@ -75,8 +75,11 @@ class RunSettings(Settings):
     init_from: str | None = setting(
         None, "A run whose weights and normalisers this one starts from.", fixed=True
     )
-    checkpoint_every: int = setting(
-        10_000, "Steps between checkpoints. 0 saves only by the clock and at the end.", ge=0
+    checkpoint_every: int | None = setting(
+        None,
+        "Steps between checkpoints. By default 10,000, or more if saving would take over 1% of the "
+        "time. 0 saves only by the clock and at the end.",
+        ge=0,
     )
     checkpoint_minutes: float = setting(10.0, "Most minutes between checkpoints.", gt=0)
     keep_checkpoints: int = setting(3, "Newest checkpoints to keep.", ge=1)

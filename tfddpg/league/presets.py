@@ -28,7 +28,6 @@ _BATTLEFIELD = {
     "eval_deterministic": True,  # units win by keeping close together
     "eval_every": 1_000_000,
     "eval_episodes": 200,
-    "checkpoint_every": 1_000_000,
     "log_every": 50_000,
 }
 _EQUAL_ARMIES = _BATTLEFIELD | {
@@ -54,7 +53,6 @@ _SMALL_GAME = {
     "rating_share": 0.5,  # the mixture is only as good as the table
     "eval_every": 500_000,
     "eval_episodes": 1_000,
-    "checkpoint_every": 500_000,
     "log_every": 50_000,
 }
 

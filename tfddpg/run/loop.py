@@ -9,6 +9,7 @@ from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Agent, Exhibitor, Stateful
 from tfddpg.core.records import State
 from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.run.cadence import WRITE_AHEAD_EVERY, Cadence, crossed
 from tfddpg.run.clips import Clips
 from tfddpg.run.collector import Collector
 from tfddpg.run.collectors import local_collector
@@ -24,9 +25,6 @@ from tfddpg.run.trained import TrainedAgent
 from tfddpg.storage.log import Log
 from tfddpg.storage.run_folder import LOG
 
-#: Steps between writes of finished replay chunks, which bounds what a last checkpoint must write.
-WRITE_AHEAD_EVERY = 1_000
-
 
 class Progress(NamedTuple):
     """What a callback is given after each iteration."""
@@ -40,11 +38,6 @@ class Progress(NamedTuple):
 
 #: Returning False ends the run, with a checkpoint.
 Callback = Callable[[Progress], bool | None]
-
-
-def crossed(every: int, before: int, now: int) -> bool:
-    """Whether a counter that jumps has passed a multiple of `every`. 0 means never."""
-    return every > 0 and now // every > before // every
 
 
 def is_finished(plan: Plan) -> bool:
@@ -94,7 +87,7 @@ class Loop:
         self.best_score: float | None = None
 
         self.saved: Path | None = None
-        self._saved_at, self._saved_clock = -1, time.monotonic()
+        self._saved_at, self._cadence = -1, Cadence()
         self._logged_at, self._logged_clock = 0, time.monotonic()
 
     @property
@@ -138,8 +131,7 @@ class Loop:
                     self._evaluate_if_due()
                 if self._clips and crossed(config.video_every, before, now):
                     self._log.picture(now, "clip", self._clips.film(agent.policy))
-                overdue = time.monotonic() - self._saved_clock > 60 * config.checkpoint_minutes
-                if crossed(config.checkpoint_every, before, now) or overdue:
+                if self._cadence.is_due(config, before, now):
                     self._save()
                 elif crossed(WRITE_AHEAD_EVERY, before, now):
                     self._plan.writer.write_ahead(agent.chunks())
@@ -221,10 +213,12 @@ class Loop:
             self.best_score = score
 
     def _save(self) -> None:
+        began = time.monotonic()
         states = {name: part.state() for name, part in self._parts().items()}
         plan, keep = self._plan, self._config.keep_checkpoints
         self.saved = plan.writer.save(plan.identity, self.steps, states, keep)
-        self._saved_at, self._saved_clock = self.steps, time.monotonic()
+        self._saved_at = self.steps
+        self._cadence.saved(time.monotonic() - began)
 
     def state(self) -> State:
         """When it last evaluated, and how far the log had come."""

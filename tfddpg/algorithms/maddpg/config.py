@@ -23,7 +23,6 @@ _PARTICLES = {
     "tau": 0.02,
     "use_state": False,  # it is the observations again, which mpe2 would compute a second time
     "eval_every": 20_000,
-    "checkpoint_every": 20_000,
 }
 _SPREAD = _PARTICLES | {
     "steps": 100_000,
@@ -77,7 +76,6 @@ class MADDPGConfig(TwinSettings, TeamConfig, OffPolicyConfig):
             "learning_starts": 5_000,
             "eval_every": 40_000,
             "eval_episodes": 100,
-            "checkpoint_every": 80_000,
         },
         "simple_spread_v4": _SPREAD,
         "simple_speaker_listener_v4": _PARTICLES,
@@ -95,7 +93,6 @@ class MADDPGConfig(TwinSettings, TeamConfig, OffPolicyConfig):
             "normalize_observations": True,
             "normalize_rewards": True,
             "eval_every": 20_000,
-            "checkpoint_every": 50_000,
         },
     }
 

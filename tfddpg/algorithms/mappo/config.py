@@ -92,7 +92,6 @@ class MAPPOConfig(OnPolicyConfig, TeamConfig):
             "n_epochs": 4,
             "eval_every": 200_000,
             "eval_episodes": 100,
-            "checkpoint_every": 400_000,
         },
         "simple_spread_v4": _SPREAD,
         "Rally-v0": {
@@ -107,7 +106,6 @@ class MAPPOConfig(OnPolicyConfig, TeamConfig):
             "share_policy": True,
             "normalize_observations": True,
             "eval_every": 100_000,
-            "checkpoint_every": 200_000,
         },
         "Households-v0": {
             "steps": 60_000,
@@ -131,7 +129,6 @@ class MAPPOConfig(OnPolicyConfig, TeamConfig):
         "learning_rate": 3e-4,
         "activation": "relu",
         "features_dim": 64,
-        "checkpoint_every": 10_000,
         "eval_every": 5_000,
     }
     probe_preset: ClassVar[Mapping[str, Any]] = {

@@ -33,7 +33,6 @@ _GAME = {
     "eval_every": 50_000,
     "eval_episodes": 100,
     "eval_num_envs": 50,
-    "checkpoint_every": 100_000,
     "log_every": 5_000,
 }
 _TIC_TAC_TOE = _GAME | {

@@ -116,7 +116,6 @@ class PPOConfig(SDESettings, OnPolicyConfig):
         "activation": "relu",
         "features_dim": 128,
         "normalize_rewards": True,
-        "checkpoint_every": 10_000,
         "eval_every": 5_000,
     }
     probe_preset: ClassVar[Mapping[str, Any]] = {

@@ -20,7 +20,6 @@ class OnPolicyConfig(AlgorithmConfig):
 
     net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))
     activation: Literal["relu", "tanh"] = with_default(AlgorithmConfig, "activation", "tanh")
-    checkpoint_every: int = with_default(AlgorithmConfig, "checkpoint_every", 50_000)
     eval_every: int = with_default(AlgorithmConfig, "eval_every", 25_000)
 
     learning_rate: float = setting(3e-4, "Adam's step size.", gt=0)

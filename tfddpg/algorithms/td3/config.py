@@ -27,7 +27,6 @@ class TD3Config(TwinSettings, DDPGConfig):
             "normalize_observations": True,
             "learning_starts": 10_000,
             "eval_every": 50_000,
-            "checkpoint_every": 50_000,
         },
     }
 
