@@ -42,15 +42,17 @@ FAULTS = {
     "a folder that turns read-only": "cannot write to",
     "a read-only folder": "write to",
     "an environment that raises": "The last good checkpoint is",
-    "an environment that hangs": "gave no answer in 1 s",
+    "an environment that hangs": "gave no answer in 2 s",
     "a subprocess that dies": "died with exit code -9",
-    "a subprocess that hangs": "gave no answer in 1 s",
+    "a subprocess that hangs": "gave no answer in 2 s",
     "a moved folder": None,
     "a copied folder": None,
     **{f"a file {damage}": None for damage in DAMAGES},
 }
 REPEATS = {"SIGKILL in training": 6, "SIGKILL in start-up": 2, "a full disk": 3}
 REPEATS |= {f"a file {damage}": 2 for damage in DAMAGES}
+#: These also keep a best policy. For the others, evaluating would add a compilation to each fault.
+EVALUATED = "ddpg", "td3", "sac", "ppo"
 
 
 class Fragile(Walk):
@@ -117,7 +119,11 @@ def in_a_process(algorithm, folder, callback, fault="", seconds=300):
     settings = {"num_envs": 4, "normalize_observations": True, "checkpoint_every": 1}
     settings |= {config_class(algorithm).rollout_setting: 32, "log_every": 1}
     settings |= {"subprocesses": 2 * ("subprocess" in fault)}
-    settings |= {"step_timeout": 1 if "hangs" in fault else 600}
+    settings |= {"step_timeout": 2 if "hangs" in fault else 600}
+    if "buffer_size" in config_class(algorithm).model_fields:
+        settings["buffer_size"] = 1000  # so that chunks are dropped too
+    if algorithm in EVALUATED:
+        settings |= {"eval_every": 1, "eval_episodes": 1}
 
     def work():
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -164,6 +170,8 @@ def suffer(algorithm, folder, fault, rng):
     assert status == (-signal.SIGKILL if "SIGKILL" in fault else 0), (fault, status)
     gained = fault not in ("SIGKILL in start-up", "a read-only folder")
     assert newest(folder)[0] >= steps[-1] + 256 * gained, f"{fault} lost steps"
+    if algorithm in EVALUATED:
+        assert RunFolder(folder).read("best").states["policy"].arrays
     return folder
 
 
@@ -218,7 +226,10 @@ def main():
     parser.add_argument("--once", action="store_true", help="each fault only once")
     options, total = parser.parse_args(), Counter()
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
-    import tfddpg.ops.backend  # noqa: F401  (once, for all the processes that are forked)
+    from tfddpg.data import ring
+    from tfddpg.ops import backend  # noqa: F401  (once, for all the processes that are forked)
+
+    ring.CHUNK_BYTES = 8192  # so that these short runs write chunks
 
     for algorithm in options.algorithms:
         with tempfile.TemporaryDirectory() as home:
