@@ -24,7 +24,11 @@ def ours(row: str, folder: str) -> None:
     pool = int(row.partition("-")[2])
     config = {"num_envs": ENVS, "n_steps": ROLLOUT // ENVS, "batch_size": MINIBATCH}
     config |= {"n_epochs": EPOCHS, "net_arch": WIDTHS, "symmetric": True, "pool_size": pool}
-    config |= {"snapshot_every": ROLLOUT, "eval_every": 0, "preset": "none"}
+    config |= {"eval_every": 0, "preset": "none", "checkpoint_every": 1_000_000}
+    if pool:
+        filling = config | {"snapshot_every": ROLLOUT, "log_every": 10**9}
+        tfddpg.train("selfplay", steps=pool * ROLLOUT, dir=folder, config=filling)
+    config |= {"log_every": 50_000} | ({"snapshot_every": 500_000} if pool else {})
     turns = turns_of("tfddpg", pool * ROLLOUT)
     options = {"steps": 10**9, "dir": folder, "config": config}
     tfddpg.train("selfplay", **options, callback=lambda progress: turns(progress.time_step))

@@ -11,7 +11,7 @@ import time
 _REPLAY = {"num_envs": 16, "train_freq": 16, "gradient_steps": 8, "net_arch": [64, 64]}
 _REPLAY |= {"batch_size": 64, "steps": 100_000, "buffer_size": 50_000}
 _PPO = {"steps": 1_000_000, "num_envs": 64, "n_steps": 128, "batch_size": 2048, "n_epochs": 4}
-_PIXELS = {"steps": 22_000, "buffer_size": 20_000, "learning_starts": 20_000}
+_PIXELS = {"steps": 102_000, "buffer_size": 100_000, "learning_starts": 100_000}
 
 #: The algorithm, the environment and the settings of each row.
 ROWS = {
@@ -45,13 +45,13 @@ def measure(name: str) -> None:
         def call(*arguments):
             began = time.perf_counter()
             method(*arguments)
-            saving.append(time.perf_counter() - began)
+            saving.append((began, time.perf_counter() - began))
 
         return call
 
     def note(progress) -> None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-        marks.append((progress.time_step, peak))
+        marks.append((progress.time_step, peak, time.perf_counter()))
 
     Loop._save, RunWriter.write_ahead = timed(Loop._save), timed(RunWriter.write_ahead)
     began = time.perf_counter()
@@ -59,9 +59,9 @@ def measure(name: str) -> None:
         config = settings | {"progress": False, "eval_every": 0}
         tfddpg.train(algorithm, env, dir=folder, config=config, callback=note)
         seconds = time.perf_counter() - began
-    print(
-        json.dumps([marks[-1][0], seconds, marks[len(marks) // 11][1], marks[-1][1], sum(saving)])
-    )
+    learning = next(clock for step, _, clock in marks if step > settings.get("learning_starts", 0))
+    share = sum(took for clock, took in saving if clock > learning) / (began + seconds - learning)
+    print(json.dumps([marks[-1][0], seconds, marks[len(marks) // 11][1], marks[-1][1], share]))
 
 
 def main() -> None:
@@ -74,8 +74,8 @@ def main() -> None:
     print("|-|-|-|-|-|-|")
     for name in ROWS:
         said = subprocess.check_output([sys.executable, __file__, "--only", name])
-        steps, seconds, early, late, saving = json.loads(said)
-        cells = f"{steps:,} | {seconds:.0f} | {early:.0f} | {late:.0f} | {saving / seconds:.1%}"
+        steps, seconds, early, late, share = json.loads(said)
+        cells = f"{steps:,} | {seconds:.0f} | {early:.0f} | {late:.0f} | {share:.1%}"
         print(f"| {name} | {cells} |", flush=True)
     return None
 

@@ -14,6 +14,8 @@ from speed_rows import FEATURES, NOISE_SIGMA, ROWS, Row
 sys.path.insert(0, str(Path(__file__).parents[1]))  # the peers need the built-in tasks
 
 NOISY = ("ddpg", "td3")
+#: The default goes by the clock, which runs on while the peers have their turns.
+CHECKPOINT_EVERY = 50_000
 
 
 class Turns:
@@ -41,6 +43,7 @@ def ours(row: Row, folder: str) -> None:
     import tfddpg.ops.backend
 
     config = {**row.settings, "eval_every": 0, "layer_norm": False, "preset": "none"}
+    config["checkpoint_every"] = CHECKPOINT_EVERY
     if row.algorithm in NOISY:
         config["noise_sigma"] = NOISE_SIGMA
     if "share_encoder" in config:

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from speed_worker import Turns
+from speed_worker import CHECKPOINT_EVERY, Turns
 from team_speed_rows import ENVS, ROWS, WIDTHS, Row
 
 
@@ -31,6 +31,7 @@ def ours(row: Row, folder: str) -> None:
     import tfddpg.ops.backend
 
     config = {"num_envs": ENVS, "net_arch": WIDTHS, "use_state": False, "eval_every": 0}
+    config["checkpoint_every"] = CHECKPOINT_EVERY
     turns = Turns(row)
     tfddpg.train(
         row.algorithm,

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +32,16 @@ def train(env, folder, steps, algorithm="ddpg", callback=None, **settings):
     return tfddpg.train(
         algorithm, env, steps=steps, dir=folder, config=config | settings, callback=callback
     )
+
+
+def wait_for(process, condition, seconds=400):
+    """Poll until the condition holds. The process must not end before."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            process.kill()
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.001)
 
 
 def stored(folder):

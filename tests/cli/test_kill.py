@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import curves, differences, start
+from tests.helpers import curves, differences, start, wait_for
 from tfddpg.storage.run_folder import RunFolder
 
-COMMAND = ["train", "ddpg", "--steps", 1600, "--checkpoint-every", 50, "--eval-every", 400]
+COMMAND = ["train", "ddpg", "--checkpoint-every", 50, "--eval-every", 400]
 for assignment in (
     *("learning_starts=100", "net_arch=16,16", "batch_size=16", "log_every=20", "eval_episodes=1"),
     *("noise=ou", "normalize_observations=true", "normalize_rewards=true", "buffer_size=700"),
@@ -18,15 +18,8 @@ for assignment in (
     COMMAND += ["--set", assignment]
 
 
-def begin(folder):
-    return start(*COMMAND, "--dir", folder, optimised=True)
-
-
-def wait_for(process, condition):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None and time.monotonic() < deadline, process.stderr.read()
-        time.sleep(0.001)
+def begin(folder, steps=1_000_000):
+    return start(*COMMAND, "--dir", folder, "--steps", steps, optimised=True)
 
 
 def newest(folder):
@@ -35,7 +28,7 @@ def newest(folder):
 
 @pytest.mark.extended
 def test_a_run_killed_at_random_and_in_mid_save_ends_with_the_same_bits():
-    unbroken, rng, run = begin("unbroken"), random.Random(0), Path("killed")
+    rng, run = random.Random(0), Path("killed")
 
     def saving():
         return any(run.glob(f".tfddpg-tmp-ddpg-{newest(run) + 50}/*"))
@@ -58,7 +51,8 @@ def test_a_run_killed_at_random_and_in_mid_save_ends_with_the_same_bits():
         assert process.returncode == {"SIGTERM": 143, "SIGINT": 130}.get(way, -signal.SIGKILL)
         assert (f"Stopped at step {newest(run):,}" in out) == way.startswith("SIG")
 
-    for process in (begin(run), unbroken):
+    steps = (newest(run) // 400 + 2) * 400
+    for process in (begin(run, steps), begin("unbroken", steps)):
         error = process.communicate()[1]
         assert process.returncode == 0, error
     assert differences("unbroken", run) == []
@@ -67,4 +61,4 @@ def test_a_run_killed_at_random_and_in_mid_save_ends_with_the_same_bits():
         assert [value for _, value in killed[tag]] == pytest.approx(
             [v for _, v in whole[tag]], abs=0
         )
-    assert [step for step, _ in killed["loss/critic"]] == list(range(100, 1601, 20))
+    assert [step for step, _ in killed["loss/critic"]] == list(range(100, steps + 1, 20))

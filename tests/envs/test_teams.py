@@ -18,7 +18,7 @@ from tfddpg.core.seeding import episode_seed
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import EnvSource
-from tfddpg.envs.workers import Workers
+from tfddpg.envs.subprocesses import Subprocesses
 
 STATE = Needs(state=True)
 
@@ -105,8 +105,8 @@ def test_episodes_are_replayed_in_subprocesses_as_they_were_played_here(name):
     here.reset()
     for t in range(4):
         here.step(all_do(here, t % 2))
-    with closing(Workers(make, here.spec, 2, 2, STATE)) as workers:
-        there = GymBatch(workers, 0, needs=STATE)
+    with closing(Subprocesses(make, here.spec, 2, 2, STATE)) as subprocesses:
+        there = GymBatch(subprocesses, 0, needs=STATE)
         assert not there.resume(here.state())[1].any()
         np.testing.assert_equal(there.step(all_do(here, 1)), here.step(all_do(here, 1)))
 

@@ -3,14 +3,13 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 import yaml
 from optuna.trial import TrialState
 
-from tests.helpers import PROBES, differences, start
+from tests.helpers import PROBES, differences, start, wait_for
 from tfddpg import InputError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.experiments.job import JOURNAL, Job, work
@@ -18,17 +17,17 @@ from tfddpg.experiments.jobs import Slot, share_out
 from tfddpg.experiments.search_spaces import Space, usual_space
 from tfddpg.experiments.seeds import read_seeds
 from tfddpg.experiments.study import open_study
-from tfddpg.storage.lock import wait_until_free
+from tfddpg.storage import lock
 from tfddpg.storage.run_folder import RunFolder
 
 CHOICE = f"{PROBES}:Choice"
 SMALL = {"n_steps": 64, "num_envs": 2, "batch_size": 32, "net_arch": [8], "progress": False}
 HOLD = """
-import pathlib, sys, time
+import pathlib, sys
 from tfddpg.storage.lock import Lock
 Lock(pathlib.Path(sys.argv[1]))
 print(flush=True)
-time.sleep(8)
+sys.stdin.read()
 """
 
 
@@ -39,12 +38,6 @@ def _small_config(_in_an_empty_folder):
 
 def reached(run):
     return max(RunFolder(run).checkpoints(), default=0)
-
-
-def wait_for(condition, process):
-    while not condition():
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.02)
 
 
 def test_seeds_are_read_as_ranges_and_lists():
@@ -65,7 +58,7 @@ def test_seeds_train_side_by_side_stop_together_and_each_resumes():
     common += ["--checkpoint-every", 128, "--set", "threads=1"]
     several = [*common, "--seeds", "3-4", "--jobs", 2, "--dir", "runs", "--steps"]
     process = start(*several, "1e7")
-    wait_for(lambda: reached("runs/seed3") and reached("runs/seed4"), process)
+    wait_for(process, lambda: reached("runs/seed3") and reached("runs/seed4"))
     process.send_signal(signal.SIGINT)
     assert "".join(process.communicate()).count("] tfddpg: saving after") == 2
     assert process.returncode == 130
@@ -87,23 +80,24 @@ def test_every_usual_space_is_valid_and_starts_from_the_defaults(learner, algori
 
 
 @pytest.mark.extended
-def test_a_killed_study_goes_on_and_its_winner_is_a_config(command):
+def test_a_killed_study_goes_on_and_its_winner_is_a_config(command, monkeypatch):
     Path("space.yaml").write_text("learning_rate: [1.0e-9, 0.02]")
     tune = f"tune ppo --env {CHOICE} --config small.json --space space.yaml --steps 1280"
     tune += " --trials 4 --fresh-seeds 1 --dir study --set checkpoint_every=128 --jobs"
     process = start(*tune.split(), 2)
-    wait_for(lambda: reached("study/trials/0") and reached("study/trials/1"), process)
+    wait_for(process, lambda: reached("study/trials/0") and reached("study/trials/1"))
     process.kill()
     process.communicate()
     for run in Path("study/trials").iterdir():
-        wait_until_free(run)
+        lock.wait_until_free(run)
     with Path("study", JOURNAL).open("a") as file:
         file.write('{"op_code": 4, "wor')
     slow_to_stop = [sys.executable, "-c", HOLD, "study/trials/1"]
-    with subprocess.Popen(slow_to_stop, stdout=subprocess.PIPE) as holder:
+    with subprocess.Popen(slow_to_stop, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        status, said, error = command(*tune.split(), 1)
-    assert "waiting for the process that still trains in study/trials/1" in error
+        monkeypatch.setattr(lock, "notice", lambda _: holder.stdin.close())  # as the wait begins
+        status, said, _ = command(*tune.split(), 1)
+        assert holder.stdin.closed
     trials = open_study(Path("study")).trials
     assert status == 0 and [trial.state for trial in trials] == [TrialState.COMPLETE] * 4
     assert {trial.params["learning_rate"] for trial in trials} == {"1e-09", "0.02"}

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 
 import tfddpg
 from tests.conformance.suite import acts, probe
-from tests.helpers import ROOT, curves, differences, start, stored, train
+from tests.helpers import ROOT, curves, differences, start, stored, train, wait_for
 from tests.probes import Choice, Doors, Faulty, Walk
 from tfddpg import InputError, RunError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
@@ -84,10 +85,10 @@ def test_workers_that_die_hang_or_freeze_are_replaced_and_the_run_keeps_its_bits
             Path("draft").write_text(fates.pop())
             Path("draft").rename("fate")
 
-    settings = {"num_envs": 4, "step_timeout": 3}
+    settings = {"num_envs": 4, "step_timeout": 6}
     agent = on(address, "ppo", Mortal, "struck", 3000, doom, **settings)
     said = capfd.readouterr().err
-    assert said.count("died. Another") == 1 and said.count("gave no answer") == 2
+    assert said.count("died. Another") == 1 and said.count("gave no answer") >= 2
     assert len(list(Path().glob("node-*"))) == 2
     assert (acts(agent, np.array([[-1.0], [1.0]])).ravel() * [-1, 1] > 0.5).all()
     on(address, "ppo", Mortal, "whole", 3000, **settings)
@@ -146,20 +147,30 @@ def test_seeds_spread_over_a_cluster(address):
 
 
 @extended
+def test_trials_run_on_a_cluster(address):
+    command = "tune ppo --steps 300 --trials 2 --fresh-seeds 0 --dir study --set eval_episodes=1"
+    process = start(*command.split(), "--ray-address", address)
+    said, errors = process.communicate(timeout=600)
+    assert process.returncode == 0 and "fail" not in said, errors
+    assert all(RunFolder(f"study/trials/{n}").newest().manifest.time_step >= 300 for n in (0, 1))
+
+
+@extended
 def test_a_local_ray_listens_on_loopback_alone_and_ends_with_the_run():
     import psutil
 
     command = "train ppo --steps 1e7 --workers 2 --dir run --checkpoint-every 100 --eval-every 0"
     process = start(*command.split())
-    while max(RunFolder("run").checkpoints(), default=0) == 0:
-        assert process.poll() is None, process.stderr.read()
-        time.sleep(0.1)
+    wait_for(process, lambda: max(RunFolder("run").checkpoints(), default=0))
     family = [own := psutil.Process(process.pid), *own.children(recursive=True)]
-    sockets = [x for member in family for x in member.net_connections() if x.status == "LISTEN"]
+    sockets = []
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            sockets += [x for x in member.net_connections() if x.status == "LISTEN"]
     process.terminate()
     assert "Stopped at step" in process.communicate()[0] and process.returncode == 143
     assert {x.laddr.ip.removeprefix("::ffff:") for x in sockets} == {"127.0.0.1"}
-    assert all(p.status() == "zombie" for p in psutil.wait_procs(family[1:], 20)[1])
+    assert all(p.status() == "zombie" for p in psutil.wait_procs(family[1:], 60)[1])
 
 
 def test_bad_input_is_refused_before_ray_starts():

@@ -10,8 +10,8 @@ from tfddpg.envs.forms import Outcome, SoloForm, TeamForm
 from tfddpg.envs.journal import Journal, checksums
 from tfddpg.envs.source import Made
 from tfddpg.envs.stepper import make_stepper
+from tfddpg.envs.subprocesses import Subprocesses
 from tfddpg.envs.watchdog import pulse
-from tfddpg.envs.workers import Workers
 
 
 class GymBatch:
@@ -27,7 +27,7 @@ class GymBatch:
 
     def __init__(
         self,
-        envs: Sequence[Made] | Workers,
+        envs: Sequence[Made] | Subprocesses,
         seed: int,
         stream: str = "episode",
         *,
@@ -36,7 +36,7 @@ class GymBatch:
         one_series: bool = False,
         first: int = 0,
     ) -> None:
-        self._envs = envs if isinstance(envs, Workers) else make_stepper(envs, needs)
+        self._envs = envs if isinstance(envs, Subprocesses) else make_stepper(envs, needs)
         self.spec, self.size = self._envs.spec, self._envs.size
         self._seed, self._stream, self._replay, self._one_series = seed, stream, replay, one_series
         self._all, self._first = list(range(self.size)), first

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from tfddpg.core.errors import say
 from tfddpg.experiments.job import FAILED, Job, work
-from tfddpg.run.remote.cluster import connected
+from tfddpg.run.remote.cluster import ONE_THREAD, connected
 from tfddpg.run.signals import StopRequest
 
 _POLL_SECONDS = 0.2
@@ -85,7 +85,8 @@ def in_a_process(job: Job, slot: Slot, directory: str, stop: Callable[[], bool] 
 
 def _on_ray(ray: Any, job: Job, gpus: int, stop: Callable[[], bool]) -> int:
     """Ray starts a job again if its node is lost, and the run then resumes."""
-    task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=3)(in_a_process)
+    options = {"max_retries": 3, "runtime_env": {"env_vars": ONE_THREAD}}
+    task = ray.remote(num_cpus=1, num_gpus=gpus, **options)(in_a_process)
     result = task.remote(job, Slot([]), os.getcwd())
     while not ray.wait([result], timeout=_POLL_SECONDS)[0]:
         if stop():

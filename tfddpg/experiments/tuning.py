@@ -84,7 +84,7 @@ class Tuning:
                 stack.callback(Lock(folder).release)
             except OSError as error:
                 raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
-            for run in folder.glob(f"{TRIALS}/*"):  # trials outlive a killed study by an iteration
+            for run in folder.glob("*/*/"):  # runs outlive a killed study by an iteration
                 wait_until_free(run)
             mend_journal(folder)
             self._study = study = open_study(folder)

@@ -6,13 +6,13 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.interfaces import Agent, Env
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import Made, tensor_form
-from tfddpg.envs.workers import Workers
+from tfddpg.envs.subprocesses import Subprocesses
 from tfddpg.run.collector import Collector
 from tfddpg.run.episodes import Episodes
 
 
 def local_collector(
-    envs: Sequence[Made] | Workers,
+    envs: Sequence[Made] | Subprocesses,
     numbers: range,
     config: AlgorithmConfig,
     agent: Agent,
@@ -20,7 +20,7 @@ def local_collector(
 ) -> tuple[Env, Collector]:
     """The batch and its collector. `numbers` are the places of these among the run's."""
     replays, needs = config.restore_env == "replay", config.needs(agent.policy.spec)
-    if isinstance(envs, Workers) or (form := tensor_form(envs[0])) is None:
+    if isinstance(envs, Subprocesses) or (form := tensor_form(envs[0])) is None:
         env = GymBatch(envs, config.seed, needs=needs, replay=replays, first=numbers.start)
         return env, Collector(env, agent.policy, episodes.watch, replays=replays)
     from tfddpg.envs.tensor_batch import TensorBatch

@@ -12,10 +12,10 @@ from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.references import require_installed
 from tfddpg.envs.source import EnvLike, EnvSource, Made, is_registered, spec_of, tensor_form
 from tfddpg.envs.stepper import require_alike
+from tfddpg.envs.subprocesses import Subprocesses
 from tfddpg.envs.tensor_env import GymView
 from tfddpg.envs.tensor_game import GameView
 from tfddpg.envs.tensor_team import ZooView
-from tfddpg.envs.workers import Workers
 from tfddpg.run.video import frame_of
 
 
@@ -46,7 +46,7 @@ class Maker:
 
 def training_envs(
     maker: Maker, config: AlgorithmConfig, explicit: Mapping[str, Any], stack: ExitStack
-) -> tuple[list[Made], Workers | None]:
+) -> tuple[list[Made], Subprocesses | None]:
     """The environments in this process, and the subprocesses that step others in their place."""
     first = maker.first(config)
     if config.workers:
@@ -66,9 +66,9 @@ def training_envs(
             )
         make = partial(maker.source.make, config.env_kwargs, config.max_episode_steps)
         sizes = config.num_envs, config.subprocesses
-        workers = Workers(make, spec_of(first), *sizes, config.needs(spec_of(first)))
-        stack.callback(workers.close)
-        return [first], workers
+        others = Subprocesses(make, spec_of(first), *sizes, config.needs(spec_of(first)))
+        stack.callback(others.close)
+        return [first], others
     envs = [first, *(maker.another(config) for _ in range(config.num_envs - 1))]
     require_alike(envs)
     return envs, None

@@ -62,7 +62,11 @@ class Loop:
             env, self._collector = None, RemoteCollector(crew, agent.policy, self._episodes)
         else:
             env, self._collector = local_collector(
-                plan.workers or plan.envs, range(config.num_envs), config, agent, self._episodes
+                plan.subprocesses or plan.envs,
+                range(config.num_envs),
+                config,
+                agent,
+                self._episodes,
             )
         self.trained = TrainedAgent(agent.policy, plan.identity, config, plan.writer.folder.path, 0)
 
@@ -79,7 +83,7 @@ class Loop:
         self._clips = None if plan.clip_env is None else Clips(plan.clip_env, config)
         self._evaluates_at_boundaries = True
         in_place = any(each is plan.envs[0] for each in plan.eval_envs)
-        if in_place and isinstance(env, GymBatch) and not plan.workers:
+        if in_place and isinstance(env, GymBatch) and not plan.subprocesses:
             env.between_episodes, self._evaluates_at_boundaries = self._evaluate_if_due, False
         self._evaluated_at = 0
         self._evaluation: Evaluation | None = None

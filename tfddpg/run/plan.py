@@ -21,7 +21,7 @@ from tfddpg.envs.source import (
     spec_of,
     tensor_form,
 )
-from tfddpg.envs.workers import Workers
+from tfddpg.envs.subprocesses import Subprocesses
 from tfddpg.run.environments import Maker, clip_env, evaluation_envs, training_envs
 from tfddpg.run.models import attach
 from tfddpg.run.opponents import Opponents, Setting
@@ -41,7 +41,7 @@ class Plan:
     spec: EnvSpec
     writer: RunWriter
     envs: list[Made]  # just one, if other processes or a graph hold the batch
-    workers: Workers | None
+    subprocesses: Subprocesses | None
     source: EnvSource
     eval_envs: list[Made]  # `envs[0]` itself where there can be only one
     opponents: Opponents | None
@@ -126,7 +126,7 @@ def make_plan(
 
     config.check(spec, name_of(first))
     attach(config, models)
-    envs, workers = training_envs(maker, config, explicit, stack)
+    envs, subprocesses = training_envs(maker, config, explicit, stack)
     evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
     opponents, filmed = None, clip_env(maker, config)
     if evaluation and (rivals := config.opponent(spec)) is not None:
@@ -152,7 +152,7 @@ def make_plan(
         spec,
         writer,
         envs,
-        workers,
+        subprocesses,
         maker.source,
         evaluation,
         opponents,

@@ -43,7 +43,6 @@ class DDPGConfig(OffPolicyConfig):
             "gamma": 0.98,
             "layer_norm": False,
             "eval_every": 2_000,
-            "checkpoint_every": 5_000,
         },
         "MountainCarContinuous-v0": {
             "steps": 30_000,

@@ -91,7 +91,6 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         "batch_size": 32,
         "gradient_steps": 4,
         "consistency_coef": 1.0,
-        "checkpoint_every": 5_000,
         "log_every": 250,
     }
     probe_preset: ClassVar[Mapping[str, Any]] = {

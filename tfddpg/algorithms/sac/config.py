@@ -44,7 +44,6 @@ class SACConfig(SDESettings, OffPolicyConfig):
             "gamma": 0.98,
             "n_steps": 3,
             "eval_every": 2_000,
-            "checkpoint_every": 5_000,
         },
         "MountainCarContinuous-v0": {
             "steps": 50_000,

@@ -33,7 +33,6 @@ class OffPolicyConfig(ReplayConfig):
         "learning_rate": 3e-4,
         "tau": 0.01,
         "features_dim": 64,
-        "checkpoint_every": 5_000,
         "log_every": 250,
     }
 

@@ -14,6 +14,8 @@ from tfddpg.envs.references import require_installed
 PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 #: A local Ray binds to loopback alone, and its workers do not give way to every other process.
 LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_worker_niceness": "0"}
+#: For what has reserved one CPU of a node.
+ONE_THREAD = dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), "1")
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.records import State
+from tfddpg.run.remote.cluster import ONE_THREAD
 from tfddpg.run.remote.orders import Orders, Reply
 from tfddpg.run.remote.worker import Worker
 
@@ -14,7 +15,6 @@ from tfddpg.run.remote.worker import Worker
 ATTEMPTS = 3
 #: However short `step_timeout` is, a new worker gets this long to load TensorFlow and compile.
 _SECONDS_TO_START, _SECONDS_TO_CLOSE = 180.0, 5.0
-_ONE_THREAD = dict.fromkeys(("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS"), "1")
 
 
 class Crew:
@@ -38,7 +38,7 @@ class Crew:
             num_cpus=1,
             scheduling_strategy="SPREAD",
             concurrency_groups={"pulse": 1},
-            runtime_env={"env_vars": _ONE_THREAD | {"CUDA_VISIBLE_DEVICES": ""}},
+            runtime_env={"env_vars": ONE_THREAD | {"CUDA_VISIBLE_DEVICES": ""}},
         )(Worker)
         self._actors: dict[int, Any] = {}
         self._settled: set[int] = set()  # those that have compiled all that they need

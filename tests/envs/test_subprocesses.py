@@ -15,14 +15,14 @@ from tfddpg import InputError, RunError
 from tfddpg.core.records import Needs
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import spec_of
-from tfddpg.envs.workers import Workers
+from tfddpg.envs.subprocesses import Subprocesses
 
 SHARED = Walk()
 STILL = {"agent": {"": np.zeros((2, 1, 1), np.float32)}}
 
 
 def pair(make):
-    return closing(Workers(make, spec_of(make()), 2, 2, Needs(("t",))))
+    return closing(Subprocesses(make, spec_of(make()), 2, 2, Needs(("t",))))
 
 
 def test_subprocesses_change_no_bit_even_if_a_run_resumes_in_them():
@@ -44,8 +44,8 @@ def test_environments_step_at_the_same_time_and_outlast_ctrl_c():
             barrier.wait(20)
             return super().move(action)
 
-    with pair(Meets) as workers:
-        env = GymBatch(workers, 0)
+    with pair(Meets) as subprocesses:
+        env = GymBatch(subprocesses, 0)
         env.reset()
         assert env.step(STILL).extras["t"].tolist() == [1, 1]
 
@@ -64,8 +64,8 @@ class Dies(Walk):
     ],
 )
 def test_a_failure_in_a_subprocess_is_reported(make, message):
-    with pair(make) as workers, pytest.raises(RunError, match=message):
-        env = GymBatch(workers, 0)
+    with pair(make) as subprocesses, pytest.raises(RunError, match=message):
+        env = GymBatch(subprocesses, 0)
         env.reset()
         env.step(STILL)
     assert not multiprocessing.active_children()

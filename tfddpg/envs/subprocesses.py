@@ -1,6 +1,6 @@
 """Environments that step side by side in subprocesses.
 
-Workers are forked, so any function can make their environments. Messages are safetensors.
+Subprocesses are forked, so any function can make their environments. Messages are safetensors.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ _SECONDS_TO_CLOSE = 5.0
 _ARRAYS, _BAD_INPUT, _FAILED = b"a", b"i", b"f"
 
 
-class Workers:
+class Subprocesses:
     """A `Stepper` whose environments are shared out among processes."""
 
     def __init__(
@@ -54,8 +54,8 @@ class Workers:
                 process.start()
                 self._processes.append(process)
                 theirs.close()
-            for worker in range(processes):
-                found = EnvSpec.from_json(json.loads(self._receive(worker)["spec"].tobytes()))
+            for number in range(processes):
+                found = EnvSpec.from_json(json.loads(self._receive(number)["spec"].tobytes()))
                 if found != spec:
                     raise unlike(spec, found)
         except BaseException:
@@ -72,16 +72,16 @@ class Workers:
 
     def _ask(self, which: Sequence[int], arrays: Arrays) -> Outcome:
         places, asked = np.array(which), []
-        for worker, share in enumerate(self._shares):
+        for number, share in enumerate(self._shares):
             rows = (share[0] <= places) & (places <= share[-1])
             if rows.any():
                 request = {name: array[rows] for name, array in arrays.items()}
-                with contextlib.suppress(OSError):  # `_receive` says that the worker has gone
-                    self._pipes[worker].send_bytes(
+                with contextlib.suppress(OSError):  # `_receive` says that the process has gone
+                    self._pipes[number].send_bytes(
                         save(request | {"which": places[rows] - share[0]})
                     )
-                asked.append(worker)
-        answers = [self._receive(worker) for worker in asked]
+                asked.append(number)
+        answers = [self._receive(number) for number in asked]
         if masks := [answer["legal"] for answer in answers if "legal" in answer]:
             for answer in answers:
                 answer.setdefault(
@@ -97,14 +97,14 @@ class Workers:
             under("extras", whole),
         )
 
-    def _receive(self, worker: int) -> Arrays:
+    def _receive(self, number: int) -> Arrays:
         try:
-            message = self._pipes[worker].recv_bytes()
+            message = self._pipes[number].recv_bytes()
         except (EOFError, OSError):
-            self._processes[worker].join(_SECONDS_TO_CLOSE)
+            self._processes[number].join(_SECONDS_TO_CLOSE)
             raise RunError(
-                f"the subprocess of environment {self._shares[worker][0]} died with exit code "
-                f"{self._processes[worker].exitcode}"
+                f"the subprocess of environment {self._shares[number][0]} died with exit code "
+                f"{self._processes[number].exitcode}"
             ) from None
         kind, body = message[:1], message[1:]
         if kind != _ARRAYS:
@@ -112,7 +112,7 @@ class Workers:
         return load(body)
 
     def close(self) -> None:
-        """Let the workers close their environments, and kill any that takes too long."""
+        """Let the subprocesses close their environments, and kill any that takes too long."""
         for pipe in self._pipes:
             pipe.close()
         deadline = time.monotonic() + _SECONDS_TO_CLOSE
@@ -129,12 +129,12 @@ def _serve(
     names: list[str],
     needs: Needs,
 ) -> None:
-    """A worker's life. It ends when the pipe closes, which it also does if the parent is killed."""
+    """A subprocess's life. It ends when the pipe closes, as it does if the parent is killed."""
     for inherited in parents:
         inherited.close()
     for number in (signal.SIGINT, signal.SIGTERM):  # the parent needs us for its last iteration
         signal.signal(number, lambda *_: None)
-    np.random.seed()  # or every worker would draw the same numbers from NumPy's global generator
+    np.random.seed()  # or all would draw the same numbers from NumPy's global generator
     with contextlib.ExitStack() as stack:
         try:
             envs = [stack.enter_context(contextlib.closing(make())) for _ in names]
