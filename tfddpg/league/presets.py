@@ -31,7 +31,15 @@ _BATTLEFIELD = {
     "log_every": 50_000,
 }
 _EQUAL_ARMIES = _BATTLEFIELD | {
-    "steps": 7_000_000,
+    "steps": 14_000_000,
+    "net_arch": (64, 64, 64),  # a chase must be worked out from absolute positions
+    "activation": "relu",
+    "layer_norm": True,
+    "gamma": 0.99,
+    "ent_coef": 0.003,
+    "snapshot_every": 2_000_000,
+    "self_play_share": 0.1,
+    "eval_every": 2_000_000,
     "symmetric": True,
     "max_episode_steps": 200,
     "pool_size": 2,
