@@ -31,7 +31,7 @@ def measure(search: str, batch: int, simulations: int, rounds: int, python: str)
 def main() -> None:
     """Print both tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, help="blocks timed per library")
+    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
     parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     python = peer_python(options.peer_python)

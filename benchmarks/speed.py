@@ -116,7 +116,7 @@ def main() -> None:
     """Measure the rows that were asked for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"prefixes of: {', '.join(ROWS)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=7, help="blocks timed per library")
+    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
     parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     rows = [row for row in ROWS if row.startswith(tuple(options.rows) or "")]

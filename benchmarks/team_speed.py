@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument(
         "rows", nargs="*", help=f"prefixes of: {', '.join(ROWS)}, sizes (default: all)"
     )
-    parser.add_argument("--rounds", type=int, default=7, help="blocks timed per library")
+    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
     parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     wanted = tuple(options.rows) or ""

@@ -7,8 +7,8 @@ from tfddpg.run.cadence import Cadence
 @pytest.mark.parametrize(
     ("settings", "seconds_to_save", "expected"),
     [
-        ({}, 0.05, [10, 20, 30, 40, 50, 60, 70]),
-        ({}, 0.25, [10, 40, 70]),  # 1% of 25 seconds
+        ({}, 0.025, [10, 20, 30, 40, 50, 60, 70]),
+        ({}, 0.125, [10, 40, 70]),  # 0.5% of 25 seconds
         ({"checkpoint_minutes": 0.5}, 9, [10, 41]),
         ({"checkpoint_every": 20_000}, 9, [20, 40, 60]),
         ({"checkpoint_every": 0}, 0.05, []),

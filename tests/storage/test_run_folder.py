@@ -61,6 +61,24 @@ def test_with_no_whole_checkpoint_nothing_is_touched(run):
     assert tfddpg.load(run, "best").time_step > 0
 
 
+def test_a_chunk_is_written_ahead_once_and_a_checkpoint_replaces_it_if_lost(run, tmp_path):
+    named = RunFolder(run).newest().manifest.model_dump(include=set(manifest.Identity.model_fields))
+    identity, fetched = manifest.Identity(**named), []
+
+    def chunks(*names):
+        return {name: lambda name=name: fetched.append(name) or {"x": np.ones(2)} for name in names}
+
+    writer = RunWriter(RunFolder(tmp_path / "other"))
+    for names in ["replay/a"], ["replay/a"], ["replay/a", "replay/b"]:
+        writer.write_ahead(chunks(*names))
+    assert fetched == ["replay/a", "replay/b"]
+    next((tmp_path / "other" / "replay").glob("a-*")).unlink()
+    writer.save(identity, 1, {"policy": State(), "replay": State(chunks=chunks("a", "b"))}, keep=1)
+    writer.close()
+    assert fetched[2:] == ["a"]
+    assert RunFolder(tmp_path / "other").newest().states["replay"].chunks["a"]()["x"].sum() == 2
+
+
 def test_chunks_are_shared_pruned_and_verified(tmp_path, monkeypatch):
     monkeypatch.setattr(ring, "CHUNK_BYTES", 19 * 20)  # 20 rows
     settings = {"buffer_size": 50, "checkpoint_every": 20, "keep_checkpoints": 2}

@@ -77,8 +77,8 @@ class RunSettings(Settings):
     )
     checkpoint_every: int | None = setting(
         None,
-        "Steps between checkpoints. By default 10,000, or more if saving would take over 1% of the "
-        "time. 0 saves only by the clock and at the end.",
+        "Steps between checkpoints. By default 10,000, or more if saving would take over 0.5% of "
+        "the time. 0 saves only by the clock and at the end.",
         ge=0,
     )
     checkpoint_minutes: float = setting(10.0, "Most minutes between checkpoints.", gt=0)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tfddpg.core.config import RunSettings
 
 #: Without `checkpoint_every`: the steps between checkpoints, and the most of the time they take.
-USUAL_STEPS, MOST_SHARE = 10_000, 0.01
+USUAL_STEPS, MOST_SHARE = 10_000, 0.005
 #: Steps between writes of finished replay chunks, which bounds what a last checkpoint must write.
 WRITE_AHEAD_EVERY = 1_000
 

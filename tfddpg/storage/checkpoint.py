@@ -78,6 +78,10 @@ class ChunkStore:
         for name, part in manifest.parts.items():
             self._written |= prefixed(name, part.chunks)
 
+    def has_written(self, chunks: Chunks) -> bool:
+        """Whether all of these were written, without asking the disk if they are still there."""
+        return chunks.keys() <= self._written.keys()
+
     def store(self, chunks: Chunks) -> dict[str, StoredFile]:
         """Write those of `chunks` that are not on disk yet, and forget all others."""
         present = {path.name for path in self._folder.glob("*")} if chunks else set()

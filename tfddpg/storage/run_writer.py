@@ -90,8 +90,9 @@ class RunWriter:
 
     def write_ahead(self, chunks: Chunks) -> None:
         """Write finished chunks now, so that the next checkpoint is quick."""
-        with self._writing():
-            self._chunks.store(chunks)
+        if not self._chunks.has_written(chunks):
+            with self._writing():
+                self._chunks.store(chunks)
 
     def save(self, identity: Identity, step: int, states: Mapping[str, State], keep: int) -> Path:
         """Write a checkpoint, then delete all but the newest `keep`, and the chunks none needs."""
