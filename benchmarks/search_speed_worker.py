@@ -91,7 +91,8 @@ if __name__ == "__main__":
     library, (search, *sizes) = sys.argv[1], sys.argv[2].split("-")
     batch, simulations = map(int, sizes)
     if library == "memory":  # so that what a search frees goes back to the system
-        os.environ["MALLOC_MMAP_THRESHOLD_"] = "65536"
+        # With oneDNN, which some processors get by default, TensorFlow keeps a pool of its own.
+        os.environ |= {"MALLOC_MMAP_THRESHOLD_": "65536", "TF_ENABLE_ONEDNN_OPTS": "0"}
         os.execv(sys.executable, [sys.executable, __file__, "peak", sys.argv[2]])
     run = (peer if library == "mctx" else ours)(search, simulations)
     observations = np.float32(np.random.default_rng(1).normal(size=(batch, 8)))
