@@ -73,9 +73,11 @@ def test_it_climbs_the_ladder_with_one_xla_program_that_changes_every_network(
 
 @pytest.mark.parametrize("algorithm", BY_FAMILY)
 def test_it_bootstraps_at_a_time_limit(algorithm):
-    steps = 10_000 if algorithm == "maddpg" else 5000  # its last 3% come slowly
-    learner, readings = Learner(algorithm, gamma=0.98, num_envs=2).learn(Endless, steps), []
-    while learner.collector.steps < steps + 2000:  # one reading is noisy
+    # Under MADDPG's tight clip, a value this large comes the last 4% of its way slowly.
+    unclipped = {"max_grad_norm": None} if algorithm == "maddpg" else {}
+    learner = Learner(algorithm, gamma=0.98, num_envs=2, **unclipped).learn(Endless, 5000)
+    readings = []
+    while learner.collector.steps < 7000:  # one reading is noisy
         learner.collector.feed(learner.agent)
         readings.append(learner.values(0))
     for value in np.mean(readings, axis=0):
