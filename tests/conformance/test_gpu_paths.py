@@ -26,8 +26,8 @@ def graphs(monkeypatch):
     """Each function that gets compiled, as it is traced."""
     found, build = [], compiled._Call.__init__
 
-    def noting(call, function, arrays):
-        build(call, function, arrays)
+    def noting(call, function, arrays, on_host):
+        build(call, function, arrays, on_host)
         found.append(function.get_concrete_function(*map(tf.constant, arrays)))
 
     monkeypatch.setattr(compiled._Call, "__init__", noting)

@@ -9,6 +9,7 @@ from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.shared.ported import PortedConfig
 from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.device_names import DeviceName
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.settings import setting, with_default
 
@@ -61,7 +62,7 @@ class SB3AlgorithmBaseConfig(PortedConfig):
     policy: Literal["MultiInputPolicy", "MlpPolicy", "CnnPolicy"] = with_default(
         PPOConfig, "policy", "MlpPolicy"
     )
-    device: str = with_default(PPOConfig, "device", "cpu")
+    device: DeviceName = with_default(PPOConfig, "device", "cpu")
     batch_size: int = setting(12, "Steps per update.", ge=1)
     learning_rate: float = _like(PPOConfig, "learning_rate")
 

@@ -40,8 +40,14 @@ PORTED_IMAGES = {
 }
 
 _KEPT = {"seed", "checkpoint_every", "checkpoint_minutes", "keep_checkpoints", "log_every"}
-_NEED_AN_ENV = {*RunSettings.model_fields, *ObservationSettings.model_fields, "warmup"} - {
+_NEED_AN_ENV = {
+    *RunSettings.model_fields,
+    *ObservationSettings.model_fields,
+    "warmup",
+    "noise_schedule",
+} - {
     *_KEPT,
+    "device",
     "normalize_observations",
 }
 
@@ -73,7 +79,8 @@ class Sizes:
     def config(self, settings: Mapping[str, Any]) -> DDPGConfig:
         """The ported defaults with the user's `settings`."""
         config = DDPGConfig.layered(PORTED, PORTED_IMAGES if self.is_image else {}, settings)
-        require_usable(config, settings)
+        require_usable(config, settings, ["lr_schedule"])
+        config.check_noise(self.actions, "this agent")
         return config
 
     def space(self, dtype: str = "uint8") -> Space:

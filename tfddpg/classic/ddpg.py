@@ -20,6 +20,7 @@ from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.ops.actions import BoxActions
+from tfddpg.ops.devices import on_device
 from tfddpg.run.plan import require_same
 from tfddpg.storage.checkpoint import Checkpoint
 
@@ -131,7 +132,8 @@ class DDPG(Driver[DDPGConfig]):
     def _settle(self, dtype: str) -> None:
         """The first state stored decides whether images are kept as bytes or as floats."""
         if self._agent.policy.spec.solo.observation.dtype != dtype:
-            self._assemble(dtype)
+            with on_device(self._device):
+                self._assemble(dtype)
         self._read_states.dtype = dtype
 
     def _load(self, stored: Checkpoint) -> None:

@@ -20,6 +20,7 @@ from tfddpg.core.records import State, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.host_replay import HostReplay
+from tfddpg.ops.devices import mention_precision, on_device
 from tfddpg.run.plan import require_same
 from tfddpg.run.settings import mention_changes, mention_idle, resumed_settings
 from tfddpg.storage.checkpoint import Checkpoint
@@ -54,7 +55,10 @@ class Driver(ABC, Generic[C]):
                 kept = stored.manifest.config
                 self.config, changes = resumed_settings(type(config), kept, settings, self.dir)
                 mention_changes(changes)
-            self._build()
+            self._device = self.config.device
+            with on_device(self._device):
+                mention_precision(self.config.mixed_precision)
+                self._build()
             self._begin_episode()
             mention_idle(self.config, self._agent.policy.spec, settings)
             self._mention_size()

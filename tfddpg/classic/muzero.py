@@ -17,6 +17,7 @@ from tfddpg.core.records import State, prefixed
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
+from tfddpg.nn.keras_models import called
 from tfddpg.ops.backend import tf
 from tfddpg.ops.support import bound_state
 from tfddpg.run.models import OBJECT
@@ -129,7 +130,7 @@ class MuZero_Agent(Driver[MuZeroConfig]):
     def represent(self, obs: Any) -> tf.Tensor:
         """The [B, H] states of [B, num_in] observations."""
         seen = self._agent.policy.normalise({VECTOR: tf.convert_to_tensor(obs)})[VECTOR]
-        return self.mcts.bounded(self.representation_model(seen))
+        return self.mcts.bounded(called(self.representation_model, seen, "representation model"))
 
     def inital_step(self, obs: Any) -> tuple[tf.Tensor, ...]:
         """The [B, H] states, [B, A] probabilities and [B] values of observations."""

@@ -20,11 +20,12 @@ from tfddpg.core.errors import InputError
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
+from tfddpg.ops.devices import named_device, on_device
 
 _NETWORK_SETTINGS = {
     *NetworkSettings.model_fields,
     *("seed", "learning_rate", "critic_learning_rate", "tau", "max_grad_norm"),
-    *("share_encoder", "critic_weight_decay", "saturation_penalty"),
+    *("share_encoder", "critic_weight_decay", "saturation_penalty", "device"),
 }
 _newest_critics: "WeakValueDictionary[tuple[int, str], CriticNetwork]" = WeakValueDictionary()
 
@@ -39,6 +40,7 @@ class _Ported:
         self.sess, self.state_dim, self.state_channel, self.action_dim = arguments
         self.sizes = Sizes(*arguments[1:])
         self.config = settings.pop("config", None) or self._own_config(settings)
+        self._device = named_device(self.config.device)
         self.read_states = StateReader(self.sizes, self.config)
         self._layout = self.read_states.layouts["uint8"]
         #: Applied to inputs in the graph. `DDPG` puts its observation normaliser here.
@@ -54,6 +56,14 @@ class _Ported:
                 "own update, or use the DDPG class."
             )
         return config
+
+    def _compiled(self, function: Callable[..., list[tf.Tensor]], name: str) -> Compiled:
+        with on_device(self._device):
+            return Compiled(function, name)
+
+    def _procedure(self, function: Callable[[], None], name: str) -> Compiled:
+        with on_device(self._device):
+            return Compiled.procedure(function, name)
 
     def _states(self, state_batch: Any) -> np.ndarray:
         return self.read_states(state_batch, "a state")[self._key]
@@ -74,7 +84,8 @@ class CriticNetwork(_Ported, Critic):
         **settings: Any,
     ) -> None:
         self._read_arguments(sess, state_dim, state_channel, action_dim, settings=settings)
-        super().__init__(self._layout, self.action_dim, self.config)
+        with on_device(self._device):
+            super().__init__(self._layout, self.action_dim, self.config)
         self.create_q_network()
         self.create_target_q_network()
         self.create_training_method()
@@ -82,18 +93,18 @@ class CriticNetwork(_Ported, Critic):
 
     def create_q_network(self, *placeholders: Any) -> None:
         """Build `q_value`."""
-        self._q = Compiled(lambda s, a: [self.online(self._inputs(s), a)[:, None]], "q_value")
+        self._q = self._compiled(lambda s, a: [self.online(self._inputs(s), a)[:, None]], "q_value")
 
     def create_target_q_network(self, *placeholders: Any) -> None:
         """Build `target_q_value` and `update_target`."""
-        self._target_q = Compiled(
+        self._target_q = self._compiled(
             lambda s, a: [self.target(self._inputs(s), a)[:, None]], "target_q_value"
         )
-        self._move = Compiled.procedure(self.move_target, "update_critic_target")
+        self._move = self._procedure(self.move_target, "update_critic_target")
 
     def create_training_method(self, *placeholders: Any) -> None:
         """Build `train`."""
-        self._train = Compiled(
+        self._train = self._compiled(
             lambda y, s, a: [self.step(self._inputs(s), a, y, tf.ones_like(y))[0]], "train_critic"
         )
 
@@ -139,7 +150,8 @@ class ActorNetwork(_Ported, Actor):
         self._read_arguments(sess, state_dim, state_channel, action_dim, settings=settings)
         if self.sizes.is_image and self.config.share_encoder and critic is None:
             raise InputError("share_encoder needs the critic whose encoder it is: pass critic=.")
-        super().__init__(self._layout, self.action_dim, self.config, critic)
+        with on_device(self._device):
+            super().__init__(self._layout, self.action_dim, self.config, critic)
         self.critic = critic
         self.create_network()
         self.create_target_network()
@@ -147,12 +159,14 @@ class ActorNetwork(_Ported, Actor):
 
     def create_network(self, *placeholders: Any) -> None:
         """Build `action` and `actions`."""
-        self._act = Compiled(lambda s: [self.online(self._inputs(s))], "actions")
+        self._act = self._compiled(lambda s: [self.online(self._inputs(s))], "actions")
 
     def create_target_network(self, *placeholders: Any) -> None:
         """Build `target_actions` and `update_target`."""
-        self._target_act = Compiled(lambda s: [self.target(self._inputs(s))], "target_actions")
-        self._move = Compiled.procedure(self.move_target, "update_actor_target")
+        self._target_act = self._compiled(
+            lambda s: [self.target(self._inputs(s))], "target_actions"
+        )
+        self._move = self._procedure(self.move_target, "update_actor_target")
 
     def create_training_method(self, critic: Any = None) -> None:
         """Build `train`, against `critic` if that is a `CriticNetwork`."""
@@ -164,7 +178,7 @@ class ActorNetwork(_Ported, Actor):
             inputs, judge = self._inputs(states), self.critic.online
             return [self.step(inputs, judge, judge.encoder(inputs), tf.ones(states.shape[0]))]
 
-        self._train = Compiled(train, "train_actor")
+        self._train = self._compiled(train, "train_actor")
 
     def action(self, state: Any) -> np.ndarray:
         """The [A] action for one state."""

@@ -1,5 +1,7 @@
 """`OUNoise`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tfddpg.core.errors import InputError
@@ -22,14 +24,16 @@ class OUNoise:
         action_dimension: int,
         mu: float = 0,
         theta: float = 0.15,
-        sigma: float = 0.2,
+        sigma: float | Sequence[float] = 0.2,
         *,
         seed: int | None = None,
     ) -> None:
-        if action_dimension < 1 or not 0 <= theta <= 1 or not 0 <= sigma < np.inf:
+        fits = np.shape(sigma) in ((), (action_dimension,))
+        sized = fits and all(0 <= each < np.inf for each in np.ravel(sigma))
+        if action_dimension < 1 or not 0 <= theta <= 1 or not sized:
             raise InputError(
                 "OUNoise needs action_dimension of 1 or more, theta from 0 to 1 and sigma of 0 or "
-                f"more, but got {action_dimension}, {theta} and {sigma}."
+                f"more, or one for each dimension, but got {action_dimension}, {theta} and {sigma}."
             )
         self.action_dimension, self.mu, self.theta, self.sigma = action_dimension, mu, theta, sigma
         seed = int(np.random.randint(2**31)) if seed is None else seed
@@ -46,6 +50,6 @@ class OUNoise:
         normal = self._normal.at(self.draws, 1)[0]
         self.draws += 1
         self.state = ornstein_uhlenbeck(
-            self.state, normal, theta=self.theta, sigma=self.sigma, mu=self.mu
+            self.state, normal, theta=self.theta, sigma=np.asarray(self.sigma), mu=self.mu
         )
         return self.state.copy()

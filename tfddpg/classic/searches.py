@@ -81,7 +81,8 @@ class MCTS:
             kept = {name: x for name, x in own.items() if name in SearchSettings.model_fields}
             chosen = SearchSettings.layered(kept, settings)
             used = chosen.model_dump(exclude=set(chosen.idle_search()))
-            self._searches[form] = Search(initial, recurrent, **used)
+            device = own.get("device", "auto")
+            self._searches[form] = Search(initial, recurrent, device=device, **used)
         temperature, seed = getattr(self.agent, "temperature", 0), None
         if temperature and settings.get("search") != "naive":
             seed = derive(self._config.seed if self._config else 0, "search", self.draws)

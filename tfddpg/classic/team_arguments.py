@@ -58,7 +58,7 @@ class TeamSizes:
     def config(self, settings: Mapping[str, Any]) -> MADDPGConfig:
         """The ported defaults with the user's `settings`."""
         config = MADDPGConfig.layered(PORTED, settings)
-        require_usable(config, settings)
+        require_usable(config, settings, ["lr_schedule"])
         if "noise_sigma" in settings:
             raise InputError("noise_sigma is for tfddpg.train. Here, pass noise= to each act().")
         return config

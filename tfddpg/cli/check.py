@@ -14,12 +14,13 @@ from tfddpg.experiments.check import findings, fitting
 def check_env(env: str, assignments: Sequence[str]) -> None:
     """Print what would spoil learning, and the commands that train. A fatal finding is an error."""
     explicit = read_assignments(assignments)
-    for name in explicit.keys() - {"env_kwargs", "max_episode_steps"}:
+    for name in explicit.keys() - {"env_kwargs", "max_episode_steps", "action_repeat", "wrappers"}:
         raise InputError(
-            f"This command can set env_kwargs.NAME and max_episode_steps, but not {name}."
+            "This command can set env_kwargs.NAME, max_episode_steps, action_repeat and wrappers, "
+            f"but not {name}."
         )
     config = RunSettings(**explicit)
-    with closing(EnvSource(env).make(config.env_kwargs, config.max_episode_steps)) as made:
+    with closing(EnvSource(env).make_for(config)) as made:
         print(f"{env}: {spec_of(made)}\n")
         found = list(findings(made))
         for finding in found:

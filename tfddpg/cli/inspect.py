@@ -17,7 +17,7 @@ def inspect_run(run: str, as_json: bool) -> None:
     checkpoint = folder.newest()
     manifest, best = checkpoint.manifest, None
     config, spec = (
-        config_class(manifest.algorithm).layered(manifest.config),
+        config_class(manifest.algorithm).stored(manifest.config),
         EnvSpec.from_json(manifest.spaces),
     )
     with contextlib.suppress(DamagedError):
@@ -31,6 +31,7 @@ def inspect_run(run: str, as_json: bool) -> None:
         "env": manifest.env,
         "spaces": str(spec),
         "time_step": manifest.time_step,
+        "action_repeat": config.action_repeat,
         "checkpoints": list(folder.checkpoints()),
         "best": best,
         "format_version": manifest.format_version,
@@ -40,11 +41,12 @@ def inspect_run(run: str, as_json: bool) -> None:
         pool = config.pool(spec)
         pool.restore(checkpoint.states["policy"])
         facts["policies"] = pool.standings()
+    settings = config.to_json()
     if as_json:
-        print(json.dumps(facts | {"config": manifest.config}))
+        print(json.dumps(facts | {"config": settings}))
         return
     for name, value in facts.items():
         print(f"{name}: {json.dumps(value, ensure_ascii=False)}")
     print("config:")
-    for name, value in manifest.config.items():
+    for name, value in settings.items():
         print(f"  {name}: {json.dumps(value, ensure_ascii=False)}")

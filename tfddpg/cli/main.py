@@ -3,6 +3,7 @@
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import click
@@ -67,11 +68,17 @@ def cli() -> None:
 @click.argument("algorithm")
 @click.option("--env", metavar="ID", help=_ENV_HELP)
 @click.option("--steps", type=_Steps(), help="Total environment steps, resumed ones included.")
+@click.option(
+    "--minutes",
+    type=float,
+    metavar="M",
+    help="Stop and save this long after the start. Without --steps there is then no step limit.",
+)
 @click.option("--seed", type=int, metavar="S", help="Decides every random number. Default: 0.")
 @click.option("--seeds", metavar="0-4", help="Train several, side by side, each in RUN/seed<S>.")
 @_jobs_option
 @click.option("--dir", "folder", metavar="RUN", help="Default: models_<algorithm>/<env>-seed<S>.")
-@click.option("--device", metavar="auto|cpu|gpu", help="Where the networks are. Default: auto.")
+@click.option("--device", metavar="NAME", help="auto (default), cpu, gpu or a TensorFlow name.")
 @click.option("--workers", type=int, metavar="N", help="Ray workers that collect experience.")
 @_ray_option
 @click.option("--num-envs", type=_Steps(), help="Environments stepped side by side.")
@@ -92,22 +99,27 @@ def train(
     seeds: str | None,
     jobs: int | None,
     ray_address: str | None,
+    minutes: float | None,
     **flags: Any,
 ) -> None:
     """Train ALGORITHM. The same command again resumes the run."""
+    from tfddpg.run.signals import deadline_after, minutes_until
+
+    deadline = deadline_after(minutes)
     from tfddpg.cli.settings import gather
 
     settings = gather(config_file, assignments, flags)
     if seeds is None:
         if jobs:
             raise InputError("--jobs is the number of --seeds that train at once. Give those too.")
-        tfddpg.train(algorithm, env, dir=folder, config=settings, ray_address=ray_address)
+        start = partial(tfddpg.train, algorithm, env, dir=folder, config=settings)
+        start(ray_address=ray_address, minutes=minutes_until(deadline))
         return
     if flags["seed"] is not None:
         raise InputError("--seed contradicts --seeds. Give one of them.")
     from tfddpg.experiments.seeds import read_seeds, train_seeds
 
-    train_seeds(algorithm, env, folder, settings, read_seeds(seeds), jobs, ray_address)
+    train_seeds(algorithm, env, folder, settings, read_seeds(seeds), jobs, ray_address, deadline)
 
 
 @cli.command("eval")
@@ -227,7 +239,7 @@ def tune(algorithm: str, env: str | None, trials: int, fresh_seeds: int, **given
 
 @cli.command()
 @click.option("--env", required=True, metavar="ID", help=_ENV_HELP)
-@_set_option("env_kwargs.NAME or max_episode_steps. Repeatable.")
+@_set_option("env_kwargs.NAME, max_episode_steps, action_repeat or wrappers. Repeatable.")
 def check(env: str, assignments: Sequence[str]) -> None:
     """Try an environment, and say what would spoil learning and which algorithms fit."""
     from tfddpg.cli.check import check_env

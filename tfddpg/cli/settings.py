@@ -37,7 +37,7 @@ def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) 
         from tfddpg.envs.source import EnvSource, name_of, spec_of
 
         with contextlib.redirect_stdout(sys.stderr):
-            made = EnvSource(env).make(config.env_kwargs, config.max_episode_steps)
+            made = EnvSource(env).make_for(config)
             with contextlib.closing(made):
                 config = new_settings(kind, name_of(made), spec_of(made), explicit, typed=env)
     kind = type(config)

@@ -12,12 +12,15 @@ from tfddpg.core.interfaces import Policy
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.source import EnvSource, spec_of
 from tfddpg.run.models import ROLES, take_models
-from tfddpg.run.plan import stored_env
+from tfddpg.run.plan import require_named_wrappers, stored_env
 from tfddpg.run.settings import mention_idle
 from tfddpg.run.trained import from_checkpoint
 from tfddpg.storage.run_folder import RunFolder
 
-_OF_THE_RUN = "env_kwargs", "max_episode_steps", "eval_max_steps", "seconds_per_frame", "device"
+_OF_THE_RUN = (
+    *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers"),
+    *("eval_max_steps", "seconds_per_frame", "device"),
+)
 _SETTABLE = *_OF_THE_RUN, *ROLES, "search", "num_simulations", "naive_depth", "eval_deterministic"
 
 
@@ -46,16 +49,14 @@ class Stored:
     ) -> tuple[Any, Policy]:
         """The environment, made with these further arguments, and the policy."""
         manifest, explicit = self.manifest, self._explicit
-        self.source = EnvSource(
-            env or stored_env(manifest, f"tfddpg {command} {shlex.quote(self._run)}")
-        )
+        command = f"tfddpg {command} {shlex.quote(self._run)}"
+        self.source = EnvSource(env or stored_env(manifest, command))
         base = {**manifest.config, "device": "auto"}
         if manifest.env_typed and self.source.reference != manifest.env:
             base["env_kwargs"] = {}  # they were another constructor's
-        self.config = config = config_class(manifest.algorithm).layered(base, explicit)
-        made = stack.enter_context(
-            closing(self.source.make(config.env_kwargs | kwargs, config.max_episode_steps))
-        )
+        self.config = config = config_class(manifest.algorithm).stored(base, explicit)
+        require_named_wrappers(config, explicit, command)
+        made = stack.enter_context(closing(self.source.make_for(config, **kwargs)))
         if not self.spec.accepts(spec_of(made)):
             raise InputError(
                 f"The policy needs {self.spec}, but {self.source.reference} has {spec_of(made)}."

@@ -1,35 +1,42 @@
 """The settings that all algorithms have."""
 
-import json
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import (
     Field,
     PrivateAttr,
     field_validator,
 )
 
+from tfddpg.core.device_names import DeviceName
 from tfddpg.core.errors import InputError, listed
-from tfddpg.core.records import Needs
-from tfddpg.core.settings import MAX_STEPS, Count, Listed, Names, Settings, Widths, setting
+from tfddpg.core.records import TASK_REWARD_KEY, Needs
+from tfddpg.core.settings import (
+    MAX_STEPS,
+    Count,
+    Listed,
+    Names,
+    Settings,
+    Widths,
+    plain_data,
+    setting,
+)
 from tfddpg.core.spec import EnvSpec
+from tfddpg.core.wrapper_setting import Wrappers
 
-DEVICES = r"^(auto|(cpu|gpu|cuda)(:[0-9]{1,3})?)$"
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.generic):
-        return value.item()
-    raise TypeError
+#: Settings whose default differs from what runs did before there was such a setting.
+_BEFORE_THEY_EXISTED = {"eval_share": None}
 
 
 class RunSettings(Settings):
     """The run around the learner."""
 
-    steps: int = setting(
-        100_000, "Total environment steps of the run, resumed ones included.", ge=1, le=MAX_STEPS
+    steps: int | None = setting(
+        100_000,
+        "Total environment steps of the run, resumed ones included. null is no limit.",
+        ge=1,
+        le=MAX_STEPS,
     )
     seed: int = setting(0, "Decides every random number of the run.", ge=0, fixed=True)
     num_envs: int = setting(1, "Environments stepped side by side.", ge=1, le=2**20, fixed=True)
@@ -38,6 +45,20 @@ class RunSettings(Settings):
     )
     max_episode_steps: int | None = setting(
         None, "A time limit for episodes, in place of the environment's own.", ge=1, fixed=True
+    )
+    action_repeat: int = setting(
+        1,
+        "Steps of the task for which each action is held. Their rewards are summed, and together "
+        "they count as one step of the run.",
+        ge=1,
+        le=10_000,
+        fixed=True,
+    )
+    wrappers: Wrappers = setting(
+        (),
+        "Gymnasium wrappers, innermost first, as in [ClipAction, {ClipReward: {max_reward: 1}}]. "
+        "Name your own as file.py:Class.",
+        fixed=True,
     )
     subprocesses: int = setting(
         0, "Processes that share the environments out, for slow ones. 0 steps them here.", ge=0
@@ -51,10 +72,10 @@ class RunSettings(Settings):
         gt=0,
         le=1e6,
     )
-    device: str = setting(
+    device: DeviceName = setting(
         "auto",
-        "auto, cpu or gpu, the last two also as in gpu:1. cuda is gpu if there is one, else cpu.",
-        pattern=DEVICES,
+        "auto, cpu, gpu, gpu:1, or any name of TensorFlow's, such as /device:GPU:1. cuda is gpu "
+        "if there is one, else cpu.",
     )
     threads: int | None = setting(
         None, "Threads for TensorFlow's arithmetic. By default, one for each core.", ge=1, le=4096
@@ -84,6 +105,12 @@ class RunSettings(Settings):
     checkpoint_minutes: float = setting(10.0, "Most minutes between checkpoints.", gt=0)
     keep_checkpoints: int = setting(3, "Newest checkpoints to keep.", ge=1)
     eval_every: int = setting(5_000, "Steps between evaluations. 0 turns evaluation off.", ge=0)
+    eval_share: float | None = setting(
+        0.1,
+        "Evaluations are put off so that their steps stay within this share of the training steps. "
+        "null puts none off, and is the default if you set eval_every.",
+        gt=0,
+    )
     eval_episodes: int = setting(10, "Episodes per evaluation during training.", ge=1)
     eval_num_envs: int = setting(
         1, "Python environments that play those side by side. It changes no result.", ge=1, le=2**16
@@ -104,22 +131,21 @@ class RunSettings(Settings):
     )
     seconds_per_frame: float | None = setting(
         None,
-        "How long a video shows each step. By default, by the environment's render_fps.",
+        "How long a video shows each step of the task. By default, by its render_fps.",
         ge=0.01,
         le=60,
     )
     progress: bool = setting(True, "Show the progress bar and the opening and closing lines.")
 
+    @property
+    def last_step(self) -> int:
+        """`steps`, or with no limit a step that no run reaches."""
+        return self.steps or MAX_STEPS
+
     @field_validator("env_kwargs")
     @classmethod
     def _is_plain_data(cls, value: dict[str, Any]) -> dict[str, Any]:
-        try:
-            return dict(json.loads(json.dumps(value, allow_nan=False, default=_plain)))
-        except (TypeError, ValueError):
-            raise ValueError(
-                "input should hold only finite numbers, text, lists and dicts (pass anything "
-                "else inside a function that makes the environment)"
-            ) from None
+        return plain_data(value)
 
 
 Side = Annotated[int, Field(ge=1, le=2**14)]
@@ -155,6 +181,11 @@ class ObservationSettings(Settings):
     resize: Annotated[tuple[Side, Side], Listed] | None = setting(
         None, "Scale images to this height and width, after cropping.", fixed=True
     )
+    max_image_side: Side | None = setting(
+        None,
+        "Unless resize is set, shrink images to at most this height and width, after cropping.",
+        fixed=True,
+    )
     greyscale: bool = setting(False, "Turn RGB images grey.", fixed=True)
 
 
@@ -171,6 +202,9 @@ class NetworkSettings(ObservationSettings):
         "relu", "Activation of the hidden dense layers.", fixed=True
     )
     layer_norm: bool = setting(False, "Layer norm in each hidden dense layer.", fixed=True)
+    center_images: bool = setting(
+        False, "The built-in encoder scales pixels to [-0.5, 0.5], and not to [0, 1].", fixed=True
+    )
     conv_layers: tuple[tuple[Count, Count, Count], ...] | None = setting(
         None,
         "Convolutions as [filters, kernel, stride] each. By default they fit the image's size.",
@@ -182,8 +216,13 @@ class NetworkSettings(ObservationSettings):
     features_dim: int = setting(
         512, "Width of a dense layer after the convolutions. 0 leaves it out.", ge=0, fixed=True
     )
+    features_activation: Literal["relu", "tanh"] = setting(
+        "relu", "Activation of that layer. With layer_norm, tanh makes it DrQ-v2's.", fixed=True
+    )
     mixed_precision: bool = setting(
-        False, "On a GPU, run the built-in convolutions in bfloat16. Weights stay in float32."
+        False,
+        "Run the built-in convolutions in bfloat16, on a GPU or a processor that has it. Weights "
+        "stay in float32.",
     )
     encoder: str | None = setting(
         None,
@@ -219,6 +258,11 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     #: Whether the best policy is the one that rates highest against opponents, whatever its return.
     rates_by_wins: ClassVar[bool] = False
 
+    @classmethod
+    def stored(cls, settings: Mapping[str, Any], *changes: Mapping[str, Any]) -> Self:
+        """A stored run's settings. One that it lacks gets the value that keeps its behaviour."""
+        return cls.layered(_BEFORE_THEY_EXISTED, settings, *changes)
+
     @property
     def eval_mode(self) -> str:
         """How the policy acts in evaluations."""
@@ -235,7 +279,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def needs(self, spec: EnvSpec) -> Needs:
         """What the run reads from its environments."""
-        return Needs(self.log_info)
+        return Needs((*self.log_info, TASK_REWARD_KEY) if self.wrappers else self.log_info)
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
         """The team of each agent, for logs. Empty for a single agent."""
@@ -249,6 +293,10 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """Raise `InputError` if the algorithm cannot learn this environment."""
         raise NotImplementedError
 
+    def preset_for_images(self, side: int) -> dict[str, Any]:
+        """`image_preset`, fitted to images whose shortest side has this many pixels."""
+        return dict(self.image_preset)
+
     def task_preset(self, env_name: str) -> dict[str, Any]:
         """The settings that replace the defaults on a task. It may have none."""
         return dict(self.presets.get(env_name, {}))
@@ -260,20 +308,25 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     @classmethod
     def weight_settings(cls) -> set[str]:
         """The settings that give stored weights their meaning, which `init_from` takes over."""
-        return NetworkSettings.model_fields.keys() - {"mixed_precision"}
+        return NetworkSettings.model_fields.keys() - {"mixed_precision"} | {"action_repeat"}
 
     def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         """Settings that have no effect in this run, each with the reason."""
         idle: dict[str, str] = {}
-        built_in = ["conv_layers", "conv_padding", "features_dim", "mixed_precision"]
+        built_in = ["conv_layers", "conv_padding", "features_dim", "features_activation"]
+        built_in += ["mixed_precision", "center_images"]
         if not has_images:
-            names = "channels crop resize greyscale"
+            names = "channels crop resize max_image_side greyscale"
             idle |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
         elif self.encoder or self.policy == "MlpPolicy":
             idle |= dict.fromkeys(built_in, "the built-in convolutions are not used")
+        if has_images and self.resize:
+            idle["max_image_side"] = "resize is set"
+        if not self.features_dim:
+            idle["features_activation"] = "features_dim is 0"
         if not has_vector:
             idle["normalize_observations"] = "images are scaled by their bounds instead"
         if not self.eval_every:
-            names = "eval_episodes eval_num_envs eval_env eval_in_place"
+            names = "eval_share eval_episodes eval_num_envs eval_env eval_in_place"
             idle |= dict.fromkeys(names.split(), "eval_every is 0")
         return idle

@@ -39,6 +39,8 @@ class Scene(NamedTuple):
 CORRECTED_KEY = "corrected_action"
 #: Where an agent's `info` says whether it has won, drawn or lost.
 OUTCOME_KEY = "outcome"
+#: Where an `info` holds the step's reward from beneath the `wrappers`.
+TASK_REWARD_KEY = "tfddpg_task_reward"
 
 
 class Needs(NamedTuple):

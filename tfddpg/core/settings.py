@@ -2,10 +2,12 @@
 
 import contextlib
 import copy
+import json
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
 
+import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -24,6 +26,23 @@ from tfddpg.core.errors import InputError, brief, notice, suggestion
 def setting(default: Any, meaning: str, *, fixed: bool = False, **bounds: Any) -> Any:
     """A field. A `fixed` one cannot change when a run resumes."""
     return Field(default=default, description=meaning, json_schema_extra={"fixed": fixed}, **bounds)
+
+
+def plain_data(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments as JSON would give them back. Raises `ValueError` if it cannot hold them."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        raise TypeError
+
+    try:
+        return dict(json.loads(json.dumps(arguments, allow_nan=False, default=plain)))
+    except (TypeError, ValueError):
+        raise ValueError(
+            "input should hold only finite numbers, text, lists and dicts (pass anything "
+            "else inside a function that makes the environment)"
+        ) from None
 
 
 def with_default(base: type[BaseModel], name: str, default: Any) -> Any:
@@ -60,7 +79,13 @@ def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 #: A factor on a setting: 1 throughout, falling from 1 to 0 over the run, or straight lines through
 #: [step, factor] points.
 Schedule = Annotated[Literal["constant", "linear"] | Points, WrapValidator(_one_message)]
-_OTHER_NAMES = {"lr": "learning_rate", "discount": "gamma", "total_timesteps": "steps"}
+_OTHER_NAMES = {
+    "lr": "learning_rate",
+    "discount": "gamma",
+    "total_timesteps": "steps",
+    "frame_skip": "action_repeat",
+    "env_wrapper": "wrappers",
+}
 
 
 class Settings(BaseModel):
@@ -89,6 +114,8 @@ class Settings(BaseModel):
         if not problem["loc"]:
             return str(message)
         name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden" and name == "minutes":
+            return "minutes limits one command, so it is no setting. Pass --minutes or minutes=."
         if problem["type"] == "extra_forbidden":
             hint = suggestion(_OTHER_NAMES.get(name, name), cls.model_fields)
             return f"Unknown setting {brief(name)}.{hint} `tfddpg config` lists the settings."

@@ -3,21 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium as gym
 import pettingzoo
 from pettingzoo.env_registry.exceptions import FailedToImport
 
 import tfddpg.envs.builtin  # noqa: F401
+from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.gym_spaces import from_gymnasium
 from tfddpg.envs.references import load_home, missing_package
+from tfddpg.envs.repeat import ActionRepeat
 from tfddpg.envs.team import Team
 from tfddpg.envs.tensor_env import GymView, TensorFlowEnv
 from tfddpg.envs.tensor_game import GameView
 from tfddpg.envs.tensor_team import TensorFlowTeam, ZooView
+from tfddpg.envs.wrappers import RewardReport, RewardTally, wrapped
 
 GymEnv = gym.Env[Any, Any]
 #: An environment that has been made.
@@ -29,7 +32,7 @@ _FORMS = "a Gymnasium or PettingZoo id, module:callable or file.py:callable"
 #: Wrappers that leave the task as it is, and the time limit, which is described by its length.
 _BYSTANDERS = {
     *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
-    *("RecordVideo", "RenderCollection", "HumanRendering"),
+    *("RecordVideo", "RenderCollection", "HumanRendering", "ActionRepeat"),
 }
 
 
@@ -68,8 +71,23 @@ class EnvSource:
         else:
             self._make = lambda: env
 
+    def make_for(self, config: RunSettings, **kwargs: Any) -> Made:
+        """One environment as a run steps it: the task, then `action_repeat`, then the wrappers."""
+        env = self.make(config.env_kwargs | kwargs, config.max_episode_steps)
+        try:
+            if isinstance(env, Team):
+                _check_team_settings(env, config)
+                env.repeat = config.action_repeat
+                return env
+            held = ActionRepeat(env, config.action_repeat) if config.action_repeat > 1 else env
+            return wrapped(held, config.wrappers)
+        except InputError:
+            if not self.single:
+                env.close()
+            raise
+
     def make(self, kwargs: Mapping[str, Any], max_episode_steps: int | None) -> Made:
-        """One environment."""
+        """The bare task."""
         name = self.reference or "the environment"
         if self._ready_made and kwargs:
             raise InputError(
@@ -113,6 +131,19 @@ class EnvSource:
         return made
 
 
+def _check_team_settings(env: Team, config: RunSettings) -> None:
+    if config.wrappers:
+        raise InputError(
+            f"wrappers are Gymnasium's, but {env.name} is a PettingZoo environment. Wrap it "
+            "inside a function that makes it, and pass that as --env file.py:function."
+        )
+    if env.turns and config.action_repeat > 1:
+        raise InputError(
+            f"action_repeat={config.action_repeat} needs players who act at every step, but "
+            f"{env.name} is turn-based. Leave it at 1."
+        )
+
+
 def spec_of(env: Made) -> EnvSpec:
     """An environment's players and spaces."""
     if isinstance(env, Team):
@@ -136,14 +167,31 @@ def name_of(env: Made) -> str:
     )
 
 
-def tensor_form(env: Made) -> tuple[TensorFlowEnv, int | None] | None:
-    """The TensorFlow environment inside and its time limit, unless a wrapper needs Python."""
+class TensorForm(NamedTuple):
+    """An environment written in TensorFlow, its time limit, and the steps that an action lasts."""
+
+    env: TensorFlowEnv
+    limit: int | None
+    repeat: int
+
+
+def tensor_form(env: Made) -> TensorForm | None:
+    """The TensorFlow environment inside, unless a wrapper needs Python."""
     if isinstance(env, Team):
-        return (view.inner, view.limit) if (view := _view_of(env.env)) else None
-    inner, idle = env.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
-    if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in _wrappers(env)):
-        return inner.inner, time_limit(env)
+        view = _view_of(env.env)
+        return TensorForm(view.inner, view.limit, env.repeat) if view else None
+    repeat, task = (env.times, env.env) if isinstance(env, ActionRepeat) else (1, env)
+    inner, idle = task.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
+    if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in _wrappers(task)):
+        return TensorForm(inner.inner, time_limit(task), repeat)
     return None
+
+
+def between_held_steps(env: Made, callback: Callable[[], None] | None) -> None:
+    """Have something called after each step of the task that `action_repeat` hides."""
+    for layer in [env] if isinstance(env, Team) else _wrappers(env):
+        if isinstance(layer, Team | ActionRepeat):
+            layer.between_steps = callback
 
 
 def inner_of(env: Made) -> TensorFlowEnv | None:
@@ -161,6 +209,8 @@ def make_up_of(env: Made) -> str:
     if isinstance(env, Team):
         given = sorted(getattr(env.unwrapped, "_ezpickle_kwargs", {}).items())
         return ", ".join([env.name, *(f"{key}={x!r}" for key, x in given if _is_plain(key, x))])
+    if isinstance(env, RewardReport):  # the settings tell these apart
+        env = next((w.env for w in _wrappers(env) if isinstance(w, RewardTally)), env)
     parts, spec = [name_of(env)], env.unwrapped.spec
     if spec:
         usual = gym.registry[spec.id].kwargs if is_registered(spec.id) else {}

@@ -10,6 +10,7 @@ from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.records import Needs
 from tfddpg.core.spaces import Arrays, BadValueError, all_finite, field_name
 from tfddpg.envs.forms import Outcome
+from tfddpg.envs.repeat import mask_method
 from tfddpg.envs.results import (
     read_extra,
     read_flag,
@@ -34,7 +35,7 @@ class Stepper:
             for name, leaf in self._observations.leaves.items()
         ]
         self._masks = Masks(self._actions)
-        self._mask_methods = [_mask_method(env) for env in envs]
+        self._mask_methods = [mask_method(env) for env in envs]
         floats = self._observations.kind == "Box" and self._observations.dtype.startswith("float")
         self._plain = floats and not any(self._mask_methods)
 
@@ -155,8 +156,3 @@ def unlike(one: object, other: object) -> InputError:
     return InputError(
         f"All environments of a run need the same spaces, but one has {one} and another {other}."
     )
-
-
-def _mask_method(env: GymEnv) -> Any:
-    method = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
-    return method if callable(method) else None

@@ -1,6 +1,8 @@
 """Environments that step side by side in subprocesses.
 
-Subprocesses are forked, so any function can make their environments. Messages are safetensors.
+Subprocesses are forked, so any function can make their environments. CUDA does not survive a fork,
+so once it has started they are new interpreters, which are sent that function. Messages are
+safetensors.
 """
 
 import contextlib
@@ -21,6 +23,7 @@ from tfddpg.core.records import Needs, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.forms import Outcome
+from tfddpg.envs.interpreter import Interpreter, cuda_has_started
 from tfddpg.envs.source import Made
 from tfddpg.envs.stepper import Stepper, env_names, make_stepper, require_alike, unlike
 from tfddpg.envs.team_stepper import TeamStepper
@@ -49,11 +52,14 @@ class Subprocesses:
             for share in self._shares:
                 ours, theirs = context.Pipe()
                 self._pipes.append(ours)
-                arguments = theirs, self._pipes, make, [names[i] for i in share], needs
-                process = context.Process(target=_serve, args=arguments)
-                process.start()
+                task = make, [names[i] for i in share], needs
+                with theirs:
+                    if cuda_has_started():
+                        process: Any = Interpreter(_serve, theirs, [], *task)
+                    else:
+                        process = context.Process(target=_serve, args=(theirs, self._pipes, *task))
+                        process.start()
                 self._processes.append(process)
-                theirs.close()
             for number in range(processes):
                 found = EnvSpec.from_json(json.loads(self._receive(number)["spec"].tobytes()))
                 if found != spec:

@@ -1,6 +1,7 @@
 """A PettingZoo environment, with its agents sorted into groups of equal spaces."""
 
 import contextlib
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
@@ -20,11 +21,14 @@ class Team:
 
     Attributes:
         limit: A time limit that the library counts itself, beside any that the environment has.
+        repeat: The steps for which each action is held.
+        between_steps: Called after each step of a hold but the last.
         agents: The environment's own id of each agent, by its name as text.
     """
 
     def __init__(self, env: Any, limit: int | None = None) -> None:
-        self.env, self.limit = env, limit
+        self.env, self.limit, self.repeat = env, limit, 1
+        self.between_steps: Callable[[], None] | None = None
         self.unwrapped = getattr(env, "unwrapped", env)
         self.name = str(getattr(env, "metadata", {}).get("name") or type(self.unwrapped).__name__)
         self.turns = isinstance(env, AECEnv) or hasattr(env, "agent_iter")

@@ -23,6 +23,7 @@ from tfddpg.envs.team import Team
 from tfddpg.ops.actions import correction_size
 
 _RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
+_OPTIONS = ("acting", "legal")
 _NO_LAST_OBSERVATION = (
     "an agent was truncated without a last observation, so its time limit counts as a true end. "
     "Return the observations of the last step too."
@@ -52,6 +53,9 @@ class TeamStepper:
         }
         self._acting: list[list[Any]] = [[] for _ in teams]
         self._lengths, self._said = [0] * len(teams), set[str]()
+        self._options = [b""] * len(
+            teams
+        )  # who could do what at the last step, if actions are held
 
     def reset(self, which: Sequence[int], seeds: Sequence[int]) -> Outcome:
         """Begin an episode from each seed."""
@@ -76,6 +80,10 @@ class TeamStepper:
                 if actions is None:
                     self._lengths[index] = 0
                     self._begin(outcome, row, index, seeds[row])
+                    if self._teams[index].repeat > 1:
+                        self._options_changed(outcome, row, index)
+                elif self._teams[index].repeat > 1:
+                    self._hold(outcome, row, index, actions)
                 else:
                     self._lengths[index] += 1
                     self._advance(outcome, row, index, actions)
@@ -91,6 +99,27 @@ class TeamStepper:
     def _advance(self, outcome: Outcome, row: int, index: int, actions: Arrays) -> None:
         given = {agent: self._action(agent, actions, row) for agent in self._acting[index]}
         self._read(outcome, row, index, step_result(self._teams[index].env.step(given)), actions)
+
+    def _hold(self, outcome: Outcome, row: int, index: int, actions: Arrays) -> None:
+        """Repeat the actions. That ends early if an agent leaves or joins, or a mask changes."""
+        team, total = self._teams[index], np.zeros(len(self._seats))
+        for left in reversed(range(team.repeat)):
+            self._lengths[index] += 1
+            self._advance(outcome, row, index, actions)
+            total += outcome.reward[row]
+            if self._options_changed(outcome, row, index) or not left:
+                break
+            for name, blank in self._blank.items():
+                outcome.observation[name][row] = blank[0]
+            if team.between_steps:
+                team.between_steps()
+        outcome.reward[row] = total
+
+    def _options_changed(self, outcome: Outcome, row: int, index: int) -> bool:
+        before, seen = self._options[index], outcome.observation
+        names = [f"{group.name}/{part}" for group in self.spec.groups for part in _OPTIONS]
+        self._options[index] = b"".join(seen[name][row].tobytes() for name in names if name in seen)
+        return self._options[index] != before
 
     def _parts(self, agent: Any, actions: Arrays, row: int) -> Arrays:
         group, place = self._seats[agent]

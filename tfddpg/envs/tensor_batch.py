@@ -29,8 +29,9 @@ class TensorBatch:
         *,
         needs: Needs | None = NO_NEEDS,
         first: int = 0,
+        repeat: int = 1,
     ) -> None:
-        self.rules = rules = Rules(env, size, limit, seed, stream, needs, first)
+        self.rules = rules = Rules(env, size, limit, seed, stream, needs, first, repeat)
         self.spec, self.size, self._name = rules.spec, size, type(env).__name__
 
         def rehearse() -> Carry:

@@ -47,8 +47,9 @@ class Rules:
         stream: str,
         needs: Needs | None,
         first: int = 0,
+        repeat: int = 1,
     ) -> None:
-        self._numbers = range(first, first + size)
+        self._numbers, self._repeat = range(first, first + size), repeat
         self._env, self._size, self._limit, self._needs = env, size, limit, needs
         self._seed, self._stream, self._name = seed, stream, type(env).__name__
         self._team = env if isinstance(env, TensorFlowTeam) else None
@@ -136,7 +137,41 @@ class Rules:
         return Scene({self.group.name: View(leaves, alive, acting, legal)}, whole)
 
     def advance(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
-        """One step, after which an episode that ended has begun anew."""
+        """One decision, after which an episode that ended has begun anew."""
+        name, held = self.group.name, None
+        if self._repeat > 1:
+            carry, held = self._hold(carry, actions)
+        going_on, step = self._step(carry, actions)
+        if held is not None:
+            step.reward[name] += held
+        carry = select(step.terminated | step.truncated, self.start(carry.episode + 1), going_on)
+        return carry, step._replace(scene=self.scene(carry.state))
+
+    def _hold(self, carry: Carry, actions: Actions) -> tuple[Carry, tf.Tensor]:
+        """All steps of a hold but its last, and their [B, P] rewards.
+
+        An environment stays short of a step that would end its episode, or change who can do what.
+        """
+
+        def options(state: Any) -> tf.Tensor:
+            view = self.scene(state).views[self.group.name]
+            parts = [x for x in (view.acting, view.legal) if x is not None]
+            return tf.concat([tf.reshape(x, [self._size, -1]) for x in parts], axis=1)
+
+        def body(carry: Carry, total: tf.Tensor) -> tuple[Carry, tf.Tensor]:
+            after, step = self._step(carry, actions)
+            same = tf.reduce_all(tf.equal(options(carry.state), options(after.state)), axis=1)
+            goes_on = same & ~(step.terminated | step.truncated)
+            return select(goes_on, (after, total + step.reward[self.group.name]), (carry, total))
+
+        start = carry, tf.zeros(self._everyone.shape)
+        carry, total = tf.while_loop(
+            lambda *_: True, body, start, maximum_iterations=self._repeat - 1
+        )
+        return carry, total
+
+    def _step(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
+        """One step of the task, with no reset."""
         name, taken = self.group.name, actions[self.group.name]
         action = self.group.action.join({n: a if self._team else a[:, 0] for n, a in taken.items()})
         length = carry.length + 1
@@ -173,10 +208,9 @@ class Rules:
         if self._team and OUTCOME_KEY in info and (self._needs is None or self._needs.outcomes):
             given = self._by_player(info[OUTCOME_KEY], (), "float32", f"info {OUTCOME_KEY!r}")
             view = view._replace(outcome=given)
-        final.views[name], going_on = view, Carry(state, carry.episode, length)
-        carry = select(terminated | truncated, self.start(carry.episode + 1), going_on)
+        final.views[name] = view
         ends = terminated, truncated, self._extras(info)
-        return carry, Step(final, self.scene(carry.state), {name: reward}, *ends)
+        return Carry(state, carry.episode, length), Step(final, final, {name: reward}, *ends)
 
     def _extras(self, info: dict[str, Any]) -> dict[str, tf.Tensor]:
         by_player = (CORRECTED_KEY, OUTCOME_KEY) if self._team else (CORRECTED_KEY,)

@@ -5,10 +5,12 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from typing import Any, NamedTuple
 
 from tfddpg.core.errors import InputError, RunError, notice
+from tfddpg.run.signals import minutes_until
 from tfddpg.run.training import train
 
 DONE, FAILED, REFUSED = 0, 1, 2
@@ -22,6 +24,7 @@ class Job(NamedTuple):
     Attributes:
         label: What its lines begin with.
         trial: The folder of a study and the number of a trial, if it is one.
+        until: When it stops and saves, by `time.time`, which other machines share.
     """
 
     label: str
@@ -30,6 +33,7 @@ class Job(NamedTuple):
     folder: str | None
     settings: dict[str, Any]
     trial: tuple[str, int] | None = None
+    until: float | None = None
 
 
 def work(job: Job) -> int:
@@ -40,7 +44,8 @@ def work(job: Job) -> int:
 
             run_trial(job)
         else:
-            train(job.algorithm, job.env, dir=job.folder, config=job.settings)
+            minutes = job.until and minutes_until(time.monotonic() + job.until - time.time())
+            train(job.algorithm, job.env, dir=job.folder, config=job.settings, minutes=minutes)
     except (InputError, RunError) as error:
         notice(f"error: {error}")
         return REFUSED if isinstance(error, InputError) else FAILED

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
+from tfddpg.core.device_names import kind_and_number
 from tfddpg.core.errors import say
 from tfddpg.experiments.job import FAILED, Job, work
 from tfddpg.run.remote.cluster import ONE_THREAD, connected
@@ -111,15 +112,17 @@ def run_jobs(
         most: How many jobs there can be.
         width: How many run at once. By default one for each GPU, or else for each core.
     """
-    cores, gpus = own_cores(), [] if device.startswith("cpu") else visible_gpus()
-    if ":" in device and gpus:
+    kind, number = kind_and_number(device)
+    wants_gpu = kind in ("AUTO", "CUDA", "GPU")
+    cores, gpus = own_cores(), visible_gpus() if wants_gpu else []
+    if number is not None and gpus:
         gpus, width = [], width or 1  # each job sees them all, and takes the one that is named
     with ExitStack() as stack:
         ray = stack.enter_context(connected(address)) if address else None
         room = len(gpus or cores)
         if ray:
             found = ray.cluster_resources()
-            on_gpus = int(found.get("GPU", 0) > 0 and not device.startswith("cpu"))
+            on_gpus = int(found.get("GPU", 0) > 0 and wants_gpu)
             room = int(found.get("GPU" if on_gpus else "CPU", 1))
         width = max(1, min(width or room, most))
         if width == 1 and not ray:

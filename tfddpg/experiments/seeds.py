@@ -1,15 +1,18 @@
 """`tfddpg train --seeds`."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfddpg.algorithms.registry import config_class
-from tfddpg.core.errors import InputError, RunError, brief
+from tfddpg.core.errors import InputError, RunError, brief, notice
 from tfddpg.experiments.job import REFUSED, Job
 from tfddpg.experiments.jobs import run_jobs
 from tfddpg.run.settings import explicit_settings
+from tfddpg.run.signals import minutes_until
 from tfddpg.storage.run_folder import RunFolder
 
 MOST_SEEDS = 1000
@@ -38,20 +41,38 @@ def train_seeds(
     seeds: Sequence[int],
     width: int | None = None,
     address: str | None = None,
+    deadline: float = math.inf,
 ) -> None:
-    """Train or resume each seed, in `folder/seedS` or else in its usual folder."""
-    config = config_class(algorithm).layered(explicit_settings(algorithm, settings))
+    """Train or resume each seed, in `folder/seedS` or else in its usual folder.
+
+    All stop at the one `deadline`, a reading of `time.monotonic`.
+    """
+    explicit = explicit_settings(algorithm, settings)
+    config = config_class(algorithm).layered(explicit)
     if folder and RunFolder(folder).checkpoints():
         raise InputError(
             f"{folder} is one run, and --seeds needs a folder for several. Choose another --dir."
         )
 
-    def job_for(seed: int) -> Job:
-        run = str(Path(folder, f"seed{seed}")) if folder else None
-        return Job(f"seed {seed}", algorithm, env, run, {**settings, "seed": seed})
+    if (minutes := minutes_until(deadline)) and "steps" not in explicit:
+        if (width or len(seeds)) < len(seeds):
+            raise InputError(
+                f"With --minutes and no --steps no seed ends early, so all {len(seeds)} must train "
+                f"at once, but --jobs is {width}. Leave --jobs out, or give --steps."
+            )
+        width = len(seeds)
+    until = minutes and time.time() + 60 * minutes
+
+    def jobs() -> Iterator[Job]:
+        for seed in seeds:
+            if time.monotonic() >= deadline:
+                notice(f"the time is up before seed {seed} began. The same command goes on.")
+                return
+            run = str(Path(folder, f"seed{seed}")) if folder else None
+            yield Job(f"seed {seed}", algorithm, env, run, {**settings, "seed": seed}, None, until)
 
     failed = []
-    for job, status in run_jobs(map(job_for, seeds), len(seeds), width, address, config.device):
+    for job, status in run_jobs(jobs(), len(seeds), width, address, config.device):
         if status == REFUSED:
             raise InputError(f"{job.label} was refused as said above, so the others were stopped.")
         failed += [job.label] * bool(status)

@@ -57,7 +57,7 @@ def run_trial(job: Job) -> None:
         rung = progress.time_step // config.eval_every
         if progress.evaluation and rung not in study.trials[number].intermediate_values:
             trial.report(progress.evaluation.score(config), rung)
-            pruned = progress.time_step < config.steps and trial.should_prune()
+            pruned = progress.time_step < config.last_step and trial.should_prune()
         return not pruned
 
     train(job.algorithm, job.env, dir=job.folder, config=job.settings, callback=report)

@@ -54,12 +54,14 @@ class Tuning:
         self._algorithm, self._env = algorithm, env or kind.default_env
         self._where = width, address
         source, plain = EnvSource(self._env), kind.layered(explicit)
-        with closing(source.make(plain.env_kwargs, plain.max_episode_steps)) as made:
+        with closing(source.make_for(plain)) as made:
             config = new_settings(kind, name_of(made), spec_of(made), explicit, typed=source.typed)
             self._config = config
             config.check(spec_of(made), name_of(made))
         if explicit.get("eval_every") == 0:
             raise InputError("Tuning compares evaluations, so it needs eval_every above 0.")
+        if config.steps is None:
+            raise InputError("Tuning compares trials of equal length, so it needs --steps.")
         if space is None:
             space = {n: x for n, x in usual_space(algorithm, config).items() if n not in explicit}
         for name in space.keys() & explicit.keys():

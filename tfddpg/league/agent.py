@@ -54,7 +54,7 @@ def _learner(role: Role, slot: int, config: LeagueConfig) -> Learner:
         return Learner(role, slot, agent, agent.pace)
     pace = Pace()
     for adam in agent.learner.adams:
-        adam.factor = pace.factor
+        adam.factors.append(pace.factor)
     return Learner(role, slot, agent, pace)
 
 

@@ -132,7 +132,7 @@ class LeagueConfig(_Base):
         kind, units = config_class(self.learner), role.units
         values = {name: getattr(self, name) for name in kind.model_fields}
         for name in values.keys() & {"steps", "num_envs", "learning_starts", "buffer_size"}:
-            values[name] *= units
+            values[name] = values[name] and values[name] * units
         for name, value in values.items():
             if name.endswith("_schedule") and not isinstance(value, str):
                 values[name] = [(step * units, factor) for step, factor in value]
@@ -213,7 +213,7 @@ _REFUSED = {
 class SelfPlayConfig(LeagueConfig, PPOConfig):
     """Settings for a league of PPO learners. `learner=` gives those of another kind."""
 
-    steps: int = with_default(PPOConfig, "steps", 500_000)
+    steps: int | None = with_default(PPOConfig, "steps", 500_000)
     n_steps: int = with_default(PPOConfig, "n_steps", 1024)
     batch_size: int = with_default(PPOConfig, "batch_size", 256)
     n_epochs: int = with_default(PPOConfig, "n_epochs", 4)

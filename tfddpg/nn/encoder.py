@@ -6,6 +6,7 @@ from tfddpg.nn.keras_encoder import KerasEncoder
 from tfddpg.nn.layers import MLP, Conv
 from tfddpg.nn.weights import Scope, Tensors
 from tfddpg.ops.backend import tf
+from tfddpg.ops.fusion import fused
 
 DQN_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
 SMALL_LAYERS = ((32, 4, 2), (64, 3, 1))
@@ -15,7 +16,7 @@ MOST_POSITIONS = 256
 
 
 class ImageEncoder:
-    """Convolutions and a dense layer, all with ReLU, over one image.
+    """Convolutions with ReLU and a dense layer, over one image.
 
     Unless `conv_layers` is set, it uses DQN's layers (two smaller ones below 36 pixels a side),
     then halves large images until at most 256 positions are left.
@@ -30,6 +31,7 @@ class ImageEncoder:
     ) -> None:
         # The ported classes learn an image's dtype only when they are given one.
         self._bounds = {"uint8": (0.0, 255.0), "float32": (0.0, 1.0), column.dtype: bounds}
+        self._centred = settings.center_images
         channels, height, width = column.shape
         automatic = DQN_LAYERS if min(height, width) >= SMALLEST_DQN_SIDE else SMALL_LAYERS
         plan = list(automatic if settings.conv_layers is None else settings.conv_layers)
@@ -53,12 +55,13 @@ class ImageEncoder:
         self.size = features_dim or self._flat
         self.dense = None
         if features_dim:
-            with_relu = settings.model_copy(update={"activation": "relu"})
-            self.dense = MLP(scope / "dense", self._flat, [self.size], 0, with_relu)
+            own = settings.model_copy(update={"activation": settings.features_activation})
+            self.dense = MLP(scope / "dense", self._flat, [self.size], 0, own)
 
     def __call__(self, planes: tf.Tensor) -> tf.Tensor:
         low, high = self._bounds[planes.dtype.name]
-        x = (tf.cast(tf.transpose(planes, [0, 2, 3, 1]), tf.float32) - low) * (1 / (high - low))
+        zero, scale = (low + high) / 2 if self._centred else low, 1 / (high - low)
+        x = fused(lambda: (tf.cast(tf.transpose(planes, [0, 2, 3, 1]), tf.float32) - zero) * scale)
         for conv in self.convs:
             x = conv(x)
         x = tf.reshape(x, [-1, self._flat])

@@ -3,6 +3,8 @@
 import inspect
 import math
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -13,6 +15,7 @@ from tfddpg.core.seeding import derive
 from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.nn.weights import Block, Param, Scope, Tensors
 from tfddpg.ops.backend import tf
+from tfddpg.ops.devices import chosen
 
 _tell_once = cache(notice)  # an agent builds several networks from one model
 
@@ -48,10 +51,24 @@ def made_and_built(scope: Scope, given: Any, example: Any, what: str) -> tuple[A
         random.setstate(python_state)
 
 
+@contextmanager
+def without_cudnn(model: Any) -> Iterator[None]:
+    """Beside a GPU, Keras's LSTM and GRU pick a cuDNN operation that XLA cannot compile."""
+    before = [(x, x.use_cudnn) for x in model._flatten_layers() if hasattr(x, "use_cudnn")]
+    for layer, _ in before:
+        layer.use_cudnn = False
+    try:
+        yield
+    finally:
+        for layer, wanted in before:
+            layer.use_cudnn = wanted
+
+
 def called(model: Any, inputs: Any, what: str) -> Any:
     """What the model gives, or an `InputError` if the inputs do not fit it."""
     try:
-        return model(inputs, training=False)
+        with without_cudnn(model):
+            return model(inputs, training=False)
     except (ValueError, TypeError, KeyError, tf.errors.InvalidArgumentError) as error:
         shapes = tf.nest.map_structure(lambda x: ["B", *x.shape[1:]], inputs)
         raise InputError(
@@ -74,6 +91,8 @@ class KerasWeights:
         kinds = " ".join(type(layer).__name__ for layer in model._flatten_layers())
         self.convolves = "Conv" in kinds
         _check_weights(model, kinds, what)
+        if in_place:
+            _require_here(model, what)
         if in_place is None:
             self._trained = scope.declare(_params(model.trainable_variables))
         else:
@@ -96,8 +115,19 @@ class KerasWeights:
             values.append(
                 [v.value if x is None else x for v, x in zip(variables, own, strict=True)]
             )
-        outputs, _ = model.stateless_call(*values, inputs, training=False)
+        with without_cudnn(model):
+            outputs, _ = model.stateless_call(*values, inputs, training=False)
         return tf.nest.map_structure(lambda x: tf.cast(x, tf.float32), outputs)
+
+
+def _require_here(model: Any, what: str) -> None:
+    here = chosen.get()
+    for weight in model.trainable_variables:
+        if here and not weight.value.device.endswith(here):
+            raise InputError(
+                f"The {what} is trained in place on {here}, but its weights are on "
+                f"{weight.value.device}. Build it inside `with tf.device({here!r}):`."
+            )
 
 
 def _check_weights(model: Any, kinds: str, what: str) -> None:

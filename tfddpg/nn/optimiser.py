@@ -1,11 +1,13 @@
 """Adam, with PyTorch's formula so that published settings carry over."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfddpg.core.records import prefixed
 from tfddpg.nn.weights import Blocks, Scope
 from tfddpg.ops.backend import tf
+from tfddpg.ops.fusion import fused
 
 BETA1, BETA2 = 0.9, 0.999
 
@@ -17,7 +19,7 @@ class Adam:
     `members`, it acts as that many optimisers, one for each network of a stack.
 
     Attributes:
-        factor: On the rate of every step. It may be replaced by a variable before tracing.
+        factors: Variables that each multiply the rate of every step. Add them before tracing.
     """
 
     def __init__(
@@ -32,7 +34,7 @@ class Adam:
     ) -> None:
         self._rate, self._max_norm, self._epsilon = learning_rate, max_grad_norm, epsilon
         self._decay, self._members = weight_decay, members
-        self.factor: tf.Variable | float = 1.0
+        self.factors: list[tf.Variable] = []
         self._steps = tf.Variable(tf.zeros([members] if members else [], tf.int64), trainable=False)
         weights = {name: block for name, block in weights.items() if block.variable.trainable}
         means, squares = ({k: b.zeros_like() for k, b in weights.items()} for _ in range(2))
@@ -66,6 +68,11 @@ class Adam:
 
         Members that the mask `only` leaves out stay as they are, and so do their moments.
         """
+        fused(lambda: self._step(gradients, factor, only))
+
+    def _step(
+        self, gradients: Sequence[tf.Tensor], factor: tf.Tensor | float, only: tf.Tensor | None
+    ) -> None:
         scale = None
         if self._max_norm is not None:
             rows = [tf.reshape(gradient, [*self._steps.shape, -1]) for gradient in gradients]
@@ -76,7 +83,8 @@ class Adam:
             tf.ones_like(self._steps, tf.bool) if only is None else tf.reshape(only, steps.shape)
         )
         self._steps.assign_add(tf.cast(moves, tf.int64))
-        rate = factor * self.factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
+        factor = math.prod(self.factors, start=factor)
+        rate = factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
         # No weight changes before every gradient is done. XLA would copy those still being read.
         rate += 0.0 * sum(tf.reshape(gradient, [-1])[0] for gradient in gradients)
         unbias = tf.cast(tf.math.rsqrt(1 - BETA2**steps), tf.float32)
@@ -107,13 +115,13 @@ class Adams:
     """An `Adam` for each scope of a team, with the options of that class."""
 
     def __init__(self, scopes: Mapping[str, Scope], learning_rate: float, **options: Any) -> None:
-        self._adams = {
+        self.adams = {
             name: Adam(scope.blocks, learning_rate, members=scope.members, **options)
             for name, scope in scopes.items()
         }
-        self.weights = {name: adam.weights for name, adam in self._adams.items()}
+        self.weights = {name: adam.weights for name, adam in self.adams.items()}
         self.variables: dict[str, Any] = {}
-        for name, adam in self._adams.items():
+        for name, adam in self.adams.items():
             self.variables |= prefixed(name, adam.variables)
 
     def tape(self) -> tf.GradientTape:
@@ -136,7 +144,7 @@ class Adams:
     ) -> None:
         """`Adam.apply`, for gradients by scope."""
         with tf.name_scope("adam"):
-            for name, adam in self._adams.items():
+            for name, adam in self.adams.items():
                 adam.apply(gradients[name], factor, only)
 
 

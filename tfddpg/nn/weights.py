@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfddpg.core.errors import InputError
-from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.memory import device_budget, gigabytes
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
 from tfddpg.ops.arrays import ops_for
 from tfddpg.ops.backend import tf
+from tfddpg.ops.fusion import fused
 
 #: A layer's tensors up to this size share one variable. Each variable costs a fixed time per
 #: compiled call and per optimiser step, while sharing one costs a copy.
@@ -154,7 +155,7 @@ class Scope:
         """
         members = members or self.members
         count = (members or 1) * sum(math.prod(param.shape) for param in params.values())
-        if 20 * count > memory_budget():  # itself, its target, its gradient and Adam's two
+        if 20 * count > device_budget():  # itself, its target, its gradient and Adam's two
             raise InputError(
                 f"{self.name} would have {count:,} weights, which need {gigabytes(20 * count)} to "
                 "train: more than there is. Lower net_arch, features_dim or the image's size."
@@ -183,8 +184,12 @@ def counter() -> tf.Variable:
 
 def follow(target: Blocks, online: Blocks, tau: float | tf.Tensor) -> None:
     """Move each target weight the share `tau` of the way to the online one of its name."""
-    for name, block in target.items():
-        block.variable.assign_add(tau * (online[name].variable - block.variable))
+
+    def move() -> None:
+        for name, block in target.items():
+            block.variable.assign_add(tau * (online[name].variable - block.variable))
+
+    fused(move)
 
 
 class Saved:

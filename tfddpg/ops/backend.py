@@ -83,6 +83,7 @@ def _keep_freed_memory() -> None:
 
 
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU at once
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # it is off by default on many processors
 
 with _filtered_stderr(), _quick_import():
     import tensorflow as tf

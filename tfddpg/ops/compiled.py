@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tfddpg.ops.backend import tf
-from tfddpg.ops.devices import chosen
+from tfddpg.ops.devices import chosen, surely_on_host
+from tfddpg.ops.fusion import tracing
 
 try:
     from tensorflow.python.eager.context import context as _eager_context
@@ -22,14 +23,15 @@ class Compiled:
 
     It is traced once for each set of argument shapes. Calls go straight to TensorFlow's runtime,
     past the argument binding of `tf.function`, which costs as much as a small update.
-    Without `jit` it is a plain graph, which can loop over compiled pieces.
+    Without `jit` it is a plain graph, in which only the `fused` pieces are compiled.
     """
 
     def __init__(
         self, function: Callable[..., Sequence[tf.Tensor]], name: str, *, jit: bool = True
     ) -> None:
         def named(*tensors: tf.Tensor) -> list[tf.Tensor]:
-            return list(function(*tensors))
+            with tracing(plain=not jit):
+                return list(function(*tensors))
 
         named.__name__ = name
         self.function = tf.function(named, jit_compile=jit, autograph=False)
@@ -61,7 +63,8 @@ class Compiled:
         signature = tuple([(array.shape, array.dtype) for array in arrays])
         call = self._calls.get(signature)
         if call is None:
-            call = self._calls[signature] = _Call(self.function, arrays)
+            call = _Call(self.function, arrays, surely_on_host(self._device))
+            self._calls[signature] = call
         return call(arrays)
 
 
@@ -111,34 +114,35 @@ def by_mode(act: Callable[..., Any], name: str) -> dict[str, Nested]:
     return {mode: Nested(partial(act, mode=mode), name) for mode in ("train", "sample", "greedy")}
 
 
-def compiled_alone(function: Callable[..., Any], wanted: bool) -> Any:
-    """The function as a program of its own, for a plain graph to call, if that is `wanted`."""
-    return tf.function(function, jit_compile=True, autograph=False) if wanted else function
-
-
 class _Call:
     """The function for one set of shapes.
 
-    Making a tensor is slow too, so the arguments are copied into memory that tensors already view.
+    Making a tensor is slow too, so `on_host` the arguments are copied into memory that tensors
+    already view. Any other device needs new tensors: TensorFlow copies each there only once.
     """
 
-    def __init__(self, function: Any, arrays: Sequence[np.ndarray]) -> None:
-        self._buffers = [_aligned_like(array) for array in arrays]
-        tensors = [tf.experimental.dlpack.from_dlpack(b.__dlpack__()) for b in self._buffers]
-        concrete = function.get_concrete_function(*tensors)
+    def __init__(self, function: Any, arrays: Sequence[np.ndarray], on_host: bool) -> None:
+        concrete = function.get_concrete_function(
+            *[tf.TensorSpec(a.shape, a.dtype) for a in arrays]
+        )
+        self._run: Callable[[list[tf.Tensor]], Any] = lambda tensors: concrete(*tensors)
         context = _eager_context() if _eager_context else None
-        self._run = partial(concrete, *tensors)
-        if context is not None and hasattr(context, "call_function") and concrete.outputs:
+        if on_host and hasattr(context, "call_function") and concrete.outputs:
             concrete.add_to_graph()
-            inputs = tensors + concrete.captured_inputs
-            self._run = partial(context.call_function, concrete.name, inputs, len(concrete.outputs))
-        self._busy = threading.Lock()
+            call, name = context.call_function, concrete.name  # type: ignore[union-attr]
+            captured, outputs = concrete.captured_inputs, len(concrete.outputs)
+            self._run = lambda tensors: call(name, tensors + captured, outputs)
+        self._buffers = [_aligned_like(array) for array in arrays] if on_host else []
+        self._views = [tf.experimental.dlpack.from_dlpack(b.__dlpack__()) for b in self._buffers]
+        self._on_host, self._busy = on_host, threading.Lock()
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         with self._busy:
-            for buffer, array in zip(self._buffers, arrays, strict=True):
-                buffer[...] = array
-            return [tensor.numpy() for tensor in self._run() or ()]
+            if self._on_host:
+                for buffer, array in zip(self._buffers, arrays, strict=True):
+                    buffer[...] = array
+            tensors = self._views if self._on_host else [tf.constant(array) for array in arrays]
+            return [tensor.numpy() for tensor in self._run(tensors) or ()]
 
 
 def _aligned_like(array: np.ndarray) -> np.ndarray:

@@ -78,13 +78,14 @@ class ImagePipeline:
             )
 
         self._resize = None
-        if settings.resize and settings.resize != (height, width):
-            rows, columns = settings.resize
+        most = settings.max_image_side or max(height, width)
+        rows, columns = settings.resize or (min(height, most), min(width, most))
+        if (rows, columns) != (height, width):
             self._resize = (
                 area_weights(width, columns).T.copy(),
                 area_weights(height, rows).T.copy(),
             )
-            height, width = settings.resize
+            height, width = rows, columns
         self.shape = (planes // 3 if self._grey else planes, height, width)
 
     def __call__(self, images: Array) -> Array:

@@ -7,7 +7,7 @@ from tfddpg.ops.arrays import Array, ops_for
 
 
 def ornstein_uhlenbeck(
-    state: np.ndarray, normal: np.ndarray, *, theta: float, sigma: float, mu: float = 0.0
+    state: np.ndarray, normal: np.ndarray, *, theta: float, sigma: Array, mu: float = 0.0
 ) -> np.ndarray:
     """One unit of time of the process: `state + theta * (mu - state) + sigma * normal`."""
     moved: np.ndarray = state + theta * (mu - state) + sigma * normal

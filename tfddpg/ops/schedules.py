@@ -1,15 +1,22 @@
 """Factors that change over a run."""
 
 from itertools import pairwise
+from typing import Any
+
+import numpy as np
 
 from tfddpg.core.settings import Schedule
 from tfddpg.ops.backend import tf
 
 
-def factor_at(schedule: Schedule, step: tf.Tensor, total: int) -> tf.Tensor:
-    """A schedule's float32 value after `step` of `total` environment steps."""
+def factor_at(schedule: Schedule, step: tf.Tensor | int, total: int) -> Any:
+    """A schedule's value after `step` of `total` steps: a float32 tensor, or for an int a float."""
     named = {"constant": ((0, 1.0),), "linear": ((0, 1.0), (total, 0.0))}
     points = named[schedule] if isinstance(schedule, str) else schedule
+    if isinstance(step, int):
+        if len(points) == 1:
+            return points[0][1]
+        return float(np.interp(step, [at for at, _ in points], [factor for _, factor in points]))
     factor, step = tf.constant(points[0][1], tf.float64), tf.cast(step, tf.float64)
     for (start, before), (end, after) in pairwise(points):
         factor += (after - before) * tf.clip_by_value((step - start) / (end - start), 0.0, 1.0)

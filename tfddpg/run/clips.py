@@ -6,7 +6,7 @@ import numpy as np
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.interfaces import Policy
-from tfddpg.envs.source import Made
+from tfddpg.envs.source import Made, between_held_steps
 from tfddpg.run.evaluation import Evaluator
 from tfddpg.run.video import frame_of, seconds_per_frame
 
@@ -21,6 +21,7 @@ class Clips:
     def __init__(self, env: Made, config: AlgorithmConfig) -> None:
         self._env, self._frames = env, list[np.ndarray]()
         self._seconds = seconds_per_frame(env, config.seconds_per_frame)
+        between_held_steps(env, self.begun)
         limit = config.eval_max_steps
         self._evaluator = Evaluator(
             [env], 1, config.seed, limit, "clip", [self], mode=config.eval_mode

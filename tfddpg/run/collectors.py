@@ -26,8 +26,15 @@ def local_collector(
     from tfddpg.envs.tensor_batch import TensorBatch
     from tfddpg.run.graph_collector import GraphCollector
 
-    rules, limit = form
-    batch = TensorBatch(rules, len(numbers), limit, config.seed, needs=needs, first=numbers.start)
+    batch = TensorBatch(
+        form.env,
+        len(numbers),
+        form.limit,
+        config.seed,
+        needs=needs,
+        first=numbers.start,
+        repeat=form.repeat,
+    )
     if agent.joins_graph:
         return batch, GraphCollector(batch, agent, episodes)
     return batch, Collector(batch, agent.policy, episodes.watch)

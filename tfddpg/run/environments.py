@@ -19,6 +19,15 @@ from tfddpg.envs.tensor_team import ZooView
 from tfddpg.run.video import frame_of
 
 
+def _around_the_task(config: RunSettings) -> dict[str, Any]:
+    names = "max_episode_steps", "action_repeat", "wrappers"
+    return {name: getattr(config, name) for name in names}
+
+
+def _make(env: EnvLike, config: RunSettings) -> Made:
+    return EnvSource(env).make_for(config)
+
+
 class Maker:
     """Makes a source's environments, and has `stack` close those that it made."""
 
@@ -28,7 +37,7 @@ class Maker:
 
     def first(self, config: RunSettings) -> Made:
         """The first environment. It is made again only if its arguments have changed."""
-        arguments = (config.env_kwargs, config.max_episode_steps)
+        arguments = (config.env_kwargs, *_around_the_task(config).values())
         if self._first is None or self._first[0] != arguments:
             if self._first:
                 self._first[2].close()
@@ -38,7 +47,7 @@ class Maker:
 
     def another(self, config: RunSettings, stack: ExitStack | None = None) -> Made:
         """One more environment."""
-        env = self.source.make(config.env_kwargs, config.max_episode_steps)
+        env = self.source.make_for(config)
         if not self.source.single:
             (stack or self._stack).callback(env.close)
         return env
@@ -64,7 +73,8 @@ def training_envs(
                 "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, "
                 "and take off its wrappers so that it compiles."
             )
-        make = partial(maker.source.make, config.env_kwargs, config.max_episode_steps)
+        making = RunSettings(env_kwargs=config.env_kwargs, **_around_the_task(config))
+        make = partial(_make, maker.source.given, making)
         sizes = config.num_envs, config.subprocesses
         others = Subprocesses(make, spec_of(first), *sizes, config.needs(spec_of(first)))
         stack.callback(others.close)
@@ -120,7 +130,7 @@ def evaluation_envs(
             "you name it. Pass --eval-env again, or --eval-every 0."
         )
     else:
-        plain = RunSettings(max_episode_steps=config.max_episode_steps)
+        plain = RunSettings(**_around_the_task(config))
         another = partial(Maker(given or config.eval_env, stack).another, plain)
         env = another()
     if not spec_of(first).accepts(spec_of(env)):

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tfddpg.core.errors import notice
-from tfddpg.core.records import State, Step, prefixed, under
+from tfddpg.core.records import TASK_REWARD_KEY, State, Step, prefixed, under
 from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import SOLO
 from tfddpg.storage.log import Log
 
 
@@ -27,6 +28,21 @@ def all_rewards(by_group: Arrays) -> np.ndarray:
         return next(iter(by_group.values()))
     names = sorted(by_group, key=lambda name: (len(name), name))  # a graph does not keep the order
     return np.concatenate([by_group[name] for name in names], axis=-1)
+
+
+def _from_the_task(reward: Arrays, extras: Arrays) -> tuple[Arrays, Arrays]:
+    if TASK_REWARD_KEY not in extras:
+        return reward, extras
+    others = {key: values for key, values in extras.items() if key != TASK_REWARD_KEY}
+    return {SOLO: extras[TASK_REWARD_KEY][..., None]}, others
+
+
+def as_reported(step: Step) -> Step:
+    """The step with the task's own reward, from beneath any `wrappers`."""
+    if TASK_REWARD_KEY not in step.extras:
+        return step
+    reward, extras = _from_the_task(step.reward, step.extras)
+    return step._replace(reward=reward, extras=extras)
 
 
 def breakdown(
@@ -58,11 +74,17 @@ class Episodes:
         self._unseen = set(info_keys)
         self._recent: deque[float] = deque(maxlen=20)
         self._finished: list[Episode] = []
+        self._count = 0
 
     @property
     def recent_return(self) -> float | None:
         """The mean return of the last 20 episodes."""
         return sum(self._recent) / len(self._recent) if self._recent else None
+
+    def mean_length(self, steps: int) -> float:
+        """The length of the episodes that have ended within the run's `steps`, or of the rest."""
+        going = int(self._length.sum())
+        return (steps - going) / self._count if self._count else float(self._length.max())
 
     def take(self) -> list[Episode]:
         """The episodes that have ended since the last call."""
@@ -71,6 +93,7 @@ class Episodes:
 
     def watch(self, step: Step, steps: int) -> None:
         """Take in one step, after which the run has done `steps`."""
+        step = as_reported(step)
         self._reward += all_rewards(step.reward)
         self._length += 1
         for key, values in step.extras.items():
@@ -87,6 +110,7 @@ class Episodes:
 
     def watch_many(self, reward: Arrays, ended: np.ndarray, extras: Arrays, *, steps: int) -> None:
         """Take in a whole [T, B] rollout. Its episodes count as ending with its last step."""
+        reward, extras = _from_the_task(reward, extras)
         envs, times = ended.T.nonzero()
         follows = envs[1:] == envs[:-1]
         last = np.append(~follows, True)[: len(envs)]
@@ -139,6 +163,7 @@ class Episodes:
         self._log.scalars(steps, points)
         means = rewards.mean(axis=1).tolist()
         self._recent.extend(means)
+        self._count += len(means)
         pairs = zip(means, lengths.tolist(), strict=True)
         self._finished += [Episode(steps, reward, length) for reward, length in pairs]
 
@@ -152,7 +177,9 @@ class Episodes:
         """The sums so far. Clock readings go in the JSON, so that the tensors repeat exactly."""
         arrays = {"reward": self._reward, "length": self._length, "recent": np.array(self._recent)}
         seconds = (time.monotonic() - self._began).tolist()
-        return State(arrays | prefixed("info", self._info), {"seconds": seconds})
+        return State(
+            arrays | prefixed("info", self._info), {"seconds": seconds, "count": self._count}
+        )
 
     def restore(self, state: State) -> None:
         """Go on from `state`."""
@@ -160,5 +187,6 @@ class Episodes:
         self._length = state.arrays["length"].copy()
         self._recent.extend(state.arrays["recent"].tolist())
         self._began = time.monotonic() - np.array(state.meta["seconds"])
+        self._count = state.meta.get("count", 0)
         stored = under("info", state.arrays)
         self._info = {key: stored.get(key, sums).copy() for key, sums in self._info.items()}

@@ -8,12 +8,13 @@ import numpy as np
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.records import Actions, Needs, Step
+from tfddpg.core.records import TASK_REWARD_KEY, Actions, Needs, Step
 from tfddpg.core.sides import outcomes_in
 from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.solved import SolvedGame
 from tfddpg.envs.source import Made, inner_of, spec_of, tensor_form
-from tfddpg.run.episodes import all_rewards
+from tfddpg.envs.wrappers import RewardReport
+from tfddpg.run.episodes import all_rewards, as_reported
 from tfddpg.run.opponents import Opponents
 from tfddpg.run.players import PolicyPlayer, Turn
 
@@ -108,12 +109,13 @@ class Evaluator:
         info_keys: tuple[str, ...] = (),
     ) -> None:
         self._env: GymBatch | TensorBatch
+        info_keys += (TASK_REWARD_KEY,) if isinstance(envs[0], RewardReport) else ()
         needs = Needs(info_keys, outcomes=opponents is not None, info_by_agent=True)
         if not any(each.draws for each in watchers) and (form := tensor_form(envs[0])):
             from tfddpg.envs import tensor_batch
 
             self._env = tensor_batch.TensorBatch(
-                form[0], episodes, form[1], seed, stream, needs=needs
+                form.env, episodes, form.limit, seed, stream, needs=needs, repeat=form.repeat
             )
         else:
             self._env = GymBatch(envs, seed, stream, needs=needs, one_series=True)
@@ -162,7 +164,7 @@ class Evaluator:
             actions = player(turn)
             if self._opponents:
                 actions = self._opponents.join_in(actions, turn)
-            step = self._env.step(actions, restart=size > 1)
+            step = as_reported(self._env.step(actions, restart=size > 1))
             for watcher in self._watchers:
                 watcher.stepped(turn, actions, step)
             if self._opponents:

@@ -14,6 +14,7 @@ from tfddpg.run.clips import Clips
 from tfddpg.run.collector import Collector
 from tfddpg.run.collectors import local_collector
 from tfddpg.run.episodes import Episode, Episodes
+from tfddpg.run.eval_budget import EvalBudget
 from tfddpg.run.evaluation import Evaluation, Evaluator
 from tfddpg.run.exhibits import evaluation_points, show
 from tfddpg.run.plan import Plan
@@ -42,7 +43,7 @@ Callback = Callable[[Progress], bool | None]
 
 def is_finished(plan: Plan) -> bool:
     """Whether a run has done its steps, and its last evaluation was not cut short by a signal."""
-    if plan.resume is None or plan.resume.manifest.time_step < plan.config.steps:
+    if plan.resume is None or plan.resume.manifest.time_step < plan.config.last_step:
         return False
     evaluated = plan.resume.states["loop"].meta["evaluated_at"] == plan.resume.manifest.time_step
     return evaluated or not plan.eval_envs or "steps" in plan.changes
@@ -85,7 +86,8 @@ class Loop:
         in_place = any(each is plan.envs[0] for each in plan.eval_envs)
         if in_place and isinstance(env, GymBatch) and not plan.subprocesses:
             env.between_episodes, self._evaluates_at_boundaries = self._evaluate_if_due, False
-        self._evaluated_at = 0
+        self._evaluated_at = self._considered_at = 0
+        self._budget = EvalBudget(config)
         self._evaluation: Evaluation | None = None
         self.last_score: float | None = None
         self.best_score: float | None = None
@@ -103,7 +105,7 @@ class Loop:
         """Train until the steps are done, a signal comes, or a callback says to stop."""
         try:
             self._open()
-            if self.steps >= self._config.steps:
+            if self.steps >= self._config.last_step:
                 self._evaluate()
                 self._save()
             self._iterate(callbacks)
@@ -122,11 +124,11 @@ class Loop:
         bar = ProgressBar(self.steps, config.steps, shown=config.progress)
         try:
             going = True
-            while going and self.steps < config.steps and not self._stop():
+            while going and self.steps < config.last_step and not self._stop():
                 before, self._evaluation, metrics = self.steps, None, {}
                 self._collector.feed(agent)
                 now = self.trained.time_step = self.steps
-                done = now >= config.steps
+                done = now >= config.last_step
                 if crossed(config.log_every, before, now) or done:
                     metrics = self._log_metrics()
                 if done and self._evaluated_at < now:
@@ -196,8 +198,12 @@ class Loop:
         return metrics
 
     def _evaluate_if_due(self) -> None:
-        if crossed(self._config.eval_every, self._evaluated_at, self.steps):
-            self._evaluate()
+        steps = self.steps
+        if crossed(self._config.eval_every, self._considered_at, steps):
+            if self._budget.allows(steps, self._episodes.mean_length(steps)):
+                self._evaluate()
+            else:
+                self._considered_at = steps
 
     def _evaluate(self) -> None:
         if self._evaluator is None:
@@ -209,7 +215,8 @@ class Loop:
             raise RunError(f"in evaluation, {error}") from error
         if result is None:
             return
-        self._evaluation, self._evaluated_at = result, self.steps
+        self._evaluation, self._evaluated_at, self._considered_at = result, self.steps, self.steps
+        self._budget.spend(sum(result.lengths))
         self.last_score = score = result.score(self._config)
         self._log.scalars(self.steps, evaluation_points(result, self._teams))
         if self.best_score is None or score > self.best_score:
@@ -227,9 +234,14 @@ class Loop:
     def state(self) -> State:
         """When it last evaluated, and how far the log had come."""
         meta = {"evaluated_at": self._evaluated_at, "last_score": self.last_score}
-        return State(meta=meta | {"log": self._log.state().meta})
+        meta |= {"considered_at": self._considered_at}
+        return State(
+            meta=meta | {"budget": self._budget.state().meta, "log": self._log.state().meta}
+        )
 
     def restore(self, state: State) -> None:
         """Go on from `state`, dropping what was logged after it."""
         self._evaluated_at, self.last_score = state.meta["evaluated_at"], state.meta["last_score"]
+        self._considered_at = state.meta.get("considered_at", self._evaluated_at)
+        self._budget.restore(State(meta=state.meta.get("budget", {})))
         self._log.restore(State(meta=state.meta["log"]))

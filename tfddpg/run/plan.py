@@ -1,5 +1,7 @@
 """Everything that is decided and checked before TensorFlow loads and training starts."""
 
+import json
+import math
 import os
 import shlex
 from collections.abc import Mapping
@@ -8,8 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfddpg.algorithms.registry import config_class
-from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.config import AlgorithmConfig, RunSettings
+from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, notice
+from tfddpg.core.memory import device_memory
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.source import (
     EnvLike,
@@ -22,10 +26,17 @@ from tfddpg.envs.source import (
     tensor_form,
 )
 from tfddpg.envs.subprocesses import Subprocesses
+from tfddpg.envs.wrappers import users_own, without_folders
 from tfddpg.run.environments import Maker, clip_env, evaluation_envs, training_envs
 from tfddpg.run.models import attach
 from tfddpg.run.opponents import Opponents, Setting
-from tfddpg.run.settings import fixed_changes, mention_idle, new_settings, resumed_settings
+from tfddpg.run.settings import (
+    fixed_changes,
+    mention_idle,
+    new_settings,
+    resumed_settings,
+    suggest_for_images,
+)
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import BEST, RunFolder, default_folder
@@ -60,6 +71,16 @@ def stored_env(identity: Identity, command: str) -> str:
         f"This run's environment ({identity.env}) is your own code, which tfddpg runs only when "
         f"you name it. Pass it again: {command} --env {hint}"
     )
+
+
+def require_named_wrappers(config: RunSettings, explicit: Mapping[str, Any], command: str) -> None:
+    """Refuse to make wrappers whose code only the stored file names."""
+    if "wrappers" not in explicit and (names := users_own(config.wrappers)):
+        typed = shlex.quote(f"wrappers={json.dumps(config.wrappers)}")
+        raise InputError(
+            f"This run's wrapper {names[0]} is your own code, which tfddpg runs only when you "
+            f"name it. Pass it again: {command} --set {typed}"
+        )
 
 
 def make_plan(
@@ -102,7 +123,10 @@ def make_plan(
         assert maker
         stored = resume.manifest.config
         renamed = {role: explicit[role] for role in models if stored.get(role)}  # shapes decide
+        if without_folders(config.wrappers) == without_folders(kind.stored(stored).wrappers):
+            renamed["wrappers"] = config.wrappers
         config, changes = resumed_settings(kind, {**stored, **renamed}, explicit, folder.path)
+        require_named_wrappers(config, explicit, command)
         first = maker.first(config)
         spec = spec_of(first)
         require_same(folder, "environment", resume.manifest.env_make_up, make_up_of(first))
@@ -113,9 +137,8 @@ def make_plan(
         spec, inherited = spec_of(first), {}
         if config.init_from:
             init_from = _starting_point(config.init_from, algorithm, spec)
-            stored = init_from.manifest.config
-            names = kind.layered(stored).weight_settings() & stored.keys()
-            inherited = {name: stored[name] for name in names}
+            theirs = kind.stored(init_from.manifest.config)
+            inherited = theirs.model_dump(mode="json", include=theirs.weight_settings())
         single = maker.source.single and not tensor_form(first)
         asked = {**inherited, **explicit}
         config = new_settings(kind, name_of(first), spec, asked, single, maker.source.typed)
@@ -124,7 +147,8 @@ def make_plan(
                 notice(f"the weights of init_from were learnt with {name}={inherited[name]}.")
         first = maker.first(config)
 
-    config.check(spec, name_of(first))
+    with device_memory(math.inf if may_leave_the_host(config.device) else None):
+        config.check(spec, name_of(first))  # `train` checks again once it knows such a device
     attach(config, models)
     envs, subprocesses = training_envs(maker, config, explicit, stack)
     evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
@@ -134,6 +158,8 @@ def make_plan(
         setting = Setting(evaluation[0], config.team_of(spec), config.seed, typed, models=models)
         opponents = Opponents(rivals, setting)
     mention_idle(config, spec, explicit)
+    if not resume:
+        suggest_for_images(config, spec, name_of(first), explicit)
     if writer is None:
         writer = _lock(folder, stack)
         folder.require_unused()  # another process may have come and gone meanwhile

@@ -7,21 +7,23 @@ from tqdm import tqdm
 from tfddpg.core.errors import say
 
 _FORMAT = "{n:,}/{total:,} steps{postfix}, {rate_noinv_fmt}, {remaining} left"
+_WITHOUT_A_LIMIT = "{n:,} steps{postfix}, {rate_noinv_fmt}, {elapsed} so far"
 _LINE_SECONDS = 10.0
 
 
 class ProgressBar:
     """A bar on a terminal. In a file or pipe it is one plain line every ten seconds."""
 
-    def __init__(self, start: int, total: int, *, shown: bool) -> None:
+    def __init__(self, start: int, total: int | None, *, shown: bool) -> None:
         self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        line = "{percentage:3.0f}%|{bar}| " + _FORMAT if self._live else _FORMAT
         self._bar = tqdm(
             initial=start,
             total=total,
             unit=" steps",
             disable=not shown,
             file=sys.stderr if self._live else _Lines(),
-            bar_format="{percentage:3.0f}%|{bar}| " + _FORMAT if self._live else _FORMAT,
+            bar_format=line if total else _WITHOUT_A_LIMIT,
             mininterval=0.2 if self._live else _LINE_SECONDS,
             miniters=1,
             dynamic_ncols=self._live,
@@ -36,7 +38,7 @@ class ProgressBar:
             named = {"return": recent, "eval": evaluated}
             text = ", ".join(f"{name} {x:.4g}" for name, x in named.items() if x is not None)
             self._bar.set_postfix_str(text, refresh=False)
-        self._bar.update(min(steps, self._total) - self._bar.n)
+        self._bar.update(min(steps, self._total or steps) - self._bar.n)
 
     def close(self) -> None:
         """Leave the last state on the screen."""
@@ -47,7 +49,7 @@ class _Lines:
     """Turns tqdm's redrawing into whole lines on standard error."""
 
     def write(self, text: str) -> None:
-        if text.strip() and "? left" not in text:  # the first drawing knows nothing yet
+        if text.strip() and "? steps/s" not in text:  # the first drawing knows nothing yet
             say(text.strip(), sys.stderr)
 
     def flush(self) -> None:

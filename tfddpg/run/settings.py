@@ -14,11 +14,15 @@ from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.settings import Settings, mention, merge
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import image_leaves
+from tfddpg.nn.inputs import Preprocessor, image_leaves
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike[str]
 ConfigLike = Layer | Sequence[Layer] | None
 C = TypeVar("C", bound=AlgorithmConfig)
+#: What a task's preset may set that changes the networks' inputs, or how `predict` is called.
+_RESHAPING = {"action_repeat", "frame_stack", "greyscale"}
+#: Where a linear schedule stays, in a run that goes on beyond the steps that it was meant for.
+_FLOOR = 0.05
 
 
 def explicit_settings(algorithm: str, config: ConfigLike, **options: Any) -> dict[str, Any]:
@@ -74,6 +78,42 @@ def new_settings(
     at least one each. A preset's `env_kwargs` are for the task's own constructor, so they apply
     only if the environment was `typed` as its id.
     """
+    config = _with_presets(kind, env_name, spec, _honouring(explicit), single, typed)
+    if config.steps is None:
+        limited = {name: value for name, value in explicit.items() if name != "steps"}
+        usual = _with_presets(kind, env_name, spec, limited, single, typed)
+        return kind.layered(config.to_json(), _without_an_end(config, explicit, usual.steps))
+    return config
+
+
+def _honouring(explicit: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An `eval_every` that the user chose is kept to, unless they give `eval_share` too."""
+    return {"eval_share": None, **explicit} if explicit.get("eval_every") else explicit
+
+
+def _without_an_end(
+    config: AlgorithmConfig, explicit: Mapping[str, Any], steps: int | None
+) -> dict[str, Any]:
+    """For a run with no step limit, its linear schedules as they were over `steps`, to a floor."""
+    names = [n for n, x in config.to_json().items() if n.endswith("_schedule") and x == "linear"]
+    for name in names:
+        if name in explicit or steps is None:
+            raise InputError(
+                f"{name}=linear falls to 0 at the last step, but this run has no step limit. Give "
+                f"--steps too, or points such as {name}=[[0,1],[100000,0.1]]."
+            )
+    end = max(1, round((1 - _FLOOR) * (steps or 0)))
+    return {name: [[0, 1.0], [end, _FLOOR]] for name in names}
+
+
+def _with_presets(
+    kind: type[C],
+    env_name: str,
+    spec: EnvSpec,
+    explicit: Mapping[str, Any],
+    single: bool,
+    typed: str | None,
+) -> C:
     plain = kind.layered(explicit)
     plain.check_players(spec, env_name)
     kind = type(plain)  # a league's depends on its learner
@@ -82,6 +122,8 @@ def new_settings(
     preset = plain.task_preset(env_name)
     if typed != env_name:
         preset.pop("env_kwargs", None)
+    if typed != env_name or plain.encoder:  # the user's own code may rely on the task as it is
+        preset = {name: value for name, value in preset.items() if name not in _RESHAPING}
     if single and "num_envs" in preset:
         length = kind.rollout_setting
         preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(
@@ -90,20 +132,21 @@ def new_settings(
     config = kind.layered(preset, explicit)
     if config.workers > config.num_envs and not single:
         preset["num_envs"] = config.workers
-    if _image_counts(spec, config)[0]:
-        return kind.layered(kind.image_preset, preset, explicit)
+    layouts = [Preprocessor(group.observation, config) for group in spec.groups]
+    if sides := [min(image.shape[1:]) for each in layouts for image in each.images.values()]:
+        return kind.layered(config.preset_for_images(min(sides)), preset, explicit)
     return config
 
 
 def _changes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> dict[str, str]:
-    before = kind.layered(stored).to_json()
+    before = kind.stored(stored).to_json()
     if "learner" in before and explicit.get("learner", before["learner"]) != before["learner"]:
         return {"learner": f"{json.dumps(before['learner'])} -> {brief(explicit['learner'])}"}
     return {
         name: f"{json.dumps(before[name])} -> {json.dumps(value)}"
-        for name, value in kind.layered(stored, explicit).to_json().items()
+        for name, value in kind.stored(stored, explicit).to_json().items()
         if value != before[name]
     }
 
@@ -112,7 +155,7 @@ def fixed_changes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> list[str]:
     """The user's changes that a stored run cannot take."""
-    changes, before = _changes(kind, stored, explicit), kind.layered(stored)
+    changes, before = _changes(kind, stored, explicit), kind.stored(stored)
     return [f"{name} ({change})" for name, change in changes.items() if before.is_fixed(name)]
 
 
@@ -126,7 +169,10 @@ def resumed_settings(
             f"{where} holds a run that cannot change its {', '.join(refused)}. To resume it, leave "
             "that out. To start a new run, choose another --dir."
         )
-    return kind.layered(stored, explicit), _changes(kind, stored, explicit)
+    explicit = _honouring(explicit)
+    if (config := kind.stored(stored, explicit)).steps is None:
+        explicit = {**explicit, **_without_an_end(config, explicit, stored["steps"])}
+    return kind.stored(stored, explicit), _changes(kind, stored, explicit)
 
 
 def mention_changes(changes: Mapping[str, str]) -> None:
@@ -139,3 +185,19 @@ def mention_idle(config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, 
     """Tell the user about settings that they changed to no effect."""
     images, others = _image_counts(spec, config)
     mention(config.idle(spec, bool(images), bool(others)), config, explicit)
+
+
+def suggest_for_images(
+    config: AlgorithmConfig, spec: EnvSpec, env_name: str, explicit: Mapping[str, Any]
+) -> None:
+    """Name the two settings that no general preset may change, since `predict` depends on them."""
+    preset = config.task_preset(env_name)
+    needs_none = preset and "frame_stack" not in preset
+    decided = {"frame_stack", "action_repeat"} & explicit.keys() or config.frame_stack > 1
+    if decided or needs_none or spec.turns or config.preset != "auto":
+        return
+    if _image_counts(spec, config)[0]:
+        notice(
+            "one image shows no motion. If that matters in this task, start it with --set "
+            "frame_stack=3. If its steps are short, --set action_repeat=2 to 8 learns sooner."
+        )

@@ -1,21 +1,46 @@
-"""Ctrl-C and SIGTERM as requests that the loop grants at its next boundary."""
+"""Ctrl-C, SIGTERM and a time limit as requests that the loop grants at its next boundary."""
 
 import contextlib
+import math
 import os
 import signal
 import threading
 import time
+from numbers import Real
 from types import FrameType
 from typing import Any, Self
+
+from tfddpg.core.errors import InputError, brief
 
 #: Launchers such as `timeout` deliver one signal twice. Only a later Ctrl-C means "now".
 _SAME_REQUEST_SECONDS = 1.0
 
 
-class StopRequest:
-    """Catches both signals while it is entered. A second Ctrl-C stops at once, without saving."""
+def deadline_after(minutes: float | None) -> float:
+    """The `time.monotonic` that many minutes from now."""
+    if minutes is None:
+        return math.inf
+    if isinstance(minutes, bool) or not isinstance(minutes, Real) or not 0 < minutes < math.inf:
+        raise InputError(
+            f"minutes should be a number above 0, such as 45 or 0.5, but is {brief(minutes)}."
+        )
+    return time.monotonic() + 60 * minutes
 
-    def __init__(self) -> None:
+
+def minutes_until(deadline: float) -> float | None:
+    """The inverse of `deadline_after`. A time that has passed gives the least that counts."""
+    return None if deadline == math.inf else max((deadline - time.monotonic()) / 60, 1e-9)
+
+
+class StopRequest:
+    """Catches both signals while it is entered. A second Ctrl-C stops at once, without saving.
+
+    Args:
+        deadline: The `time.monotonic` from which it asks for a stop by itself.
+    """
+
+    def __init__(self, deadline: float = math.inf) -> None:
+        self._deadline = deadline
         self._signal: int | None = None
         self._since = 0.0
         self._before: dict[int, Any] = {}
@@ -39,8 +64,8 @@ class StopRequest:
             raise KeyboardInterrupt
 
     def __call__(self) -> bool:
-        """Whether a signal has come."""
-        return self._signal is not None
+        """Whether a signal has come, or the time is up."""
+        return self._signal is not None or time.monotonic() >= self._deadline
 
     def honour(self) -> None:
         """End the program as the signal would have, if one came."""

@@ -120,7 +120,7 @@ def from_checkpoint(
 ) -> TrainedAgent:
     """The policy in a checkpoint, or of a league's the one that is named."""
     manifest = checkpoint.manifest
-    config = config_class(manifest.algorithm).layered(manifest.config, {"device": device}, *changes)
+    config = config_class(manifest.algorithm).stored(manifest.config, {"device": device}, *changes)
     attach(config, models)
     from tfddpg.ops.devices import on_device  # TensorFlow loads only now
 

@@ -1,16 +1,18 @@
 """`tfddpg.train`."""
 
+import io
 import os
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, redirect_stderr
 from pathlib import Path
 from shutil import which
 from typing import Any
 
 from tfddpg.algorithms.registry import make_agent
 from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.core.interfaces import Agent
 from tfddpg.envs.source import EnvLike
@@ -23,7 +25,7 @@ from tfddpg.run.remote.cluster import connected
 from tfddpg.run.remote.crew import Crew
 from tfddpg.run.remote.orders import Orders
 from tfddpg.run.settings import ConfigLike, explicit_settings, mention_changes
-from tfddpg.run.signals import StopRequest
+from tfddpg.run.signals import StopRequest, deadline_after
 from tfddpg.run.trained import TrainedAgent, from_checkpoint
 
 
@@ -40,6 +42,7 @@ def train(
     init_from: str | os.PathLike[str] | None = None,
     models: Mapping[str, Any] | None = None,
     ray_address: str | None = None,
+    minutes: float | None = None,
 ) -> TrainedAgent:
     """Train, or resume the run that is already in the folder.
 
@@ -57,18 +60,23 @@ def train(
         init_from: A run whose weights and normalisers a new run starts from.
         models: `{"encoder": model}`: a Keras model of your own, or a function that makes one.
         ray_address: The Ray cluster for the `workers` of `config`. By default, a local one.
+        minutes: Stop and save this long after the call. Unless `steps` is given, here or in
+            `config`, there is then no step limit.
 
     Raises:
         InputError: Before training, if a setting, the environment or the folder will not do.
         RunError: If the environment gives bad data, learning diverges, or the disk is full.
         KeyboardInterrupt: After Ctrl-C, once a checkpoint is written. SIGTERM gives `SystemExit`.
     """
+    deadline = deadline_after(minutes)
     callbacks = list(callback) if isinstance(callback, Sequence) else [callback] if callback else []
     if not all(map(callable, callbacks)):
         raise InputError(
             f"callback should be a function or a list of them, but is {brief(callback)}."
         )
     explicit = explicit_settings(algorithm, config, steps=steps, seed=seed, init_from=init_from)
+    if minutes is not None:
+        explicit.setdefault("steps", None)
     explicit, models = take_models(explicit, models)
     with ExitStack() as stack:
         plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack)
@@ -88,10 +96,13 @@ def train(
 
         stack.enter_context(tuned(plan.config.threads, plan.config.deterministic_ops))
         stack.enter_context(on_device(plan.config.device))
+        if may_leave_the_host(plan.config.device):
+            with redirect_stderr(io.StringIO()):  # its notices have been given
+                plan.config.check(plan.spec, plan.identity.env)
         _name_the_device(plan.config)
         agent = make_agent(algorithm, plan.spec, plan.config)
         crew = ray and stack.enter_context(closing(_crew(ray, plan, agent)))
-        with StopRequest() as stop, watched(plan.config.step_timeout):
+        with StopRequest(deadline) as stop, watched(plan.config.step_timeout):
             loop = Loop(plan, agent, stop, crew)
             loop.run(callbacks)
         _conclude(plan, loop)
@@ -106,10 +117,9 @@ def _crew(ray: Any, plan: Plan, agent: Agent) -> Crew:
 
 
 def _name_the_device(config: AlgorithmConfig) -> None:
-    from tfddpg.ops.devices import device_name, on_gpu
+    from tfddpg.ops.devices import device_name, mention_precision
 
-    if config.mixed_precision and not on_gpu():
-        notice("mixed_precision has no effect here: this runs on the CPU.")
+    mention_precision(config.mixed_precision)
     if config.progress:
         say(f"Device: {device_name()}", sys.stdout)
 
@@ -126,7 +136,8 @@ def _announce(plan: Plan) -> None:
     mention_changes(plan.changes)
     if plan.config.progress:
         what, path = f"{plan.identity.algorithm} on {plan.identity.env}", plan.writer.folder.path
-        line = f"Training {what} for {plan.config.steps:,} steps in {path}"
+        length = f"for {plan.config.steps:,} steps" if plan.config.steps else "with no step limit"
+        line = f"Training {what} {length} in {path}"
         if plan.resume:
             line = f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}"
         for group in plan.spec.groups:
@@ -134,13 +145,15 @@ def _announce(plan: Plan) -> None:
             for name in layout.images:
                 (planes, height, width), dtype = layout.columns[name]
                 line += f"\nThe networks see {name} as {height}x{width}x{planes} {dtype}"
+        if plan.config.action_repeat > 1:
+            line += f"\nEach step holds its action for {plan.config.action_repeat} of the task's"
         watch = f"{_command('tensorboard')} --logdir {shlex.quote(str(path))}"
         say(f"{line}\nWatch it: {watch}", sys.stdout)
 
 
 def _conclude(plan: Plan, loop: Loop) -> None:
     line = f"Done: {loop.steps:,} steps, saved as {loop.saved}."
-    if loop.steps < plan.config.steps:
+    if loop.steps < plan.config.last_step:
         line = f"Stopped at step {loop.steps:,} and saved {loop.saved}. Run it again to resume."
     elif loop.last_score is not None and loop.best_score is not None:
         what = "rating" if plan.config.rates_by_wins else "return"

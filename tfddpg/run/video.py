@@ -9,7 +9,7 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, brief, require_new
 from tfddpg.envs.references import missing_package, require_installed
-from tfddpg.envs.source import Made, name_of
+from tfddpg.envs.source import Made, between_held_steps, name_of
 from tfddpg.envs.team import Team
 
 USUAL_FPS = 30
@@ -62,6 +62,7 @@ class Recorder:
         if self._partial.suffix == ".gif":
             options = {"duration": 1000 * seconds, "loop": 0}
         self._writer = imageio.get_writer(self._partial, mode="I", **options)
+        between_held_steps(env, self.begun)
 
     def stepped(self, *_: object) -> None:
         """Add a frame."""

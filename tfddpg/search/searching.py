@@ -10,6 +10,7 @@ from tfddpg.core.errors import InputError, brief
 from tfddpg.core.settings import mention
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Nested
+from tfddpg.ops.devices import named_device, on_device
 from tfddpg.ops.keys import Key
 from tfddpg.search.naive import action_values
 from tfddpg.search.rules import NEVER, PUCT, Gumbel
@@ -62,7 +63,7 @@ def search_in_graph(
     noise = temperature * key.gumbel([actions]) if key else tf.zeros_like(logits)
     if settings.search == "gumbel":
         rule = Gumbel(settings, logits, noise)
-        node, tree = Grower(recurrent, rule, prior).grow(state, value, settings.num_simulations)
+        node, tree = Grower(recurrent, rule, prior, settings).grow(state, value)
         scores, policy = rule.conclude(node)
         # Halving visits bad actions on purpose, so the mean over visits would be far too low.
         weight = tf.where(node.visits > 0, tf.maximum(policy, 1e-30), 0.0)
@@ -71,9 +72,7 @@ def search_in_graph(
         if key and settings.dirichlet_fraction:
             drawn = tf.where(legal, key.log_gamma([actions], settings.dirichlet_alpha), NEVER)
             prior += settings.dirichlet_fraction * (tf.nn.softmax(drawn) - prior)
-        node, tree = Grower(recurrent, PUCT(settings), prior).grow(
-            state, value, settings.num_simulations
-        )
+        node, tree = Grower(recurrent, PUCT(settings), prior, settings).grow(state, value)
         scores, policy = tf.math.log(node.visits) + noise, node.visits / settings.num_simulations
         value = node.value[:, 0]
     return Result(tf.argmax(scores, axis=1), policy, value, node.visits, node.q, tree)
@@ -87,11 +86,15 @@ class Search:
         recurrent: From a state and [B] int32 actions to `(state, reward, discount, logits, value)`.
             The reward is the mover's, and the value that of whoever moves next. The discount is
             negative where that is the opponent, and 0 where the game has ended.
+        device: Where it runs, as the setting of that name. A model's variables must be there.
         settings: As `SearchSettings` lists them.
     """
 
-    def __init__(self, initial: Initial, recurrent: Recurrent, **settings: Any) -> None:
+    def __init__(
+        self, initial: Initial, recurrent: Recurrent, *, device: str = "auto", **settings: Any
+    ) -> None:
         self._initial, self._recurrent = initial, recurrent
+        self._device = named_device(device)
         self.settings = SearchSettings(**settings)
         mention(self.settings.idle_search(), self.settings, settings)
         self._compiled: dict[tuple[bool, ...], Nested] = {}
@@ -159,7 +162,8 @@ class Search:
                 raise InputError("legal allows no action in some position. True means legal.")
         form = seed is not None, keep_tree, legal is None
         if form not in self._compiled:
-            self._compiled[form] = Nested(partial(self._graph, *form[:2]), "search")
+            with on_device(self._device):
+                self._compiled[form] = Nested(partial(self._graph, *form[:2]), "search")
         if isinstance(observation, dict):
             observation = {name: np.asarray(array) for name, array in observation.items()}
         else:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import model_validator
 
 from tfddpg.core.errors import InputError
-from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.memory import device_budget, gigabytes
 from tfddpg.core.settings import Listed, Settings, setting
 
 
@@ -38,6 +38,11 @@ class SearchSettings(Settings):
     )
     value_scale: float = setting(0.1, "Gumbel search's weight of Q against the logits.", ge=0)
     visit_offset: float = setting(50.0, "That weight is times this plus the most visits.", ge=0)
+    bounded_loops: bool = setting(
+        False,
+        "Descend num_simulations levels in every simulation, with the same result. A GPU then need "
+        "not report to the host at each level. It is slower on a CPU.",
+    )
     naive_depth: int = setting(3, "Length of the sequences that naive search tries.", ge=1, le=64)
 
     @model_validator(mode="after")
@@ -53,18 +58,18 @@ class SearchSettings(Settings):
         naive = self.search == "naive"
         nodes = actions**self.naive_depth if naive else self.num_simulations + 1
         needed = batch * nodes * 4 * ((8 if naive else 2) * state_size + 8 * actions)
-        if needed > memory_budget():
+        if needed > device_budget():
             size = f"{actions}^{self.naive_depth} sequences" if naive else f"{nodes:,} nodes"
             way = "Lower the depth, or use a tree search" if naive else "Lower num_simulations"
             raise InputError(
                 f"A {self.search} search of {size} for {batch:,} positions needs about "
                 f"{gigabytes(min(needed, 10**30))}, but there is memory for "
-                f"{gigabytes(memory_budget())}. {way}."
+                f"{gigabytes(device_budget())}. {way}."
             )
 
     def idle_search(self) -> dict[str, str]:
         """The settings here that have no effect, each with the reason."""
-        tree = "num_simulations q_scaling "
+        tree = "num_simulations q_scaling bounded_loops "
         used = {
             "puct": tree + "q_bounds pb_c_init pb_c_base dirichlet_alpha dirichlet_fraction",
             "gumbel": tree + "considered_actions value_scale visit_offset",

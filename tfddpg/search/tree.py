@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tfddpg.ops.backend import tf
 from tfddpg.ops.loops import write_rows
+from tfddpg.search.settings import SearchSettings
 
 #: From [B, ...] states and [B] int32 actions: the next states, the [B] reward and discount,
 #: the [B, A] logits and the [B] value. A discount below 0 hands the move to the opponent.
@@ -77,8 +78,11 @@ def _best(scores: tf.Tensor) -> tf.Tensor:
 class Grower:
     """Searches from [B, ...] states, given their [B, A] prior and [B] value."""
 
-    def __init__(self, recurrent: Recurrent, rule: Rule, prior: tf.Tensor) -> None:
+    def __init__(
+        self, recurrent: Recurrent, rule: Rule, prior: tf.Tensor, settings: SearchSettings
+    ) -> None:
         self._recurrent, self._rule, self._prior = recurrent, rule, prior
+        self._simulations, self._bounded = settings.num_simulations, settings.bounded_loops
         self._size, self._actions = prior.shape
         self._places = tf.range(self._size)
 
@@ -88,6 +92,12 @@ class Grower:
 
     def _child(self, children: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.gather(children, action, batch_dims=1), tf.int32)
+
+    def _by_level(self, goes_on: Callable[..., tf.Tensor], step: Any, start: Any) -> Any:
+        """Step while any search `goes_on`, or as often as a tree can be deep. The others idle."""
+        if self._bounded:
+            return tf.while_loop(lambda *_: True, step, start, maximum_iterations=self._simulations)
+        return tf.while_loop(lambda *at: tf.reduce_any(goes_on(*at)), step, start)
 
     def _descend(self, tree: _Arrays, simulation: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The [B] nodes and actions at which each search leaves its tree."""
@@ -102,7 +112,7 @@ class Grower:
             return number, chosen, self._child(children, chosen)
 
         start = tf.zeros_like(action), action, self._child(children, action)
-        number, action, _ = tf.while_loop(lambda *at: tf.reduce_any(at[2] > 0), step, start)
+        number, action, _ = self._by_level(lambda *at: at[2] > 0, step, start)
         return number, action
 
     def _back_up(self, tree: _Arrays, leaf: tf.Tensor, value: tf.Tensor) -> _Arrays:
@@ -122,7 +132,7 @@ class Grower:
             return parent, total, edges, extent
 
         start = tf.fill([self._size], leaf), value, tree.edges, tree.extent
-        *_, edges, extent = tf.while_loop(lambda number, *_: tf.reduce_any(number > 0), step, start)
+        *_, edges, extent = self._by_level(lambda number, *_: number > 0, step, start)
         return tree._replace(edges=edges, extent=extent)
 
     def _simulate(self, simulation: tf.Tensor, tree: _Arrays) -> tuple[tf.Tensor, _Arrays]:
@@ -140,8 +150,9 @@ class Grower:
         tree = tree._replace(predictions=predictions, parents=parents, states=states)
         return leaf, self._back_up(tree, leaf, value)
 
-    def grow(self, state: Any, value: tf.Tensor, simulations: int) -> tuple[Node, Tree]:
+    def grow(self, state: Any, value: tf.Tensor) -> tuple[Node, Tree]:
         """The roots, and the whole trees."""
+        simulations = self._simulations
         size, rows = self._size, (simulations + 1) * self._size
 
         def with_room(root: tf.Tensor) -> tf.Tensor:

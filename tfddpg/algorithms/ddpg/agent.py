@@ -11,9 +11,11 @@ from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.core.records import prefixed
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.optimiser import Adam
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.actions import BoxActions
 from tfddpg.ops.backend import tf
+from tfddpg.ops.fusion import fused
 
 
 class DDPGLearner:
@@ -24,6 +26,7 @@ class DDPGLearner:
     def __init__(self, actor: Actor, critic: Critic) -> None:
         self.actor, self.critic, self.action_size = actor, critic, critic.action_size
         self._shared = actor.online.encoder is critic.online.encoder
+        self.adams: Sequence[Adam] = actor.optimiser, critic.optimiser
         self.weights, self.optimiser_state = critic.saved_beside(
             actor.online.encoder, actor.optimiser
         )
@@ -35,13 +38,19 @@ class DDPGLearner:
         with tf.name_scope("td_target"):
             later = critic.target.encoder(batch.next_inputs)
             own = later if self._shared else actor.target.encoder(batch.next_inputs)
-            action = self.target_action(actor.target.from_features(own), count)
-            next_value = tf.reduce_min(critic.target.from_features(later, action), axis=0)
-            target = batch.reward + batch.discount * next_value
+            target = fused(lambda: self._td_target(batch, later, own, count))
         with tf.name_scope("train_critic"):
             critic_loss, q, features = critic.step(batch.inputs, batch.action, target, batch.weight)
-        actor_loss = self.improve(batch, features, count)
+        actor_loss = fused(lambda: self.improve(batch, features, count), self._shared)
         return Update([critic_loss, actor_loss, *map(tf.reduce_mean, (q, target))], q - target)
+
+    def _td_target(
+        self, batch: Batch, later: tf.Tensor, own: tf.Tensor, count: tf.Tensor
+    ) -> tf.Tensor:
+        """[B] targets, from the target critic's features and the target actor's `own`."""
+        action = self.target_action(self.actor.target.from_features(own), count)
+        next_value = tf.reduce_min(self.critic.target.from_features(later, action), axis=0)
+        return batch.reward + batch.discount * next_value
 
     def target_action(self, action: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         """The action that a target bootstraps from, given the target actor's."""

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
+from tfddpg.algorithms.shared.noise_config import NoiseSettings
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.algorithms.shared.pixel_config import CAR_RACING, PixelConfig
 from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions, require_bounded
 
 
-class DDPGConfig(OffPolicyConfig):
+class DDPGConfig(NoiseSettings, PixelConfig):
     """Settings for DDPG (Lillicrap et al. 2016)."""
 
     layer_norm: bool = with_default(OffPolicyConfig, "layer_norm", True)
@@ -19,9 +21,6 @@ class DDPGConfig(OffPolicyConfig):
         "gaussian",
         "Exploration noise: independent at each step, or Ornstein-Uhlenbeck, which drifts.",
         fixed=True,
-    )
-    noise_sigma: float = setting(
-        0.2, "Standard deviation of each step's noise, on actions scaled to [-1, 1].", ge=0
     )
     noise_theta: float = setting(
         0.15, "Share of Ornstein-Uhlenbeck noise that decays at each step.", ge=0, le=1
@@ -35,6 +34,11 @@ class DDPGConfig(OffPolicyConfig):
 
     title: ClassVar[str] = "DDPG"
     default_env: ClassVar[str] = "Pendulum-v1"
+    image_preset: ClassVar[Mapping[str, Any]] = {
+        **PixelConfig.image_preset,
+        "noise_sigma": 0.3,
+        "noise_schedule": ((20_000, 1.0), (60_000, 0.4)),
+    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "Pendulum-v1": {
             "steps": 20_000,
@@ -56,6 +60,7 @@ class DDPGConfig(OffPolicyConfig):
             "learning_starts": 5_000,
             "normalize_observations": True,
         },
+        "CarRacing-v3": CAR_RACING | {"noise_sigma": (0.3, 0.4, 0.2)},
         "PixelReach-v0": {
             "steps": 2_500,
             "gamma": 0.8,
@@ -72,8 +77,9 @@ class DDPGConfig(OffPolicyConfig):
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         require_bounded(spec.solo.action, self.title, env_name)
-        layout = Preprocessor(spec.solo.observation, self)
-        self.check_replay(layout, BoxActions(spec.solo.action).size)
+        actions = BoxActions(spec.solo.action).size
+        self.check_noise(actions, env_name)
+        self.check_replay(Preprocessor(spec.solo.observation, self), actions)
 
     def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         idle = super().idle(spec, has_images, has_vector)

@@ -7,12 +7,14 @@ from tfddpg.algorithms.ddpg.networks import ActorModel
 from tfddpg.algorithms.shared.head_policy import HeadPolicy
 from tfddpg.algorithms.shared.warm_up import Choice, WarmUp
 from tfddpg.core.records import Decision
+from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.noise import Noise, ornstein_uhlenbeck
+from tfddpg.ops.schedules import factor_at
 
 
 class NoisyPolicy(HeadPolicy):
@@ -24,6 +26,7 @@ class NoisyPolicy(HeadPolicy):
         self.actions = BoxActions(spec.solo.action)
         self._config, self._warm_up = config, WarmUp(spec.solo.action, config)
         self._normal = Noise(config.seed, "noise", self.actions.size)
+        self._sigma = np.array(config.noise_sigma, np.float32)
 
     def initial_memory(self, size: int) -> Arrays:
         if self._config.noise == "ou":
@@ -42,11 +45,13 @@ class NoisyPolicy(HeadPolicy):
         if mode == "greedy":
             return action, memory
         config, normal = self._config, self._normal.at(tick, action.shape[0])
+        steps = share.steps(tick, action.shape[0])
+        sigma = factor_at(config.noise_schedule, steps, config.last_step) * self._sigma
         if config.noise == "ou":
             noise = ornstein_uhlenbeck(
-                memory["noise"], normal, theta=config.noise_theta, sigma=config.noise_sigma
+                memory["noise"], normal, theta=config.noise_theta, sigma=sigma
             )
             memory = {"noise": noise}
         else:
-            noise = config.noise_sigma * normal
+            noise = sigma * normal
         return self.actions.nearest(action + noise), memory

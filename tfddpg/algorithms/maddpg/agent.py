@@ -10,7 +10,7 @@ from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.algorithms.team.networks import flags, swap
 from tfddpg.core.records import prefixed
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.optimiser import Adams
+from tfddpg.nn.optimiser import Adam, Adams
 from tfddpg.nn.team_inputs import ACTING, ALIVE
 from tfddpg.nn.weights import Tensors, follow
 from tfddpg.ops.backend import tf
@@ -41,6 +41,9 @@ class MADDPGLearner:
             self.actors.senses.scopes, config.learning_rate, max_grad_norm=most
         )
         self._critic_adam = Adams(self.critics.senses.scopes, critic_rate, max_grad_norm=most)
+        self.adams: Sequence[Adam] = [
+            adam for each in (self._actor_adam, self._critic_adam) for adam in each.adams.values()
+        ]
         self._online = self.actors.senses.blocks | self.critics.senses.blocks
         self._targets = self.target_actors.senses.blocks | self.target_critics.senses.blocks
         self.weights = self.critics.senses.blocks | prefixed("target", self._targets)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from tfddpg.algorithms.shared.noise_config import NoiseSettings
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 from tfddpg.algorithms.shared.twin_config import TwinSettings
 from tfddpg.algorithms.team.config import TeamConfig
@@ -35,7 +36,7 @@ _SPREAD = _PARTICLES | {
 }
 
 
-class MADDPGConfig(TwinSettings, TeamConfig, OffPolicyConfig):
+class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
     """Settings for MADDPG (Lowe et al. 2017), and for MATD3 (Ackermann et al. 2019)."""
 
     net_arch: Widths = with_default(OffPolicyConfig, "net_arch", (64, 64))
@@ -46,9 +47,6 @@ class MADDPGConfig(TwinSettings, TeamConfig, OffPolicyConfig):
     max_grad_norm: float | None = with_default(OffPolicyConfig, "max_grad_norm", 0.5)
     share_encoder: bool = with_default(OffPolicyConfig, "share_encoder", False)
 
-    noise_sigma: float = setting(
-        0.2, "Standard deviation of noise on continuous actions, scaled to [-1, 1].", ge=0
-    )
     saturation_penalty: float = setting(
         0.1, "Weight of a loss on an actor's output beyond 2.5 before tanh.", ge=0
     )
@@ -104,7 +102,9 @@ class MADDPGConfig(TwinSettings, TeamConfig, OffPolicyConfig):
             require_bounded(
                 boxes.get("") or Space("Dict", parts=dict(boxes.items())), self.title, env_name
             )
-            own = BoxActions(group.action).size + sum(option_counts(group.action))
+            if own := BoxActions(group.action).size:
+                self.check_noise(own, f"{group.players[0]} in {env_name}")
+            own += sum(option_counts(group.action))
             size += len(group.players) * own
         self.check_replay(self.layout(spec), size - 1)
 
@@ -118,7 +118,8 @@ class MADDPGConfig(TwinSettings, TeamConfig, OffPolicyConfig):
         if not self.target_policy_noise:
             idle["target_noise_clip"] = "target_policy_noise is 0"
         if not any(BoxActions(group.action).size for group in spec.groups):
-            names = "noise_sigma saturation_penalty target_policy_noise target_noise_clip"
+            names = "noise_sigma noise_schedule saturation_penalty target_policy_noise"
+            names += " target_noise_clip"
             idle |= dict.fromkeys(names.split(), "no action is continuous")
         if not any(option_counts(group.action) for group in spec.groups):
             idle |= dict.fromkeys(["gumbel_temperature", "logit_penalty"], "no action is discrete")

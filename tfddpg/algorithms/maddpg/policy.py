@@ -9,6 +9,7 @@ from tfddpg.core.seeding import share
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
+from tfddpg.ops.schedules import factor_at
 
 
 class MADDPGPolicy(TeamPolicy):
@@ -22,9 +23,9 @@ class MADDPGPolicy(TeamPolicy):
     def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> Decision:
         config, outputs = self._config, self.actors(inputs)
         envs = next(iter(outputs.values())).shape[1]
-        warming = False
+        warming, steps = False, share.steps(tick, envs)
         if mode == "train" and config.warms_up_at_random:
-            warming = share.steps(tick, envs) < config.learning_starts
+            warming = steps < config.learning_starts
             outputs = {name: tf.where(warming, 0.0, x) for name, x in outputs.items()}
         chosen = self.actors.choose(outputs, inputs, None if mode == "greedy" else tick, "explore")
         actions = {}
@@ -33,7 +34,9 @@ class MADDPGPolicy(TeamPolicy):
             if own.boxes.size and mode != "greedy":
                 normal = own.noise("normal", own.boxes.size, tick, envs, "explore")
                 uniform = own.noise("uniform", own.boxes.size, tick, envs, "warmup")
-                noisy = tf.clip_by_value(values + config.noise_sigma * normal, -1.0, 1.0)
+                factor = factor_at(config.noise_schedule, steps, config.last_step)
+                noise = factor * tf.constant(config.noise_sigma, tf.float32) * normal
+                noisy = tf.clip_by_value(values + noise, -1.0, 1.0)
                 values = tf.where(warming, uniform, noisy)
             picks = tf.argmax(own.table(one_hots, inputs), axis=-1) if own.choices.size else None
             chosen[name], actions[name] = (

@@ -18,7 +18,6 @@ from tfddpg.data.rollout import as_rows, as_sequences
 from tfddpg.nn.team_inputs import ACTING, ALIVE, CORRECTION
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import compiled_alone
 from tfddpg.ops.losses import explained_variance, standardised
 from tfddpg.ops.returns import advantages
 
@@ -128,17 +127,17 @@ class MAPPOAgent(OnPolicyAgent):
         return self.learner.update(rollout, *factors)
 
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
-        config, update = self._config, compiled_alone(self._update, self._apart)
+        config = self._config
         factors = self._factors(config.ent_schedule)
         with tf.name_scope("advantages"):
-            rollout, facts = compiled_alone(self.prepare, self._apart)(trajectory)
+            rollout, facts = self.prepare(trajectory)
         batches = self._minibatches(rollout.valid, self._per_batch)
         with tf.name_scope("epochs"):
             _, sums = tf.while_loop(
                 lambda done, _: done < batches.count,
                 lambda done, sums: (
                     done + 1,
-                    sums + update(rollout, batches[done], *factors),
+                    sums + self._update(rollout, batches[done], *factors),
                 ),
                 (0, tf.zeros(len(MAPPOLearner.tags))),
                 parallel_iterations=1,

@@ -30,7 +30,7 @@ _SPREAD = {
 class MAPPOConfig(OnPolicyConfig, TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
 
-    steps: int = with_default(TeamConfig, "steps", 200_000)
+    steps: int | None = with_default(TeamConfig, "steps", 200_000)
     learning_rate: float = with_default(OnPolicyConfig, "learning_rate", 7e-4)
     n_steps: int = with_default(OnPolicyConfig, "n_steps", 1024)
     ent_coef: float = with_default(OnPolicyConfig, "ent_coef", 0.01)

@@ -65,7 +65,7 @@ class MuZeroAgent:
         self._round = Nested(self.learn_in_graph, "learn")
         self._store = Nested(self._store_graph, "store")
         self._draw = Nested(self._draw_graph, "draw")
-        self._update = Nested(self._update_graph, "update")
+        self._update = Nested(self._update_graph, "update", jit=not apart)
         self._pick = Nested(self._pick_graph, "pick")
         self._reanalyse = Nested(self._reanalyse_graph, "reanalyse")
         self._value = Nested(self._value_graph, "value")
@@ -102,7 +102,7 @@ class MuZeroAgent:
 
     def _update_graph(self, numbers: tf.Tensor, sample: Sample) -> tf.Tensor:
         config = self._config
-        rate = factor_at(config.lr_schedule, self.table.added - config.round_size, config.steps)
+        rate = factor_at(config.lr_schedule, self.table.added - config.round_size, config.last_step)
         metrics, error = self.learner.update(sample, self._updates.read_value(), rate)
         if self._priorities:
             self._priorities.note_errors(numbers, error)

@@ -168,7 +168,8 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         idle = super().idle(spec, has_images, has_vector) | self.idle_search()
         idle["critic_net_arch"] = "MuZero has no critic"
         if self.is_residual(len(image_leaves(spec.solo.observation, self))):
-            names = "state_size conv_layers conv_padding features_dim"
+            names = "state_size conv_layers conv_padding features_dim features_activation"
+            names += " center_images"
             idle |= dict.fromkeys(names.split(), "the model is residual")
         else:
             idle |= dict.fromkeys(["residual_blocks", "filters"], "the model is not residual")
@@ -178,7 +179,8 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
             names = (
                 "net_arch activation layer_norm state_size conv_layers conv_padding features_dim"
             )
-            idle |= dict.fromkeys([*names.split(), "mixed_precision"], "the models are your own")
+            names += " features_activation center_images mixed_precision"
+            idle |= dict.fromkeys(names.split(), "the models are your own")
         if self.search == "naive":
             names = "temperature temperature_schedule"
             idle |= dict.fromkeys(names.split(), "naive search explores by epsilon alone")

@@ -62,7 +62,7 @@ class SearchPolicy(SoloPolicy):
         key = (
             None if mode == "greedy" else Key.of(config.seed, "search", share.rows(size)).fold(tick)
         )
-        factor = factor_at(config.temperature_schedule, share.steps(tick, size), config.steps)
+        factor = factor_at(config.temperature_schedule, share.steps(tick, size), config.last_step)
         found = self.search(inputs, key, config.temperature * (factor if mode == "train" else 1.0))
         action, policy, epsilon = found.action, found.policy, config.epsilon
         if mode == "train" and config.warms_up_at_random:  # an untrained search teaches nothing

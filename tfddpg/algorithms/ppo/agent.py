@@ -15,7 +15,6 @@ from tfddpg.core.spec import SOLO, EnvSpec
 from tfddpg.data.rollout import as_rows, as_sequences, last_valid
 from tfddpg.nn.weights import Saved, Tensors
 from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import compiled_alone
 from tfddpg.ops.losses import explained_variance
 from tfddpg.ops.normalisers import RewardScale
 from tfddpg.ops.returns import advantages
@@ -91,14 +90,14 @@ class PPOAgent(OnPolicyAgent):
         return self.learner.update(steps, targets._replace(weight=weight), factors)
 
     def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
-        config, update = self._config, compiled_alone(self._update, self._apart)
+        config = self._config
         factors = Factors(*self._factors(config.clip_schedule, config.ent_schedule))
         with tf.name_scope("advantages"):
-            rollout = compiled_alone(self.prepare, self._apart)(trajectory)
+            rollout = self.prepare(trajectory)
         batches = self._minibatches(rollout[1].weight > 0, self._per_batch)
 
         def body(tried: tf.Tensor, _: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            metrics, ran = update(rollout, batches[tried], factors)
+            metrics, ran = self._update(rollout, batches[tried], factors)
             return tried + 1, ran, sums + metrics
 
         with tf.name_scope("epochs"):

@@ -37,7 +37,7 @@ class SACLearner:
         scope = Scope(config.seed, "temperature")
         self._temperature = scope.declare({"log": Param((1,), constant(math.log(config.ent_coef)))})
         self._temperature_adam = Adam(scope.blocks, config.learning_rate)
-        self.adams = self._adam, critic.optimiser, self._temperature_adam
+        self.adams: Sequence[Adam] = self._adam, critic.optimiser, self._temperature_adam
         if config.learn_ent_coef:
             self.weights |= scope.blocks
             self.optimiser_state |= prefixed("temperature_adam", self._temperature_adam.variables)

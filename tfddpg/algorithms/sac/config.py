@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
+from tfddpg.algorithms.shared.pixel_config import CAR_RACING, PixelConfig
 from tfddpg.algorithms.shared.sde_config import SDESettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import setting, with_default
@@ -12,7 +13,7 @@ from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_codec, require_bounded
 
 
-class SACConfig(SDESettings, OffPolicyConfig):
+class SACConfig(SDESettings, PixelConfig):
     """Settings for SAC (Haarnoja et al. 2018)."""
 
     learning_rate: float = with_default(OffPolicyConfig, "learning_rate", 3e-4)
@@ -34,7 +35,7 @@ class SACConfig(SDESettings, OffPolicyConfig):
 
     title: ClassVar[str] = "SAC"
     default_env: ClassVar[str] = "Pendulum-v1"
-    image_preset: ClassVar[Mapping[str, Any]] = {**OffPolicyConfig.image_preset, "layer_norm": True}
+    image_preset: ClassVar[Mapping[str, Any]] = {**PixelConfig.image_preset, "ent_coef": 0.02}
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "Pendulum-v1": {
             "steps": 20_000,
@@ -45,6 +46,7 @@ class SACConfig(SDESettings, OffPolicyConfig):
             "n_steps": 3,
             "eval_every": 2_000,
         },
+        "CarRacing-v3": CAR_RACING,
         "MountainCarContinuous-v0": {
             "steps": 50_000,
             "net_arch": (64, 64),

@@ -19,7 +19,7 @@ from tfddpg.nn.weights import Tensors, Variables
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
-from tfddpg.ops.devices import on_gpu
+from tfddpg.ops.devices import on_accelerator
 
 #: Products in one step up to which NumPy acts even beside a GPU. It is an estimate, not measured.
 MOST_HOST_WORK = 2**22
@@ -53,7 +53,7 @@ class HeadPolicy(SoloPolicy, ABC):
         ]
         self._compiled = Compiled(self._forward_columns, "policy")
         work = settings.num_envs * sum(v.shape.num_elements() for v in self.saved.named.values())
-        in_numpy = encoder.plain and not gru and not (on_gpu() and work > MOST_HOST_WORK)
+        in_numpy = encoder.plain and not gru and not (on_accelerator() and work > MOST_HOST_WORK)
         self._host = HostMLP(head, self.moments) if in_numpy else None
         self.refresh()
 

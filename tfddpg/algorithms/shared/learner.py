@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
+from tfddpg.nn.optimiser import Adam
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.backend import tf
 
@@ -33,6 +34,8 @@ class Learner(Protocol):
     #: Networks and targets, apart from those that the policy holds.
     weights: dict[str, Any]
     optimiser_state: dict[str, Any]
+    #: Every optimiser, for a schedule to act on.
+    adams: Sequence[Adam]
     #: The length of `Batch.action`.
     action_size: int
 

@@ -27,11 +27,13 @@ from tfddpg.ops.arrays import ops_for
 from tfddpg.ops.augment import random_shift
 from tfddpg.ops.backend import tf
 from tfddpg.ops.compiled import Compiled
-from tfddpg.ops.devices import on_gpu, stays_outside_loops
+from tfddpg.ops.devices import on_accelerator, stays_outside_loops
+from tfddpg.ops.fusion import fused
 from tfddpg.ops.keys import key
 from tfddpg.ops.loops import repeat
 from tfddpg.ops.normalisers import CLIP, RewardScale
 from tfddpg.ops.returns import n_step
+from tfddpg.ops.schedules import factor_at
 
 #: A mean Q value this many times the largest possible return counts as divergence.
 RUNAWAY = 1e6
@@ -60,6 +62,11 @@ class OffPolicyAgent:
         self._reward_scale = None
         if config.normalize_rewards:
             self._reward_scale = RewardScale(config.num_envs * len(spec.players), config.gamma)
+        self._rate = None  # the factor of `lr_schedule`, which is set before each update
+        if config.lr_schedule != "constant":
+            self._rate = tf.Variable(1.0, trainable=False)
+            for adam in learner.adams:
+                adam.factors.append(self._rate)
         self._meter = Meter(learner.tags)
         self._q_place = list(learner.tags).index("q/mean")
 
@@ -82,11 +89,12 @@ class OffPolicyAgent:
         self._sampled = [*columns, "length", *["number", "weight"] * config.prioritized_replay]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
         self._tracked += ["number"] * config.prioritized_replay
-        self._warm, self._sampler = False, ThreadPoolExecutor(1) if on_gpu() else None
+        self._warm, self._sampler = False, ThreadPoolExecutor(1) if on_accelerator() else None
         self._fill = Compiled(partial(self._round_graph, warm=False), "fill")
         self._round = Compiled(partial(self._round_graph, warm=True), "learn")
         self._track = Compiled(self._track_graph, "track")
-        self._update = Compiled(self._update_graph, "update")
+        jit = not stays_outside_loops(policy.convolves)
+        self._update = Compiled(self._update_graph, "update", jit=jit)
         self._draw = Compiled(self._draw_graph, "draw")
         self._value = Compiled(self._value_graph, "value")
 
@@ -117,7 +125,14 @@ class OffPolicyAgent:
                 inputs[name] = random_shift(inputs[name], self._config.random_shift, shift_key)
         return inputs
 
-    def _update_from(self, sample: Tensors) -> tf.Tensor:
+    def _follow_schedule(self, count: tf.Tensor | int) -> None:
+        """Set the learning rates for the round that brought the replay to `count` rows."""
+        if self._rate is not None:
+            config = self._config
+            before = count - config.round_size
+            self._rate.assign(factor_at(config.lr_schedule, before, config.last_step))
+
+    def _batch_of(self, sample: Tensors) -> Batch:
         with tf.name_scope("batch"):
             rewards = sample["reward"]
             if self._reward_scale:
@@ -130,7 +145,10 @@ class OffPolicyAgent:
             )
             inputs, next_inputs = (self._prepare(sample, s) for s in ("inputs", "next_inputs"))
             weight = tf.cast(sample["valid"], tf.float32) * sample.get("weight", 1.0)
-        batch = Batch(inputs, sample["action"], reward, discount, next_inputs, weight)
+        return Batch(inputs, sample["action"], reward, discount, next_inputs, weight)
+
+    def _update_from(self, sample: Tensors) -> tf.Tensor:
+        batch = fused(lambda: self._batch_of(sample))
         metrics, error = self.learner.update(batch, self._updates.read_value())
         if self.priorities:
             size = tf.reduce_mean(tf.abs(error), axis=0) * tf.cast(sample["valid"], tf.float32)
@@ -150,6 +168,7 @@ class OffPolicyAgent:
         new = replay.added + tf.range(packed.shape[0], dtype=tf.int64)
         self._track_rows(replay.unpack(packed) | {"number": new})
         replay.add(packed)
+        self._follow_schedule(replay.added.read_value())
 
         def update() -> tf.Tensor:
             if self.priorities is None:
@@ -194,6 +213,7 @@ class OffPolicyAgent:
             return
         self.store(rows)
         if self.replay.count >= self._config.learning_starts:
+            self._follow_schedule(self.replay.count)
             if self._sampler and not self.priorities:
                 self._update_with_prefetch(self._sampler)
                 return

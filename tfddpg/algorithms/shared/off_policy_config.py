@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.algorithms.shared.replay_config import ReplayConfig
-from tfddpg.core.settings import setting
+from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spec import EnvSpec
 
 
@@ -13,6 +13,11 @@ class OffPolicyConfig(ReplayConfig):
 
     critic_learning_rate: float | None = setting(
         None, "Adam's step size for the critic, if it differs from learning_rate.", gt=0
+    )
+    lr_schedule: Schedule = setting(
+        "constant",
+        "A factor on the learning rates: constant, linear (from 1 to 0 over the run), or [step, "
+        "factor] points joined by straight lines.",
     )
     normalize_rewards: bool = setting(
         False, "Divide rewards by the running spread of the discounted return.", fixed=True

@@ -26,17 +26,17 @@ from tfddpg.ops.schedules import factor_at
 class OnPolicyAgent(ABC):
     """The observation normaliser moves only after the last epoch, so updates see what acting saw.
 
-    With convolutions, each update is compiled alone and the loop around them is a plain graph.
+    With convolutions on a CPU, that call is a plain graph.
     """
 
     policy: HeadPolicy | TeamPolicy
     _config: OnPolicyConfig
 
     def __init__(self, tags: Sequence[str], convolves: bool) -> None:
-        self.rollout_length, self._apart = self._config.n_steps, stays_outside_loops(convolves)
-        self.joins_graph = not self.policy.layout.images and not self._apart
+        self.rollout_length, plain = self._config.n_steps, stays_outside_loops(convolves)
+        self.joins_graph = not self.policy.layout.images and not plain
         self.pace, self._meter = Pace(), Meter(tags)
-        self._learn = Nested(self.learn_in_graph, "learn", jit=not self._apart)
+        self._learn = Nested(self.learn_in_graph, "learn", jit=not plain)
         self._value = Nested(self._value_graph, "value")
 
     @abstractmethod
@@ -58,7 +58,7 @@ class OnPolicyAgent(ABC):
         """That on the learning rate, and those of the other schedules, for this rollout."""
         config = self._config
         done = self.pace.rollouts * config.rollout_size
-        rate, *rest = (factor_at(s, done, config.steps) for s in (config.lr_schedule, *others))
+        rate, *rest = (factor_at(s, done, config.last_step) for s in (config.lr_schedule, *others))
         return [rate * self.pace.factor, *rest]
 
     def _minibatches(self, valid: tf.Tensor, size: int) -> Minibatches:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError
-from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.memory import device_budget, gigabytes
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spaces import Space, field_name
 from tfddpg.core.spec import EnvSpec
@@ -79,8 +79,8 @@ def require_float_boxes(space: Space, algorithm: str, env_name: str) -> None:
 def require_room(columns: Mapping[str, Column], steps: int) -> None:
     """Refuse a rollout of these inputs that would not fit in memory."""
     needed = 24 * steps * sum(math.prod(column.shape) for column in columns.values())
-    if needed > memory_budget():  # both sides of each step as floats, a copy, and activations
+    if needed > device_budget():  # both sides of each step as floats, a copy, and activations
         raise InputError(
             f"A rollout of n_steps x num_envs = {steps:,} steps needs about {gigabytes(needed)}, "
-            f"but there is memory for {gigabytes(memory_budget())}. Lower one of them."
+            f"but there is memory for {gigabytes(device_budget())}. Lower one of them."
         )

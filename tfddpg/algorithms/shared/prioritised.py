@@ -18,7 +18,8 @@ class ErrorPriorities(Priorities):
     def draw(self, key: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The numbers and weights of a batch, once `count` rows have been added."""
         config = self._config
-        beta = 1 - factor_at("linear", count, config.steps) * (1 - config.priority_beta)
+        left = factor_at("linear", count, config.steps or config.buffer_size)
+        beta = 1 - left * (1 - config.priority_beta)
         return self.sample(config.batch_size, key, count, beta)
 
     def note_errors(self, numbers: tf.Tensor, error: tf.Tensor) -> None:

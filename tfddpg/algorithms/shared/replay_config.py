@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
-from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.memory import device_budget, gigabytes, memory_budget
 from tfddpg.core.settings import MAX_STEPS, setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
@@ -45,7 +45,8 @@ class ReplayConfig(AlgorithmConfig):
     )
     priority_beta: float = setting(
         0.4,
-        "How far weights undo the bias of priorities at first. It rises to 1 over the run.",
+        "How far weights undo the bias of priorities at first. It rises to 1 over the run, or with "
+        "no step limit over buffer_size steps.",
         ge=0,
         le=1,
     )
@@ -81,7 +82,7 @@ class ReplayConfig(AlgorithmConfig):
     @property
     def rows_needed(self) -> int:
         """The most transitions that this run's replay will hold."""
-        return min(self.buffer_size, -(-self.steps // self.round_size) * self.round_size)
+        return min(self.buffer_size, -(-self.last_step // self.round_size) * self.round_size)
 
     @model_validator(mode="after")
     def _a_round_fits_in_the_replay(self) -> Self:
@@ -95,15 +96,16 @@ class ReplayConfig(AlgorithmConfig):
     def check_replay(self, layout: Preprocessor | TeamLayout, action_size: int) -> None:
         """Refuse a replay that this run would fill beyond memory, and mention one never used."""
         per_row = least_bytes_per_step(layout, action_size)
-        needed, budget = per_row * self.rows_needed, memory_budget()
+        needed = per_row * self.rows_needed
+        budget = memory_budget() if layout.images else device_budget()
         if needed > budget:
             shrink = ", or shrink the images with resize or greyscale" if layout.images else ""
             raise InputError(
                 f"This run would fill its replay with {self.rows_needed:,} steps, at least "
                 f"{gigabytes(needed)}, but there is memory for {gigabytes(budget)}. Lower --steps, "
-                f"or in a new run set buffer_size below {budget // per_row:,}{shrink}."
+                f"or in a new run set buffer_size below {int(budget) // per_row:,}{shrink}."
             )
-        if self.steps < self.learning_starts or not self.gradient_steps:
+        if self.last_step < self.learning_starts or not self.gradient_steps:
             notice(
                 f"this run will make no update: steps={self.steps}, "
                 f"learning_starts={self.learning_starts}, gradient_steps={self.gradient_steps}."

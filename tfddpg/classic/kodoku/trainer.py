@@ -113,7 +113,7 @@ class KODOKUTrainer:
         self._whole, self.epoch = True, 0
 
     def _rate(self, step: float) -> float:
-        factor = factor_at(self.config.lr_schedule, step, self.config.steps)
+        factor = factor_at(self.config.lr_schedule, step, self.config.last_step)
         return float(factor) * self.config.learning_rate
 
     def _collector_for(self, envs: list[Bridge], stream: str) -> Collector:

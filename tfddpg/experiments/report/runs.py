@@ -20,7 +20,7 @@ from tfddpg.storage.run_folder import LOG, RunFolder
 _BESIDE_THE_POINT = {
     *("seed", "progress", "log_every", "log_info", "video_every", "seconds_per_frame"),
     *("checkpoint_every", "checkpoint_minutes", "keep_checkpoints", "eval_every", "eval_num_envs"),
-    *("subprocesses", "threads", "restore_env", "workers", "step_timeout"),
+    *("subprocesses", "threads", "restore_env", "workers", "step_timeout", "eval_share"),
 }
 MEASURES = {
     "eval/rating": "rating",
@@ -74,11 +74,11 @@ def _task(manifest: Manifest, config: AlgorithmConfig) -> str:
 
 def _read(path: Path) -> Run:
     manifest = RunFolder(path).newest([]).manifest
-    config = config_class(manifest.algorithm).layered(manifest.config)
+    config = config_class(manifest.algorithm).stored(manifest.config)
     tags = [tag for tag in MEASURES if tag != "eval/rating" or config.rates_by_wins]
     settings = {"algorithm": manifest.algorithm}
     settings |= {name: x for name, x in config.to_json().items() if name not in _BESIDE_THE_POINT}
-    finished, curves = manifest.time_step >= config.steps, read_curves(path / LOG, tags)
+    finished, curves = manifest.time_step >= config.last_step, read_curves(path / LOG, tags)
     return Run(path, _task(manifest, config), config.seed, settings, finished, curves)
 
 

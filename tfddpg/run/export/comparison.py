@@ -116,9 +116,9 @@ def cases(agent: TrainedAgent, graph: Graph) -> Iterator[tuple[Arrays, Arrays]]:
 
 def compare(agent: TrainedAgent, graph: Graph, run: Runtime) -> Match:
     """Raise `RunError` unless the file acts as the agent does."""
-    scales, smooth = {}, []
+    scales, smooth, resizes = {}, [], agent.config.resize or agent.config.max_image_side
     for key, leaf in graph.part.group.action.leaves.items():
-        smooth += [graph.actions[key]] * (leaf.kind == "Box" and not agent.config.resize)
+        smooth += [graph.actions[key]] * (leaf.kind == "Box" and not resizes)
         half = leaf.high / 2 - leaf.low / 2
         scales[graph.actions[key]] = np.where(
             (half > 1) & (half < 1e30) & (leaf.kind == "Box"), half, 1

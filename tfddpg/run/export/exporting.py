@@ -67,10 +67,14 @@ def export(
     agent = from_checkpoint(
         stored, take_models({}, models)[1], "cpu", policy=policy if is_league else None
     )
+    from tfddpg.ops.devices import on_device
     from tfddpg.run.export.parts import parts_of
 
     parts = [part for part in parts_of(agent) if is_league or policy in (None, part.name)]
-    with tempfile.TemporaryDirectory(prefix=".tfddpg-", dir=target.parent) as scratch:
+    with (
+        on_device("cpu"),  # the check reloads the file, and a GPU's TF32 would fail its tolerance
+        tempfile.TemporaryDirectory(prefix=".tfddpg-", dir=target.parent) as scratch,
+    ):
         draft, facts = Path(scratch, target.name), {}
         if len(parts) > 1:
             draft.mkdir()
@@ -124,6 +128,7 @@ def _write(agent: TrainedAgent, part: "Part", kind: str, size: int, path: Path) 
         "algorithm": agent.algorithm,
         "time_step": agent.time_step,
         "tfddpg": tfddpg.__version__,
+        "action_repeat": agent.config.action_repeat,
         **({"agents": part.agents} if part.agents else {}),
         **({"search": graph.searches} if graph.searches or graph.network_only else {}),
         **graph.describe(outputs),

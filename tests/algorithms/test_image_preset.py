@@ -1,0 +1,91 @@
+"""What DDPG, TD3 and SAC make of images when nothing is set, and their convolutions on a CPU."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from tests.helpers import differences, made, stored, train
+from tests.probes import Spaces
+from tfddpg.algorithms.registry import config_class
+from tfddpg.envs.source import spec_of
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.run.settings import new_settings
+
+
+def camera(*shape):
+    return partial(Spaces, spaces.Box(0, 255, shape, np.uint8))
+
+
+def seen_as(algorithm, shape, name="Camera", typed=None, **explicit):
+    spec = spec_of(made(camera(*shape)))
+    config = new_settings(config_class(algorithm), name, spec, explicit, typed=typed)
+    return config, Preprocessor(spec.solo.observation, config).columns["image"].shape
+
+
+@pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac"])
+@pytest.mark.parametrize(
+    ("shape", "inputs", "shift"),
+    [
+        ((480, 640, 3), (3, 48, 48), 2),
+        ((3, 40, 200), (3, 40, 48), 2),
+        ((24, 24), (1, 24, 24), 1),
+        ((10, 10, 4), (4, 10, 10), 0),
+    ],
+)
+def test_any_image_is_brought_to_a_size_for_a_cpu(algorithm, shape, inputs, shift):
+    config, found = seen_as(algorithm, shape)
+    assert (found, config.random_shift) == (inputs, shift)
+    assert (config.action_repeat, config.frame_stack, config.wrappers) == (1, 1, ())
+
+
+@pytest.mark.parametrize(
+    "own", [{"encoder": "(object)"}, {"conv_layers": [[8, 8, 4]]}, {"policy": "MlpPolicy"}]
+)
+def test_a_users_own_network_gets_the_images_whole(own):
+    assert seen_as("ddpg", (84, 84, 3), **own)[1] == (3, 84, 84)
+
+
+def test_car_racing_is_held_and_stacked_only_as_the_bare_task():
+    config, inputs = seen_as("ddpg", (96, 96, 3), "CarRacing-v3", "CarRacing-v3")
+    assert config.action_repeat > 1 and inputs[0] == config.frame_stack > 1 and not config.wrappers
+    assert config.noise_schedule[-1][1] > 0
+    config, inputs = seen_as("ddpg", (4, 96, 96), "CarRacing-v3")
+    assert (config.action_repeat, inputs[0]) == (1, 4)
+
+
+def test_holding_and_stacking_are_suggested_until_one_is_chosen(capsys):
+    for folder, chosen in ("plain", {}), ("stacked", {"frame_stack": 2}):
+        train(camera(9, 70, 3), folder, 10, **chosen)
+        assert ("frame_stack=3" in capsys.readouterr().err) == (not chosen)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac"])
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_plain_graph_learns_what_one_compiled_program_does(algorithm, shared, monkeypatch):
+    settings = {"learning_starts": 10, "train_freq": 2, "batch_size": 4, "share_encoder": shared}
+    settings |= {"learning_rate": 1e-4, "max_grad_norm": 0.1}
+    train(camera(50, 50, 3), "plain", 12, algorithm, **settings)
+    monkeypatch.setattr("tfddpg.algorithms.shared.off_policy.stays_outside_loops", lambda _: False)
+    train(camera(50, 50, 3), "compiled", 12, algorithm, **settings)
+    assert differences("plain", "compiled")
+    plain, compiled = stored("plain"), stored("compiled")
+    for name in (name for name in plain if "_adam/mean" in name):
+        assert np.abs(plain[name] - compiled[name]).max() <= 0.01 * np.abs(plain[name]).max(), name
+
+
+@pytest.mark.parametrize("capable", [False, pytest.param(True, marks=pytest.mark.extended)])
+def test_a_cpu_convolves_in_bfloat16_only_if_it_has_that(capable, monkeypatch, capsys):
+    for module in ("nn.layers", "ops.devices"):
+        monkeypatch.setattr(f"tfddpg.{module}.cpu_has_bfloat16", lambda: capable)
+    settings = {"learning_starts": 10, "batch_size": 2, "learning_rate": 1e-4}
+    train(camera(16, 16), "single", 10, **settings)
+    train(camera(16, 16), "mixed", 10, mixed_precision=True, **settings)
+    assert bool(differences("single", "mixed")) == capable
+    assert ("without bfloat16" in capsys.readouterr().err) != capable
+    single, mixed = stored("single"), stored("mixed")
+    for name in (name for name in single if name.startswith("policy")):
+        assert mixed[name].dtype == np.float32
+        assert mixed[name] == pytest.approx(single[name], abs=0.003)

@@ -1,0 +1,147 @@
+"""What must hold on a device with memory of its own. `test_devices.py` runs these on a stand-in.
+
+On a real one: TFDDPG_DEVICE=gpu NVIDIA_TF32_OVERRIDE=0 pytest tests/conformance/on_a_device.py
+"""
+
+import os
+
+import numpy as np
+import pytest
+
+import tfddpg
+from tests.conformance.suite import acts, probe
+from tests.helpers import stored, train
+from tests.probes import Walk
+from tfddpg.algorithms.registry import ALGORITHMS
+from tfddpg.ops import devices
+from tfddpg.ops.backend import tf
+from tfddpg.ops.compiled import Compiled
+from tfddpg.run.export import formats
+from tfddpg.search import Search
+
+DEVICE = devices.named_device(os.environ["TFDDPG_DEVICE"])
+OBSERVATIONS = np.linspace(-1, 1, 5)[:, None]
+
+
+@pytest.fixture
+def places(monkeypatch):
+    """The devices of the variables that compiled calls have used."""
+    found, call = set(), Compiled._call
+
+    def noting(self, arrays):
+        known, result = self.traces, call(self, arrays)
+        if self.traces > known:
+            graph = self.function.get_concrete_function(*map(tf.constant, arrays))
+            found.update(variable.device.rpartition("/")[2] for variable in graph.variables)
+        return result
+
+    monkeypatch.setattr(Compiled, "_call", noting)
+    return found
+
+
+def assert_close(one, other):
+    a, b = stored(one), stored(other)
+    assert a.keys() == b.keys()
+    for name in a:
+        assert a[name].astype(float) == pytest.approx(b[name], rel=1e-3, abs=1e-3), name
+
+
+def test_each_call_sees_its_own_arguments():
+    with devices.on_device(DEVICE):
+        named = Compiled(lambda x: [2 * x], "double")
+    unnamed = Compiled(lambda x: [2 * x], "double")
+    with tf.device(DEVICE):  # as a GPU is taken when none is named
+        for double in (named, unnamed):
+            assert [double(np.float32([x]))[0].item() for x in (1, 2, 3)] == [2, 4, 6]
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_run_ends_as_on_the_cpu_and_resumes_there(algorithm, places):
+    env, settings = probe(Walk, algorithm), {"normalize_observations": True}
+    there = train(env, "there", 130, algorithm, device=DEVICE, **settings)
+    assert places == {DEVICE[1:]}
+    here = train(env, "here", 130, algorithm, device="cpu", **settings)
+    assert_close("here", "there")
+    for agent in (there, tfddpg.load("here", device=DEVICE)):
+        for batch in (OBSERVATIONS, -OBSERVATIONS):
+            assert acts(agent, batch) == pytest.approx(acts(here, batch), abs=1e-3)
+    places.clear()
+    assert (
+        train(env, "there", here.time_step + 1, algorithm, device="cpu").time_step > here.time_step
+    )
+    assert places == {"device:CPU:0"}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "settings"),
+    [
+        ("ddpg", "PixelReach-v0", {"learning_starts": 20, "batch_size": 4, "learning_rate": 1e-5}),
+        ("sac", "TFPendulum-v0", {"learning_starts": 20, "lr_schedule": "linear"}),
+    ],
+)
+def test_other_paths_end_as_on_the_cpu(algorithm, env, settings):
+    for folder, device in ("there", DEVICE), ("here", "cpu"):
+        train(env, folder, 30, algorithm, device=device, **settings)
+    assert_close("here", "there")
+
+
+def test_other_searches_follow_their_observations():
+    def recurrent(state, action):
+        reward = tf.gather(state, action, batch_dims=1)
+        return 0 * state, reward, tf.ones_like(reward), 0 * state, 0 * reward
+
+    search = Search(lambda x: (x, 0 * x, 0 * x[:, 0]), recurrent, device=DEVICE)
+    assert [search(paid[None]).action.item() for paid in np.eye(3, dtype=np.float32)] == [0, 1, 2]
+    assert {compiled._compiled._device for compiled in search._compiled.values()} == {DEVICE}
+
+
+def test_other_exports_are_checked_on_the_cpu(monkeypatch):
+    agent, load, loaded = train(Walk, "run", 110, device=DEVICE), tf.saved_model.load, []
+    monkeypatch.setattr(
+        formats.tf.saved_model, "load", lambda p: loaded.append(load(p)) or loaded[0]
+    )
+    with tf.device(DEVICE):
+        tfddpg.export("run", "savedmodel", "policy")
+    assert {weight.device.rpartition("/")[2] for weight in loaded[0].weights} == {"device:CPU:0"}
+    (action,) = load("policy").signatures["serving_default"](np.float32([[0.5]])).values()
+    assert action.numpy()[0] == pytest.approx(agent.predict([0.5])[0], abs=1e-5)
+
+
+def test_other_memory_is_the_devices_own(monkeypatch):
+    monkeypatch.setattr(devices, "_memory_of", lambda name: 10**6 if name == DEVICE else None)
+    with pytest.raises(tfddpg.InputError, match="would fill its replay with 100,000 steps"):
+        train(Walk, "small", 100_000, device=DEVICE)
+    monkeypatch.undo()
+    monkeypatch.setattr("tfddpg.core.memory.memory_budget", lambda: 10**3)
+    assert train(Walk, "large", 100, device=DEVICE).time_step == 100
+
+
+def test_other_classes_take_a_device(places):
+    def ddpg(device):
+        agent, rng = tfddpg.DDPG(2, 0, 1, dir=device[-5:], device=device), np.random.default_rng(0)
+        for _ in range(105):
+            state = rng.normal(size=2)
+            agent.perceive(state, agent.noise_action(state), state[0], -state, False)
+        return [agent.action([x, 1]) for x in (-1, 1)]
+
+    def maddpg(device):
+        team = tfddpg.MADDPG(2, 1, dir=f"team{device[-5:]}", device=device)
+        return [team.act(np.full((2, 1, 2), x)) for x in (-1, 1)]
+
+    def critic(device):
+        network = tfddpg.CriticNetwork(2, 0, 1, seed=0, device=device)
+        return [network.target_q_value([[x, 1]], [[0]]) for x in (-1, 1)]
+
+    for build in (ddpg, maddpg, critic):
+        places.clear()
+        there = build(DEVICE)
+        assert places == {DEVICE[1:]}
+        assert np.array(there) == pytest.approx(np.array(build("cpu")), abs=1e-4)
+    models = (
+        tfddpg.Representation_Model(2, 3),
+        tfddpg.Dynamics_Model(3, 2),
+        tfddpg.Prediction_Model(3, 2),
+    )
+    elsewhere = "cpu" if "GPU" in DEVICE else DEVICE
+    with pytest.raises(tfddpg.InputError, match=r"Build it inside `with tf\.device"):
+        tfddpg.MuZero_Agent(2, 2, *models, device=elsewhere)
