@@ -16,6 +16,11 @@ import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.seeding import episode_seed
 
 EPISODES = 100
+#: Pendulum seen only through its own 500x500 drawing, for which there is no preset.
+CAMERA = (
+    "--env Pendulum-v1 --steps 7000 --set env_kwargs.render_mode=rgb_array "
+    "--set wrappers=AddRenderObservation --set action_repeat=2 --set frame_stack=3"
+)
 
 
 class Task(NamedTuple):
@@ -30,6 +35,10 @@ TASKS = {
     "ddpg-pendulum": Task("ddpg", "Pendulum-v1", seeds=5),
     "ddpg-mountaincar": Task("ddpg --env MountainCarContinuous-v0", "MountainCarContinuous-v0"),
     "ddpg-pixels": Task("ddpg --env PixelReach-v0", "PixelReach-v0"),
+    **{
+        f"{name}-camera": Task(f"{name} {CAMERA}", "Pendulum-v1", seeds=1)
+        for name in ("ddpg", "td3", "sac")
+    },
     "ddpg-no-preset": Task("ddpg --env InvertedPendulum-v5 --steps 20000", "InvertedPendulum-v5"),
     "td3-pendulum": Task("td3", "Pendulum-v1"),
     "td3-lander": Task("td3 --env LunarLanderContinuous-v3", "LunarLanderContinuous-v3"),

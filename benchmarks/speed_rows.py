@@ -56,6 +56,10 @@ ROWS = {
     "ddpg-pixels-freq1": _row("ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=True),
     "ddpg-pixels-freq50": _row("ddpg", "PixelReach-v0", 256, 32, 50, 50, share_encoder=True),
     "ddpg-pixels-unshared": _row("ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=False),
+    # Only tfddpg convolves in bfloat16 here, and only on a processor that has it.
+    "bfloat16-pixels": _row(
+        "ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=True, mixed_precision=True
+    ),
     "td3-256-freq1": _row("td3", "Pendulum-v1", 256, 256, 1, 150),
     "sac-256-freq1": _row("sac", "Pendulum-v1", 256, 256, 1, 100),
     "ppo-8-gymnasium": _ppo_row(8, 256, 10_240),

@@ -73,6 +73,7 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
     torch.set_num_threads(threads)
     module = __import__("stable_baselines3" if library == "sb3" else "sbx")
     settings = dict(row.settings)
+    settings.pop("mixed_precision", None)
     policy_kwargs = {"net_arch": settings.pop("net_arch")}
     if "share_encoder" in settings:
         policy_kwargs["share_features_extractor"] = settings.pop("share_encoder")

@@ -6,7 +6,7 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 import tfddpg
-from tests.helpers import differences, stored, train
+from tests.helpers import differences, put_weights, stored, train
 from tests.probes import Spaces, Walk
 from tfddpg import DDPGConfig, InputError
 from tfddpg.algorithms.ddpg.agent import make_agent, make_policy
@@ -213,3 +213,20 @@ def test_a_replay_is_refused_only_if_the_run_would_fill_it_beyond_memory():
     DDPGConfig(buffer_size=10**9, steps=100).check(wide, "Wide")
     with pytest.raises(InputError, match=r"1,000,000,000 steps, at least 800,020\.0 GB"):
         DDPGConfig(buffer_size=10**9, steps=10**9).check(wide, "Wide")
+
+
+def test_the_action_penalty_counts_from_the_tasks_zero_as_a_share_of_the_largest_action():
+    box = spaces.Box(np.float32([-2, 0, -1, 1]), np.float32([2, 10, 3, 5]))
+    spec, x = spec_of(Spaces(action=box)), tf.zeros([1, 2])
+
+    def loss(penalty):
+        config = DDPGConfig(net_arch=[4], steps=9, action_penalty=penalty)
+        agent = make_agent(spec, config)
+        put_weights(agent, {"actor/output/kernel": np.zeros((4, 4))})
+        put_weights(agent, {"actor/output/bias": np.full(4, np.arctanh(0.5))})
+        inputs, learner = {"vector": x}, agent.learner
+        return float(learner.actor.step(inputs, learner.critic.online, x, tf.ones(1)))
+
+    # The actions are 1, 7.5, 2 and 4. The last cannot be 0, and so counts from its lower bound.
+    shares = np.array([1 / 2, 7.5 / 10, 2 / 3, (4 - 1) / (5 - 1)])
+    assert loss(0.3) - loss(0) == pytest.approx(0.3 * (shares**2).sum(), rel=1e-5)

@@ -8,9 +8,10 @@ from gymnasium import spaces
 
 from tests.helpers import differences, made, stored, train
 from tests.probes import Spaces
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import config_class, make_policy
 from tfddpg.envs.source import spec_of
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.backend import tf
 from tfddpg.run.settings import new_settings
 
 
@@ -89,3 +90,18 @@ def test_a_cpu_convolves_in_bfloat16_only_if_it_has_that(capable, monkeypatch, c
     for name in (name for name in single if name.startswith("policy")):
         assert mixed[name].dtype == np.float32
         assert mixed[name] == pytest.approx(single[name], abs=0.003)
+
+
+def test_a_task_seen_through_a_camera_does_not_get_the_preset_for_its_vectors():
+    assert seen_as("sac", (500, 500, 3), "Pendulum-v1") == seen_as("sac", (500, 500, 3))
+
+
+@pytest.mark.parametrize("shape", [(96, 96), (45, 47), (33, 18), (9, 9)])
+def test_the_encoder_sees_every_corner(shape):
+    """CarRacing shows the car's speed in its last rows."""
+    config, inputs = seen_as("ddpg", shape)
+    encoder = make_policy("ddpg", spec_of(made(camera(*shape))), config).encoder
+    images = np.full((5, *inputs), 200, np.uint8)
+    images[range(4), 0, [0, 0, -1, -1], [0, -1, 0, -1]] = 0
+    features = encoder({"image": tf.constant(images)}).numpy()
+    assert (np.abs(features[:4] - features[4]).max(axis=1) > 1e-4).all()

@@ -55,7 +55,11 @@ def test_the_factor_multiplies_every_learning_rate(algorithm):
 
 
 @pytest.mark.parametrize(
-    "env", [Walk, "PixelReach-v0", pytest.param("TFPendulum-v0", marks=pytest.mark.extended)]
+    "env",
+    [
+        Walk,
+        *(pytest.param(x, marks=pytest.mark.extended) for x in ("PixelReach-v0", "TFPendulum-v0")),
+    ],
 )
 def test_schedules_go_by_the_runs_steps_across_a_resume(env):
     """From step 30 the rate is 0, so the actor stays as it was."""

@@ -43,7 +43,9 @@ def assert_close(one, other):
     a, b = stored(one), stored(other)
     assert a.keys() == b.keys()
     for name in a:
-        assert a[name].astype(float) == pytest.approx(b[name], rel=1e-3, abs=1e-3), name
+        assert a[name].astype(float) == pytest.approx(b[name].astype(float), rel=1e-3, abs=1e-3), (
+            name
+        )
 
 
 def test_each_call_sees_its_own_arguments():

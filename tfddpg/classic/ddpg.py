@@ -61,6 +61,7 @@ class DDPG(Driver[DDPGConfig]):
         config, sizes = self.config, (self.state_dim, self.state_channel, self.action_dim)
         self.critic_network = CriticNetwork(None, *sizes, config=config)
         self.actor_network = ActorNetwork(None, *sizes, config=config, critic=self.critic_network)
+        self.actor_network.neutral = self._box.neutral
         self._read_states = self.critic_network.read_states = self.actor_network.read_states
         self._assemble("uint8")
         self.replay_buffer: ReplayBuffer = _AgentsBuffer(proxy(self))

@@ -25,7 +25,7 @@ from tfddpg.ops.devices import named_device, on_device
 _NETWORK_SETTINGS = {
     *NetworkSettings.model_fields,
     *("seed", "learning_rate", "critic_learning_rate", "tau", "max_grad_norm"),
-    *("share_encoder", "critic_weight_decay", "saturation_penalty", "device"),
+    *("share_encoder", "critic_weight_decay", "saturation_penalty", "action_penalty", "device"),
 }
 _newest_critics: "WeakValueDictionary[tuple[int, str], CriticNetwork]" = WeakValueDictionary()
 

@@ -76,6 +76,11 @@ class BoxActions(_Leaves):
         clipped: np.ndarray = xp.clip(scaled, self.low, self.high)
         return clipped
 
+    @property
+    def neutral(self) -> np.ndarray:
+        """[A] the task's action 0 on the scale of [-1, 1], or the bound that is nearest to it."""
+        return self.from_units(np.zeros(self.size)).clip(-1, 1)
+
     def from_units(self, action: np.ndarray) -> np.ndarray:
         """The inverse of `to_units`. A dimension whose bounds are equal maps to 0."""
         scaled: np.ndarray = (action - self._middle) / np.where(self._half > 0, self._half, np.inf)

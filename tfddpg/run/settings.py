@@ -21,6 +21,8 @@ ConfigLike = Layer | Sequence[Layer] | None
 C = TypeVar("C", bound=AlgorithmConfig)
 #: What a task's preset may set that changes the networks' inputs, or how `predict` is called.
 _RESHAPING = {"action_repeat", "frame_stack", "greyscale"}
+#: The tasks for one agent whose presets were made for images.
+_IMAGE_TASKS = {"CarRacing-v3", "PixelReach-v0"}
 #: Where a linear schedule stays, in a run that goes on beyond the steps that it was meant for.
 _FLOOR = 0.05
 
@@ -106,6 +108,12 @@ def _without_an_end(
     return {name: [[0, 1.0], [end, _FLOOR]] for name in names}
 
 
+def _task_preset(config: AlgorithmConfig, env_name: str, spec: EnvSpec) -> dict[str, Any]:
+    """A preset that was made for a task's vectors does not suit that task seen through a camera."""
+    filmed = not spec.team and env_name not in _IMAGE_TASKS and _image_counts(spec, config)[0]
+    return {} if filmed else config.task_preset(env_name)
+
+
 def _with_presets(
     kind: type[C],
     env_name: str,
@@ -119,7 +127,7 @@ def _with_presets(
     kind = type(plain)  # a league's depends on its learner
     if plain.preset != "auto":
         return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
-    preset = plain.task_preset(env_name)
+    preset = _task_preset(plain, env_name, spec)
     if typed != env_name:
         preset.pop("env_kwargs", None)
     if typed != env_name or plain.encoder:  # the user's own code may rely on the task as it is
@@ -191,7 +199,7 @@ def suggest_for_images(
     config: AlgorithmConfig, spec: EnvSpec, env_name: str, explicit: Mapping[str, Any]
 ) -> None:
     """Name the two settings that no general preset may change, since `predict` depends on them."""
-    preset = config.task_preset(env_name)
+    preset = _task_preset(config, env_name, spec)
     needs_none = preset and "frame_stack" not in preset
     decided = {"frame_stack", "action_repeat"} & explicit.keys() or config.frame_stack > 1
     if decided or needs_none or spec.turns or config.preset != "auto":

@@ -81,7 +81,9 @@ def assemble(spec: EnvSpec, config: DDPGConfig, critics: int) -> tuple[NoisyPoli
     layout, actions = Preprocessor(spec.solo.observation, config), BoxActions(spec.solo.action).size
     critic = Critic(layout, actions, config, critics)
     actor = Actor(layout, actions, config, critic)
-    return NoisyPolicy(spec, config, actor.online), actor, critic
+    policy = NoisyPolicy(spec, config, actor.online)
+    actor.neutral = policy.actions.neutral
+    return policy, actor, critic
 
 
 def make_agent(spec: EnvSpec, config: DDPGConfig) -> OffPolicyAgent:

@@ -32,6 +32,13 @@ class DDPGConfig(NoiseSettings, PixelConfig):
         ge=0,
     )
 
+    action_penalty: float = setting(
+        0.0,
+        "Weight of a loss on the actor's squared action, measured from the task's 0 as a share of "
+        "the largest action. It changes no reward. The actor steers and accelerates more gently.",
+        ge=0,
+    )
+
     title: ClassVar[str] = "DDPG"
     default_env: ClassVar[str] = "Pendulum-v1"
     image_preset: ClassVar[Mapping[str, Any]] = {
@@ -60,7 +67,14 @@ class DDPGConfig(NoiseSettings, PixelConfig):
             "learning_starts": 5_000,
             "normalize_observations": True,
         },
-        "CarRacing-v3": CAR_RACING | {"noise_sigma": (0.3, 0.4, 0.2)},
+        "CarRacing-v3": CAR_RACING
+        | {
+            "gamma": 0.99,
+            "action_penalty": 0.1,  # without it the car swerves at full throttle, and spins
+            "noise_sigma": (0.2, 0.3, 0.08),  # noise on the brake would slow only the training laps
+            "noise_schedule": ((5_000, 1.0), (20_000, 0.3)),
+            "lr_schedule": ((15_000, 1.0), (40_000, 0.2)),
+        },
         "PixelReach-v0": {
             "steps": 2_500,
             "gamma": 0.8,

@@ -1,5 +1,7 @@
 """The deterministic actor, with its target copy and its optimiser."""
 
+import numpy as np
+
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.shared.critic import OUTPUT_BOUND, Critic, CriticModel
 from tfddpg.nn.encoder import Encoder, make_encoder
@@ -34,12 +36,16 @@ class ActorModel:
 
 
 class Actor:
-    """The actor that is trained, and the target that follows it."""
+    """The actor that is trained, and the target that follows it.
+
+    Attributes:
+        neutral: Where in [-1, 1] the task's action 0 lies, or the bound that is nearest to it.
+    """
 
     def __init__(
         self, layout: Preprocessor, actions: int, config: DDPGConfig, critic: Critic | None
     ) -> None:
-        self.config = config
+        self.config, self.neutral = config, np.zeros(actions, np.float32)
         self.online = ActorModel(layout, actions, config, critic.online.encoder if critic else None)
         self.target = ActorModel(layout, actions, config, critic.target.encoder if critic else None)
         self.optimiser = Adam(
@@ -54,7 +60,11 @@ class Actor:
             own = features if self.online.encoder is critic.encoder else self.online.encoder(inputs)
             with tf.name_scope("actor"):
                 unsquashed = self.online.head(own)
-            q = critic.from_features(features, tf.tanh(unsquashed), first_only=True)[0]
+            action = tf.tanh(unsquashed)
+            q = critic.from_features(features, action, first_only=True)[0]
+            if self.config.action_penalty:
+                effort = (action - self.neutral) / (1 + np.abs(self.neutral))
+                q -= self.config.action_penalty * tf.reduce_sum(tf.square(effort), axis=-1)
             if self.config.saturation_penalty:
                 q -= self.config.saturation_penalty * saturation(unsquashed)
             loss = -weighted_mean(q, weight)

@@ -44,7 +44,7 @@ class OffPolicyAgent:
 
     With vector inputs, a whole round is one compiled call that also samples the replay. With
     images or convolutions, or with `grow`, the replay is on the host and each update is a call of
-    its own: on a CPU, convolution gradients inside an XLA loop are many times slower.
+    its own. On a CPU that call is a plain graph if it convolves, since oneDNN is faster than XLA.
     """
 
     def __init__(

@@ -6,12 +6,16 @@ from typing import Any, ClassVar
 from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
 
 _SIDE = 48
-#: The convolutions and the shift, for images of at least each side. In one below 16 pixels every
-#: pixel counts, as on a board, so nothing is skipped or shifted.
+_LARGE = {"conv_layers": ((32, 4, 4), (32, 4, 2), (32, 3, 1)), "random_shift": 2}
+_SMALL = {"conv_layers": ((32, 2, 2), (32, 3, 2), (32, 3, 1)), "random_shift": 1}
+#: In an image below 16 pixels every pixel counts, as on a board, so none is skipped or shifted.
+_BOARD = {"conv_layers": ((16, 3, 1), (32, 3, 1))}
+#: By the least side. Without padding, strides leave an edge unseen unless they fit, as they do 48.
 _BY_SIDE: dict[int, dict[str, Any]] = {
-    36: {"conv_layers": ((32, 4, 4), (32, 3, 2), (32, 3, 1)), "random_shift": 2},
-    16: {"conv_layers": ((32, 2, 2), (32, 3, 2), (32, 3, 1)), "random_shift": 1},
-    0: {"conv_layers": ((16, 3, 1), (32, 3, 1))},
+    _SIDE: _LARGE,
+    36: _LARGE | {"conv_padding": "same"},
+    16: _SMALL | {"conv_padding": "same"},
+    0: _BOARD | {"conv_padding": "same"},
 }
 
 CAR_RACING = {
@@ -19,7 +23,7 @@ CAR_RACING = {
     "action_repeat": 4,
     "frame_stack": 3,
     "greyscale": True,
-    "gamma": 0.97,
+    "gamma": 0.98,
 }
 
 
