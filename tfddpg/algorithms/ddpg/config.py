@@ -69,11 +69,10 @@ class DDPGConfig(NoiseSettings, PixelConfig):
         },
         "CarRacing-v3": CAR_RACING
         | {
-            "gamma": 0.99,
-            "action_penalty": 0.1,  # without it the car swerves at full throttle, and spins
-            "noise_sigma": (0.2, 0.3, 0.08),  # noise on the brake would slow only the training laps
-            "noise_schedule": ((5_000, 1.0), (20_000, 0.3)),
-            "lr_schedule": ((15_000, 1.0), (40_000, 0.2)),
+            "action_penalty": 0.2,  # without it the car swerves at full throttle, and spins
+            "noise_sigma": (0.25, 0.4, 0.15),  # noise on the brake slows only the training laps
+            "noise_schedule": ((8_000, 1.0), (25_000, 0.4), (50_000, 0.25)),
+            "lr_schedule": ((15_000, 1.0), (35_000, 0.3), (60_000, 0.1)),
         },
         "PixelReach-v0": {
             "steps": 2_500,
