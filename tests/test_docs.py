@@ -19,7 +19,7 @@ from tfddpg.run import training
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 #: Set-up, servers, and the long jobs that have tests of their own.
-NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*LunarLander"
+NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*(Lunar|CarRacing)"
 SHORTER = {
     r"--(episodes|trials|workers) \d+": r"--\1 2",
     r"--seeds 0-4": "--seeds 0-1",
