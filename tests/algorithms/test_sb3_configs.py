@@ -292,7 +292,7 @@ def test_cuda_falls_back_to_the_cpu_and_gpu_does_not(capsys):
         (lambda: SB3PPOConfig(n_step=3), "Did you mean n_steps"),
         (lambda: SB3PPOConfig(gamma=1.5), "less than or equal to 1"),
         (lambda: setattr(SB3PPOConfig(), "gamma", 2), "less than or equal to 1"),
-        (lambda: SB3PPOConfig(device="tpu"), "auto, cpu or gpu"),
+        (lambda: SB3PPOConfig(device="my gpu"), "name of a device"),
         (lambda: SB3PPOConfig(policy_kwargs={"net_arc": []}), "Did you mean net_arch"),
         (lambda: SB3PPOConfig(policy_kwargs={"net_arch": {"qf": []}}), "with pi and vf"),
         (lambda: SB3PPOConfig(policy_kwargs={"squash_output": True}), "needs use_sde"),
