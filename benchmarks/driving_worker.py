@@ -18,7 +18,7 @@ def make(settings: dict):
     """The task inside Gymnasium's wrappers."""
     import gymnasium as gym
 
-    from tfddpg.envs.repeat import ActionRepeat
+    from tfddpg.envs.adapters.repeat import ActionRepeat
 
     env = ActionRepeat(
         gym.make("CarRacing-v3", disable_env_checker=True), settings["action_repeat"]

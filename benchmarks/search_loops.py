@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from search_speed_worker import SHAPES, model
 
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 from tfddpg.search import Search
 
 BATCH, TURNS = 64, 15

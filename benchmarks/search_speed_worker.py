@@ -50,7 +50,7 @@ def model(tanh: Callable, concat: Callable, one_hot: Callable) -> tuple[Callable
 
 def ours(search: str, simulations: int) -> Callable:
     """`tfddpg.search.Search`, from NumPy to NumPy."""
-    from tfddpg.ops.backend import tf
+    from tfddpg.runtime.backend import tf
     from tfddpg.search import Search
 
     functions = model(tf.tanh, tf.concat, tf.one_hot)

@@ -40,7 +40,7 @@ class Turns:
 def ours(row: Row, folder: str) -> None:
     """The real loop, with logging and checkpoints on. Like the peers, it does not evaluate."""
     import tfddpg
-    import tfddpg.ops.backend
+    import tfddpg.runtime.backend
 
     config = {**row.settings, "eval_every": 0, "layer_norm": False, "preset": "none"}
     config["checkpoint_every"] = CHECKPOINT_EVERY

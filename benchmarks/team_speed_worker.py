@@ -28,7 +28,7 @@ def make_env(row: Row, turns: Turns):
 def ours(row: Row, folder: str) -> None:
     """The real loop, with logging and checkpoints on. Like the peer, it does not evaluate."""
     import tfddpg
-    import tfddpg.ops.backend
+    import tfddpg.runtime.backend
 
     config = {"num_envs": ENVS, "net_arch": WIDTHS, "use_state": False, "eval_every": 0}
     config["checkpoint_every"] = CHECKPOINT_EVERY

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 import tfddpg
-from tfddpg.run.remote.crew import Crew
+from tfddpg.run.remote.pool import WorkerPool
 
 ENVS, ROLLOUT, ITERATIONS = 8, 64, 5
 
@@ -28,22 +28,22 @@ def size(value: object) -> int:
 
 def measure(workers: int) -> tuple[float, float, float]:
     """Steps per second, learning included; bytes sent up per step; bytes sent down per worker."""
-    clocks, ask, sizes = [], Crew.ask, []
+    clocks, ask, sizes = [], WorkerPool.ask, []
 
-    def counting(crew, weights, *arguments):
-        replies = ask(crew, weights, *arguments)
+    def counting(workers, weights, *arguments):
+        replies = ask(workers, weights, *arguments)
         sizes[:] = size(replies) / (ENVS * ROLLOUT), size(weights)
         return replies
 
     config = {"workers": workers, "num_envs": ENVS, "n_steps": ROLLOUT, "n_epochs": 4}
     config |= {"steps": (ITERATIONS + 1) * ENVS * ROLLOUT, "eval_every": 0, "progress": False}
-    Crew.ask = counting
+    WorkerPool.ask = counting
     try:
         with tempfile.TemporaryDirectory() as folder:
             options = {"config": config, "callback": lambda _: clocks.append(time.perf_counter())}
             tfddpg.train("ppo", slow_cartpole, dir=folder, **options)
     finally:
-        Crew.ask = ask
+        WorkerPool.ask = ask
     return ENVS * ROLLOUT / median(np.diff(clocks)), *sizes
 
 

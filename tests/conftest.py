@@ -24,9 +24,9 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def _no_graph_tab(request, monkeypatch):
     """Tracing an update again for TensorBoard is a fifth of a short run, so few tests do it."""
     if not request.node.get_closest_marker("graph_tab"):
+        from tfddpg.agents.off_policy import OffPolicyAgent
+        from tfddpg.agents.on_policy import OnPolicyAgent
         from tfddpg.algorithms.muzero.agent import MuZeroAgent
-        from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
-        from tfddpg.algorithms.shared.on_policy import OnPolicyAgent
 
         for agent in (OffPolicyAgent, OnPolicyAgent, MuZeroAgent):
             monkeypatch.setattr(agent, "graph", lambda _: GraphDef())

@@ -10,28 +10,19 @@ from pathlib import Path
 import numpy as np
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-import tfddpg
 from tfddpg.algorithms.registry import config_class, make_agent
-from tfddpg.core.records import Scene, View
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import EnvSource, spec_of
-from tfddpg.run.collector import Collector
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.run.collect.collector import Collector
 from tfddpg.run.settings import explicit_settings, new_settings
-from tfddpg.storage.run_folder import RunFolder
+from tfddpg.testing.runs import differences, inputs_for, made, stored  # noqa: F401
+from tfddpg.testing.runs import train_briefly as train  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
 PROBES = ROOT / "tests" / "probes.py"
 #: Most of the suite's time is compiling.
 QUICK_COMPILING = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"} | QUICK_COMPILING
-
-
-def train(env, folder, steps, algorithm="ddpg", callback=None, **settings):
-    """A small, quiet run."""
-    config = {**config_class(algorithm).probe_preset, "eval_every": 0, "progress": False}
-    return tfddpg.train(
-        algorithm, env, steps=steps, dir=folder, config=config | settings, callback=callback
-    )
 
 
 def wait_for(process, condition, seconds=400):
@@ -42,23 +33,6 @@ def wait_for(process, condition, seconds=400):
             process.kill()
         assert process.poll() is None, process.communicate()
         time.sleep(0.001)
-
-
-def stored(folder):
-    """Every tensor of the newest checkpoint, replay chunks included."""
-    tensors = {}
-    for part, state in RunFolder(folder).newest().states.items():
-        tensors |= {f"{part}/{name}": array for name, array in state.arrays.items()}
-        for chunk, fetch in state.chunks.items():
-            tensors |= {f"{part}/{chunk}/{name}": array for name, array in fetch().items()}
-    return tensors
-
-
-def differences(one, other):
-    """The names of the tensors that are not the same bits in two runs."""
-    a, b = stored(one), stored(other)
-    assert len(a) > 10
-    return [n for n in a | b if n not in a or n not in b or a[n].tobytes() != b[n].tobytes()]
 
 
 def events(folder):
@@ -101,28 +75,13 @@ def start(*arguments, optimised=False):
     )
 
 
-def made(env):
-    """An environment as the library holds it."""
-    return EnvSource(env).make({}, None)
-
-
-def inputs_for(policy, *observations, state=None):
-    """Network inputs for a batch in which every player sees the same one number."""
-    views = {}
-    for group in policy.spec.groups:
-        everyone = np.ones((len(observations), len(group.players)), bool)
-        seen = one(*observations)[:, None, None] * everyone[..., None]
-        views[group.name] = View({"": seen}, everyone, everyone)
-    return policy.observe(Scene(views, state and {"": one(*state)[:, None]}), None)
-
-
 def one(*values):
     """A float32 vector."""
     return np.array(values, np.float32)
 
 
 def _eagerly(act, mode, *arguments):
-    from tfddpg.ops.backend import tf
+    from tfddpg.runtime.backend import tf
 
     result = act(*tf.nest.map_structure(tf.constant, arguments), mode)
     return tf.nest.map_structure(np.asarray, result)
@@ -130,9 +89,11 @@ def _eagerly(act, mode, *arguments):
 
 def learn_eagerly(agent, steps):
     """`learn`, without compiling."""
-    from tfddpg.ops.backend import tf
+    from tfddpg.runtime.backend import tf
 
-    agent.take([x.numpy() for x in agent.learn_in_graph(tf.nest.map_structure(tf.constant, steps))])
+    agent.read_report(
+        [x.numpy() for x in agent.learn_in_graph(tf.nest.map_structure(tf.constant, steps))]
+    )
 
 
 class Eager:
@@ -146,17 +107,17 @@ class Eager:
         batch = GymBatch(self.envs, config.seed, needs=config.needs(spec))
         config.check(batch.spec, "the probe")
         self.agent = make_agent(algorithm, batch.spec, config)
-        if spec.team and algorithm != "selfplay":
+        if spec.team and not config.has_members:
             policy = self.agent.policy
             policy._compiled = {
-                mode: partial(_eagerly, policy._act, mode) for mode in policy._compiled
+                mode: partial(_eagerly, policy.decide, mode) for mode in policy._compiled
             }
         self.collector = Collector(batch, self.agent.policy, lambda *_: None)
         self.collector.begin()
 
     def rollout(self):
         """The next trajectory, as tensors."""
-        from tfddpg.ops.backend import tf
+        from tfddpg.runtime.backend import tf
 
         return tf.nest.map_structure(tf.constant, self.collector.collect(self.agent.rollout_length))
 
@@ -166,7 +127,7 @@ class Eager:
             if hasattr(self.agent, "learners"):
                 for learner in self.agent.learners:
                     learner.agent.learn = partial(learn_eagerly, learner.agent)
-                self.collector.feed(self.agent)
+                self.collector.run_iteration(self.agent)
                 continue
             learn_eagerly(self.agent, self.collector.collect(self.agent.rollout_length))
         return self.agent.metrics()

@@ -88,7 +88,8 @@ def main():
     commit = subprocess.check_output([*git, "rev-parse", options.commit], text=True).strip()
     old, new = (options.dir.absolute() / name for name in (commit, "working-tree"))
     archive = subprocess.check_output([*git, "archive", commit, "tfddpg"])
-    tarfile.open(fileobj=io.BytesIO(archive)).extractall(old / "code", filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tree:
+        tree.extractall(old / "code", filter="data")
     record(old / "code", old, options.cases)
     shutil.rmtree(new, ignore_errors=True)
     record(ROOT, new, options.cases)

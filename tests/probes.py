@@ -7,77 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-
-class Probe(gym.Env):
-    """The observation is one number. Actions are a Box or, for `discrete`, its two ends."""
-
-    def __init__(self, discrete=False):
-        self.observation_space = spaces.Box(-1, 1, (1,))
-        self.action_space = spaces.Discrete(2) if discrete else spaces.Box(-1, 1, (1,))
-        self.discrete = discrete
-
-    def start(self):
-        return 0.0
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.x, self.t = self.start(), 0
-        return np.array([self.x], np.float32), {}
-
-    def step(self, action):
-        self.t += 1
-        reward, terminated, truncated = self.move(2 * action - 1 if self.discrete else action[0])
-        return np.array([self.x], np.float32), float(reward), terminated, truncated, {"t": self.t}
-
-
-class Constant(Probe):
-    """One step, reward 1. The value is 1."""
-
-    def move(self, action):
-        return 1, True, False
-
-
-class Seen(Probe):
-    """One step, and the reward is the observation, -1 or 1."""
-
-    def start(self):
-        return self.np_random.choice([-1.0, 1.0])
-
-    def move(self, action):
-        return self.x, True, False
-
-
-class Delayed(Probe):
-    """Observes 0, then 1, then ends with reward 1. The values are gamma and 1."""
-
-    def move(self, action):
-        self.x = 1.0
-        return self.t == 2, self.t == 2, False
-
-
-class Choice(Seen):
-    """One step, and the reward is observation x action. The best action is the observation."""
-
-    def move(self, action):
-        return self.x * action, True, False
-
-
-class Endless(Probe):
-    """Reward 1 for ever, cut only by a time limit. The value is 1 / (1 - gamma)."""
-
-    def move(self, action):
-        return 1, False, self.t == 5
-
-
-class Walk(Probe):
-    """A noisy walk in which every random number matters. Episodes end in both ways."""
-
-    def start(self):
-        return self.np_random.uniform(-0.5, 0.5)
-
-    def move(self, action):
-        self.x = float(np.clip(self.x + 0.2 * action + self.np_random.normal(0, 0.1), -1, 1))
-        return -abs(self.x), abs(self.x) == 1, self.t == 13
+from tfddpg.testing.probes import Choice, Constant, Delayed, Endless, Probe, Seen, Walk  # noqa: F401
 
 
 class Faulty(Walk):

@@ -4,32 +4,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from tests.probes import Walk
-
-
-class Side(ParallelEnv):
-    """Agents that each play a Gymnasium environment of their own. They leave as theirs end."""
-
-    def __init__(self, *makers):
-        self.envs = {f"player_{i}": make() for i, make in enumerate(makers or [Walk, Walk])}
-        self.possible_agents, self.metadata = list(self.envs), {"name": "Side"}
-
-    def observation_space(self, agent):
-        return self.envs[agent].observation_space
-
-    def action_space(self, agent):
-        return self.envs[agent].action_space
-
-    def reset(self, seed=None, options=None):
-        self.agents = list(self.envs)
-        results = {a: env.reset(seed=seed + i) for i, (a, env) in enumerate(self.envs.items())}
-        return tuple({agent: result[i] for agent, result in results.items()} for i in range(2))
-
-    def step(self, actions):
-        assert set(actions) == set(self.agents)
-        results = {agent: self.envs[agent].step(actions[agent]) for agent in self.agents}
-        self.agents = [agent for agent, result in results.items() if not any(result[2:4])]
-        return tuple({agent: result[i] for agent, result in results.items()} for i in range(5))
+from tfddpg.testing.probes import Side  # noqa: F401
 
 
 class Blind(ParallelEnv):

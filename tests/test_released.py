@@ -58,7 +58,7 @@ def test_what_train_gives_and_what_it_calls_back_with_keep_their_form():
     time_step, _, metrics, evaluation, same = seen[-1]
     assert (time_step, same, evaluation.mean_return) == (14, agent, evaluation.returns[0])
     assert "steps_per_second" in metrics and evaluation.lengths == [evaluation.mean_length]
-    assert [e._fields for p in seen for e in p.episodes][0] == ("time_step", "reward", "length")
+    assert {e._fields for p in seen for e in p.episodes} == {("time_step", "reward", "length")}
     assert (agent.algorithm, agent.time_step, agent.dir.name) == ("ddpg", 14, "run")
     assert list(inspect.signature(agent.predict).parameters) == [
         *("observation", "state", "episode_start", "deterministic", "action_masks")

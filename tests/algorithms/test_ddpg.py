@@ -9,12 +9,12 @@ import tfddpg
 from tests.helpers import differences, put_weights, stored, train
 from tests.probes import Spaces, Walk
 from tfddpg import DDPGConfig, InputError
+from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.ddpg.agent import make_agent, make_policy
-from tfddpg.algorithms.shared.learner import Batch
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import spec_of
-from tfddpg.ops.backend import tf
-from tfddpg.run.collector import Collector
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.run.collect.collector import Collector
+from tfddpg.runtime.backend import tf
 
 
 def everything(agent):
@@ -118,9 +118,9 @@ def explored(mode="train", **settings):
     policy = make_policy(spec_of(Walk()), DDPGConfig(net_arch=[4], **settings))
     memory, actions = policy.initial_memory(1), []
     for tick in range(4000):
-        decision = policy.act({"vector": np.zeros((1, 1), np.float32)}, memory, tick, mode)
-        memory = decision.memory
-        actions.append(decision.record["action"].item())
+        policy_output = policy.act({"vector": np.zeros((1, 1), np.float32)}, memory, tick, mode)
+        memory = policy_output.memory
+        actions.append(policy_output.record["action"].item())
     return np.array(actions)
 
 

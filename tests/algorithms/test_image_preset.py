@@ -9,10 +9,10 @@ from gymnasium import spaces
 from tests.helpers import differences, made, stored, train
 from tests.probes import Spaces
 from tfddpg.algorithms.registry import config_class, make_policy
-from tfddpg.envs.source import spec_of
+from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.ops.backend import tf
 from tfddpg.run.settings import new_settings
+from tfddpg.runtime.backend import tf
 
 
 def camera(*shape):
@@ -69,7 +69,7 @@ def test_a_plain_graph_learns_what_one_compiled_program_does(algorithm, shared, 
     settings = {"learning_starts": 10, "train_freq": 2, "batch_size": 4, "share_encoder": shared}
     settings |= {"learning_rate": 1e-4, "max_grad_norm": 0.1}
     train(camera(50, 50, 3), "plain", 12, algorithm, **settings)
-    monkeypatch.setattr("tfddpg.algorithms.shared.off_policy.stays_outside_loops", lambda _: False)
+    monkeypatch.setattr("tfddpg.agents.off_policy.stays_outside_loops", lambda _: False)
     train(camera(50, 50, 3), "compiled", 12, algorithm, **settings)
     assert differences("plain", "compiled")
     plain, compiled = stored("plain"), stored("compiled")

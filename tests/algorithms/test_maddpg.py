@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from tests.helpers import Eager, put_weights
 from tests.probes import Spaces
 from tests.team_probes import Shifts, Side
-from tfddpg.algorithms.shared.learner import Batch
-from tfddpg.ops.backend import tf
+from tfddpg.agents.learner import Batch
+from tfddpg.runtime.backend import tf
 
 SETTINGS = {"net_arch": [5], "activation": "tanh", "learning_starts": 0, "saturation_penalty": 0}
 AGENTS = [("group0", "0/"), ("group0", "1/"), ("group1", "")]
@@ -28,11 +28,11 @@ def prepared(env, **settings):
     steps = tf.nest.map_structure(lambda x: x[:, 0], run.rollout())
     reward = tf.concat(list(steps.reward.values()), 1)
     return run, Batch(
-        steps.inputs,
+        steps.observation,
         steps.record["action"],
         reward,
         tf.fill([8], 0.9),
-        steps.next_inputs,
+        steps.next_observation,
         tf.ones(8),
     )
 
@@ -59,7 +59,7 @@ def test_one_update_has_each_agents_own_gradient_clipped_by_its_own_norm():
     batch = batch._replace(reward=batch.reward * [1.0, -4.0, 9.0])
     old = run.arrays()
     run.agent.learner.update(batch, tf.constant(0, tf.int64))
-    new, now, later = run.arrays(), views(batch.inputs), views(batch.next_inputs)
+    new, now, later = run.arrays(), views(batch.observation), views(batch.next_observation)
 
     def q(arrays, path, seen, actions):
         return network(arrays, path)[1](tf.concat([tf.ones([8, 3]), *seen, *actions], 1))[:, 0]
@@ -150,10 +150,10 @@ def test_an_n_step_window_stops_where_one_agent_is_cut_off():
 def test_an_actor_climbs_the_values_of_its_options_and_not_the_slope_at_one():
     run, batch = prepared(partial(Shifts, True), share_policy=True)
     critics, rng = run.agent.learner.critics, np.random.default_rng(0)
-    seen, taken = critics.senses(batch.inputs), tf.one_hot(rng.integers(2, size=(3, 8)), 2)
+    seen, taken = critics.encoders(batch.observation), tf.one_hot(rng.integers(2, size=(3, 8)), 2)
     with tf.GradientTape() as tape:
         tape.watch(taken)
-        values = critics.to_climb(seen, {"group0": taken})["group0"]
+        values = critics.policy_values(seen, {"group0": taken})["group0"]
     gradient = tape.gradient(values, taken)
     for agent, option in np.ndindex(3, 2):
         other = taken.numpy()

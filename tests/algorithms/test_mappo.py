@@ -14,8 +14,8 @@ from tests.helpers import ENVIRONMENT, ROOT, Eager, curves, inputs_for, put_weig
 from tests.probes import Spaces, Walk, recall
 from tests.team_probes import Guarded, Shifts, Side
 from tfddpg import InputError, MAPPOBaseConfig, MAPPOConfig
-from tfddpg.ops.backend import tf
 from tfddpg.run.settings import explicit_settings
+from tfddpg.runtime.backend import tf
 
 REQUIRED = {"algorithm_name": "mappo", "seed": 0, "num_env_steps": 8}
 SMALL = {"episode_length": 4, "hidden_size": 6, "ppo_epoch": 1}
@@ -183,7 +183,7 @@ def test_the_active_masks_leave_absent_agents_out(field, key, tag):
     for masked in (False, True):
         run, rollout, _ = prepared(**{f"use_{field}_active_masks": masked})
         rollout.record[f"group0/{key}"] += 1e3 * tf.cast(
-            ~rollout.inputs["group0/acting"], tf.float32
+            ~rollout.observation["group0/acting"], tf.float32
         )
         assert (abs(run.agent.learner.update(rollout, 1.0, 1.0).numpy()[tag]) > 200) != masked
 

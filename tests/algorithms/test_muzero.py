@@ -16,8 +16,8 @@ from tests.helpers import Eager, differences, stored, train
 from tests.probes import Doors, Spaces, Walk
 from tfddpg import InputError, RunError
 from tfddpg.cli.main import main
-from tfddpg.ops.backend import tf
 from tfddpg.ops.support import Support
+from tfddpg.runtime.backend import tf
 
 TINY = {"net_arch": [8], "state_size": 4, "num_simulations": 2, "unroll_steps": 2, "n_steps": 2}
 TINY |= {
@@ -122,7 +122,7 @@ def test_the_loss_and_its_gradient_are_the_papers():
         return tf.nn.softmax_cross_entropy_with_logits(weights, logits)
 
     with tf.GradientTape() as tape:
-        state, loss = model.represent(sample.inputs), 0.0
+        state, loss = model.represent(sample.observation), 0.0
         for k in range(3):
             logits, value = model.predict(state)
             own = cross_entropy(window.policy[k], logits)
@@ -160,7 +160,7 @@ def test_reanalysis_replaces_stored_searches_and_priorities_follow_the_error():
     )
     run.learn()
     assert (run.arrays()["searches/value"][:8] != 7).sum() >= 5
-    error = agent._value_graph(sample.inputs) - agent.learner.value_targets(sample)[0]
+    error = agent._value_graph(sample.observation) - agent.learner.value_targets(sample)[0]
     agent._update_graph(numbers[:6], sample)
     assert_allclose(run.arrays()["priorities/units"][:6] / 2**16, np.abs(error), atol=1e-3)
 

@@ -13,8 +13,8 @@ from tests.helpers import ROOT, Eager, curves, differences, put_weights, stored,
 from tests.probes import Choice, Endless, Spaces, Walk, recall
 from tfddpg import InputError
 from tfddpg.algorithms.ppo.learner import Factors, Steps, Targets
-from tfddpg.ops.backend import tf
 from tfddpg.run.plan import make_plan
+from tfddpg.runtime.backend import tf
 
 SMALL = {"net_arch": [8], "n_steps": 12, "batch_size": 12, "n_epochs": 1}
 MIXED = spaces.Dict(

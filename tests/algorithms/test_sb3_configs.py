@@ -13,8 +13,8 @@ import tfddpg
 from tests.helpers import ENVIRONMENT, ROOT, Eager, put_weights
 from tests.probes import Endless, Spaces, Walk
 from tfddpg import InputError, SB3AlgorithmBaseConfig, SB3PPOConfig, SB3SACConfig
-from tfddpg.ops.backend import tf
-from tfddpg.ops.devices import find_device
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.devices import find_device
 
 BASE = {"policy": "MlpPolicy", "device": "cpu", "batch_size": 12, "learning_rate": 0.0003}
 BOTH = pytest.mark.parametrize("kind", [SB3PPOConfig, SB3SACConfig])

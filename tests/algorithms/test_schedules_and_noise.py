@@ -13,8 +13,8 @@ from tests.conformance.suite import probe
 from tests.helpers import Eager, differences, inputs_for, stored, train
 from tests.probes import Spaces, Walk
 from tests.team_probes import Side
-from tfddpg.ops.backend import tf
 from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
 
 THREE = partial(Spaces, spaces.Box(-1, 1, (1,)), spaces.Box(-1, 1, (3,)))
 

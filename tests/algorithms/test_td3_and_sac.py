@@ -9,12 +9,12 @@ import tfddpg
 from tests.helpers import ROOT, curves, put_weights, stored, train
 from tests.probes import Choice, Constant, Spaces, Walk
 from tfddpg import InputError, SACConfig
+from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.registry import config_class, make_agent
-from tfddpg.algorithms.shared.learner import Batch
-from tfddpg.envs.source import spec_of
+from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.ops import keys
-from tfddpg.ops.backend import tf
 from tfddpg.ops.distributions import squashed_normal
+from tfddpg.runtime.backend import tf
 
 PLAIN = {
     "td3": {"policy_delay": 1, "target_policy_noise": 0.6, "saturation_penalty": 0},

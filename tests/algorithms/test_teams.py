@@ -16,7 +16,7 @@ from tests.probes import Doors, Spaces, Walk
 from tests.team_probes import Secret, Selfish, Shifts, Side
 from tfddpg import InputError
 from tfddpg.cli.main import main
-from tfddpg.run.evaluation import Evaluator
+from tfddpg.run.evaluate.evaluator import Evaluator
 
 both = pytest.mark.parametrize("algorithm", ["maddpg", "mappo"])
 TINY = {

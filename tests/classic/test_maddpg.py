@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tfddpg
 from tests.helpers import curves, differences, stored
 from tfddpg import MADDPG, InputError
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 SMALL = {"net_arch": [8], "num_agents": 3}
 OBS = np.random.default_rng(0).normal(size=(5, 3, 4)).astype(np.float32)  # [B, N, S]

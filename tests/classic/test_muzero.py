@@ -21,7 +21,7 @@ from tfddpg import (
     Representation_Model,
     naive_search,
 )
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 OBS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 

@@ -13,10 +13,10 @@ from tests.conformance.suite import acts, probe
 from tests.helpers import stored, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
-from tfddpg.ops import devices
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Compiled
 from tfddpg.run.export import formats
+from tfddpg.runtime import devices
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled
 from tfddpg.search import Search
 
 DEVICE = devices.named_device(os.environ["TFDDPG_DEVICE"])

@@ -11,9 +11,9 @@ import tfddpg
 from tests.helpers import ENVIRONMENT, ROOT, differences, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
-from tfddpg.envs import interpreter, subprocesses
-from tfddpg.ops import compiled
-from tfddpg.ops.devices import find_device
+from tfddpg.envs.adapters import interpreter, subprocesses
+from tfddpg.runtime import compiled
+from tfddpg.runtime.devices import find_device
 
 STAND_IN = {"TF_XLA_FLAGS": "--tf_xla_enable_xla_devices", "TFDDPG_DEVICE": "XLA_CPU:0"}
 _REST = [name for name in ALGORITHMS if name != "ddpg"]

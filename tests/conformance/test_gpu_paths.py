@@ -7,8 +7,8 @@ from tests.conformance.suite import probe
 from tests.helpers import differences, stored, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
-from tfddpg.ops import compiled, devices
-from tfddpg.ops.backend import tf
+from tfddpg.runtime import compiled, devices
+from tfddpg.runtime.backend import tf
 
 #: XLA takes these apart itself, and so they have no kernel.
 CONTROL_FLOW = {"Placeholder", "PartitionedCall", "StatefulPartitionedCall"}

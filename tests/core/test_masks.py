@@ -4,7 +4,7 @@ from gymnasium import spaces
 
 from tfddpg.core.masks import Masks
 from tfddpg.core.spaces import BadValueError
-from tfddpg.envs.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 
 PAIR = spaces.MultiDiscrete([2, 3])
 MIXED = spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(0, 1), c=spaces.Discrete(3))

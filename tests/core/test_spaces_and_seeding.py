@@ -7,7 +7,7 @@ from gymnasium import spaces
 from tfddpg import InputError
 from tfddpg.core.seeding import Draws, episode_seed
 from tfddpg.core.spaces import BadValueError, Space
-from tfddpg.envs.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 
 NESTED = spaces.Dict(
     arm=spaces.Tuple([spaces.Box(np.float32([-np.inf, 0]), 2), spaces.Discrete(3, start=-1)]),

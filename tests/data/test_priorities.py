@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.helpers import Eager, differences, stored, train
 from tests.probes import Spaces, Walk
 from tfddpg.data.priorities import UNIT, Priorities
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 KEY = tf.constant([1, 2], tf.int64)
 

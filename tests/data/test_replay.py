@@ -10,7 +10,7 @@ from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
 from tfddpg.data.ring import transition_columns
 from tfddpg.nn.inputs import Column
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 ACTION = Column((1,), "float32")
 VECTORS = transition_columns({"vector": ACTION}, ACTION)

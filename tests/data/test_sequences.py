@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from tfddpg.data.sequences import SearchTable
-from tfddpg.ops.backend import tf
 from tfddpg.ops.support import Support, bound_state, squash, unsquash
+from tfddpg.runtime.backend import tf
 
 
 @settings(max_examples=20)

@@ -15,11 +15,11 @@ from tests.helpers import differences, stored, train
 from tests.probes import Doors, Probe, Walk
 from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.core.config import RunSettings
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.repeat import ActionRepeat
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.source import EnvSource, tensor_form
-from tfddpg.envs.tensor_batch import TensorBatch
-from tfddpg.run.episodes import all_rewards
+from tfddpg.envs.tensor.batch import TensorBatch
+from tfddpg.run.collect.episodes import all_rewards
 
 
 class Count(Probe):
@@ -110,16 +110,16 @@ def test_a_team_decides_anew_when_an_agent_joins_or_leaves():
 
     def presence(repeat):
         batch = GymBatch([EnvSource(Shifts).make_for(RunSettings(action_repeat=repeat))], 0)
-        scene, seen, total = batch.reset(), [], 0
+        observations, seen, total = batch.reset(), [], 0
         while True:
-            seen.append([view.acting.tolist() for view in scene.views.values()])
+            seen.append([view.acting.tolist() for view in observations.views.values()])
             actions = {
                 g.name: {"": np.zeros((1, len(g.players), *g.action.shape), g.action.dtype)}
                 for g in batch.spec.groups
             }
             step = batch.step(actions)
-            scene, total = step.scene, total + all_rewards(step.reward)
-            if step.scene is not step.final:
+            observations, total = step.observations, total + all_rewards(step.reward)
+            if step.observations is not step.final:
                 return seen, total.tolist()
 
     (every, total), (held, held_total) = presence(1), presence(100)

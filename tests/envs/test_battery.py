@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from tests.helpers import ROOT
-from tfddpg.envs.battery import Battery, Day
+from tfddpg.envs.tasks.battery import Battery, Day
 
 EXAMPLE = runpy.run_path(str(ROOT / "examples" / "battery.py"))
 

@@ -7,14 +7,15 @@ from gymnasium.utils.env_checker import check_env
 
 from tests.probes import Faulty, Spaces, Walk
 from tfddpg import InputError, RunError
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import EnvSource, name_of
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import name_of
+from tfddpg.envs.source import EnvSource
 
 PUSH = {"agent": {"": np.full((1, 1, 1), 0.1, np.float32)}}
 
 
-def seen(scene):
-    return scene.views["agent"].observation[""].ravel().tolist()
+def seen(observations):
+    return observations.views["agent"].observation[""].ravel().tolist()
 
 
 class Reuses(Walk):
@@ -36,7 +37,7 @@ def test_the_final_observation_is_kept_and_no_step_spans_two_episodes():
     env.reset()
     steps = [env.step(PUSH) for _ in range(3)]
     assert [seen(step.final) for step in steps] == [[1], [2], [1]]
-    assert [seen(step.scene) for step in steps] == [[1], [0], [1]]
+    assert [seen(step.observations) for step in steps] == [[1], [0], [1]]
     assert [step.truncated[0] for step in steps] == [False, True, False]
     assert env.state().arrays["action"] == pytest.approx(0.1)
 
@@ -72,10 +73,12 @@ def test_episodes_of_different_ages_are_restored_and_only_they_are_kept(size):
     old, rng, ages = GymBatch([Wide() for _ in range(3)], 0), np.random.default_rng(0), set()
     old.reset()
     for _ in range(40):
-        scene = old.step({"agent": {"": rng.uniform(0, 1, (3, 1, 1)).astype(np.float32)}}).scene
+        observations = old.step(
+            {"agent": {"": rng.uniform(0, 1, (3, 1, 1)).astype(np.float32)}}
+        ).observations
         new, state = GymBatch([Wide() for _ in range(3)], 0), old.state()
         restored, lost = new.resume(state)
-        assert seen(restored) == seen(scene) and not lost.any()
+        assert seen(restored) == seen(observations) and not lost.any()
         assert all(np.array_equal(a, state.arrays[n]) for n, a in new.state().arrays.items())
         assert len(list(old._journal.steps())) == state.arrays["length"].max()
         ages.add(len(set(state.arrays["length"])))
@@ -89,8 +92,8 @@ def test_an_episode_is_restored_by_replaying_it():
         old.step(PUSH)
     _, fresh = new.resume(old.state())
     assert not fresh.any()
-    assert [seen(new.step(PUSH).scene) for _ in range(200)] == [
-        seen(old.step(PUSH).scene) for _ in range(200)
+    assert [seen(new.step(PUSH).observations) for _ in range(200)] == [
+        seen(old.step(PUSH).observations) for _ in range(200)
     ]
 
 

@@ -8,14 +8,14 @@ from pettingzoo.test import api_test
 
 from tests.helpers import made
 from tfddpg import InputError
-from tfddpg.core.records import Decision
-from tfddpg.envs.board_rules import CONNECT_FOUR, TIC_TAC_TOE, Minimax
+from tfddpg.core.records import PolicyOutput
+from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.builtin import GAMES
-from tfddpg.envs.gym_batch import GymBatch
 from tfddpg.envs.source import EnvSource, tensor_form
-from tfddpg.envs.tensor_batch import TensorBatch
-from tfddpg.run.evaluation import Evaluator
-from tfddpg.run.opponents import Opponents, Setting
+from tfddpg.envs.tasks.boards.rules import CONNECT_FOUR, TIC_TAC_TOE, Minimax
+from tfddpg.envs.tensor.batch import TensorBatch
+from tfddpg.run.evaluate.evaluator import Evaluator
+from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
 
 TIC = "classic/tictactoe-v3"
 
@@ -33,7 +33,9 @@ def test_the_last_move_pays_the_winner_and_the_loser_in_either_seat(moves, paid)
     *early, last = play(batch, *moves)
     assert not any(step.reward["group0"].any() or step.terminated for step in early)
     assert last.reward["group0"].tolist() == [paid] and last.terminated
-    assert [s.scene.views["group0"].acting.argmax() for s in early] == [1, 0, 1, 0, 1][: len(early)]
+    assert [s.observations.views["group0"].acting.argmax() for s in early] == [1, 0, 1, 0, 1][
+        : len(early)
+    ]
 
 
 def test_a_game_is_replayed_on_resuming_and_a_time_limit_keeps_the_next_movers_view():
@@ -55,7 +57,7 @@ def test_each_move_equals_pettingzoos(ours, theirs):
     assert own.spec == real.spec
     scenes, results, rows = (own.reset(), real.reset()), set(), np.arange(10)
     for _ in range(120):
-        a, b = (scene.views["group0"] for scene in scenes)
+        a, b = (observations.views["group0"] for observations in scenes)
         assert_array_equal(a.acting, b.acting)
         for one, other in [
             (a.legal, b.legal),
@@ -67,7 +69,7 @@ def test_each_move_equals_pettingzoos(ours, theirs):
         steps = [batch.step({"group0": {"": np.stack([moves] * 2, 1)}}) for batch in (own, real)]
         assert_array_equal(steps[0].reward["group0"], steps[1].reward["group0"])
         assert_array_equal(steps[0].terminated, steps[1].terminated)
-        scenes = [step.scene for step in steps]
+        scenes = [step.observations for step in steps]
         results |= set(steps[0].reward["group0"][steps[0].terminated, 0].tolist())
     assert results >= ({-1, 0, 1} if theirs == TIC else {-1, 1})
 
@@ -114,19 +116,19 @@ class LowestCell:
 
     spec = made(TIC).spec
 
-    def observe(self, scene, previous):
-        return scene.views["group0"]
+    def observe(self, observations, previous):
+        return observations.views["group0"]
 
     def initial_memory(self, size):
         return {}
 
     def act(self, view, memory, tick, mode):
-        return Decision({"group0": {"": view.legal.argmax(axis=-1)}}, {}, {})
+        return PolicyOutput({"group0": {"": view.legal.argmax(axis=-1)}}, {}, {})
 
 
 def test_results_against_an_opponent_are_the_policys_own_by_seat():
     def against(name):
-        opponents = Opponents(name, Setting(made(TIC), {}, 0))
+        opponents = Opponents(name, OpponentContext(made(TIC), {}, 0))
         return Evaluator([made(TIC)], 21, 0, 9, opponents=opponents).run(LowestCell())
 
     perfect, random = against("minimax"), against("random")
@@ -141,4 +143,4 @@ def test_results_against_an_opponent_are_the_policys_own_by_seat():
         ("minimax", "KuhnPoker-v0", "not of Kuhn"),
     ]:
         with pytest.raises(InputError, match=said):
-            Opponents(name, Setting(made(env), {}, 0))
+            Opponents(name, OpponentContext(made(env), {}, 0))

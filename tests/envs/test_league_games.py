@@ -11,14 +11,14 @@ from open_spiel.python.algorithms import exploitability
 
 from tests.helpers import ROOT, made
 from tfddpg import SimpleBattlefieldEnv_Asym, SimpleBattlefieldEnv_Sym
-from tfddpg.envs import kuhn
-from tfddpg.envs.battle_rules import Scenario
-from tfddpg.envs.battlefield import Battlefield
-from tfddpg.envs.matrix_games import ROCK_PAPER_SCISSORS, MatrixGame
-from tfddpg.ops.backend import tf
+from tfddpg.envs.tasks import kuhn
+from tfddpg.envs.tasks.battlefield.env import Battlefield
+from tfddpg.envs.tasks.battlefield.rules import Scenario
+from tfddpg.envs.tasks.matrix_games import ROCK_PAPER_SCISSORS, MatrixGame
 from tfddpg.ops.keys import Key
-from tfddpg.run.evaluation import Evaluator
-from tfddpg.run.opponents import Opponents, Setting
+from tfddpg.run.evaluate.evaluator import Evaluator
+from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
+from tfddpg.runtime.backend import tf
 
 Battle = runpy.run_path(str(ROOT / "benchmarks" / "battlefield_numpy.py"))["Battle"]
 
@@ -83,21 +83,21 @@ class Plays:
     def __init__(self, env, choose):
         self.spec, self.choose = env.spec, choose
 
-    def observe(self, scene, previous):
-        return scene.views["group0"].observation[""]
+    def observe(self, observations, previous):
+        return observations.views["group0"].observation[""]
 
     def initial_memory(self, size):
         return {}
 
     def act(self, seen, memory, tick, mode):
-        from tfddpg.core.records import Decision
+        from tfddpg.core.records import PolicyOutput
 
-        return Decision({"group0": {"": self.choose(seen)}}, {}, {})
+        return PolicyOutput({"group0": {"": self.choose(seen)}}, {}, {})
 
 
 def test_the_script_beats_random_play_equally_from_both_sides_and_outcomes_decide():
     env = made("BattlefieldSym-v0")
-    foes = Opponents("random", Setting(env, {a: a[:3] for a in env.spec.players}, 0))
+    foes = Opponents("random", OpponentContext(env, {a: a[:3] for a in env.spec.players}, 0))
     evaluator = Evaluator([env], 200, 0, 500, opponents=foes)
     sides = evaluator.run(Plays(env, env.env.inner.scripted)).outcomes
     assert min(side["wins"] for side in sides.values()) > 70

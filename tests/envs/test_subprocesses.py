@@ -12,17 +12,17 @@ import tfddpg
 from tests.helpers import curves, differences, train
 from tests.probes import Doors, Faulty, Walk
 from tfddpg import InputError, RunError
-from tfddpg.core.records import Needs
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import spec_of
-from tfddpg.envs.subprocesses import Subprocesses
+from tfddpg.core.records import Requirements
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.adapters.subprocesses import Subprocesses
 
 SHARED = Walk()
 STILL = {"agent": {"": np.zeros((2, 1, 1), np.float32)}}
 
 
 def pair(make):
-    return closing(Subprocesses(make, spec_of(make()), 2, 2, Needs(("t",))))
+    return closing(Subprocesses(make, spec_of(make()), 2, 2, Requirements(("t",))))
 
 
 def test_subprocesses_change_no_bit_even_if_a_run_resumes_in_them():

@@ -9,14 +9,14 @@ from numpy.testing import assert_allclose
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from tfddpg import InputError, TensorFlowTeam
-from tfddpg.core.records import Needs
+from tfddpg.core.records import Requirements
 from tfddpg.envs.builtin import TEAM_TASKS
-from tfddpg.envs.households import Households
-from tfddpg.envs.rally import Rally
-from tfddpg.envs.spread import Spread
-from tfddpg.envs.tensor_batch import TensorBatch
-from tfddpg.ops.backend import tf
+from tfddpg.envs.tasks.households import Households
+from tfddpg.envs.tasks.rally import Rally
+from tfddpg.envs.tasks.spread import Spread
+from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.ops.keys import Key
+from tfddpg.runtime.backend import tf
 
 
 @pytest.mark.parametrize("kwargs", [{}, {"N": 5, "local_ratio": 0.2, "continuous_actions": True}])
@@ -76,13 +76,13 @@ def test_each_passes_pettingzoos_tests_and_renders(name):
 
 def first_episodes(choose, size=50):
     batch = TensorBatch(Rally(), size, Rally.max_episode_steps, 0)
-    scene, going, lengths, returns = batch.reset(), np.ones(size, bool), 0, 0
+    observations, going, lengths, returns = batch.reset(), np.ones(size, bool), 0, 0
     while going.any():
         step = batch.step(
-            {"group0": {"": np.float32(choose(scene.views["group0"].observation[""]))}}
+            {"group0": {"": np.float32(choose(observations.views["group0"].observation[""]))}}
         )
         lengths, returns = lengths + going, returns + going[:, None] * step.reward["group0"]
-        scene, going = step.scene, going & ~(step.terminated | step.truncated)
+        observations, going = step.observations, going & ~(step.terminated | step.truncated)
     return lengths, returns
 
 
@@ -138,7 +138,7 @@ class Candles(TensorFlowTeam):
 
 
 def test_a_tensorflow_team_ends_when_all_have_left():
-    batch = TensorBatch(Candles(), 1, None, 0, needs=Needs(corrections=True))
+    batch = TensorBatch(Candles(), 1, None, 0, needs=Requirements(corrections=True))
     assert batch.reset().views["group0"].legal.tolist() == [[[0, 1], [0, 1]]]
     one, two = (batch.step({"group0": {"": np.array([[0, 1]])}}) for _ in range(2))
     assert one.final.views["group0"].alive.tolist() == [[0, 1]] and not one.terminated

@@ -13,14 +13,14 @@ from tests.helpers import made
 from tests.probes import Doors, Walk
 from tests.team_probes import Guarded, Secret, Shifts, Side
 from tfddpg import InputError, MAPPOConfig, RunError
-from tfddpg.core.records import Needs
+from tfddpg.core.records import Requirements
 from tfddpg.core.seeding import episode_seed
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.source import EnvSource
-from tfddpg.envs.subprocesses import Subprocesses
 
-STATE = Needs(state=True)
+STATE = Requirements(state=True)
 
 
 def all_do(batch, value=0):
@@ -35,7 +35,7 @@ def all_do(batch, value=0):
 
 def test_agents_that_leave_or_join_keep_their_places_and_their_last_step():
     team = made(Shifts)
-    batch = GymBatch([team], 0, needs=Needs(("t",)))
+    batch = GymBatch([team], 0, needs=Requirements(("t",)))
     assert batch.reset().views["group0"].acting.tolist() == [[1, 1, 0]]
     steps = [batch.step(all_do(batch)) for _ in range(4)]
     views = [step.final.views["group0"] for step in steps]
@@ -45,7 +45,7 @@ def test_agents_that_leave_or_join_keep_their_places_and_their_last_step():
     assert views[2].observation[""].ravel().tolist() == [0, 3, 3]
     assert sum(step.reward["group0"] for step in steps).tolist() == [[2, 3, 3]]
     assert [(s.terminated[0], s.truncated[0]) for s in steps] == [(0, 0)] * 3 + [(1, 0)]
-    assert steps[-1].scene.views["group0"].acting.tolist() == [[1, 1, 0]]
+    assert steps[-1].observations.views["group0"].acting.tolist() == [[1, 1, 0]]
     assert steps[0].extras["t"] == pytest.approx([(1 + 1 + 2) / 3])
 
 
@@ -143,7 +143,7 @@ def test_masks_come_from_each_agents_observation_or_info(way):
 
 
 def test_a_correction_is_the_squared_distance_and_minus_one_where_none_is_given():
-    batch = GymBatch([made(Guarded)], 0, needs=Needs(corrections=True))
+    batch = GymBatch([made(Guarded)], 0, needs=Requirements(corrections=True))
     batch.reset()
     assert batch.step(all_do(batch, 0.5)).final.views["group0"].correction.tolist() == [[0.25, -1]]
 

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tfddpg
 from tests.helpers import curves, differences, stored, train
 from tfddpg import InputError, RunError, TensorFlowEnv
-from tfddpg.envs.control import CartPole, Pendulum
-from tfddpg.envs.tensor_batch import TensorBatch
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Compiled
+from tfddpg.envs.tasks.control import CartPole, Pendulum
+from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.ops.keys import Key
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,12 @@ def test_an_environments_numbers_do_not_depend_on_the_size_of_the_batch():
     def luck(size):
         batch = TensorBatch(Count(), size, 2, seed=0)
         scenes = [batch.reset()]
-        scenes += [batch.step({"agent": {"": np.zeros((size, 1), int)}}).scene for _ in range(4)]
-        return np.array([scene.views["agent"].observation["luck"].ravel() for scene in scenes])
+        scenes += [
+            batch.step({"agent": {"": np.zeros((size, 1), int)}}).observations for _ in range(4)
+        ]
+        return np.array(
+            [observations.views["agent"].observation["luck"].ravel() for observations in scenes]
+        )
 
     few, many = luck(2), luck(3)
     assert_allclose(few, many[:, :2], atol=1e-6)

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from tfddpg import RunError
-from tfddpg.envs.watchdog import pulse, watched
+from tfddpg.envs.adapters.watchdog import pulse, watched
 
 
 def test_a_call_that_hangs_is_interrupted():

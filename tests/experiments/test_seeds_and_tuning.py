@@ -12,13 +12,13 @@ from optuna.trial import TrialState
 from tests.helpers import PROBES, differences, start, wait_for
 from tfddpg import InputError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.experiments.job import JOURNAL, Job, work
+from tfddpg.experiments.job import Job, work
 from tfddpg.experiments.jobs import Slot, share_out
 from tfddpg.experiments.search_spaces import Space, usual_space
 from tfddpg.experiments.seeds import read_seeds
 from tfddpg.experiments.study import open_study
 from tfddpg.storage import lock
-from tfddpg.storage.run_folder import RunFolder
+from tfddpg.storage.run_folder import JOURNAL, RunFolder
 
 CHOICE = f"{PROBES}:Choice"
 SMALL = {"n_steps": 64, "num_envs": 2, "batch_size": 32, "net_arch": [8], "progress": False}

@@ -45,9 +45,13 @@ def steps_of(rows, turns, cuts=()):
             experience.restore(state)
         for seat, own in enumerate(experience.split(steps, steps.reward[""], 2)):
             assert not own.valid[:, 1 - seat].any() and (np.diff(1 * own.valid, axis=0) <= 0).all()
-            assert (own.record["time"] == own.inputs["time"]).all()
+            assert (own.record["time"] == own.observation["time"]).all()
             ending = np.where(own.terminated, "end", np.where(own.truncated, "limit", ""))
-            facts = own.inputs["time"], own.next_inputs["time"], own.reward["agent"][..., 0]
+            facts = (
+                own.observation["time"],
+                own.next_observation["time"],
+                own.reward["agent"][..., 0],
+            )
             found[seat] += zip(
                 *(x[own.valid].tolist() for x in (*facts, ending, own.first)), strict=True
             )

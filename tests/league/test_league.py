@@ -76,7 +76,7 @@ def test_a_league_learns_kuhn_poker_and_any_member_can_be_loaded_and_played(comm
 def test_pairs_are_drawn_at_the_stated_rates_and_each_plays_by_its_own_weights():
     run = league("MatchingPennies-v0", num_envs=1, pool_size=3, subpolicies=2)
     policy, size = run.agent.policy, 4000
-    for key, cast in policy.casts.items():
+    for key, cast in policy.stacks.items():
         for slot in range(6):  # the chance of action 1 rises with the slot
             bias = np.float32([0, (slot - 2) * (1 if key == "role0" else -1)])
             cast.assign(slot, cast.arrays(slot) | {"actor/output/bias": bias})
@@ -84,8 +84,8 @@ def test_pairs_are_drawn_at_the_stated_rates_and_each_plays_by_its_own_weights()
     odds[0, 2], odds[0, 4], odds[3, 1], odds[1, 1] = 0.1, 0.2, 0.3, 0.4
     policy.train_by(odds)
     inputs = {n: x.repeat(size, 0) for n, x in run.collector._inputs.items()}
-    decision = policy.act(inputs, policy.initial_memory(size), 0, "train")
-    seats, actions = decision.memory["seat"], decision.actions["group0"][""]
+    policy_output = policy.act(inputs, policy.initial_memory(size), 0, "train")
+    seats, actions = policy_output.memory["seat"], policy_output.actions["group0"][""]
     drawn = np.histogram2d(*seats.T, bins=6, range=[[0, 6]] * 2)[0] / size
     assert drawn == pytest.approx(odds, abs=0.025) and not drawn[odds == 0].any()
     chances = strategies(policy, run.envs[0].env.inner, list(range(6)))[:, :, 0, 1]
@@ -93,7 +93,7 @@ def test_pairs_are_drawn_at_the_stated_rates_and_each_plays_by_its_own_weights()
         for slot in np.unique(seats[:, side]):
             share = actions[seats[:, side] == slot, side].mean()
             assert share == pytest.approx(chances[slot, side], abs=0.06)
-    assert (policy.act(inputs, decision.memory, 1, "train").memory["seat"] == seats).all()
+    assert (policy.act(inputs, policy_output.memory, 1, "train").memory["seat"] == seats).all()
 
 
 def test_wolf_slows_only_the_winner_and_does_not_compound():
@@ -113,7 +113,7 @@ def test_a_dropped_snapshot_is_restored_for_the_games_that_it_still_plays():
     spare = policy.pool.in_play["spare"]
 
     def kernels(of):
-        return [cast.arrays(spare)["actor/output/kernel"].tolist() for cast in of.casts.values()]
+        return [cast.arrays(spare)["actor/output/kernel"].tolist() for cast in of.stacks.values()]
 
     assert kernels(restored) != kernels(policy)
     restored.restore(policy.state())

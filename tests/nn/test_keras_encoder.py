@@ -13,7 +13,7 @@ from tests.helpers import PROBES, differences, stored, train
 from tests.probes import Choice, Spaces
 from tfddpg import InputError, PPOConfig
 from tfddpg.cli.main import main
-from tfddpg.envs.source import spec_of
+from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.weights import Scope
@@ -39,10 +39,10 @@ def test_a_model_gets_each_part_in_its_own_shape_and_computes_as_keras_does():
     parts = [keras.layers.Flatten()(eye), inputs["gear"], keras.layers.GRU(3)(inputs["past"])]
     model, config = keras.Model(inputs, keras.layers.Concatenate()(parts)), PPOConfig(encoder="x")
     config.models["encoder"] = model
-    layout = Preprocessor(spec_of(Spaces(space)).solo.observation, config)
-    encoder, seen = Encoder(Scope(0, "encoder"), layout, config), space.sample()
+    preprocessor = Preprocessor(spec_of(Spaces(space)).solo.observation, config)
+    encoder, seen = Encoder(Scope(0, "encoder"), preprocessor, config), space.sample()
 
-    ours = encoder(layout({name: np.array([[part]]) for name, part in seen.items()}, None))
+    ours = encoder(preprocessor({name: np.array([[part]]) for name, part in seen.items()}, None))
     plain = {"eye": seen["eye"].transpose(1, 2, 0) / 255, "gear": np.eye(3)[seen["gear"]]}
     assert_allclose(ours, model({name: x[None] for name, x in (seen | plain).items()}), atol=1e-5)
     assert encoder.convolves

@@ -5,16 +5,17 @@ from numpy.testing import assert_allclose
 
 from tfddpg import DDPGConfig, InputError
 from tfddpg.core.config import NetworkSettings
-from tfddpg.envs.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 from tfddpg.nn import weights
+from tfddpg.nn.conv import Conv
 from tfddpg.nn.encoder import Encoder
-from tfddpg.nn.host_mlp import HostMLP
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.layers import MLP, Conv
+from tfddpg.nn.layers import MLP
 from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.weights import Param, Saved, Scope, constant, follow
-from tfddpg.ops.backend import tf
-from tfddpg.ops.normalisers import Moments
+from tfddpg.nn.snapshot import Snapshot
+from tfddpg.nn.weights import Param, Scope, VariableState, constant, soft_update
+from tfddpg.ops.normalisers import RunningMeanStd
+from tfddpg.runtime.backend import tf
 
 
 def filled(**values):
@@ -24,7 +25,7 @@ def filled(**values):
 
 
 def arrays(blocks):
-    return Saved(blocks).state().arrays
+    return VariableState(blocks).state().arrays
 
 
 def mlp(name="net", seed=0, widths=(80, 80), **settings):
@@ -34,7 +35,7 @@ def mlp(name="net", seed=0, widths=(80, 80), **settings):
 
 def test_a_target_closes_the_share_tau_of_the_gap():
     target = filled(w=0)
-    follow(target, filled(w=1), 0.1)
+    soft_update(target, filled(w=1), 0.1)
     assert_allclose(arrays(target)["net/w"], [0.1])
 
 
@@ -50,10 +51,10 @@ def test_packing_does_not_show_in_what_is_saved(monkeypatch):
     monkeypatch.setattr(weights, "PACKED_SIZE", 0)
     loose, loose_blocks = mlp(seed=1)
     assert (len(packed_blocks), len(loose_blocks)) == (2, 6)
-    Saved(loose_blocks).restore(Saved(packed_blocks).state())
+    VariableState(loose_blocks).restore(VariableState(packed_blocks).state())
     assert_allclose(loose(tf.ones([1, 3])), packed(tf.ones([1, 3])))
     with pytest.raises(InputError, match=r"net/layer0/kernel is \(3, 80\) there and \(3, 4\) here"):
-        Saved(mlp(widths=[4])[1]).restore(Saved(packed_blocks).state())
+        VariableState(mlp(widths=[4])[1]).restore(VariableState(packed_blocks).state())
 
 
 def test_adam_follows_the_papers_algorithm_with_epsilon_after_the_bias_correction():
@@ -80,12 +81,12 @@ def test_the_numpy_copy_computes_what_the_graph_does(settings):
     rng, (net, blocks), moments = (
         np.random.default_rng(0),
         mlp(widths=(96, 96), **settings),
-        Moments(3),
+        RunningMeanStd(3),
     )
     for block in blocks.values():
         block.variable.assign(rng.normal(0, 0.2, block.variable.shape))
     moments.update(tf.constant(rng.normal(5, 0.1, (9, 3))), tf.ones(9, tf.bool))
-    host, x = HostMLP(net, moments), rng.normal(5, 1, (7, 3)).astype(np.float32)
+    host, x = Snapshot(net, moments), rng.normal(5, 1, (7, 3)).astype(np.float32)
     assert host.load([part.numpy() for part in host.snapshot(tf.ones(1))]) == [1]
     assert_allclose(host(x)["output"], net(moments.standardise(x)), rtol=1e-4, atol=1e-5)
     assert not np.allclose(mlp(**settings)[0](x), mlp()[0](x)) or not settings
@@ -93,14 +94,17 @@ def test_the_numpy_copy_computes_what_the_graph_does(settings):
 
 def encoder(space, **settings):
     config = DDPGConfig(**settings)
-    layout = Preprocessor(from_gymnasium(space, "it"), config)
-    return Encoder(Scope(0, "encoder"), layout, config), layout
+    preprocessor = Preprocessor(from_gymnasium(space, "it"), config)
+    return Encoder(Scope(0, "encoder"), preprocessor, config), preprocessor
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (9, 200, 3), (35, 35), (36, 36), (480, 640, 3)])
 def test_any_image_size_gets_convolutions_that_fit_and_stay_small(shape):
-    net, layout = encoder(spaces.Box(0, 255, shape, np.uint8))
-    assert net({"image": tf.zeros([2, *layout.columns["image"].shape], tf.uint8)}).shape == (2, 512)
+    net, preprocessor = encoder(spaces.Box(0, 255, shape, np.uint8))
+    assert net({"image": tf.zeros([2, *preprocessor.columns["image"].shape], tf.uint8)}).shape == (
+        2,
+        512,
+    )
     assert sum(array.size for array in arrays(net.blocks).values()) < 9e6
 
 

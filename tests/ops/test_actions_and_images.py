@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tfddpg import InputError
 from tfddpg.core.config import ObservationSettings
-from tfddpg.envs.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions, require_bounded
 from tfddpg.ops.augment import random_shift
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def ours(space):
@@ -39,9 +39,9 @@ def test_unbounded_actions_are_refused(bound):
 
 def prepared(image, **settings):
     space = spaces.Box(0, 255 if image.dtype == np.uint8 else 1, image.shape, image.dtype)
-    layout = Preprocessor(ours(space), ObservationSettings(**settings))
-    result = layout({"": image[None, None]}, None)["image"][0]
-    assert (result.shape, result.dtype.name) == layout.columns["image"]
+    preprocessor = Preprocessor(ours(space), ObservationSettings(**settings))
+    result = preprocessor({"": image[None, None]}, None)["image"][0]
+    assert (result.shape, result.dtype.name) == preprocessor.columns["image"]
     return result
 
 
@@ -90,14 +90,14 @@ def test_sensors_are_flattened_beside_images_and_stacked_oldest_first():
         gear=spaces.Discrete(3, start=-1),
         table=spaces.Box(0, 9, (2, 2)),
     )
-    layout = Preprocessor(ours(space), ObservationSettings(frame_stack=2))
+    preprocessor = Preprocessor(ours(space), ObservationSettings(frame_stack=2))
 
     def seen(n, gear):
         parts = {"camera": np.full((8, 8), n, np.uint8), "gear": gear, "table": np.full((2, 2), n)}
         return {name: np.array(value)[None, None] for name, value in parts.items()}
 
-    first = layout(seen(5, -1), None)
-    second = layout(seen(7, 1), first)
+    first = preprocessor(seen(5, -1), None)
+    second = preprocessor(seen(7, 1), first)
     assert first["vector"].tolist() == [[1, 0, 0, 5, 5, 5, 5] * 2]
     assert second["vector"].tolist() == [[1, 0, 0, 5, 5, 5, 5, 0, 0, 1, 7, 7, 7, 7]]
     assert second["image.camera"][0, :, 0, 0].tolist() == [5, 7]

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tfddpg.ops import compiled
-from tfddpg.ops.backend import tf, without_chatter
 from tfddpg.ops.keys import key
 from tfddpg.ops.losses import td_error
-from tfddpg.ops.normalisers import Moments, RewardScale
+from tfddpg.ops.normalisers import RewardNormaliser, RunningMeanStd
 from tfddpg.ops.returns import n_step
+from tfddpg.runtime import compiled
+from tfddpg.runtime.backend import tf, without_chatter
 
 
 @pytest.mark.parametrize("jit", [False, True])
@@ -30,7 +30,7 @@ def test_a_target_never_broadcasts_against_a_column():
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=5), st.integers(0, 99))
 def test_moments_equal_numpys_over_the_valid_rows(sizes, seed):
-    rng, moments, seen = np.random.default_rng(seed), Moments(2), []
+    rng, moments, seen = np.random.default_rng(seed), RunningMeanStd(2), []
     for size in sizes:
         rows, valid = rng.normal(100, 3, (size, 2)), rng.random(size) < 0.7
         valid[0] |= not seen
@@ -41,7 +41,7 @@ def test_moments_equal_numpys_over_the_valid_rows(sizes, seed):
 
 
 def test_rewards_are_divided_by_the_spread_of_returns_within_episodes():
-    scale = RewardScale(1, gamma=0.5)
+    scale = RewardNormaliser(1, gamma=0.5)
     for reward, first in [(2.0, True), (2.0, False), (4.0, True)]:
         scale.update(tf.constant([[reward]]), tf.constant([[first]]), tf.constant([[True]]))
     assert_allclose(scale(tf.constant([1.0, 1e3])), [1 / np.std([2, 3, 4]), 10], rtol=1e-6)

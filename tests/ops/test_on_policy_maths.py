@@ -8,12 +8,12 @@ from scipy import stats
 from tfddpg import PPOConfig
 from tfddpg.data.rollout import Minibatches, as_sequences, last_valid
 from tfddpg.nn.gru import GRU
-from tfddpg.nn.weights import Saved, Scope
-from tfddpg.ops.backend import tf
+from tfddpg.nn.weights import Scope, VariableState
 from tfddpg.ops.keys import Key, key
 from tfddpg.ops.losses import standardised
 from tfddpg.ops.returns import advantages
 from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
 
 
 @given(st.integers(0, 10**6))
@@ -90,7 +90,7 @@ def test_the_gru_computes_as_kerass():
 
     scope, x = Scope(0, "gru"), np.random.default_rng(0).normal(size=(5, 2, 3)).astype(np.float32)
     ours, theirs = GRU(scope, 3, [], 4, PPOConfig()), keras.layers.GRU(4, return_sequences=True)
-    weights, order = Saved(scope.blocks).state().arrays, np.r_[4:8, 0:4, 8:12]
+    weights, order = VariableState(scope.blocks).state().arrays, np.r_[4:8, 0:4, 8:12]
     theirs.build((2, 5, 3))
     kernels = [weights[f"gru/{name}/kernel"][:, order] for name in ("input/output", "state")]
     theirs.set_weights([*kernels, np.zeros((2, 12))])

@@ -5,7 +5,7 @@ import pytest
 
 PROGRAM = """
 import gc, sys
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 assert "keras" not in sys.modules and gc.isenabled()
 from tensorflow.keras import layers
 model = tf.keras.Sequential([layers.Dense(3)])

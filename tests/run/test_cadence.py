@@ -1,7 +1,7 @@
 import pytest
 
 from tfddpg.core.config import RunSettings
-from tfddpg.run.cadence import Cadence
+from tfddpg.run.checkpoint_timer import CheckpointTimer
 
 
 @pytest.mark.parametrize(
@@ -16,9 +16,9 @@ from tfddpg.run.cadence import Cadence
 )
 def test_only_the_default_pace_yields_to_slow_saves(settings, seconds_to_save, expected):
     second, saves = 0, []
-    cadence, config = Cadence(lambda: second), RunSettings(**settings)
+    timer, config = CheckpointTimer(lambda: second), RunSettings(**settings)
     for second in range(1, 71):  # at 1,000 steps a second
-        if cadence.is_due(config, 1000 * (second - 1), 1000 * second):
-            cadence.saved(seconds_to_save)
+        if timer.is_due(config, 1000 * (second - 1), 1000 * second):
+            timer.saved(seconds_to_save)
             saves.append(second)
     assert saves == expected

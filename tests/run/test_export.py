@@ -17,7 +17,7 @@ from tests.probes import Probe
 from tests.team_probes import Side
 from tfddpg import InputError, RunError
 from tfddpg.algorithms.registry import ALGORITHMS
-from tfddpg.envs.battlefield import asymmetric_env
+from tfddpg.envs.tasks.battlefield.env import asymmetric_env
 from tfddpg.run.export import comparison, exporting, formats
 from tfddpg.run.export.graph import Graph
 from tfddpg.run.export.parts import parts_of

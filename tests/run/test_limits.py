@@ -13,7 +13,8 @@ from tests.envs.test_action_repeat import Count
 from tests.helpers import PROBES, curves, differences, start, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import config_class
-from tfddpg.envs.source import EnvSource, spec_of
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.source import EnvSource
 from tfddpg.run import signals
 from tfddpg.run.settings import new_settings
 from tfddpg.storage.run_folder import RunFolder

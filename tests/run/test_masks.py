@@ -12,7 +12,7 @@ from tests.helpers import PROBES, Eager, train
 from tests.probes import Doors
 from tfddpg import InputError, RunError
 from tfddpg.cli.main import main
-from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.adapters.gym_batch import GymBatch
 
 
 @pytest.mark.parametrize(("algorithm", "way"), [("ppo", "method"), ("sac", "info")])

@@ -10,9 +10,9 @@ from scipy import stats
 
 from tests.helpers import ROOT
 from tfddpg import InputError
-from tfddpg.envs.boards import TicTacToe
-from tfddpg.ops.backend import tf
+from tfddpg.envs.tasks.boards.games import TicTacToe
 from tfddpg.ops.keys import Key
+from tfddpg.runtime.backend import tf
 from tfddpg.search import Search
 from tfddpg.search.rules import halving_schedule
 

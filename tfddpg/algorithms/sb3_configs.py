@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
+from tfddpg.agents.settings.ported import PortedConfig
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.sac.config import SACConfig
-from tfddpg.algorithms.shared.ported import PortedConfig
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import DeviceName
 from tfddpg.core.errors import InputError, brief, suggestion
@@ -27,7 +27,8 @@ def from_policy_kwargs(given: Any, kind: type[AlgorithmConfig]) -> dict[str, Any
         if key == "net_arch":
             settings |= _widths(value, "vf" if "n_epochs" in kind.model_fields else "qf")
         elif key == "activation_fn":
-            settings["activation"] = getattr(value, "__name__", str(value)).lower()
+            name = getattr(value, "__name__", str(value)).lower()
+            settings["activation"] = name.replace("leakyrelu", "leaky_relu")
         elif key in names:
             settings[names[key]] = value
         else:

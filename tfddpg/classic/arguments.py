@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfddpg.agents.settings import actor_critic
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.core.config import AlgorithmConfig, ObservationSettings, RunSettings
 from tfddpg.core.errors import InputError, brief
@@ -104,7 +105,7 @@ class StateReader:
     def __init__(self, sizes: Sizes, config: DDPGConfig) -> None:
         self._sizes = sizes
         self._spaces = {dtype: sizes.space(dtype) for dtype in ("uint8", "float32")}
-        self.layouts = {dtype: Preprocessor(s, config) for dtype, s in self._spaces.items()}
+        self.preprocessors = {dtype: Preprocessor(s, config) for dtype, s in self._spaces.items()}
         self.dtype: str | None = None
 
     def __call__(self, states: Any, what: str, dtype: str | None = None) -> Arrays:
@@ -117,7 +118,7 @@ class StateReader:
                 self._sizes.is_image and "shape" in str(error)
             )
             raise InputError(f"{error}.{hint}") from None
-        return self.layouts[dtype]({"": array[:, None]}, None)
+        return self.preprocessors[dtype]({"": array[:, None]}, None)
 
 
 def numbers(value: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
@@ -155,8 +156,10 @@ def require_usable(
             f"{', '.join(unusable)} can take effect only where tfddpg steps the environment. "
             "Do that part in your own loop, or use tfddpg.train."
         )
-    if config.encoder:
-        raise InputError("encoder needs tfddpg.train: the ported classes build their own.")
+    for role in filter(config.names_model, ["encoder", *actor_critic.ROLES, "auxiliary"]):
+        raise InputError(f"{role} needs tfddpg.train: the ported classes build their own networks.")
+    if config.training_mode:
+        raise InputError("training_mode needs tfddpg.train: the ported classes never use it.")
 
 
 def require_whole(**sizes: Any) -> list[int]:

@@ -6,10 +6,10 @@ from weakref import proxy
 
 import numpy as np
 
-from tfddpg.algorithms.ddpg.agent import DDPGLearner
+from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.algorithms.ddpg.policy import NoisyPolicy
-from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
+from tfddpg.algorithms.ddpg.learner import DDPGLearner
+from tfddpg.algorithms.ddpg.policy import DDPGPolicy
 from tfddpg.classic.arguments import Sizes, action_box, numbers
 from tfddpg.classic.driver import Driver
 from tfddpg.classic.networks import ActorNetwork, CriticNetwork
@@ -18,10 +18,10 @@ from tfddpg.classic.replay_buffer import ReplayBuffer, one_row
 from tfddpg.core.errors import InputError
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
-from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.replay import Replay
 from tfddpg.ops.actions import BoxActions
-from tfddpg.ops.devices import on_device
 from tfddpg.run.plan import require_same
+from tfddpg.runtime.devices import on_device
 from tfddpg.storage.checkpoint import Checkpoint
 
 
@@ -71,14 +71,17 @@ class DDPG(Driver[DDPGConfig]):
         )
 
     def _require_spaces(self, stored: EnvSpec) -> None:
-        require_same(self._keeper.folder, "action space", stored.solo.action, self._action_space)
+        require_same(
+            self._checkpointer.folder, "action space", stored.solo.action, self._action_space
+        )
 
     def _assemble(self, dtype: str) -> None:
         """Put a replay for this kind of state around the networks."""
         spec = EnvSpec.single(self._sizes.space(dtype), self._action_space)
-        policy = NoisyPolicy(spec, self.config, self.actor_network.online)
+        policy = DDPGPolicy(spec, self.config, self.actor_network.network.online)
         self.actor_network.normalise = self.critic_network.normalise = policy.normalise
-        learner = DDPGLearner(self.actor_network, self.critic_network)
+        networks = self.actor_network.network, self.critic_network.network
+        learner = DDPGLearner(self.config, *networks, self._box.neutral)
         self._agent = OffPolicyAgent(self.config, policy, learner, grow=True)
 
     def _end_episode(self) -> None:
@@ -167,7 +170,7 @@ class _AgentsBuffer(ReplayBuffer):
         self._owner = owner
 
     @property
-    def replay(self) -> HostReplay:
+    def replay(self) -> Replay:
         return self._owner._replay
 
     def add(

@@ -9,20 +9,20 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from tfddpg.agents.off_policy import OffPolicyAgent
+from tfddpg.agents.settings.replay import ReplayConfig, least_bytes_per_step
 from tfddpg.algorithms.muzero.agent import MuZeroAgent
-from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
-from tfddpg.algorithms.shared.replay_config import ReplayConfig, least_bytes_per_step
-from tfddpg.classic.keeper import Keeper
+from tfddpg.classic.checkpointer import Checkpointer
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.records import State, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.data.host_replay import HostReplay
-from tfddpg.ops.devices import mention_precision, on_device
+from tfddpg.data.replay import Replay
 from tfddpg.run.plan import require_same
-from tfddpg.run.settings import mention_changes, mention_idle, resumed_settings
+from tfddpg.run.settings import report_changes, report_unused_settings, resumed_settings
+from tfddpg.runtime.devices import on_device, report_precision
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
@@ -48,24 +48,24 @@ class Driver(ABC, Generic[C]):
         self._name, self.config, self.time_step, self._graph_logged = name, config, 1, False
         self._just_loaded = False
         default = Path(f"models_{self._algorithm}") / f"{name}-seed{config.seed}"
-        self._keeper = Keeper(RunFolder(Path(dir or default).expanduser().absolute()))
-        self.dir = self._keeper.folder.path
+        self._checkpointer = Checkpointer(RunFolder(Path(dir or default).expanduser().absolute()))
+        self.dir = self._checkpointer.folder.path
         try:
             if stored := self._newest():
                 kept = stored.manifest.config
                 self.config, changes = resumed_settings(type(config), kept, settings, self.dir)
-                mention_changes(changes)
+                report_changes(changes)
             self._device = self.config.device
             with on_device(self._device):
-                mention_precision(self.config.mixed_precision)
+                report_precision(self.config.mixed_precision)
                 self._build()
             self._begin_episode()
-            mention_idle(self.config, self._agent.policy.spec, settings)
-            self._mention_size()
+            report_unused_settings(self.config, self._agent.policy.spec, settings)
+            self._report_size()
             if stored:
                 self._load(stored)
             else:
-                self._keeper.begin(self._identity())
+                self._checkpointer.begin(self._identity())
         except BaseException:
             self.close()
             raise
@@ -78,9 +78,9 @@ class Driver(ABC, Generic[C]):
     def _require_spaces(self, stored: EnvSpec) -> None:
         """Refuse a stored run whose spaces differ in a way that the name does not show."""
 
-    def _mention_size(self) -> None:
+    def _report_size(self) -> None:
         agent, size = self._agent, self.config.buffer_size
-        needed = size * least_bytes_per_step(agent.policy.layout, agent.learner.action_size)
+        needed = size * least_bytes_per_step(agent.policy.preprocessor, agent.policy.action_size)
         if needed > memory_budget():
             notice(
                 f"a replay of {size:,} steps takes at least {gigabytes(needed)}, and there is "
@@ -89,8 +89,7 @@ class Driver(ABC, Generic[C]):
             )
 
     @property
-    def _replay(self) -> HostReplay:
-        assert isinstance(self._agent.replay, HostReplay)
+    def _replay(self) -> Replay:
         return self._agent.replay
 
     def _begin_episode(self) -> None:
@@ -119,11 +118,11 @@ class Driver(ABC, Generic[C]):
                 self.train()
         if ended or step % config.log_every == 0:
             points = self._episode_points() | {"living_time": time.monotonic() - began}
-            self._keeper.log.scalars(step, points)
+            self._checkpointer.log.scalars(step, points)
         if ended:
             self._end_episode()
         self.time_step += 1
-        if self._keeper.after_step(step, self._agent, config):
+        if self._checkpointer.after_step(step, self._agent, config):
             self.save_network()
 
     def _end_episode(self) -> None:
@@ -138,13 +137,13 @@ class Driver(ABC, Generic[C]):
         except RunError as error:
             raise RunError(f"Stopped at step {self.time_step}: {error}.") from None
         if not self._graph_logged:
-            self._keeper.log.graph(self._agent.graph())
+            self._checkpointer.log.graph(self._agent.graph())
             self._graph_logged = True
 
     def save_network(self) -> None:
         """Save everything: networks, optimisers, replay, noise and counters."""
         keep = self.config.keep_checkpoints
-        self._keeper.save(self._identity(), self.time_step - 1, self._parts(), keep)
+        self._checkpointer.save(self._identity(), self.time_step - 1, self._parts(), keep)
 
     save = save_network
 
@@ -160,7 +159,7 @@ class Driver(ABC, Generic[C]):
 
     def close(self) -> None:
         """Release the folder to other processes. It does not save."""
-        self._keeper.close()
+        self._checkpointer.close()
 
     def _identity(self) -> Identity:
         return Identity(
@@ -177,7 +176,7 @@ class Driver(ABC, Generic[C]):
         return self._agent.parts() | {"driver": self}
 
     def _newest(self) -> Checkpoint | None:
-        folder = self._keeper.folder
+        folder = self._checkpointer.folder
         if not folder.checkpoints():
             if folder.leftovers() and folder.described_env() != self._name:
                 folder.require_unused()
@@ -188,7 +187,7 @@ class Driver(ABC, Generic[C]):
         return stored
 
     def _load(self, stored: Checkpoint) -> None:
-        self._keeper.resume(stored, self._parts())
+        self._checkpointer.resume(stored, self._parts())
         self.time_step, self._just_loaded = stored.manifest.time_step + 1, True
 
     def state(self) -> State:

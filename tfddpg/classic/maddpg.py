@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.algorithms.maddpg.agent import MADDPGLearner
+from tfddpg.agents.learner import Batch
+from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
+from tfddpg.algorithms.maddpg.learner import MADDPGLearner
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
-from tfddpg.algorithms.shared.learner import Batch
-from tfddpg.algorithms.shared.off_policy import OffPolicyAgent
 from tfddpg.classic.arguments import numbers
 from tfddpg.classic.driver import Driver
 from tfddpg.classic.team_arguments import GROUP, TeamSizes
@@ -19,13 +19,13 @@ from tfddpg.classic.team_networks import Member, Networks, OneActor
 from tfddpg.core.errors import InputError, RunError, brief
 from tfddpg.core.records import State, prefixed
 from tfddpg.core.seeding import generator
-from tfddpg.core.settings import mention
+from tfddpg.core.settings import report_unused
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import VECTOR
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Compiled, Nested
-from tfddpg.run.episodes import breakdown
+from tfddpg.run.collect.episodes import breakdown
 from tfddpg.run.plan import require_same
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled, Nested
 
 
 class MADDPG(Driver[MADDPGConfig]):
@@ -86,17 +86,17 @@ class MADDPG(Driver[MADDPGConfig]):
 
     def _build(self) -> None:
         policy = MADDPGPolicy(self._sizes.spec, self.config)
-        self._learner = MADDPGLearner(policy, self.config)
+        self._learner = MADDPGLearner(self.config, policy)
         self._agent = OffPolicyAgent(self.config, policy, self._learner, grow=True)
         self._networks = Networks(policy, self._learner, self._sizes)
         self.maddpg_agent = [Member(self._networks, agent) for agent in range(self.num_agents)]
-        self._move_targets = Compiled.procedure(self._learner.move_targets, "move_targets")
+        self._update_targets = Compiled.procedure(self._learner.update_targets, "move_targets")
         self._update_one = {
             actor: Nested(partial(self._update_graph, actor), "update") for actor in (False, True)
         }
 
     def _require_spaces(self, stored: EnvSpec) -> None:
-        require_same(self._keeper.folder, "pair of spaces", stored, self._sizes.spec)
+        require_same(self._checkpointer.folder, "pair of spaces", stored, self._sizes.spec)
 
     def get_actors(self) -> list[OneActor]:
         """Each agent's actor."""
@@ -164,15 +164,17 @@ class MADDPG(Driver[MADDPGConfig]):
         return tf.where(own[:, None, None], actions, tf.stop_gradient(actions))
 
     def _update_graph(self, actor: bool, batch: Batch, count: tf.Tensor, only: tf.Tensor) -> Any:
-        raw = batch.inputs
+        raw = batch.observation
         normalise, group = self._agent.policy.normalise, self._sizes.spec.groups[0]
         batch = batch._replace(
-            inputs=normalise(batch.inputs), next_inputs=normalise(batch.next_inputs)
+            observation=normalise(raw), next_observation=normalise(batch.next_observation)
         )
         self._agent.policy.track(raw, batch.weight > 0)
         only = only if self.config.members(group) else None
-        losses = [self._learner.train_critics(batch, count, only).metrics[0]]
-        return losses + ([self._learner.train_actors(batch, count, only)] if actor else [])
+        losses = [self._learner.update_critics(batch, count, only).value]
+        if actor:
+            losses.append(self._learner.update_actors(batch, count, only).value)
+        return losses
 
     def update(self, samples: Any, agent_number: int, update_actor: bool = True) -> None:
         """Train one agent's critic, and then its actor. Unless they share, the others do not move.
@@ -182,10 +184,12 @@ class MADDPG(Driver[MADDPGConfig]):
                 `reward` and `done` are [B, N].
         """
         only = self._sizes.only(agent_number, "agent_number")
-        batch = self._sizes.batch(samples, self._agent.policy.layout.columns, self.config.gamma)
+        batch = self._sizes.batch(
+            samples, self._agent.policy.preprocessor.columns, self.config.gamma
+        )
         if not self._updates:
             names = "normalize_rewards", "n_steps", "policy_delay", "prioritized_replay"
-            mention(
+            report_unused(
                 dict.fromkeys(names, "update() takes the samples as they are"),
                 self.config,
                 dict(self.config),
@@ -197,7 +201,7 @@ class MADDPG(Driver[MADDPGConfig]):
 
     def update_targets(self) -> None:
         """Move every target the share `tau` of the way to its network."""
-        self._move_targets()
+        self._update_targets()
         self.iter += 1
 
     def train(self) -> None:
@@ -215,7 +219,7 @@ class MADDPG(Driver[MADDPGConfig]):
         `truncated` it was a time limit, whatever `done` says. The episode ends when every agent has
         one of the flags. Until then, keep the flag on for one that has left, and it is masked.
         """
-        sizes, columns = self._sizes, self._agent.policy.layout.columns
+        sizes, columns = self._sizes, self._agent.policy.preprocessor.columns
         try:
             seen, later = (
                 numbers(x, (1, self.num_agents, self.state_size), what)

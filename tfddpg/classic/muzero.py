@@ -12,16 +12,16 @@ from tfddpg.algorithms.muzero.policy import SearchPolicy
 from tfddpg.classic.arguments import numbers, require_usable, require_whole
 from tfddpg.classic.driver import Driver
 from tfddpg.classic.searches import MCTS
+from tfddpg.core.config import OBJECT
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import State, prefixed
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.nn.keras_models import called
-from tfddpg.ops.backend import tf
 from tfddpg.ops.support import bound_state
-from tfddpg.run.models import OBJECT
 from tfddpg.run.plan import require_same
+from tfddpg.runtime.backend import tf
 from tfddpg.search.searching import Result
 from tfddpg.storage.checkpoint import Checkpoint
 
@@ -99,9 +99,11 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         self.temperature = settings.get("temperature", self.temperature)
 
     def _build(self) -> None:
-        config, layout = self.config, Preprocessor.of(self._spec.solo, self.config)
+        config, preprocessor = self.config, Preprocessor.of(self._spec.solo, self.config)
         config.models.update(self._models)
-        own, target = (KerasModel(layout, config, self._models, in_place=x) for x in (True, False))
+        own, target = (
+            KerasModel(preprocessor, config, self._models, in_place=x) for x in (True, False)
+        )
         self._agent = MuZeroAgent(
             SearchPolicy(self._spec, config, own), config, target=target, grow=True
         )
@@ -113,7 +115,7 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         self._searched: tuple[np.ndarray, Result] | None = None
 
     def _require_spaces(self, stored: EnvSpec) -> None:
-        require_same(self._keeper.folder, "pair of spaces", stored, self._spec)
+        require_same(self._checkpointer.folder, "pair of spaces", stored, self._spec)
 
     @property
     def trainable_variables(self) -> list[Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tfddpg.classic.arguments import require_whole
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 # isort: split
 import keras  # after TensorFlow, which then has started quietly

@@ -5,22 +5,25 @@ called them already, and the placeholders that they once took are accepted and n
 """
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from tfddpg.agents.learner import Batch
+from tfddpg.agents.q_function import make_critic
+from tfddpg.algorithms.ddpg import losses
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.algorithms.ddpg.networks import Actor
-from tfddpg.algorithms.shared.critic import Critic
+from tfddpg.algorithms.ddpg.networks import Networks, make_actor
 from tfddpg.classic.arguments import Sizes, StateReader, numbers
 from tfddpg.core.config import NetworkSettings
 from tfddpg.core.errors import InputError
 from tfddpg.nn.weights import Tensors
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Compiled
-from tfddpg.ops.devices import named_device, on_device
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled
+from tfddpg.runtime.devices import named_device, on_device
 
 _NETWORK_SETTINGS = {
     *NetworkSettings.model_fields,
@@ -42,10 +45,10 @@ class _Ported:
         self.config = settings.pop("config", None) or self._own_config(settings)
         self._device = named_device(self.config.device)
         self.read_states = StateReader(self.sizes, self.config)
-        self._layout = self.read_states.layouts["uint8"]
+        self._preprocessor = self.read_states.preprocessors["uint8"]
         #: Applied to inputs in the graph. `DDPG` puts its observation normaliser here.
         self.normalise: Callable[[Tensors], Tensors] = dict
-        (self._key,) = self._layout.columns
+        (self._key,) = self._preprocessor.columns
 
     def _own_config(self, settings: dict[str, Any]) -> DDPGConfig:
         """Without a seed, one from NumPy's global generator, so that twins start different."""
@@ -71,8 +74,12 @@ class _Ported:
     def _inputs(self, states: tf.Tensor) -> Tensors:
         return self.normalise({self._key: states})
 
+    def _batch(self, states: tf.Tensor, actions: tf.Tensor | None) -> Batch:
+        """As much of a batch as a loss reads once it is given its targets."""
+        return Batch(self._inputs(states), actions, None, None, {}, tf.ones(states.shape[0]))
 
-class CriticNetwork(_Ported, Critic):
+
+class CriticNetwork(_Ported):
     """`CriticNetwork([sess,] state_dim, state_channel, action_dim, **settings)`."""
 
     def __init__(
@@ -85,7 +92,7 @@ class CriticNetwork(_Ported, Critic):
     ) -> None:
         self._read_arguments(sess, state_dim, state_channel, action_dim, settings=settings)
         with on_device(self._device):
-            super().__init__(self._layout, self.action_dim, self.config)
+            self.network = make_critic(self._preprocessor, self.action_dim, self.config)
         self.create_q_network()
         self.create_target_q_network()
         self.create_training_method()
@@ -93,20 +100,27 @@ class CriticNetwork(_Ported, Critic):
 
     def create_q_network(self, *placeholders: Any) -> None:
         """Build `q_value`."""
-        self._q = self._compiled(lambda s, a: [self.online(self._inputs(s), a)[:, None]], "q_value")
+        self._q = self._compiled(
+            lambda s, a: [self.network.online.q_values(self._inputs(s), a)[:, None]], "q_value"
+        )
 
     def create_target_q_network(self, *placeholders: Any) -> None:
         """Build `target_q_value` and `update_target`."""
         self._target_q = self._compiled(
-            lambda s, a: [self.target(self._inputs(s), a)[:, None]], "target_q_value"
+            lambda s, a: [self.network.target.q_values(self._inputs(s), a)[:, None]],
+            "target_q_value",
         )
-        self._move = self._procedure(self.move_target, "update_critic_target")
+        self._move = self._procedure(self.network.soft_update, "update_critic_target")
 
     def create_training_method(self, *placeholders: Any) -> None:
         """Build `train`."""
-        self._train = self._compiled(
-            lambda y, s, a: [self.step(self._inputs(s), a, y, tf.ones_like(y))[0]], "train_critic"
-        )
+
+        def train(y: tf.Tensor, states: tf.Tensor, actions: tf.Tensor) -> list[tf.Tensor]:
+            batch, decay = self._batch(states, actions), self.config.critic_weight_decay
+            loss = partial(losses.critic_loss, self.network.online, batch, y, weight_decay=decay)
+            return [self.network.optimiser.minimise(loss).value]
+
+        self._train = self._compiled(train, "train_critic")
 
     def _pair(self, state_batch: Any, action_batch: Any) -> tuple[np.ndarray, np.ndarray]:
         states = self._states(state_batch)
@@ -130,7 +144,7 @@ class CriticNetwork(_Ported, Critic):
         self._move()
 
 
-class ActorNetwork(_Ported, Actor):
+class ActorNetwork(_Ported):
     """`ActorNetwork([sess,] state_dim, state_channel, action_dim, **settings)`.
 
     `train` climbs the value of `critic`. By default that is the newest `CriticNetwork` that was
@@ -151,22 +165,23 @@ class ActorNetwork(_Ported, Actor):
         if self.sizes.is_image and self.config.share_encoder and critic is None:
             raise InputError("share_encoder needs the critic whose encoder it is: pass critic=.")
         with on_device(self._device):
-            super().__init__(self._layout, self.action_dim, self.config, critic)
-        self.critic = critic
+            shared = critic.network if critic else None
+            self.network = make_actor(self._preprocessor, self.action_dim, self.config, shared)
+        self.critic, self.neutral = critic, np.zeros(self.action_dim, np.float32)
         self.create_network()
         self.create_target_network()
         self.create_training_method()
 
     def create_network(self, *placeholders: Any) -> None:
         """Build `action` and `actions`."""
-        self._act = self._compiled(lambda s: [self.online(self._inputs(s))], "actions")
+        self._act = self._compiled(lambda s: [self.network.online(self._inputs(s))], "actions")
 
     def create_target_network(self, *placeholders: Any) -> None:
         """Build `target_actions` and `update_target`."""
         self._target_act = self._compiled(
-            lambda s: [self.target(self._inputs(s))], "target_actions"
+            lambda s: [self.network.target(self._inputs(s))], "target_actions"
         )
-        self._move = self._procedure(self.move_target, "update_actor_target")
+        self._move = self._procedure(self.network.soft_update, "update_actor_target")
 
     def create_training_method(self, critic: Any = None) -> None:
         """Build `train`, against `critic` if that is a `CriticNetwork`."""
@@ -175,8 +190,17 @@ class ActorNetwork(_Ported, Actor):
 
         def train(states: tf.Tensor) -> list[tf.Tensor]:
             assert self.critic
-            inputs, judge = self._inputs(states), self.critic.online
-            return [self.step(inputs, judge, judge.encoder(inputs), tf.ones(states.shape[0]))]
+            batch, critic = self._batch(states, None), self.critic.network.online
+            loss = partial(
+                losses.actor_loss,
+                Networks(self.network.online, critic),
+                batch,
+                critic.encoder(batch.observation),
+                action_penalty=self.config.action_penalty,
+                saturation_penalty=self.config.saturation_penalty,
+                neutral=self.neutral,
+            )
+            return [self.network.optimiser.minimise(loss).value]
 
         self._train = self._compiled(train, "train_actor")
 

@@ -11,6 +11,7 @@ from tfddpg.core.records import prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.replay import Replay
 from tfddpg.data.ring import transition_columns
 from tfddpg.nn.inputs import Column
 
@@ -51,7 +52,7 @@ class ReplayBuffer:
         self._columns: dict[str, Column] = {}
 
     @property
-    def replay(self) -> HostReplay | None:
+    def replay(self) -> Replay | None:
         """The store behind it, once there is one."""
         return self._own
 

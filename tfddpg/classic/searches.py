@@ -9,8 +9,8 @@ from tfddpg.classic.arguments import numbers, require_whole
 from tfddpg.core.errors import InputError
 from tfddpg.core.seeding import derive
 from tfddpg.nn.keras_models import called
-from tfddpg.ops.backend import tf
 from tfddpg.ops.support import Support, bound_state
+from tfddpg.runtime.backend import tf
 from tfddpg.search.searching import Result, Search
 from tfddpg.search.settings import SearchSettings
 
@@ -80,7 +80,7 @@ class MCTS:
             own = self._config.model_dump() if self._config else {"search": "puct"}
             kept = {name: x for name, x in own.items() if name in SearchSettings.model_fields}
             chosen = SearchSettings.layered(kept, settings)
-            used = chosen.model_dump(exclude=set(chosen.idle_search()))
+            used = chosen.model_dump(exclude=set(chosen.unused_search_settings()))
             device = own.get("device", "auto")
             self._searches[form] = Search(initial, recurrent, device=device, **used)
         temperature, seed = getattr(self.agent, "temperature", 0), None

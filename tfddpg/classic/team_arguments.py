@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
-from tfddpg.algorithms.shared.learner import Batch
 from tfddpg.classic.arguments import action_box, numbers, require_usable, require_whole
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.spaces import Arrays, Space

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.algorithms.maddpg.agent import MADDPGLearner
+from tfddpg.algorithms.maddpg.learner import MADDPGLearner
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
 from tfddpg.classic.arguments import numbers
 from tfddpg.classic.team_arguments import GROUP, TeamSizes
 from tfddpg.core.records import under
 from tfddpg.core.spaces import Arrays
 from tfddpg.nn.inputs import VECTOR
-from tfddpg.nn.weights import Blocks, Saved, Tensors
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Compiled
+from tfddpg.nn.weights import Blocks, Tensors, VariableState
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled
 
 
 class Networks:
@@ -24,7 +24,7 @@ class Networks:
         self._act = Compiled(lambda seen, noise: [self.actions(seen, noise)], "act")
 
     def _inputs(self, seen: Any) -> Tensors:
-        present, columns = np.ones(seen.shape[:2], bool), self._policy.layout.columns
+        present, columns = np.ones(seen.shape[:2], bool), self._policy.preprocessor.columns
         blank = np.zeros(seen.shape, np.float32)
         inputs = self.sizes.inputs(columns, seen, blank, present)
         inputs |= {n: tf.reshape(seen, x.shape) for n, x in inputs.items() if n.endswith(VECTOR)}
@@ -33,7 +33,7 @@ class Networks:
     def actions(self, seen: Any, noise: Any, *, target: bool = False) -> tf.Tensor:
         """[N, B, A] for [B, N, S] observations, as operations that a gradient tape can follow."""
         actors, inputs = (
-            self.learner.target_actors if target else self.learner.actors,
+            self.learner.targets.actor if target else self.learner.networks.actor,
             self._inputs(seen),
         )
         outputs = actors(inputs)[GROUP]
@@ -47,14 +47,17 @@ class Networks:
 
     def values(self, full: Any, action: Any, *, target: bool) -> tf.Tensor:
         """[N, B] values for everyone's observations and actions."""
-        sizes, critics = self.sizes, self.learner.target_critics if target else self.learner.critics
+        sizes, critics = (
+            self.sizes,
+            self.learner.targets.critic if target else self.learner.networks.critic,
+        )
         batch = len(full)
         seen = numbers(
             np.reshape(full, (batch, -1)), (batch, sizes.agents * sizes.seen), "obs_full"
         )
         taken = sizes.actions(action, batch).reshape(batch, sizes.agents, -1).swapaxes(0, 1)
         inputs = self._inputs(seen.reshape(batch, sizes.agents, -1))
-        return critics(critics.senses(inputs), {GROUP: tf.constant(taken)})[GROUP][0]
+        return critics(critics.encoders(inputs), {GROUP: tf.constant(taken)})[GROUP][0]
 
 
 class _OneNetwork:
@@ -68,7 +71,7 @@ class _OneNetwork:
 
     def state_dict(self) -> Arrays:
         """A copy of this agent's weights, by name."""
-        arrays = under(GROUP, Saved(self._blocks).state().arrays)
+        arrays = under(GROUP, VariableState(self._blocks).state().arrays)
         own = {}
         for name, array in arrays.items():
             path = name.split("/")[1:]
@@ -103,7 +106,7 @@ class Member:
 
     def __init__(self, networks: Networks, agent: int) -> None:
         own = networks.learner
-        self.actor = OneActor(networks, agent, own.actors.senses.blocks, False)
-        self.target_actor = OneActor(networks, agent, own.target_actors.senses.blocks, True)
-        self.critic = OneCritic(networks, agent, own.critics.senses.blocks, False)
-        self.target_critic = OneCritic(networks, agent, own.target_critics.senses.blocks, True)
+        self.actor = OneActor(networks, agent, own.networks.actor.encoders.blocks, False)
+        self.target_actor = OneActor(networks, agent, own.targets.actor.encoders.blocks, True)
+        self.critic = OneCritic(networks, agent, own.networks.critic.encoders.blocks, False)
+        self.target_critic = OneCritic(networks, agent, own.targets.critic.encoders.blocks, True)

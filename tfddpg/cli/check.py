@@ -7,7 +7,8 @@ from contextlib import closing
 from tfddpg.core.config import RunSettings
 from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError
-from tfddpg.envs.source import EnvSource, spec_of
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.source import EnvSource
 from tfddpg.experiments.check import findings, fitting
 
 
@@ -36,6 +37,7 @@ def check_env(env: str, assignments: Sequence[str]) -> None:
         raise InputError(
             f"No algorithm takes {env} as it is. `tfddpg train ALGO --env ...` says why."
         )
-    print("Nothing that would spoil learning was found. " * (not found) + "These algorithms fit:")
+    verdict = "" if found else "Nothing that would spoil learning was found. "
+    print(f"{verdict}These algorithms fit:")
     for command in commands.values():
         print(f"  {command}")

@@ -6,16 +6,11 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import TextIO
+from typing import Any
 
-from tfddpg.cli.stored import Stored
-from tfddpg.core.errors import require_new
-from tfddpg.run.evaluation import Evaluation, Evaluator, Watcher
-from tfddpg.run.opponents import Opponents, Setting
-from tfddpg.run.trajectories import InfoMeans, Table
-from tfddpg.run.video import Recorder, check_video
-from tfddpg.storage.files import aside
+from tfddpg.core.config_file import read_assignments
+from tfddpg.run.evaluate.evaluating import evaluate
+from tfddpg.run.evaluate.evaluator import Evaluation
 
 
 @contextlib.contextmanager
@@ -34,79 +29,26 @@ def _output_to_stderr() -> Iterator[None]:
         os.close(real)
 
 
-@contextlib.contextmanager
-def _new_file(path: Path) -> Iterator[TextIO]:
-    """A file that gets its name only once it is whole."""
-    try:
-        with aside(path).open("w", newline="", encoding="utf-8") as file:
-            yield file
-        aside(path).rename(path)
-    finally:
-        aside(path).unlink(missing_ok=True)
-
-
 def evaluate_run(
-    run: str,
-    env: str | None,
-    assignments: Sequence[str],
-    episodes: int,
-    seed: int,
-    checkpoint: str,
-    as_json: bool,
-    video: str | None = None,
-    opponent: str | None = None,
-    policy: str | None = None,
-    trajectories: str | None = None,
-    info: Sequence[str] = (),
+    run: str, assignments: Sequence[str], as_json: bool, info: Sequence[str], **options: Any
 ) -> None:
-    """Evaluate a stored policy on episodes that neither trained nor picked it."""
-    if video:
-        check_video(video)
-    if trajectories:
-        require_new(Path(trajectories))
-    stored = Stored(run, checkpoint, assignments, policy)
-    with _output_to_stderr(), contextlib.ExitStack() as stack:
-        made, player = stored.open(
-            env, "eval", stack, **{"render_mode": "rgb_array"} if video else {}
-        )
-        config, step, others = stored.config, stored.manifest.time_step, None
-        if (names := config.opponent(stored.spec) if opponent is None else opponent) is not None:
-            teams = config.team_of(stored.spec)
-            own = stored.checkpoint, stored.models
-            others = Opponents(names, Setting(made, teams, seed, bool(opponent), *own))
-        keys = tuple(
-            dict.fromkeys([key for text in info for key in text.split(",")] or config.log_info)
-        )
-        watchers: list[Watcher] = [means := InfoMeans(keys)]
-        if trajectories:
-            file = stack.enter_context(_new_file(Path(trajectories)))
-            watchers.append(table := Table(file, stored.spec, keys))
-            stack.callback(table.begun)
-        if video:
-            watchers.append(stack.enter_context(Recorder(made, video, config.seconds_per_frame)))
-        limit, mode = config.eval_max_steps, config.eval_mode
-        result = Evaluator([made], episodes, seed, limit, "test", watchers, others, mode, keys).run(
-            player
-        )
-    assert result is not None
-    infos = means.means()
+    """Print the result of `tfddpg.evaluate`."""
+    keys = [key for text in info for key in text.split(",")]
+    with _output_to_stderr():
+        result = evaluate(run, config=read_assignments(assignments), info=keys, **options)
+    episodes, step = len(result.returns), result.time_step
     if as_json:
-        print(
-            json.dumps(
-                _summary(result)
-                | {"episodes": episodes, "time_step": step}
-                | ({"info": infos} if keys else {})
-            )
-        )
+        facts = _summary(result) | {"episodes": episodes, "time_step": step}
+        print(json.dumps(facts | {"info": result.info} if result.info else facts))
         return
     against = f" against {', '.join(result.by_opponent)}" if result.by_opponent else ""
     print(
         f"Mean return {result.mean_return:.2f} (standard deviation {result.std_return:.2f}) over "
-        f"{episodes} episodes of {stored.source.reference}{against}, after {step:,} steps."
+        f"{episodes} episodes of {result.env}{against}, after {step:,} steps."
     )
     for line in _details(result):
         print(f"  {line}")
-    for key, mean in infos.items():
+    for key, mean in result.info.items():
         print(f"  mean of {key}: {'none' if mean is None else format(mean, '.4g')}")
 
 

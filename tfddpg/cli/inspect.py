@@ -3,9 +3,8 @@
 import contextlib
 import json
 
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import stored_settings
 from tfddpg.core.spec import EnvSpec
-from tfddpg.league.config import LeagueConfig
 from tfddpg.storage.files import settled
 from tfddpg.storage.manifest import DamagedError, read_manifest
 from tfddpg.storage.run_folder import BEST, RunFolder
@@ -16,10 +15,8 @@ def inspect_run(run: str, as_json: bool) -> None:
     folder = RunFolder(run)
     checkpoint = folder.newest()
     manifest, best = checkpoint.manifest, None
-    config, spec = (
-        config_class(manifest.algorithm).stored(manifest.config),
-        EnvSpec.from_json(manifest.spaces),
-    )
+    config, settings = stored_settings(manifest.algorithm, manifest.config)
+    spec = EnvSpec.from_json(manifest.spaces)
     with contextlib.suppress(DamagedError):
         kept = read_manifest(settled(folder.path / BEST))
         best = {
@@ -37,11 +34,7 @@ def inspect_run(run: str, as_json: bool) -> None:
         "format_version": manifest.format_version,
         "versions": manifest.versions,
     }
-    if isinstance(config, LeagueConfig):
-        pool = config.pool(spec)
-        pool.restore(checkpoint.states["policy"])
-        facts["policies"] = pool.standings()
-    settings = config.to_json()
+    facts |= config.describe(spec, checkpoint.states["policy"])
     if as_json:
         print(json.dumps(facts | {"config": settings}))
         return

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 import tfddpg
-from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.errors import InputError, RunError, brief
 
 _ENV_HELP = "A Gymnasium or PettingZoo id, a built-in name, module:callable or file.py:callable."
 
@@ -27,6 +27,9 @@ _stored_set_option = _set_option(
 )
 _policy_option = click.option(
     "--policy", metavar="NAME", help="Of a league: learner-0 (default), step-N, mixture or average."
+)
+_algorithm_option = click.option(
+    "--algorithm", metavar="FILE.py:CLASS", help="The run's algorithm, if that is your own."
 )
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
@@ -102,7 +105,7 @@ def train(
     minutes: float | None,
     **flags: Any,
 ) -> None:
-    """Train ALGORITHM. The same command again resumes the run."""
+    """Train ALGORITHM: a name, or your own as FILE.py:CLASS. The same command resumes the run."""
     from tfddpg.run.signals import deadline_after, minutes_until
 
     deadline = deadline_after(minutes)
@@ -126,6 +129,7 @@ def train(
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
 @_stored_set_option
+@_algorithm_option
 @_policy_option
 @click.option(
     "--opponent",
@@ -151,6 +155,7 @@ def evaluate(**options: Any) -> None:
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
 @_stored_set_option
+@_algorithm_option
 @_checkpoint_option
 @_policy_option
 @click.option("--second", is_flag=True, help="Let the agent begin.")
@@ -170,6 +175,7 @@ def play(**options: Any) -> None:
 @click.option(
     "--batch-size", default=1, show_default=True, metavar="N", help="Observations a call."
 )
+@_algorithm_option
 @_set_option("A model of your own, as in encoder=file.py:function. Repeatable.")
 def export(run: str, kind: str, out: str, assignments: Sequence[str], **options: Any) -> None:
     """Write the policy of RUN as a file that runs without tfddpg."""
@@ -193,11 +199,14 @@ def export(run: str, kind: str, out: str, assignments: Sequence[str], **options:
 @click.option("--csv", "tables", metavar="FOLDER", help="Also write the tables into a new folder.")
 def report(runs: Sequence[str], groups: Sequence[str], out: str, tables: str | None) -> None:
     """Compare RUNS, or folders of runs, on one page. Those that differ only by seed are a group."""
-    from tfddpg.experiments.report.reporting import write_report
-
-    for section in write_report(runs, groups, out, tables):
-        for caution in section.cautions():
-            click.echo(caution)
+    named: dict[str, list[str]] = {}
+    for text in groups:
+        name, _, place = text.partition("=")
+        if not name or not place:
+            raise InputError(f"--group needs NAME=FOLDER, but got {brief(text)}.")
+        named.setdefault(name, []).append(place)
+    for caution in tfddpg.report(runs, out, groups=named, csv=tables).cautions:
+        click.echo(caution)
     click.echo(f"Wrote {out}.")
 
 

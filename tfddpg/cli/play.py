@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.cli.stored import Stored
+from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.records import Scene
+from tfddpg.core.records import Observations
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import Group
-from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.run.evaluate.stored import StoredPolicy
 
 
 def _picture(group: Group, observation: Any, seat: int, moves: list[int]) -> str:
@@ -26,7 +27,7 @@ def _picture(group: Group, observation: Any, seat: int, moves: list[int]) -> str
     count = int(group.action.high - group.action.low) + 1
     if count == marks.size:
         marks.flat[np.array(moves, int) - int(group.action.low)] = moves
-    rows = [*marks, *[range(count)] * (count == marks.shape[1])]
+    rows = [*marks, range(count)] if count == marks.shape[1] else list(marks)
     return "\n".join(" ".join(f"{mark:>{len(str(count - 1))}}" for mark in row) for row in rows)
 
 
@@ -44,9 +45,9 @@ def _ask(moves: list[int]) -> int | None:
         print(f"{brief(typed)} is not a legal move. Type one of: {', '.join(map(str, moves))}.")
 
 
-def _turn(scene: Scene, group: Group) -> tuple[int, Any, list[int]]:
+def _turn(observations: Observations, group: Group) -> tuple[int, Any, list[int]]:
     """Whose turn it is, what that player sees, and its moves."""
-    view = scene.views[group.name]
+    view = observations.views[group.name]
     seat = int(view.acting[0].argmax())
     every = np.arange(int(group.action.low), int(group.action.high) + 1)
     moves = (every if view.legal is None else every[view.legal[0, seat]]).tolist()
@@ -68,9 +69,10 @@ def play_run(
     checkpoint: str,
     second: bool,
     policy: str | None = None,
+    algorithm: str | None = None,
 ) -> None:
     """One game between the person at the terminal and a stored policy."""
-    stored = Stored(run, checkpoint, assignments, policy)
+    stored = StoredPolicy(run, checkpoint, read_assignments(assignments), policy, None, algorithm)
     spec = stored.spec
     if not spec.turns or len(spec.groups[0].players) != 2 or spec.solo.action.kind != "Discrete":
         raise InputError(
@@ -81,11 +83,14 @@ def play_run(
     with contextlib.ExitStack() as stack:
         made, agent = stored.open(env, "play", stack)
         batch, group, yours = GymBatch([made], 0, "play"), stored.spec.solo, int(second)
-        scene, inputs, totals = batch.reset(), None, np.zeros(2)
+        observations, inputs, totals = batch.reset(), None, np.zeros(2)
         memory, tick = agent.initial_memory(1), secrets.randbits(32)  # a league's play is drawn
         print(f"You are {'XO'[yours]}.")
         while True:
-            (seat, seen, moves), inputs = _turn(scene, group), agent.observe(scene, inputs)
+            (seat, seen, moves), inputs = (
+                _turn(observations, group),
+                agent.observe(observations, inputs),
+            )
             if seat == yours:
                 print(f"\n{_picture(group, seen, seat, moves)}")
                 if (move := _ask(moves)) is None:
@@ -98,7 +103,7 @@ def play_run(
             step = batch.step(
                 {group.name: {"": np.full((1, 2), move, group.action.dtype)}}, restart=False
             )
-            scene, totals = step.scene, totals + step.reward[group.name][0]
+            observations, totals = step.observations, totals + step.reward[group.name][0]
             if step.terminated[0] or step.truncated[0]:
                 break
         last = group.observation.split(

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.config_file import read_assignments, read_config
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import merge
@@ -31,10 +31,12 @@ def gather(
 
 def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) -> None:
     """Print the settings in a form that `--config` reads back."""
+    algorithm = resolve(algorithm)
     kind, explicit = config_class(algorithm), explicit_settings(algorithm, explicit)
     config = kind.layered(explicit)
     if env is not None:
-        from tfddpg.envs.source import EnvSource, name_of, spec_of
+        from tfddpg.envs.adapters.instance import name_of, spec_of
+        from tfddpg.envs.source import EnvSource
 
         with contextlib.redirect_stdout(sys.stderr):
             made = EnvSource(env).make_for(config)
@@ -44,6 +46,8 @@ def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) 
     where = "on a task with no preset" if env is None else f"on {json.dumps(env)}"
     print(f"# {algorithm} {where}. A setting marked [fixed] cannot change when a run resumes.")
     for name, value in config.to_json().items():
-        meaning = f"{kind.model_fields[name].description}{' [fixed]' * kind.is_fixed(name)}"
+        meaning = (
+            f"{kind.model_fields[name].description}{' [fixed]' if kind.is_fixed(name) else ''}"
+        )
         print(textwrap.fill(meaning, 100, initial_indent="\n# ", subsequent_indent="# "))
         print(f"{name}: {json.dumps(value)}")

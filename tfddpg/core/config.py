@@ -10,8 +10,8 @@ from pydantic import (
 )
 
 from tfddpg.core.device_names import DeviceName
-from tfddpg.core.errors import InputError, listed
-from tfddpg.core.records import TASK_REWARD_KEY, Needs
+from tfddpg.core.errors import InputError, brief, listed, suggestion
+from tfddpg.core.records import TASK_REWARD_KEY, Requirements, State
 from tfddpg.core.settings import (
     MAX_STEPS,
     Count,
@@ -27,6 +27,10 @@ from tfddpg.core.wrapper_setting import Wrappers
 
 #: Settings whose default differs from what runs did before there was such a setting.
 _BEFORE_THEY_EXISTED = {"eval_share": None}
+
+
+#: What a setting holds in place of a model that was passed from Python.
+OBJECT = "(object)"
 
 
 class RunSettings(Settings):
@@ -150,6 +154,7 @@ class RunSettings(Settings):
 
 Side = Annotated[int, Field(ge=1, le=2**14)]
 Offset = Annotated[int, Field(ge=0)]
+Activation = Literal["relu", "tanh", "elu", "leaky_relu", "gelu", "silu", "mish", "sigmoid"]
 
 
 class ObservationSettings(Settings):
@@ -198,9 +203,7 @@ class NetworkSettings(ObservationSettings):
     critic_net_arch: Widths | None = setting(
         None, "The critic's hidden widths, if they differ from net_arch.", fixed=True
     )
-    activation: Literal["relu", "tanh"] = setting(
-        "relu", "Activation of the hidden dense layers.", fixed=True
-    )
+    activation: Activation = setting("relu", "Activation of the hidden dense layers.", fixed=True)
     layer_norm: bool = setting(False, "Layer norm in each hidden dense layer.", fixed=True)
     center_images: bool = setting(
         False, "The built-in encoder scales pixels to [-0.5, 0.5], and not to [0, 1].", fixed=True
@@ -216,7 +219,7 @@ class NetworkSettings(ObservationSettings):
     features_dim: int = setting(
         512, "Width of a dense layer after the convolutions. 0 leaves it out.", ge=0, fixed=True
     )
-    features_activation: Literal["relu", "tanh"] = setting(
+    features_activation: Activation = setting(
         "relu", "Activation of that layer. With layer_norm, tanh makes it DrQ-v2's.", fixed=True
     )
     mixed_precision: bool = setting(
@@ -231,6 +234,13 @@ class NetworkSettings(ObservationSettings):
         fixed=True,
     )
 
+    training_mode: bool = setting(
+        False,
+        "Run your own `encoder` or MuZero models in Keras's training mode during updates, so that "
+        "dropout is on and batch normalisation learns. Other parts of your own always are.",
+        fixed=True,
+    )
+
     @property
     def critic_widths(self) -> tuple[int, ...]:
         """`critic_net_arch`, with None worked out."""
@@ -241,12 +251,57 @@ class NetworkSettings(ObservationSettings):
         """The user's own models, by the setting that names each. They are never stored."""
         return self._models
 
+    def names_model(self, role: str) -> bool:
+        """Whether a setting such as `actor_torso` names a model of the user's."""
+        return bool(getattr(self, role, None))
+
+    def own_model(self, role: str) -> Any:
+        """The user's model for a role. Raises `InputError` if the run has not been given it."""
+        if role not in self._models:
+            typed = "FILE.py:FUNCTION" if getattr(self, role) == OBJECT else getattr(self, role)
+            raise InputError(
+                f"This run's {role} is your own code, which tfddpg runs only when you name it. "
+                f'Pass it again: --set {role}={typed}, or in Python models={{"{role}": ...}}.'
+            )
+        return self._models[role]
+
+    def encoder_role(self, network: str) -> str | None:
+        """The setting that names the encoder of the actor or the critic. None for the built-in."""
+        return next(filter(self.names_model, [f"{network}_encoder", "encoder"]), None)
+
+    @property
+    def has_own_encoder(self) -> bool:
+        """Whether any network has an encoder of the user's."""
+        return bool(self.encoder_role("actor") or self.encoder_role("critic"))
+
 
 class AlgorithmConfig(NetworkSettings, RunSettings):
-    """What the registry expects of an algorithm's settings."""
+    """An algorithm's settings, and its declarations of what it can do."""
+
+    auxiliary: str | None = setting(
+        None,
+        "An extra loss or an intrinsic reward of your own, as file.py:Class. It is a subclass of "
+        "tfddpg.Auxiliary.",
+        fixed=True,
+    )
 
     title: ClassVar[str]
     default_env: ClassVar[str]
+    #: The kinds of action space that `check` accepts, by Gymnasium's names. None is all of them.
+    action_spaces: ClassVar[tuple[str, ...] | None] = None
+    #: Whether it learns for a team of agents at once.
+    multi_agent: ClassVar[bool] = False
+    #: Whether its policy can be exported.
+    exportable: ClassVar[bool] = True
+    #: Whether it can be a league's learner. It must then leave out steps that are not `valid`.
+    league_play: ClassVar[bool] = False
+    #: Whether its policy is several, of which a name chooses one.
+    has_members: ClassVar[bool] = False
+    #: What `tfddpg tune` varies unless it is given a space.
+    search_space: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},
+        "gamma": [0.9, 0.95, 0.98, 0.99, 0.995],
+    }
     #: The setting that holds the steps of each environment in an iteration.
     rollout_setting: ClassVar[str] = "n_steps"
     #: Settings that replace the defaults on a task, by its id.
@@ -277,9 +332,9 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
                 + ("muzero or selfplay for a game of two." if spec.turns else "mappo or maddpg.")
             )
 
-    def needs(self, spec: EnvSpec) -> Needs:
+    def needs(self, spec: EnvSpec) -> Requirements:
         """What the run reads from its environments."""
-        return Needs((*self.log_info, TASK_REWARD_KEY) if self.wrappers else self.log_info)
+        return Requirements((*self.log_info, TASK_REWARD_KEY) if self.wrappers else self.log_info)
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
         """The team of each agent, for logs. Empty for a single agent."""
@@ -291,7 +346,29 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         """Raise `InputError` if the algorithm cannot learn this environment."""
-        raise NotImplementedError
+        for group in spec.groups:
+            if self.action_spaces is not None and group.action.kind not in self.action_spaces:
+                raise InputError(
+                    f"{self.title} needs {' or '.join(self.action_spaces)} actions, but {env_name} "
+                    f"has {group.action}. `tfddpg check --env ...` lists the algorithms that fit."
+                )
+
+    def usual_search_space(self) -> dict[str, Any]:
+        """`search_space`, as far as there are such settings."""
+        return {n: x for n, x in self.search_space.items() if n in type(self).model_fields}
+
+    def describe(self, spec: EnvSpec, policy: State) -> dict[str, Any]:
+        """What `tfddpg inspect` shows of a stored policy beyond the usual."""
+        return {}
+
+    def check_export(self, policy: str, spec: EnvSpec) -> None:
+        """Raise `InputError` unless there is a policy of that name to export."""
+        agents = spec.players if spec.team and not spec.turns else []
+        if policy not in agents:
+            has = f"its agents are {listed(agents)}" if agents else "it has one"
+            raise InputError(
+                f"This run has no policy {brief(policy)}: {has}.{suggestion(policy, agents)}"
+            )
 
     def preset_for_images(self, side: int) -> dict[str, Any]:
         """`image_preset`, fitted to images whose shortest side has this many pixels."""
@@ -310,23 +387,25 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """The settings that give stored weights their meaning, which `init_from` takes over."""
         return NetworkSettings.model_fields.keys() - {"mixed_precision"} | {"action_repeat"}
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         """Settings that have no effect in this run, each with the reason."""
-        idle: dict[str, str] = {}
+        unused: dict[str, str] = {}
         built_in = ["conv_layers", "conv_padding", "features_dim", "features_activation"]
         built_in += ["mixed_precision", "center_images"]
         if not has_images:
             names = "channels crop resize max_image_side greyscale"
-            idle |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
-        elif self.encoder or self.policy == "MlpPolicy":
-            idle |= dict.fromkeys(built_in, "the built-in convolutions are not used")
+            unused |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
+        elif self.policy == "MlpPolicy" or all(map(self.encoder_role, ["actor", "critic"])):
+            unused |= dict.fromkeys(built_in, "the built-in convolutions are not used")
+        if not self.encoder and not self.names_model("representation"):
+            unused["training_mode"] = "there is no encoder of your own"
         if has_images and self.resize:
-            idle["max_image_side"] = "resize is set"
+            unused["max_image_side"] = "resize is set"
         if not self.features_dim:
-            idle["features_activation"] = "features_dim is 0"
+            unused["features_activation"] = "features_dim is 0"
         if not has_vector:
-            idle["normalize_observations"] = "images are scaled by their bounds instead"
+            unused["normalize_observations"] = "images are scaled by their bounds instead"
         if not self.eval_every:
             names = "eval_share eval_episodes eval_num_envs eval_env eval_in_place"
-            idle |= dict.fromkeys(names.split(), "eval_every is 0")
-        return idle
+            unused |= dict.fromkeys(names.split(), "eval_every is 0")
+        return unused

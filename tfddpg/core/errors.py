@@ -60,3 +60,13 @@ def require_new(path: Path) -> None:
         raise InputError(f"{path} exists already. Choose another name, or delete it.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"There is no folder {path.parent} that {path.name} can be written in.")
+
+
+def require_members(thing: object, names: Iterable[str], what: str) -> None:
+    """Raise `InputError`, which names them, unless a user's object has all of these members."""
+    if missing := [name for name in names if not hasattr(thing, name)]:
+        own = thing.__name__ if isinstance(thing, type) else type(thing).__name__
+        raise InputError(
+            f"{what} {own} lacks {', '.join(missing)}. docs/adding-an-algorithm.md says what each "
+            "member must be."
+        )

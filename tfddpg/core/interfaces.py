@@ -8,8 +8,8 @@ import numpy as np
 from tfddpg.core.records import (
     Actions,
     Chunks,
-    Decision,
-    Scene,
+    Observations,
+    PolicyOutput,
     State,
     Step,
     Trajectory,
@@ -30,7 +30,7 @@ class Stateful(Protocol):
         """Become the object that gave `state`."""
 
 
-class Together:
+class StateGroup:
     """Several `Stateful`s as one, each under its name."""
 
     def __init__(self, parts: Mapping[str, Stateful]) -> None:
@@ -60,7 +60,7 @@ class Env(Protocol):
     spec: EnvSpec
     size: int
 
-    def reset(self) -> Scene:
+    def reset(self) -> Observations:
         """Begin the first episode of every environment."""
 
     def step(self, actions: Actions) -> Step:
@@ -69,7 +69,7 @@ class Env(Protocol):
     def state(self) -> State:
         """The episodes in progress."""
 
-    def resume(self, state: State) -> tuple[Scene, np.ndarray]:
+    def resume(self, state: State) -> tuple[Observations, np.ndarray]:
         """Return to `state`. The [B] mask marks environments that had to begin a new episode."""
 
 
@@ -77,27 +77,45 @@ class Policy(Stateful, Protocol):
     """Turns what players see into actions. It holds all of its own preprocessing."""
 
     spec: EnvSpec
+    #: Whether one of several members is drawn anew for each episode.
+    mixes: bool
 
     @property
-    def remembers(self) -> bool:
+    def has_memory(self) -> bool:
         """Whether a deterministic action depends on earlier steps of the episode."""
 
     @property
     def masked(self) -> bool | None:
         """Whether it has been given action masks. None if its actions can have none."""
 
-    def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
+    def observe(self, observations: Observations, previous: Arrays | None) -> Arrays:
         """Network inputs, [B, ...]. `previous` is the last result, or None as episodes begin."""
 
     def initial_memory(self, size: int) -> Arrays:
         """The memory of `size` episodes that have just begun."""
 
-    def act(self, inputs: Arrays, memory: Arrays, tick: int, mode: str) -> Decision:
+    def act(self, inputs: Arrays, memory: Arrays, tick: int, mode: str) -> PolicyOutput:
         """Choose actions. `tick` counts calls and decides the random numbers.
 
         `mode` is "train" (explore, warm-up included), "sample" (explore) or "greedy". Where the
-        agent `joins_graph`, this and `observe` also take tensors, and then build a graph.
+        agent `runs_in_graph`, this and `observe` also take tensors, and then build a graph.
         """
+
+    def probabilities(self, inputs: Arrays, memory: Arrays) -> Arrays:
+        """By group, the [B, P, options] chances of its choices. Groups without are left out."""
+
+
+class Estimates(Protocol):
+    """An agent's values, in the task's units. Each raises `InputError` if there is none such."""
+
+    #: Whether they depend on earlier steps. They are then those of an episode that begins.
+    has_memory: bool
+
+    def values(self, inputs: Arrays) -> np.ndarray:
+        """[B] or [B, players] discounted returns that the policy expects."""
+
+    def q_values(self, inputs: Arrays, action: np.ndarray) -> np.ndarray:
+        """The same after [B, A] actions, as vectors."""
 
 
 class Agent(Protocol):
@@ -115,20 +133,21 @@ class Agent(Protocol):
         """Do one iteration's learning. Raises `RunError` if it diverges."""
 
     @property
-    def joins_graph(self) -> bool:
+    def runs_in_graph(self) -> bool:
         """Whether acting and learning can compile into one program with an environment."""
 
     def learn_in_graph(self, trajectory: Trajectory) -> Any:
-        """`learn` for a trajectory of tensors. Returns a list of them, for `take`."""
+        """`learn` for a trajectory of tensors. Returns a list of them, for `read_report`."""
 
-    def take(self, report: Sequence[np.ndarray]) -> None:
+    def read_report(self, report: Sequence[np.ndarray]) -> None:
         """Finish on the host what `learn_in_graph` did."""
 
     def metrics(self) -> dict[str, float]:
         """Means since the last call, by TensorBoard tag."""
 
-    def value(self, inputs: Arrays) -> np.ndarray:
-        """[B] discounted return that the agent expects from its policy."""
+    @property
+    def estimates(self) -> Estimates:
+        """What it expects to earn. This holds no replay, so it may outlive the agent."""
 
     def parts(self) -> dict[str, Stateful]:
         """Its whole state. "policy" is enough to act; with "weights" it can seed a new run."""
@@ -141,22 +160,16 @@ class Agent(Protocol):
 
 
 @runtime_checkable
-class Exhibitor(Protocol):
+class HasSummaries(Protocol):
     """An agent that has more to show than curves."""
 
-    def exhibits(self) -> dict[str, Any]:
+    def summaries(self) -> dict[str, Any]:
         """What is new, by tag: [H, W, 3] uint8 pictures, and dicts to show as text."""
 
 
 @runtime_checkable
 class Ensemble(Protocol):
-    """A policy that is several, of which one plays.
-
-    Attributes:
-        mixes: Whether that one is drawn anew for each episode.
-    """
-
-    mixes: bool
+    """A policy that is several, of which one plays."""
 
     def choose(self, name: str) -> None:
         """Say which. Raises `InputError` if there is none of that name."""

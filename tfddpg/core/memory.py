@@ -1,10 +1,11 @@
 """How much memory this process may use."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+
+import psutil
 
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _device_size: ContextVar[float | None] = ContextVar("device_size", default=None)
@@ -12,7 +13,7 @@ _device_size: ContextVar[float | None] = ContextVar("device_size", default=None)
 
 def memory_budget() -> int:
     """Bytes that data on the host may take: 90% of what the machine or container has."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits = [psutil.virtual_memory().total]
     for path in _CGROUP_LIMITS:
         try:
             limits.append(int(Path(path).read_text()))

@@ -3,7 +3,7 @@
 `T` is time, `B` the number of environments, `P` the number of players in a group.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 from tfddpg.core.spaces import Arrays
 
 
-class View(NamedTuple):
+class GroupObservation(NamedTuple):
     """What one group of players sees.
 
     `alive` means that the observation is real, and that a player's future is worth something. One
@@ -24,26 +24,24 @@ class View(NamedTuple):
     alive: np.ndarray  # [B, P] bool
     acting: np.ndarray  # [B, P] bool: whether the next step reads this player's action
     legal: np.ndarray | None = None  # [B, P, A] bool; None where every action is legal
-    correction: np.ndarray | None = None  # [B, P]: see `correction_size`; -1 where none was given
+    correction: np.ndarray | None = None  # [B, P]: how far an action was overruled, or -1
     outcome: np.ndarray | None = None  # [B, P]: above 0 for a win; NaN where none was given
 
 
-class Scene(NamedTuple):
+class Observations(NamedTuple):
     """What everyone sees at one moment."""
 
-    views: dict[str, View]  # by group
+    views: dict[str, GroupObservation]  # by group
     state: Arrays | None = None  # by leaf, [B, ...]: a global state, for central critics
 
 
-#: Where an `info` holds the action that a safety layer put in place of the chosen one.
-CORRECTED_KEY = "corrected_action"
 #: Where an agent's `info` says whether it has won, drawn or lost.
 OUTCOME_KEY = "outcome"
 #: Where an `info` holds the step's reward from beneath the `wrappers`.
 TASK_REWARD_KEY = "tfddpg_task_reward"
 
 
-class Needs(NamedTuple):
+class Requirements(NamedTuple):
     """What a run reads from its environments, beyond observations, masks and rewards."""
 
     info_keys: tuple[str, ...] = ()
@@ -53,7 +51,7 @@ class Needs(NamedTuple):
     info_by_agent: bool = False  # a Python team's extras are then [B, P], and not their mean
 
 
-NO_NEEDS = Needs()
+NO_REQUIREMENTS = Requirements()
 
 Actions = dict[str, Arrays]  # by group and leaf, [B, P, ...], in the environment's units
 
@@ -61,15 +59,18 @@ Actions = dict[str, Arrays]  # by group and leaf, [B, P, ...], in the environmen
 class Step(NamedTuple):
     """The result of one step. An environment that ended has been reset already."""
 
-    final: Scene  # where the actions led, before any reset
-    scene: Scene  # what to act on next; the same object as `final` if no episode ended
+    final: Observations  # where the actions led, before any reset
+    observations: (
+        Observations  # what to act on next; the same object as `final` if no episode ended
+    )
     reward: dict[str, np.ndarray]  # by group, [B, P]
     terminated: np.ndarray  # [B] bool: the task ended, and the future is worth nothing
     truncated: np.ndarray  # [B] bool: time ran out
     extras: Arrays  # declared `info` keys, [B] float64; NaN where a key was absent
+    infos: Sequence[Any] = ()  # each environment's whole `info`, where it can be had
 
 
-class Decision(NamedTuple):
+class PolicyOutput(NamedTuple):
     """A policy's answer."""
 
     actions: Actions
@@ -80,9 +81,9 @@ class Decision(NamedTuple):
 class Trajectory(NamedTuple):
     """Experience, time first."""
 
-    inputs: Arrays  # [T, B, ...], from `Policy.observe`
+    observation: Arrays  # [T, B, ...] network inputs, from `Policy.observe`
     record: Arrays  # [T, B, ...], from `Policy.act`
-    next_inputs: Arrays  # [T, B, ...], before any reset
+    next_observation: Arrays  # [T, B, ...], before any reset
     reward: dict[str, np.ndarray]  # by group, [T, B, P]
     first: np.ndarray  # [T, B] bool: this step does not follow from the one before
     terminated: np.ndarray  # [T, B] bool

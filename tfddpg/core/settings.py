@@ -169,8 +169,8 @@ def _put(target: dict[str, Any], key: str, value: Any) -> None:
     target[key] = value
 
 
-def mention(idle: Mapping[str, str], config: Settings, explicit: Mapping[str, Any]) -> None:
-    """Tell the user about those `idle` settings that they changed, each with its reason."""
-    for name, reason in idle.items():
+def report_unused(unused: Mapping[str, str], config: Settings, explicit: Mapping[str, Any]) -> None:
+    """Tell the user about those `unused` settings that they changed, each with its reason."""
+    for name, reason in unused.items():
         if name in explicit and getattr(config, name) != type(config).model_fields[name].default:
             notice(f"{name} has no effect here: {reason}.")

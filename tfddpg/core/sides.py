@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from tfddpg.core.errors import InputError, listed, notice
-from tfddpg.core.records import OUTCOME_KEY, Scene
+from tfddpg.core.records import OUTCOME_KEY, Observations
 from tfddpg.core.spec import EnvSpec
 
 _tell_once = cache(notice)
@@ -55,9 +55,9 @@ class Sides:
         return lead
 
 
-def outcomes_in(scene: Scene, spec: EnvSpec) -> np.ndarray:
-    """[B, P] what a scene says of who has won. NaN where it says nothing."""
-    views = [scene.views[group.name] for group in spec.groups]
+def outcomes_in(observations: Observations, spec: EnvSpec) -> np.ndarray:
+    """[B, P] what the agents were told of who has won. NaN where they were told nothing."""
+    views = [observations.views[group.name] for group in spec.groups]
     return np.concatenate(
         [np.full(v.alive.shape, np.nan) if v.outcome is None else v.outcome for v in views], axis=1
     )

@@ -106,9 +106,8 @@ class EnvSpec:
         )
 
     def __str__(self) -> str:
-        parts = [
-            f"{listed(g.players)}: " * self.team
-            + f"observations {g.observation}, actions {g.action}"
-            for g in self.groups
-        ]
-        return "; ".join([*parts, *[f"state {self.state}"] * bool(self.state)])
+        parts = []
+        for group in self.groups:
+            spaces = f"observations {group.observation}, actions {group.action}"
+            parts.append(f"{listed(group.players)}: {spaces}" if self.team else spaces)
+        return "; ".join([*parts, f"state {self.state}"] if self.state else parts)

@@ -1,12 +1,15 @@
 """Replay for vector inputs: one variable, filled and sampled inside the compiled update."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.ring import Columns, Ring
 from tfddpg.nn.weights import Tensors, counter
+from tfddpg.ops import keys
 from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def uniform_numbers(count: tf.Tensor, capacity: int, size: int, key: tf.Tensor) -> tf.Tensor:
@@ -16,7 +19,9 @@ def uniform_numbers(count: tf.Tensor, capacity: int, size: int, key: tf.Tensor) 
 
 
 class DeviceReplay(Ring):
-    """Packs each row into float32s, so that a batch is one gather."""
+    """A `Replay` that packs each row into float32s, so that a batch is one gather."""
+
+    in_graph: ClassVar[bool] = True
 
     def __init__(self, columns: Columns, capacity: int, *, envs: int, n_steps: int) -> None:
         super().__init__(columns, capacity)
@@ -52,9 +57,10 @@ class DeviceReplay(Ring):
         self._rows.scatter_nd_update(places[:, None], packed)
         self.added.assign_add(count)
 
-    def sample(self, size: int, key: tf.Tensor) -> Tensors:
-        """A uniform batch, in the graph. See `HostReplay.gather` for what it holds."""
-        return self.gather(uniform_numbers(self.added.read_value(), self.capacity, size, key))
+    def sample(self, size: int, seed: int, update: tf.Tensor) -> Tensors:
+        """A uniform batch, in the graph."""
+        count, own_key = self.added.read_value(), keys.key(seed, "replay", update)
+        return self.gather(uniform_numbers(count, self.capacity, size, own_key))
 
     def gather(self, numbers: tf.Tensor) -> Tensors:
         """The n-step windows that begin at these rows."""

@@ -1,18 +1,24 @@
 """Replay in host memory that grows as it fills. Images are kept as shared planes."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from tfddpg.core.records import Chunks, State, prefixed, under
+from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.frames import Frames
 from tfddpg.data.ring import Columns, HostRing
 from tfddpg.nn.inputs import Column
+from tfddpg.ops.arrays import Array
 
 _SIDES = ("inputs", "next_inputs")
 
 
 class HostReplay:
-    """Transitions of `envs` environments. An input of shape [C, H, W] is an image."""
+    """A `Replay` for `envs` environments. An input of shape [C, H, W] is an image."""
+
+    in_graph: ClassVar[bool] = False
 
     def __init__(self, columns: Columns, capacity: int, *, envs: int, n_steps: int) -> None:
         self._envs, self._n_steps = envs, n_steps
@@ -31,13 +37,24 @@ class HostReplay:
     @property
     def size(self) -> int:
         """Rows held."""
-        return self.rows.count - self.rows.oldest
+        return self.rows.size
+
+    @property
+    def added(self) -> int:
+        """The same as `count`."""
+        return self.count
 
     @property
     def nbytes(self) -> int:
         """The memory in use."""
         rows = sum(array.nbytes for array in self.rows.arrays.values())
         return rows + sum(frames.nbytes for frames in self._frames.values())
+
+    def pack(self, rows: Arrays) -> Arrays:
+        """The rows as they are."""
+        return rows
+
+    unpack = pack
 
     def add(self, rows: Arrays) -> None:
         """Append [T * envs, ...] rows, time first."""
@@ -66,17 +83,13 @@ class HostReplay:
                 numbers[name][row] = frames.intern(rows[name][row], known)
         return numbers
 
-    def sample(self, size: int, rng: np.random.Generator) -> Arrays:
+    def sample(self, size: int, seed: int, update: Array) -> Arrays:
         """A uniform batch."""
+        rng = generator(seed, "replay", int(update))
         return self.gather(rng.integers(self.rows.oldest, self.count, size))
 
     def gather(self, numbers: np.ndarray) -> Arrays:
-        """The n-step windows that begin at these [B] rows.
-
-        A window stops at the end of its episode, and at the newest row. `length` [B] counts its
-        steps and `reward` is [N, B]. `next_inputs` and `terminated` are those of its last step,
-        and the other columns those of its first.
-        """
+        """The n-step windows that begin at these [B] rows."""
         column = self.rows.column
         window = numbers + self._envs * np.arange(self._n_steps)[:, None]
         exists = window < self.count

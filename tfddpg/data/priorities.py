@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfddpg.core.records import State
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 FAN = 16
 #: Priorities are whole multiples of this, so that their sums are exact, in whichever order they

@@ -70,6 +70,11 @@ class Ring(ABC):
         """The number of the oldest row held."""
         return max(0, self.count - self.capacity)
 
+    @property
+    def size(self) -> int:
+        """Rows held."""
+        return self.count - self.oldest
+
     def _span(self, start: int, stop: int) -> Arrays:
         start = max(start, self.oldest)
         return {"start": np.array(start, np.int64), **self.read(np.arange(start, stop))}

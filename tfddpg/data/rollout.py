@@ -1,6 +1,10 @@
 """Cutting a rollout into sequences, and dealing those into minibatches. In the graph."""
 
-from tfddpg.ops.backend import tf
+from typing import TypeVar
+
+from tfddpg.runtime.backend import tf
+
+T = TypeVar("T")
 
 
 def as_sequences(steps: tf.Tensor, length: int) -> tf.Tensor:
@@ -17,10 +21,12 @@ def as_sequences(steps: tf.Tensor, length: int) -> tf.Tensor:
     return tf.reshape(steps, [length, time // length * envs, *rest])
 
 
-def as_rows(steps: tf.Tensor) -> tf.Tensor:
-    """[T, B, ...] as [T * B, ...]."""
-    time, envs, *rest = steps.shape
-    return tf.reshape(steps, [time * envs, *rest])
+def as_rows(steps: T) -> T:
+    """[T, B, ...] as [T * B, ...], for a tensor or for each in a dict or tuple of them."""
+    rows: T = tf.nest.map_structure(
+        lambda x: tf.reshape(x, [x.shape[0] * x.shape[1], *x.shape[2:]]), steps
+    )
+    return rows
 
 
 class Minibatches:

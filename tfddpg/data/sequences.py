@@ -10,7 +10,7 @@ import numpy as np
 from tfddpg.core.records import State
 from tfddpg.data.device_replay import uniform_numbers
 from tfddpg.nn.weights import Tensors, counter
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 _COLUMNS = "action", "reward", "terminated", "first", "value"
 

@@ -12,19 +12,15 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
-from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, name_of
+from tfddpg.envs.adapters.repeat import ActionRepeat
+from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.wrappers import RewardReport, RewardTally, wrapped
 from tfddpg.envs.references import load_home, missing_package
-from tfddpg.envs.repeat import ActionRepeat
-from tfddpg.envs.team import Team
-from tfddpg.envs.tensor_env import GymView, TensorFlowEnv
-from tfddpg.envs.tensor_game import GameView
-from tfddpg.envs.tensor_team import TensorFlowTeam, ZooView
-from tfddpg.envs.wrappers import RewardReport, RewardTally, wrapped
+from tfddpg.envs.tensor.env import GymView, TensorFlowEnv
+from tfddpg.envs.tensor.game import GameView
+from tfddpg.envs.tensor.team import TensorFlowTeam, ZooView
 
-GymEnv = gym.Env[Any, Any]
-#: An environment that has been made.
-Made = GymEnv | Team
 _Object: TypeAlias = GymEnv | pettingzoo.ParallelEnv | pettingzoo.AECEnv | TensorFlowEnv
 EnvLike: TypeAlias = str | _Object | Callable[..., _Object]
 
@@ -71,7 +67,7 @@ class EnvSource:
         else:
             self._make = lambda: env
 
-    def make_for(self, config: RunSettings, **kwargs: Any) -> Made:
+    def make_for(self, config: RunSettings, **kwargs: Any) -> EnvInstance:
         """One environment as a run steps it: the task, then `action_repeat`, then the wrappers."""
         env = self.make(config.env_kwargs | kwargs, config.max_episode_steps)
         try:
@@ -86,7 +82,7 @@ class EnvSource:
                 env.close()
             raise
 
-    def make(self, kwargs: Mapping[str, Any], max_episode_steps: int | None) -> Made:
+    def make(self, kwargs: Mapping[str, Any], max_episode_steps: int | None) -> EnvInstance:
         """The bare task."""
         name = self.reference or "the environment"
         if self._ready_made and kwargs:
@@ -144,29 +140,6 @@ def _check_team_settings(env: Team, config: RunSettings) -> None:
         )
 
 
-def spec_of(env: Made) -> EnvSpec:
-    """An environment's players and spaces."""
-    if isinstance(env, Team):
-        return env.spec
-    name = name_of(env)
-    return EnvSpec.single(
-        from_gymnasium(env.observation_space, f"the observation space of {name}"),
-        from_gymnasium(env.action_space, f"the action space of {name}"),
-    )
-
-
-def name_of(env: Made) -> str:
-    """An environment's id, or else its class."""
-    if isinstance(env, Team):
-        return env.name
-    inner = env.unwrapped
-    return (
-        inner.spec.id
-        if inner.spec
-        else type(inner.inner if isinstance(inner, GymView) else inner).__name__
-    )
-
-
 class TensorForm(NamedTuple):
     """An environment written in TensorFlow, its time limit, and the steps that an action lasts."""
 
@@ -175,7 +148,7 @@ class TensorForm(NamedTuple):
     repeat: int
 
 
-def tensor_form(env: Made) -> TensorForm | None:
+def tensor_form(env: EnvInstance) -> TensorForm | None:
     """The TensorFlow environment inside, unless a wrapper needs Python."""
     if isinstance(env, Team):
         view = _view_of(env.env)
@@ -187,14 +160,14 @@ def tensor_form(env: Made) -> TensorForm | None:
     return None
 
 
-def between_held_steps(env: Made, callback: Callable[[], None] | None) -> None:
+def between_held_steps(env: EnvInstance, callback: Callable[[], None] | None) -> None:
     """Have something called after each step of the task that `action_repeat` hides."""
     for layer in [env] if isinstance(env, Team) else _wrappers(env):
         if isinstance(layer, Team | ActionRepeat):
             layer.between_steps = callback
 
 
-def inner_of(env: Made) -> TensorFlowEnv | None:
+def inner_of(env: EnvInstance) -> TensorFlowEnv | None:
     """The team or game written in TensorFlow that is inside, under whatever wrappers."""
     return view.inner if (view := _view_of(env.unwrapped)) else None
 
@@ -204,7 +177,7 @@ def _view_of(env: Any) -> ZooView | None:
     return view if isinstance(view, ZooView) else None
 
 
-def make_up_of(env: Made) -> str:
+def make_up_of(env: EnvInstance) -> str:
     """What tells two environments of one name apart: arguments, wrappers and the time limit."""
     if isinstance(env, Team):
         given = sorted(getattr(env.unwrapped, "_ezpickle_kwargs", {}).items())

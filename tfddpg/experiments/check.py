@@ -13,13 +13,14 @@ import numpy as np
 
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.core.errors import InputError, RunError
-from tfddpg.core.records import Scene, Step
+from tfddpg.core.records import Observations, Step
 from tfddpg.core.spaces import field_name
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.source import Made, name_of, spec_of, tensor_form, time_limit
-from tfddpg.envs.team import Team
-from tfddpg.run.episodes import all_rewards
-from tfddpg.run.players import Turn, random_player
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.source import tensor_form, time_limit
+from tfddpg.run.collect.episodes import all_rewards
+from tfddpg.run.evaluate.players import Turn, random_player
 from tfddpg.run.settings import new_settings
 
 STEPS, SECONDS = 3000, 20.0
@@ -39,24 +40,24 @@ class Finding(NamedTuple):
 class Trial:
     """Random play, through the same checks as in training."""
 
-    def __init__(self, env: Made, steps: int, seed: int = 0) -> None:
+    def __init__(self, env: EnvInstance, steps: int, seed: int = 0) -> None:
         self.spec, batch = spec_of(env), GymBatch([env], seed, "check")
         play, began = random_player(self.spec, seed), time.monotonic()
         self.seen: dict[tuple[str, str], list[np.ndarray]] = {}
         self.steps: list[Step] = []
-        scene, everyone = batch.reset(), np.ones((1, len(self.spec.players)), bool)
+        observations, everyone = batch.reset(), np.ones((1, len(self.spec.players)), bool)
         self.seconds, self._kept = 0.0, 0
-        self._keep(scene)
+        self._keep(observations)
         while len(self.steps) < steps and time.monotonic() - began < SECONDS:
-            actions = play(Turn(scene, np.zeros(1, int), len(self.steps), everyone))
+            actions = play(Turn(observations, np.zeros(1, int), len(self.steps), everyone))
             before, step = time.monotonic(), batch.step(actions)
             self.seconds += (time.monotonic() - before) * bool(self.steps)
-            self._keep(scene := step.scene)
-            self.steps.append(step._replace(final=None, scene=None))  # type: ignore[arg-type]
+            self._keep(observations := step.observations)
+            self.steps.append(step._replace(final=None, observations=None))  # type: ignore[arg-type]
         self.rewards = np.array([all_rewards(step.reward)[0] for step in self.steps])
 
-    def _keep(self, scene: Scene) -> None:
-        for group, view in scene.views.items():
+    def _keep(self, observations: Observations) -> None:
+        for group, view in observations.views.items():
             for name, values in view.observation.items():
                 if self._kept < _MOST_KEPT or (group, name) not in self.seen:
                     self.seen.setdefault((group, name), []).extend(values[view.acting])
@@ -121,7 +122,7 @@ def _about_steps(trial: Trial) -> Iterator[Finding]:
         )
 
 
-def _about_limits(env: Made, trial: Trial) -> Iterator[Finding]:
+def _about_limits(env: EnvInstance, trial: Trial) -> Iterator[Finding]:
     ends = np.flatnonzero([step.terminated[0] for step in trial.steps])
     lengths, form = np.diff(ends, prepend=-1), tensor_form(env)
     declared = env.limit if isinstance(env, Team) else time_limit(env)
@@ -152,12 +153,12 @@ def _arrays_in(value: Any) -> list[np.ndarray]:
     return [value] if isinstance(value, np.ndarray) else []
 
 
-def _reuses_an_array(env: Made) -> bool:
+def _reuses_an_array(env: EnvInstance) -> bool:
     """Whether a step changes an observation that was handed out before it."""
     if isinstance(env, Team) and env.turns:
         return False
     batch, raw = GymBatch([env], 0, "check"), env.env if isinstance(env, Team) else env
-    play, scene = random_player(batch.spec, 0), batch.reset()
+    play, observations = random_player(batch.spec, 0), batch.reset()
     own, given = raw.step, list[tuple[list[np.ndarray], list[np.ndarray]]]()
 
     def noting(action: Any) -> Any:
@@ -168,14 +169,14 @@ def _reuses_an_array(env: Made) -> bool:
     raw.step = noting  # type: ignore[method-assign]
     try:
         for tick in range(10):
-            turn = Turn(scene, np.zeros(1, int), tick, np.ones((1, 1), bool))
-            scene = batch.step(play(turn)).scene
+            turn = Turn(observations, np.zeros(1, int), tick, np.ones((1, 1), bool))
+            observations = batch.step(play(turn)).observations
     finally:
         raw.step = own  # type: ignore[method-assign]
     return any(not np.array_equal(*pair) for both in given for pair in zip(*both, strict=True))
 
 
-def findings(env: Made) -> Iterator[Finding]:
+def findings(env: EnvInstance) -> Iterator[Finding]:
     """What would spoil learning. Nothing follows a fatal one."""
     try:
         trial = Trial(env, STEPS)
@@ -205,7 +206,7 @@ def findings(env: Made) -> Iterator[Finding]:
 
 
 def fitting(
-    env: Made, typed: str, explicit: Mapping[str, Any], advice: list[str]
+    env: EnvInstance, typed: str, explicit: Mapping[str, Any], advice: list[str]
 ) -> dict[str, str]:
     """A command for each algorithm that can learn the environment."""
     commands = {}

@@ -9,13 +9,13 @@ import time
 import traceback
 from typing import Any, NamedTuple
 
+import psutil
+
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.run.signals import minutes_until
 from tfddpg.run.training import train
 
 DONE, FAILED, REFUSED = 0, 1, 2
-#: In the folder of a study.
-JOURNAL, TRIALS = "study.jsonl", "trials"
 
 
 class Job(NamedTuple):
@@ -42,7 +42,7 @@ def work(job: Job) -> int:
         if job.trial:
             from tfddpg.experiments.study import run_trial
 
-            run_trial(job)
+            run_trial(*job.trial, job.algorithm, job.env, str(job.folder), job.settings)
         else:
             minutes = job.until and minutes_until(time.monotonic() + job.until - time.time())
             train(job.algorithm, job.env, dir=job.folder, config=job.settings, minutes=minutes)
@@ -63,7 +63,7 @@ def _stop_with_the_parent(pipe: int) -> None:
 
 if __name__ == "__main__":
     given, cores = json.loads(sys.stdin.readline())
-    if cores and sys.platform == "linux":
-        os.sched_setaffinity(0, cores)
+    if cores and psutil.LINUX:
+        psutil.Process().cpu_affinity(cores)
     threading.Thread(target=_stop_with_the_parent, args=[os.dup(0)], daemon=True).start()
     sys.exit(work(Job(*given)))

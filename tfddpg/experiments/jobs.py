@@ -12,6 +12,8 @@ from contextlib import ExitStack, suppress
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
+import psutil
+
 from tfddpg.core.device_names import kind_and_number
 from tfddpg.core.errors import say
 from tfddpg.experiments.job import FAILED, Job, work
@@ -30,9 +32,9 @@ class Slot(NamedTuple):
 
 def own_cores() -> list[int]:
     """Those that this process may use."""
-    if sys.platform != "linux":
-        return list(range(os.cpu_count() or 1))
-    return sorted(os.sched_getaffinity(0))
+    if not psutil.LINUX:
+        return list(range(psutil.cpu_count() or 1))
+    return list(psutil.Process().cpu_affinity())
 
 
 def visible_gpus() -> list[str]:

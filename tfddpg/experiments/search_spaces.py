@@ -16,36 +16,6 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.settings import Settings, setting
 
-_ANY = {
-    "learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},
-    "gamma": [0.9, 0.95, 0.98, 0.99, 0.995],
-}
-_FROM_REPLAY = _ANY | {"tau": {"low": 0.002, "high": 0.05, "log": True}, "n_steps": [1, 3, 5]}
-_NOISY = _FROM_REPLAY | {"noise_sigma": {"low": 0.05, "high": 0.5}}
-_FROM_ROLLOUTS = _ANY | {
-    "gae_lambda": [0.8, 0.9, 0.95, 0.98],
-    "ent_coef": [0.0, 0.001, 0.01, 0.05],
-    "clip_range": [0.1, 0.2, 0.3],
-    "n_epochs": [2, 4, 6, 10, 20],
-}
-USUAL: dict[str, dict[str, Any]] = {
-    "ddpg": _NOISY,
-    "td3": _NOISY,
-    "sac": _FROM_REPLAY,
-    "ppo": _FROM_ROLLOUTS,
-    "maddpg": _FROM_REPLAY,
-    "mappo": _FROM_ROLLOUTS,
-    "muzero": _ANY
-    | {"n_steps": [1, 2, 5, 10], "unroll_steps": [2, 3, 5], "epsilon": {"low": 0.0, "high": 0.25}},
-}
-_LEAGUE = {"self_play_share": {"low": 0.05, "high": 0.8}, "pfsp_power": [0.0, 1.0, 2.0]}
-
-
-def usual_space(algorithm: str, config: AlgorithmConfig) -> dict[str, Any]:
-    """An algorithm's default. A league's is its learner's, and its matchmaking."""
-    learner = getattr(config, "learner", None)
-    return USUAL[learner] | _LEAGUE if learner else dict(USUAL.get(algorithm, _ANY))
-
 
 class _Range(Settings):
     low: float = setting(..., "The least value.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.errors import InputError, RunError, brief, notice
 from tfddpg.experiments.job import REFUSED, Job
 from tfddpg.experiments.jobs import run_jobs
@@ -47,8 +47,8 @@ def train_seeds(
 
     All stop at the one `deadline`, a reading of `time.monotonic`.
     """
-    explicit = explicit_settings(algorithm, settings)
-    config = config_class(algorithm).layered(explicit)
+    explicit = explicit_settings(name := resolve(algorithm), settings)
+    config = config_class(name).layered(explicit)
     if folder and RunFolder(folder).checkpoints():
         raise InputError(
             f"{folder} is one run, and --seeds needs a folder for several. Choose another --dir."
@@ -75,6 +75,7 @@ def train_seeds(
     for job, status in run_jobs(jobs(), len(seeds), width, address, config.device):
         if status == REFUSED:
             raise InputError(f"{job.label} was refused as said above, so the others were stopped.")
-        failed += [job.label] * bool(status)
+        if status:
+            failed.append(job.label)
     if failed:
         raise RunError(f"{', '.join(failed)} failed, as said above. The same command resumes them.")

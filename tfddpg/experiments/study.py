@@ -1,16 +1,16 @@
 """A study on disk, and one trial of it. Optuna's journal file lets several processes share it."""
 
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from tfddpg.core.errors import InputError
-from tfddpg.experiments.job import JOURNAL, Job
-from tfddpg.run.loop import Progress
+from tfddpg.run.progress import Progress
 from tfddpg.run.training import train
-from tfddpg.storage.run_folder import RunFolder
+from tfddpg.storage.run_folder import JOURNAL, RunFolder
 
 
 def open_study(folder: Path) -> optuna.Study:
@@ -44,10 +44,11 @@ def last_score(run: str | Path) -> float:
     return score
 
 
-def run_trial(job: Job) -> None:
+def run_trial(
+    home: str, number: int, algorithm: str, env: str | None, run: str, settings: dict[str, Any]
+) -> None:
     """Train or resume the trial's run, and stop it early if it lags behind the median."""
-    assert job.trial and job.folder
-    study, number = open_study(Path(job.trial[0])), job.trial[1]
+    study = open_study(Path(home))
     trial = optuna.Trial(study, number)  # in a journal of one study, the number is the id too
     pruned = False
 
@@ -60,8 +61,8 @@ def run_trial(job: Job) -> None:
             pruned = progress.time_step < config.last_step and trial.should_prune()
         return not pruned
 
-    train(job.algorithm, job.env, dir=job.folder, config=job.settings, callback=report)
+    train(algorithm, env, dir=run, config=settings, callback=report)
     if pruned:
         study.tell(number, state=TrialState.PRUNED)
     else:
-        study.tell(number, last_score(job.folder))
+        study.tell(number, last_score(run))

@@ -12,20 +12,21 @@ import numpy as np
 import optuna
 from optuna.trial import TrialState
 
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.errors import InputError, RunError, notice, say
 from tfddpg.core.seeding import derive
 from tfddpg.core.settings import merge
-from tfddpg.envs.source import EnvSource, name_of, spec_of
-from tfddpg.experiments.job import JOURNAL, TRIALS, Job
+from tfddpg.envs.adapters.instance import name_of, spec_of
+from tfddpg.envs.source import EnvSource
+from tfddpg.experiments.job import Job
 from tfddpg.experiments.jobs import run_jobs
-from tfddpg.experiments.search_spaces import Space, usual_space
+from tfddpg.experiments.search_spaces import Space
 from tfddpg.experiments.seeds import MOST_SEEDS, train_seeds
 from tfddpg.experiments.study import last_score, mend_journal, open_study
 from tfddpg.run.settings import explicit_settings, new_settings
 from tfddpg.storage.files import publish_file
 from tfddpg.storage.lock import Lock, wait_until_free
-from tfddpg.storage.run_folder import default_folder
+from tfddpg.storage.run_folder import JOURNAL, TRIALS, default_folder
 
 WINNER = "best.yaml"
 EVALUATIONS = 5
@@ -50,8 +51,9 @@ class Tuning:
         width: int | None,
         address: str | None,
     ) -> None:
+        self._algorithm, algorithm = algorithm, resolve(algorithm)
         kind, explicit = config_class(algorithm), explicit_settings(algorithm, settings)
-        self._algorithm, self._env = algorithm, env or kind.default_env
+        self._env = env or kind.default_env
         self._where = width, address
         source, plain = EnvSource(self._env), kind.layered(explicit)
         with closing(source.make_for(plain)) as made:
@@ -63,7 +65,7 @@ class Tuning:
         if config.steps is None:
             raise InputError("Tuning compares trials of equal length, so it needs --steps.")
         if space is None:
-            space = {n: x for n, x in usual_space(algorithm, config).items() if n not in explicit}
+            space = {n: x for n, x in config.usual_search_space().items() if n not in explicit}
         for name in space.keys() & explicit.keys():
             raise InputError(f"{name} is both set and in the search space. Leave one of them out.")
         self._space, self._explicit = Space(space, config), explicit

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from tfddpg.agents.rate_control import RateControl
 from tfddpg.algorithms import registry
-from tfddpg.algorithms.shared.pace import Pace
-from tfddpg.core.interfaces import Stateful, Together
+from tfddpg.core.errors import require_members
+from tfddpg.core.interfaces import Stateful, StateGroup
 from tfddpg.core.records import Chunks, State, Trajectory, prefixed, under
-from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.league.config import LeagueConfig
+from tfddpg.league.estimates import LeagueEstimates
 from tfddpg.league.experience import PlayerExperience, SideExperience
 from tfddpg.league.heat_map import heat_map
 from tfddpg.league.lineup import Role
-from tfddpg.league.matches import Matches, Referee
+from tfddpg.league.matches import Matches, MatchTracker
 from tfddpg.league.matchmaking import among_learners, training_odds
-from tfddpg.league.policy import SEAT, LeaguePolicy, as_rows
+from tfddpg.league.policy import SEAT, LeaguePolicy
 from tfddpg.league.pool import MIXTURE
 
 
@@ -33,7 +34,7 @@ class Learner:
     role: Role
     slot: int
     agent: Any
-    pace: Pace
+    rate_control: RateControl
     scale: float = 1.0
     trains: bool = True
 
@@ -50,12 +51,8 @@ class Learner:
 
 def _learner(role: Role, slot: int, config: LeagueConfig) -> Learner:
     agent: Any = registry.make_agent(config.learner, role.spec, config.of_learner(role, slot))
-    if config.learner != "sac":
-        return Learner(role, slot, agent, agent.pace)
-    pace = Pace()
-    for adam in agent.learner.adams:
-        adam.factors.append(pace.factor)
-    return Learner(role, slot, agent, pace)
+    require_members(agent, ["rate_control"], "The agent")
+    return Learner(role, slot, agent, agent.rate_control())
 
 
 class LeagueAgent:
@@ -73,7 +70,7 @@ class LeagueAgent:
             _learner(r, k, config) for r in self._roles for k in range(config.subpolicies)
         ]
         self.rollout_length: int = self.learners[0].agent.rollout_length
-        self.joins_graph = all(learner.agent.joins_graph for learner in self.learners)
+        self.runs_in_graph = all(learner.agent.runs_in_graph for learner in self.learners)
         gamma: float = config.gamma  # type: ignore[attr-defined]
         self._experience: dict[str, SideExperience | PlayerExperience] = {
             role.key: SideExperience(role)
@@ -81,22 +78,24 @@ class LeagueAgent:
             else PlayerExperience(role, config.num_envs, spec.turns, gamma)
             for role in self._roles
         }
-        self._referee = Referee(config.num_envs, len(spec.players))
+        self._tracker = MatchTracker(config.num_envs, len(spec.players))
         self._rollouts = self._snapshots = self._shown = 0
         self.finished: Matches | None = None
+        firsts = self.learners[:: config.subpolicies]
+        self.estimates = LeagueEstimates(spec, [(x.role, x.agent.estimates) for x in firsts])
         for learner in self.learners:
             self.publish(learner)
 
     def publish(self, learner: Learner, slot: int | None = None) -> None:
         """Have a learner's present weights play, in its own slot or as a snapshot."""
         place = learner.slot if slot is None else slot
-        self.policy.casts[learner.role.key].store(place, learner.agent.policy)
+        self.policy.stacks[learner.role.key].store(place, learner.agent.policy)
 
     def learn_in_graph(self, trajectory: Trajectory) -> Trajectory:
         """Hand the rollout to the host."""
         return trajectory
 
-    def take(self, report: Any) -> None:
+    def read_report(self, report: Any) -> None:
         """Learn from it there."""
         self.learn(report)
 
@@ -106,7 +105,7 @@ class LeagueAgent:
         reward = np.concatenate([trajectory.reward[group.name] for group in spec.groups], axis=-1)
         if not self._rollouts:
             self._pool.clear()  # of what came with `init_from`
-        self.finished = self._referee.watch(
+        self.finished = self._tracker.watch(
             trajectory, reward, self._rollouts * self.rollout_length
         )
         if len(self.policy.lineup.sides.names) == 2:
@@ -119,8 +118,8 @@ class LeagueAgent:
         for learner in self.learners:
             own = shares[learner.role.key][learner.slot]
             if learner.trains and own.valid.any():
-                learner.pace.factor.assign(learner.scale)
-                learner.pace.rollouts.assign(self._rollouts)
+                learner.rate_control.factor.assign(learner.scale)
+                learner.rate_control.rollouts.assign(self._rollouts)
                 learner.agent.learn(own)
                 self.publish(learner)
         self._rollouts += 1
@@ -178,31 +177,22 @@ class LeagueAgent:
                     found[f"league/win_rate/{name}_{slot}"] = rates[side][slot, snapshots].mean()
         return found
 
-    def exhibits(self) -> dict[str, Any]:
+    def summaries(self) -> dict[str, Any]:
         """The heat map and the standings, if there has been a snapshot since the last call."""
         if self._shown == self._snapshots:
             return {}
         self._shown = self._snapshots
         return {"league/payoffs": heat_map(self._pool), "league/standings": self._pool.standings()}
 
-    def value(self, inputs: Arrays) -> np.ndarray:
-        """[B, players] what the first learner of each role expects."""
-        size = len(next(iter(inputs.values())))
-        values = np.zeros((size, len(self.policy.spec.players)), np.float32)
-        for learner in self.learners[:: self._config.subpolicies]:
-            own = learner.agent.value(as_rows(learner.role, inputs))
-            values[:, learner.role.players.ravel()] = own.reshape(size, -1)
-        return values
-
     def parts(self) -> dict[str, Stateful]:
         """Those of the learners, each under its key, and the league's own."""
         each = {learner.key: learner.agent.parts() for learner in self.learners}
         names = each[self.learners[0].key]
         parts: dict[str, Stateful] = {
-            n: Together({k: own[n] for k, own in each.items()}) for n in names
+            n: StateGroup({k: own[n] for k, own in each.items()}) for n in names
         }
-        progress = {"referee": self._referee, **self._experience, "counts": self}
-        return parts | {"policy": _Members(self), "league": Together(progress)}
+        progress = {"referee": self._tracker, **self._experience, "counts": self}
+        return parts | {"policy": _Members(self), "league": StateGroup(progress)}
 
     def state(self) -> State:
         """The counters and the learning-rate scales."""

@@ -1,23 +1,24 @@
 """A league's settings. They stand beside those of its learner, under their usual names."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from tfddpg.agents.settings.team import require_known_agents, usual_teams
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.ppo.config import PPOConfig
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import config_class, is_known
 from tfddpg.algorithms.sac.config import SACConfig
-from tfddpg.algorithms.team.config import require_known_agents, usual_teams
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError
-from tfddpg.core.records import Needs
+from tfddpg.core.records import Requirements, State
 from tfddpg.core.seeding import derive
 from tfddpg.core.settings import Settings, merge, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.league.lineup import Lineup, Role
-from tfddpg.league.pool import Pool
+from tfddpg.league.pool import AVERAGE, MIXTURE, Pool
 from tfddpg.league.presets import PRESETS, fitted, for_learner
 
 if TYPE_CHECKING:
@@ -31,8 +32,11 @@ ByAgent = dict[str, Annotated[str, Field(min_length=1)]]
 class LeagueConfig(_Base):
     """Who learns, and against whom. A subclass joins it to a learner's settings."""
 
-    learner: Literal["ppo", "mappo", "sac"] = setting(
-        "ppo", "The algorithm that learns. Its own settings apply too.", fixed=True
+    learner: str = setting(
+        "ppo",
+        "The algorithm that learns: ppo, mappo, sac, or a registered one that declares "
+        "league_play. Its own settings apply too.",
+        fixed=True,
     )
     teams: ByAgent = setting(
         {},
@@ -90,12 +94,23 @@ class LeagueConfig(_Base):
     title: ClassVar[str] = "Self-play"
     default_env: ClassVar[str] = "BattlefieldSym-v0"
     rates_by_wins: ClassVar[bool] = True
+    has_members: ClassVar[bool] = True
+
+    @field_validator("learner")
+    @classmethod
+    def _plays_in_a_league(cls, name: str) -> str:
+        if not _can_learn(name):
+            raise ValueError(
+                "input should be ppo, mappo, sac, or an algorithm with league_play that has been "
+                "passed to tfddpg.register"
+            )
+        return name
 
     @classmethod
     def layered(cls, *layers: Mapping[str, Any]) -> Self:
         """The settings of whichever learner is named."""
         values = merge(*layers)
-        kind: Any = _BY_LEARNER.get(str(values.get("learner")), cls)
+        kind: Any = _class_for(str(values.get("learner"))) or cls
         for name in sorted(values.keys() - kind.model_fields.keys()):
             owners = [f"learner={n}" for n, own in _BY_LEARNER.items() if name in own.model_fields]
             if owners and values.get("learner", "ppo") in [*_BY_LEARNER]:
@@ -121,7 +136,7 @@ class LeagueConfig(_Base):
     def lineup(self, spec: EnvSpec) -> Lineup:
         """Which policy plays for which agent."""
         teams = self.team_of(spec)
-        return Lineup(spec, teams, self.policies, self.symmetric, self.learner == "mappo")
+        return Lineup(spec, teams, self.policies, self.symmetric, self.multi_agent)
 
     def pool(self, spec: EnvSpec) -> Pool:
         """An empty one."""
@@ -144,9 +159,9 @@ class LeagueConfig(_Base):
         config.models.update(self.models)
         return config
 
-    def needs(self, spec: EnvSpec) -> Needs:
+    def needs(self, spec: EnvSpec) -> Requirements:
         corrections = getattr(self, "penalty_factor", 0) > 0
-        return Needs(self.log_info, corrections=corrections, outcomes=True)
+        return Requirements(self.log_info, corrections=corrections, outcomes=True)
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
         usual = usual_teams(spec)
@@ -157,13 +172,30 @@ class LeagueConfig(_Base):
     def opponent(self, spec: EnvSpec) -> str | None:
         return self.eval_opponent
 
+    def usual_search_space(self) -> dict[str, Any]:
+        """Its learner's, and its matchmaking."""
+        own = {"self_play_share": {"low": 0.05, "high": 0.8}, "pfsp_power": [0.0, 1.0, 2.0]}
+        return super().usual_search_space() | own
+
+    def describe(self, spec: EnvSpec, policy: State) -> dict[str, Any]:
+        pool = self.pool(spec)
+        pool.restore(policy)
+        return {"policies": pool.standings()}
+
+    def check_export(self, policy: str, spec: EnvSpec) -> None:
+        if policy in (MIXTURE, AVERAGE):
+            raise InputError(
+                f"The {policy} is a draw among snapshots, not one network. Export each by its "
+                "name: `tfddpg inspect` lists them with their shares."
+            )
+
     def check_players(self, spec: EnvSpec, env_name: str) -> None:
         if not spec.team:
             raise InputError(
                 f"Self-play needs a PettingZoo environment with two sides, but {env_name} is a "
                 "single-agent one. Use ppo or sac."
             )
-        if spec.turns and (self.learner == "mappo" or self.frame_stack > 1):
+        if spec.turns and (self.multi_agent or self.frame_stack > 1):
             raise InputError(
                 f"{env_name} is turn-based, and both learner=mappo and frame_stack need every "
                 "agent to act at each step. Use learner=ppo, with recurrent=true for a memory."
@@ -189,19 +221,21 @@ class LeagueConfig(_Base):
         own = {"learner", "teams", "symmetric", "policies", "subpolicies"}
         return super().weight_settings() | own
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         roles = self.lineup(spec).roles
-        each = [self.of_learner(r, 0).idle(r.spec, has_images, has_vector) for r in roles]
-        idle = {name: why for name, why in each[0].items() if all(name in own for own in each)}
-        idle["warmup"] = "a league's learners warm up by their policies"
+        each = [
+            self.of_learner(r, 0).unused_settings(r.spec, has_images, has_vector) for r in roles
+        ]
+        unused = {name: why for name, why in each[0].items() if all(name in own for own in each)}
+        unused["warmup"] = "a league's learners warm up by their policies"
         if self.matchmaking != "pfsp":
-            idle["pfsp_power"] = "matchmaking is not pfsp"
+            unused["pfsp_power"] = "matchmaking is not pfsp"
         if not self.pool_size:
             names = "matchmaking pfsp_power self_play_share rating_share"
-            idle |= dict.fromkeys(names.split(), "pool_size is 0")
+            unused |= dict.fromkeys(names.split(), "pool_size is 0")
             if self.subpolicies == 1 and self.lineup(spec).symmetric:
-                idle["wolf"] = "the one learner only ever plays itself"
-        return idle
+                unused["wolf"] = "the one learner only ever plays itself"
+        return unused
 
 
 _REFUSED = {
@@ -250,3 +284,19 @@ _BY_LEARNER: dict[str, type[Settings]] = {
     "mappo": _MAPPOLeagueConfig,
     "sac": _SACLeagueConfig,
 }
+
+
+def _can_learn(name: str) -> bool:
+    kind = config_class(name) if is_known(name) else None
+    return bool(kind and kind.league_play and not kind.has_members)
+
+
+@cache
+def _joined_to(learner: type[AlgorithmConfig]) -> type[Settings]:
+    namespace = {"__module__": __name__, "presets": {}}
+    return type(f"{learner.__name__}League", (LeagueConfig, learner), namespace)
+
+
+def _class_for(name: str) -> type[Settings] | None:
+    """The settings of a league of that learner. The built-in ones have defaults and presets."""
+    return _BY_LEARNER.get(name) or (_joined_to(config_class(name)) if _can_learn(name) else None)

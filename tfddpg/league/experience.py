@@ -77,14 +77,14 @@ class PlayerExperience:
         """A trajectory for each learner, given the [T, B, P] rewards."""
         role = self._role
         closed, last = self._close(steps, _of_units(role, reward))
-        decisions = prefixed("inputs", _columns(role, steps.inputs))
+        decisions = prefixed("inputs", _columns(role, steps.observation))
         decisions |= prefixed("record", _columns(role, steps.record))
         decisions = {  # row 0 is from the rollout before
             name: np.concatenate([self._held.get(name, x[0])[None], x])
             for name, x in decisions.items()
         }
         self._held = {name: x[last, np.arange(len(last))] for name, x in decisions.items()}
-        after, seats = _columns(role, steps.next_inputs), _of_units(role, steps.record[SEAT])
+        after, seats = _columns(role, steps.next_observation), _of_units(role, steps.record[SEAT])
         return [
             _gathered(closed["valid"] & (seats == learner), closed, decisions, after)
             for learner in range(learners)
@@ -93,8 +93,8 @@ class PlayerExperience:
     def _close(self, steps: Trajectory, reward: np.ndarray) -> tuple[Arrays, np.ndarray]:
         """[T, N] facts of the learner's steps at the times they end, and each last decision."""
         first, terminated, truncated = (_of_units(self._role, x) for x in steps[4:7])
-        acts = _of_units(self._role, steps.inputs[ACTING])
-        again, alive = (_of_units(self._role, steps.next_inputs[n]) for n in (ACTING, ALIVE))
+        acts = _of_units(self._role, steps.observation[ACTING])
+        again, alive = (_of_units(self._role, steps.next_observation[n]) for n in (ACTING, ALIVE))
         alive, ended = alive & ~terminated, terminated | truncated
         cut_off = truncated if self._turns else truncated | (alive & ~again)
         ends = again | ended | cut_off

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfddpg.core.errors import InputError, listed
-from tfddpg.core.records import Actions, Scene, View
+from tfddpg.core.records import Actions, GroupObservation, Observations
 from tfddpg.core.sides import Sides
 from tfddpg.core.spec import SOLO, EnvSpec
 from tfddpg.ops.arrays import Array, ops_for
@@ -38,7 +38,7 @@ class Role:
         """`U`."""
         return len(self.players)
 
-    def scene(self, whole: Scene) -> Scene:
+    def observations(self, whole: Observations) -> Observations:
         """What the units see. A side's players all count as present until the episode ends.
 
         That way the dead go on sharing their side's rewards.
@@ -49,8 +49,8 @@ class Role:
             leaves = {key: _rows(x, places) for key, x in view.observation.items()}
             present = np.ones((view.alive.shape[0] * self.units, places.shape[1]), bool)
             legal, fix = (None if x is None else _rows(x, places) for x in view[3:5])
-            views[name] = View(leaves, present, present, legal, fix)
-        return Scene(views)
+            views[name] = GroupObservation(leaves, present, present, legal, fix)
+        return Observations(views)
 
 
 def _rows(values: Array, places: np.ndarray) -> Array:

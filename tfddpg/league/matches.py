@@ -18,7 +18,7 @@ class Matches(NamedTuple):
     lengths: np.ndarray  # [N]
 
 
-class Referee:
+class MatchTracker:
     """Follows the games in progress from one rollout into the next."""
 
     def __init__(self, envs: int, players: int) -> None:
@@ -32,7 +32,7 @@ class Referee:
         for time, first in enumerate(steps.first):
             self._returns[first], self._outcomes[first], self._began[first] = 0, np.nan, tick + time
             self._returns += reward[time]
-            told = steps.next_inputs[OUTCOME][time]
+            told = steps.next_observation[OUTCOME][time]
             np.copyto(self._outcomes, told, where=~np.isnan(told))
             envs = np.flatnonzero(ended[time])
             began = self._began[envs]

@@ -1,30 +1,33 @@
 """A league as one policy: it seats members as an episode begins, and lets them act."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tfddpg.agents.policy import ExportPart
 from tfddpg.algorithms.registry import make_policy
-from tfddpg.core.records import Decision, Scene, State, prefixed, under
+from tfddpg.core.errors import InputError
+from tfddpg.core.records import Observations, PolicyOutput, State, prefixed, under
 from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.league.cast import Cast
 from tfddpg.league.config import LeagueConfig
 from tfddpg.league.lineup import Role
 from tfddpg.league.matchmaking import among_learners
+from tfddpg.league.policy_stack import PolicyStack
+from tfddpg.league.pool import USUAL
 from tfddpg.nn.team_inputs import ACTING, ALIVE
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import by_mode
 from tfddpg.ops.keys import Key
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import by_mode
 
 #: [B, P] the slot that plays for each player. In the memory it is -1 until it is drawn.
 SEAT = "seat"
 OUTCOME = "outcome"
-USUAL = "learner-0"
 
 
 def as_rows(role: Role, named: Arrays) -> Arrays:
@@ -51,9 +54,9 @@ class LeaguePolicy:
 
     def __init__(self, spec: EnvSpec, config: LeagueConfig) -> None:
         self.spec, self.lineup, self._seed = spec, config.lineup(spec), config.seed
-        self.pool = config.pool(spec)
-        self.casts = {
-            role.key: Cast(
+        self.pool, self._config = config.pool(spec), config
+        self.stacks = {
+            role.key: PolicyStack(
                 make_policy(config.learner, role.spec, config.of_learner(role, 0)), config.slots
             )
             for role in self.lineup.roles
@@ -67,14 +70,14 @@ class LeaguePolicy:
         self.choose(USUAL)
 
     @property
-    def remembers(self) -> bool:
+    def has_memory(self) -> bool:
         """Whether a member has a memory, or a mixture's draw must be kept."""
-        return self.mixes or any(cast.policy.remembers for cast in self.casts.values())
+        return self.mixes or any(stack.policy.has_memory for stack in self.stacks.values())
 
     @property
     def masked(self) -> bool | None:
         """As for any policy."""
-        each = [c.policy.masked for c in self.casts.values() if c.policy.masked is not None]
+        each = [c.policy.masked for c in self.stacks.values() if c.policy.masked is not None]
         return any(each) if each else None
 
     def choose(self, name: str) -> None:
@@ -89,18 +92,20 @@ class LeaguePolicy:
 
     def member(self, role: Role, slot: int) -> Any:
         """The role's own policy with a slot's weights, until the league is next used."""
-        cast = self.casts[role.key]
-        cast.load(slot)
-        return cast.policy
+        stack = self.stacks[role.key]
+        stack.load(slot)
+        return stack.policy
 
-    def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
+    def observe(self, observations: Observations, previous: Arrays | None) -> Arrays:
         """Network inputs."""
-        views = [scene.views[group.name] for group in self.spec.groups]
+        views = [observations.views[group.name] for group in self.spec.groups]
         xp = ops_for(next(iter(views[0].observation.values())))
         inputs: Arrays = {}
         for role in self.lineup.roles:
             before = previous and as_rows(role, previous)
-            inputs |= _by_env(role, self.casts[role.key].policy.observe(role.scene(scene), before))
+            inputs |= _by_env(
+                role, self.stacks[role.key].policy.observe(role.observations(observations), before)
+            )
         untold = [np.full(view.alive.shape, np.nan, np.float32) for view in views]
         told = [no if v.outcome is None else v.outcome for v, no in zip(views, untold, strict=True)]
         return inputs | {
@@ -113,7 +118,7 @@ class LeaguePolicy:
         """No one is seated yet."""
         memory = {SEAT: np.full((size, len(self.spec.players)), -1, np.int32)}
         for role in self.lineup.roles:
-            memory |= _by_env(role, self.casts[role.key].policy.initial_memory(size * role.units))
+            memory |= _by_env(role, self.stacks[role.key].policy.initial_memory(size * role.units))
         return memory
 
     def _draw(self, size: int, tick: tf.Tensor, mode: str) -> tf.Tensor:
@@ -122,7 +127,7 @@ class LeaguePolicy:
         pair = tf.reduce_sum(tf.cast(drawn >= thresholds, tf.int32), axis=1, keepdims=True)
         return tf.where(self.lineup.sides.of == 0, pair // self.pool.slots, pair % self.pool.slots)
 
-    def _act(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> Decision:
+    def _act(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> PolicyOutput:
         seats = memory[SEAT]
         seats = tf.where(seats < 0, self._draw(seats.shape[0], tick, mode), seats)
         acting = tf.where(inputs[ACTING], seats, -1)
@@ -130,13 +135,13 @@ class LeaguePolicy:
         for role in self.lineup.roles:
             own = tf.gather(seats if role.spec.team else acting, role.players[:, 0], axis=1)
             rows = as_rows(role, inputs), as_rows(role, memory), tf.reshape(own, [-1])
-            decision = self.casts[role.key].act(*rows, tick, mode)
-            actions.append(decision.actions)
-            record |= _by_env(role, decision.record)
-            after |= _by_env(role, decision.memory)
-        return Decision(self.lineup.join(actions), record, after)
+            policy_output = self.stacks[role.key].act(*rows, tick, mode)
+            actions.append(policy_output.actions)
+            record |= _by_env(role, policy_output.record)
+            after |= _by_env(role, policy_output.memory)
+        return PolicyOutput(self.lineup.join(actions), record, after)
 
-    def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Decision:
+    def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> PolicyOutput:
         """Choose actions, with one pass for each member that is playing."""
         if not isinstance(tick, int):
             return self._act(inputs, memory, tick, mode)
@@ -145,17 +150,53 @@ class LeaguePolicy:
             for env in np.flatnonzero(seats[:, 0] < 0).tolist():
                 seats[env] = self.seater(tick * len(seats) + env)
             memory = memory | {SEAT: seats}
-        decision: Decision = self._compiled[mode](inputs, memory, np.array(tick, np.int64))
-        return decision
+        policy_output: PolicyOutput = self._compiled[mode](inputs, memory, np.array(tick, np.int64))
+        return policy_output
+
+    def probabilities(self, inputs: Arrays, memory: Arrays) -> Arrays:
+        """Those of the member that has been chosen."""
+        if self.mixes:
+            raise InputError(
+                f"The {self.chosen} is a draw among snapshots, so it has no probabilities of its "
+                "own. Load one of them with policy=NAME."
+            )
+        size, by_player = len(inputs[ALIVE]), dict[int, np.ndarray]()
+        for role in self.lineup.roles:
+            member = self.member(role, self.pool.members[self.chosen])
+            found = member.probabilities(as_rows(role, inputs), as_rows(role, memory))
+            for group, chances in found.items():
+                players = role.players.reshape(role.units, -1)[:, role.spec.places[group]].ravel()
+                own = chances.reshape(size, len(players), -1).swapaxes(0, 1)
+                by_player |= dict(zip(players.tolist(), own, strict=True))
+        everyone = range(len(self.spec.players))
+        return {
+            group: np.stack([by_player[player] for player in everyone[place]], axis=1)
+            for group, place in self.spec.places.items()
+            if place.start in by_player
+        }
+
+    def export_parts(self, make: object) -> list[ExportPart]:
+        """Those of each role of the member that has been chosen."""
+        parts, everyone, config = [], self.spec.players, self._config
+        for role in self.lineup.roles:
+            member = self.member(role, self.pool.members[self.chosen])
+            own = member.export_parts(
+                partial(make_policy, config.learner, config=config.of_learner(role, 0))
+            )
+            by_part = role.players.T if role.spec.team else [role.players.ravel()]
+            for part, players in zip(own, by_part, strict=True):
+                name = part.name if role.spec.team else role.name
+                parts.append(part._replace(name=name, agents=[everyone[p] for p in players]))
+        return parts
 
     def state(self) -> State:
         """Every member's weights, as `ROLE/MEMBER/...`, the payoffs and the odds in training."""
         state = self.pool.state()
         state.arrays["odds"] = self._training.numpy()
-        for key, cast in self.casts.items():
+        for key, stack in self.stacks.items():
             for name, slot in self.pool.in_play.items():
-                state.arrays |= prefixed(f"{key}/{name}", cast.arrays(slot))
-        state.meta["masked"] = {key: cast.policy.masked for key, cast in self.casts.items()}
+                state.arrays |= prefixed(f"{key}/{name}", stack.arrays(slot))
+        state.meta["masked"] = {key: stack.policy.masked for key, stack in self.stacks.items()}
         return state
 
     def restore(self, state: State) -> None:
@@ -163,11 +204,11 @@ class LeaguePolicy:
         self.pool.restore(state)
         if state.arrays["odds"].shape == self._training.shape:
             self._training.assign(state.arrays["odds"])
-        for key, cast in self.casts.items():
-            cast.policy.masked = state.meta["masked"][key]
+        for key, stack in self.stacks.items():
+            stack.policy.masked = state.meta["masked"][key]
             for name, slot in self.pool.in_play.items():
                 if (arrays := under(f"{key}/{name}", state.arrays)) or name in self.pool.members:
-                    cast.assign(slot, arrays)
+                    stack.assign(slot, arrays)
 
 
 def _thresholds(odds: np.ndarray) -> np.ndarray:

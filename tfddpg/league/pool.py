@@ -9,6 +9,8 @@ from tfddpg.core.records import State, prefixed, under
 from tfddpg.league.payoffs import Payoffs
 
 MIXTURE, AVERAGE = "mixture", "average"
+#: The member that plays unless another is named.
+USUAL = "learner-0"
 
 
 class Pool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.envs.battle_rules import Scenario
+from tfddpg.envs.tasks.battlefield.rules import Scenario
 
 _BATTLEFIELD = {
     "steps": 3_000_000,

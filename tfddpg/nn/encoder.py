@@ -1,12 +1,13 @@
 """From network inputs to one feature vector."""
 
 from tfddpg.core.config import NetworkSettings
+from tfddpg.nn.conv import Conv
 from tfddpg.nn.inputs import VECTOR, Column, Preprocessor
-from tfddpg.nn.keras_encoder import KerasEncoder
-from tfddpg.nn.layers import MLP, Conv
+from tfddpg.nn.keras_parts import KerasEncoder
+from tfddpg.nn.layers import MLP
 from tfddpg.nn.weights import Scope, Tensors
-from tfddpg.ops.backend import tf
-from tfddpg.ops.fusion import fused
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.fusion import fused
 
 DQN_LAYERS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # Mnih et al. 2015
 SMALL_LAYERS = ((32, 4, 2), (64, 3, 1))
@@ -71,38 +72,38 @@ class ImageEncoder:
 class Encoder:
     """The vector input beside the features of each image, or else the user's own model.
 
+    Args:
+        role: The setting that names the user's model. None makes the built-in encoder.
+
     Attributes:
         plain: Whether the features are just the vector input.
         convolves: Whether it holds a convolution, whose gradient must stay outside XLA loops.
     """
 
-    def __init__(self, scope: Scope, layout: Preprocessor, settings: NetworkSettings) -> None:
+    def __init__(
+        self, scope: Scope, preprocessor: Preprocessor, settings: NetworkSettings, role: str | None
+    ) -> None:
         self.blocks = scope.blocks
-        self.plain = not settings.encoder and not layout.images
+        self.plain = not role and not preprocessor.images
         self.images: dict[str, ImageEncoder] = {}
         self._own = None
-        if settings.encoder:
-            self._own = KerasEncoder(scope / "keras", layout, settings.models["encoder"])
+        if role:
+            self._own = KerasEncoder(scope / "keras", preprocessor, settings, role)
             self.size, self.convolves = self._own.size, self._own.convolves
             return
-        for key, image in layout.images.items():
+        for key, image in preprocessor.images.items():
             bounds = image.low, image.high
-            self.images[key] = ImageEncoder(scope / key, layout.columns[key], bounds, settings)
-        self.size = layout.vector_size + sum(image.size for image in self.images.values())
+            self.images[key] = ImageEncoder(
+                scope / key, preprocessor.columns[key], bounds, settings
+            )
+        self.size = preprocessor.vector_size + sum(image.size for image in self.images.values())
         self.convolves = any(image.convs for image in self.images.values())
 
-    def __call__(self, inputs: Tensors) -> tf.Tensor:
+    def __call__(self, inputs: Tensors, training: bool = False) -> tf.Tensor:
         """[B, size] features."""
         with tf.name_scope("encoder"):
             if self._own:
-                return self._own(inputs)
+                return self._own(inputs, training)
             parts = [inputs[VECTOR]] if VECTOR in inputs else []
             parts += [image(inputs[key]) for key, image in self.images.items()]
             return parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1)
-
-
-def make_encoder(
-    owner: Scope, layout: Preprocessor, settings: NetworkSettings, *, shared: bool
-) -> Encoder:
-    """An encoder of the owner's own, or a `shared` one that belongs to no network."""
-    return Encoder(Scope(owner.seed, "encoder") if shared else owner / "encoder", layout, settings)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.layers import MLP, dense
 from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 class GRU:

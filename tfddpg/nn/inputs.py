@@ -12,7 +12,7 @@ import numpy as np
 from tfddpg.core.config import ObservationSettings
 from tfddpg.core.errors import InputError, suggestion
 from tfddpg.core.masks import option_counts
-from tfddpg.core.records import View
+from tfddpg.core.records import Observations
 from tfddpg.core.spaces import Arrays, Space, field_name
 from tfddpg.core.spec import Group
 from tfddpg.ops.arrays import Array, ops_for
@@ -116,8 +116,22 @@ class Preprocessor:
                 inputs[key] = ops_for(new).concat([*older, new], 1)
         return inputs
 
-    def observe(self, view: View, previous: Arrays | None) -> Arrays:
-        """The same for a group of one player, with its mask."""
+    @property
+    def vectors(self) -> dict[str, int]:
+        """The length of each input that a normaliser can standardise, by name."""
+        return {VECTOR: self.vector_size} if self.vector_size else {}
+
+    def of_group(self, group: str) -> "Preprocessor":
+        """Itself, as a team's gives that of one group."""
+        return self
+
+    def cuts_window(self, inputs: Arrays) -> Array:
+        """False: only in a team can time run out for one agent while the episode goes on."""
+        return False
+
+    def observe(self, observations: Observations, previous: Arrays | None) -> Arrays:
+        """The inputs of the only player, with its mask."""
+        (view,) = observations.views.values()
         inputs = self(view.observation, previous)
         if self.options:
             if self._all_legal.shape[0] != view.alive.shape[0]:

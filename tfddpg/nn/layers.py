@@ -1,15 +1,18 @@
-"""Dense and convolutional networks."""
+"""Dense networks. Their forward pass takes tensors, or NumPy arrays for quick acting."""
 
 from collections.abc import Mapping, Sequence
 
-from tfddpg.core.config import NetworkSettings
-from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal, uniform
-from tfddpg.ops.backend import tf
-from tfddpg.ops.devices import cpu_has_bfloat16, on_accelerator
-from tfddpg.ops.fusion import in_plain_graph
+import numpy as np
 
-ACTIVATIONS = {"relu": tf.nn.relu, "tanh": tf.tanh}
+from tfddpg.core.config import NetworkSettings
+from tfddpg.nn.activations import activate
+from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal, uniform
+from tfddpg.ops.arrays import Array
+from tfddpg.runtime.backend import tf
+
 NORM_EPSILON = 1e-5
+#: A matrix above this size would wake BLAS's threads, which then spin against XLA's.
+LARGE = 8192
 
 
 def _dense_params(
@@ -22,7 +25,7 @@ def _dense_params(
     }
 
 
-def dense(weights: Tensors, name: str, x: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:
+def dense(weights: Tensors, name: str, x: Array | list[tf.Tensor]) -> Array:
     """`x @ kernel + bias`, written so that the bias's gradient is a matrix product too.
 
     As a sum over the batch, that gradient is several times slower on XLA's CPU backend.
@@ -32,6 +35,9 @@ def dense(weights: Tensors, name: str, x: tf.Tensor | list[tf.Tensor]) -> tf.Ten
     rows than a later one stand for their rows repeated.
     """
     kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
+    if isinstance(x, np.ndarray):
+        avoid_blas = len(x) <= 16 and kernel.size > LARGE
+        return (np.einsum("bi,io->bo", x, kernel) if avoid_blas else x.dot(kernel)) + bias
     parts = x if isinstance(x, list) else [x]
     kernels = tf.split(kernel, [p.shape[-1] for p in parts], axis=-2) if parts[1:] else [kernel]
     rows = parts[0].shape[-2] or tf.shape(x)[-2]
@@ -54,8 +60,23 @@ def _product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return tf.matmul(x, kernel)
 
 
-def standardise(x: tf.Tensor) -> tf.Tensor:
+def joined(x: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:
+    """The one tensor that a list of parts stands for in `dense`."""
+    if not isinstance(x, list):
+        return x
+    rows = max(part.shape[-2] for part in x)
+    players = max((part.shape[0] for part in x if part.shape.rank == 3), default=0)
+    parts = [tf.concat([part] * (rows // part.shape[-2]), axis=-2) for part in x]
+    if players:
+        parts = [tf.broadcast_to(part, [players, *part.shape[-2:]]) for part in parts]
+    return tf.concat(parts, axis=-1)
+
+
+def standardise(x: Array) -> Array:
     """Each row with a mean of 0 and a variance of 1."""
+    if isinstance(x, np.ndarray):
+        x = x - x.mean(axis=-1, keepdims=True)
+        return x / np.sqrt((x * x).mean(axis=-1, keepdims=True) + NORM_EPSILON)
     x -= tf.reduce_mean(x, axis=-1, keepdims=True)
     return x * tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
 
@@ -102,81 +123,33 @@ class MLP:
             (scope / "0").declare(params) if members == 1 else scope.declare(params, members)
         )
 
-    def __call__(self, x: tf.Tensor, first_only: bool = False) -> tf.Tensor:
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        return self.forward(x)["output"]
+
+    def forward(self, x: tf.Tensor, first_only: bool = False) -> Tensors:
+        """The `output`, the last hidden layer as `latent`, and the extra tensors.
+
+        Several members take [B, N] or [K, B, N], and all but the first may be left out.
+        """
         weights = self.read()
         if self._members is None:
-            return self._forward(weights, x)
-        if self._members == 1:
-            return self._forward(weights, x)[None]
-        if first_only:
-            return self._forward({name: tensor[0] for name, tensor in weights.items()}, x)[None]
-        return self._forward(weights, tf.stack([x] * self._members))
+            return self.apply(weights, x)
+        if self._members > 1 and not first_only:
+            return self.apply(weights, x if x.shape.rank == 3 else tf.stack([x] * self._members))
+        if self._members > 1:
+            weights = {name: tensor[0] for name, tensor in weights.items()}
+        results = self.apply(weights, x[0] if x.shape.rank == 3 else x)
+        return {name: tensor[None] for name, tensor in results.items()}
 
-    def in_detail(self, x: tf.Tensor) -> Tensors:
-        """One network's `output`, its last hidden layer as `latent`, and the extra tensors."""
-        weights = self.read()
-        latent = self._hidden_layers(weights, x)
-        extra = {name: weights[name] for name in self.extra}
-        return {"output": dense(weights, "output", latent), "latent": latent, **extra}
-
-    def _forward(self, weights: Tensors, x: tf.Tensor) -> tf.Tensor:
-        x = self._hidden_layers(weights, x)
-        return dense(weights, "output", x) if self._has_output else x
-
-    def _hidden_layers(self, weights: Tensors, x: tf.Tensor) -> tf.Tensor:
+    def apply(self, weights: Tensors, x: Array) -> Tensors:
+        """`forward` with given weights, which are NumPy arrays if `x` is one."""
         for name in self.hidden:
             x = dense(weights, name, x)
             if self.layer_norm:
                 x = standardise(x) * weights[f"{name}/norm_scale"][..., None, :]
                 x += weights[f"{name}/norm_offset"][..., None, :]
-            x = ACTIVATIONS[self.activation](x)
-        return x
-
-
-def _folded(kernel: tf.Tensor, stride: int) -> tf.Tensor:
-    """The kernel that does the same with a stride of 1, once `stride` x `stride` pixels are one.
-
-    XLA runs that faster on a CPU.
-    """
-    side = kernel.shape[0] // stride
-    blocks = tf.transpose(tf.reshape(kernel, [side, stride, side, -1]), [0, 2, 1, 3])
-    return tf.reshape(blocks, [side, side, -1, kernel.shape[-1]])
-
-
-class Conv:
-    """A square convolution with ReLU over [B, H, W, C], started as in He et al. (2015).
-
-    `layer` is the filters, the kernel and the stride. bfloat16, which `mixed` asks for, has the
-    range of float32, so the loss needs no scaling. On a CPU only oneDNN gains by it, and so only
-    updates use it.
-    """
-
-    def __init__(
-        self, scope: Scope, channels: int, layer: tuple[int, int, int], padding: str, mixed: bool
-    ) -> None:
-        filters, kernel, stride = layer
-        self._mixed, self._on_host = mixed, not on_accelerator()
-        start = uniform((6 / (kernel * kernel * channels)) ** 0.5)
-        self._read = scope.declare(
-            {
-                "kernel": Param((kernel, kernel, channels, filters), start),
-                "bias": Param((filters,), constant(0.0)),
-            }
-        )
-        self._stride, self._padding = stride, padding.upper()
-        self._may_fold = stride > 1 and padding == "valid" and self._on_host
-
-    def linear(self, x: tf.Tensor) -> tf.Tensor:
-        """The same without the ReLU."""
-        weights, plain = self._read(), in_plain_graph()
-        halves = self._mixed and (not self._on_host or (plain and cpu_has_bfloat16()))
-        dtype = tf.bfloat16 if halves else tf.float32
-        x, kernel = tf.cast(x, dtype), tf.cast(weights["kernel"], dtype)
-        stride, sides = self._stride, (kernel.shape[0], *x.shape[1:3])
-        if self._may_fold and not plain and not any(side % stride for side in sides):
-            x, kernel, stride = tf.nn.space_to_depth(x, stride), _folded(kernel, stride), 1
-        product = tf.nn.conv2d(x, kernel, stride, self._padding)
-        return tf.nn.bias_add(tf.cast(product, tf.float32), weights["bias"])
-
-    def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        return tf.nn.relu(self.linear(x))
+            x = activate(self.activation, x)
+        results = {"output": dense(weights, "output", x) if self._has_output else x, "latent": x}
+        for name in self.extra:
+            results[name] = weights[name]
+        return results

@@ -1,18 +1,89 @@
 """Adam, with PyTorch's formula so that published settings carry over."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tfddpg.core.records import prefixed
 from tfddpg.nn.weights import Blocks, Scope
-from tfddpg.ops.backend import tf
-from tfddpg.ops.fusion import fused
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.fusion import fused
 
 BETA1, BETA2 = 0.9, 0.999
 
 
-class Adam:
+class Loss(NamedTuple):
+    """What a loss function gives."""
+
+    value: tf.Tensor  # the number to minimise
+    metrics: Mapping[str, tf.Tensor] = {}  # numbers to log, by TensorBoard tag
+    outputs: Mapping[str, tf.Tensor] = {}  # whatever else the learner needs, such as TD errors
+
+
+class Term(NamedTuple):
+    """A further term of a loss, with the optimiser of its own weights if it has any."""
+
+    value: Callable[[], tf.Tensor]
+    adams: Sequence["Adam"]
+
+
+class Optimiser:
+    """One `Adam`, or a team's several.
+
+    Attributes:
+        variables: Its state, by name.
+        terms: What is added to the loss that it minimises.
+    """
+
+    variables: dict[str, Any]
+    terms: Sequence[Term] = ()
+
+    @property
+    def adams(self) -> Sequence["Adam"]:
+        """Those that it consists of."""
+        raise NotImplementedError
+
+    def minimise(
+        self,
+        loss_function: Callable[[], Loss],
+        *,
+        together: Sequence["Optimiser"] = (),
+        only: tf.Tensor | None = None,
+        unless: Callable[[Loss], tf.Tensor] | None = None,
+    ) -> Loss:
+        """Take one step down the gradient of a loss, and give that loss from before the step.
+
+        Args:
+            together: Other optimisers that step down the same loss.
+            only: A mask of the members to train.
+            unless: Decides from the loss whether to leave the step out.
+        """
+        optimisers = [self, *together]
+        terms = [term for optimiser in optimisers for term in optimiser.terms]
+        adams = [adam for optimiser in optimisers for adam in optimiser.adams]
+        adams += [adam for term in terms for adam in term.adams]
+        weights = [adam.weights for adam in adams]
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
+            loss = loss_function()
+            total = sum((term.value() for term in terms), start=loss.value)
+        with tf.name_scope("gradients"):
+            gradients = tape.gradient(total, weights, unconnected_gradients="zero")
+
+        def step() -> tf.Tensor:
+            with tf.name_scope("adam"):
+                for adam, own in zip(adams, gradients, strict=True):
+                    adam.apply(own, only)
+            return tf.constant(True)
+
+        if unless is None:
+            step()
+        else:
+            tf.cond(unless(loss), lambda: tf.constant(False), step)
+        return loss
+
+
+class Adam(Optimiser):
     """Adam (Kingma & Ba 2015) over named variables.
 
     The learning rate is no part of its state, so a resumed run uses the configured one. With
@@ -47,32 +118,19 @@ class Adam:
             **prefixed("square", squares),
         }
 
-    def minimise(self, tape: tf.GradientTape, loss: tf.Tensor) -> None:
-        """One step down the gradient of a loss that `tape` recorded."""
-        gradients = self.gradients(tape, loss)
-        with tf.name_scope("adam"):
-            self.apply(gradients)
+    @property
+    def adams(self) -> Sequence["Adam"]:
+        return [self]
 
-    def gradients(self, tape: tf.GradientTape, loss: tf.Tensor) -> list[tf.Tensor]:
-        """The gradient for each of the weights."""
-        with tf.name_scope("gradients"):
-            return list(tape.gradient(loss, self.weights, unconnected_gradients="zero"))
-
-    def apply(
-        self,
-        gradients: Sequence[tf.Tensor],
-        factor: tf.Tensor | float = 1.0,
-        only: tf.Tensor | None = None,
-    ) -> None:
-        """One step at `factor` times the rate, after clipping each network's gradient by its norm.
+    def apply(self, gradients: Sequence[tf.Tensor], only: tf.Tensor | None = None) -> None:
+        """One step, after clipping each network's gradient by its norm.
 
         Members that the mask `only` leaves out stay as they are, and so do their moments.
         """
-        fused(lambda: self._step(gradients, factor, only))
+        if self.weights:
+            fused(lambda: self._step(gradients, only))
 
-    def _step(
-        self, gradients: Sequence[tf.Tensor], factor: tf.Tensor | float, only: tf.Tensor | None
-    ) -> None:
+    def _step(self, gradients: Sequence[tf.Tensor], only: tf.Tensor | None) -> None:
         scale = None
         if self._max_norm is not None:
             rows = [tf.reshape(gradient, [*self._steps.shape, -1]) for gradient in gradients]
@@ -83,7 +141,7 @@ class Adam:
             tf.ones_like(self._steps, tf.bool) if only is None else tf.reshape(only, steps.shape)
         )
         self._steps.assign_add(tf.cast(moves, tf.int64))
-        factor = math.prod(self.factors, start=factor)
+        factor = math.prod(self.factors, start=1.0)
         rate = factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
         # No weight changes before every gradient is done. XLA would copy those still being read.
         rate += 0.0 * sum(tf.reshape(gradient, [-1])[0] for gradient in gradients)
@@ -106,50 +164,19 @@ class Adam:
                 )
                 variable.assign(kept)
 
-    def tape(self) -> tf.GradientTape:
-        """A tape that watches these weights and no others, so no unused gradient is built."""
-        return _watching(self.weights)
 
-
-class Adams:
+class TeamAdam(Optimiser):
     """An `Adam` for each scope of a team, with the options of that class."""
 
     def __init__(self, scopes: Mapping[str, Scope], learning_rate: float, **options: Any) -> None:
-        self.adams = {
+        self._adams = {
             name: Adam(scope.blocks, learning_rate, members=scope.members, **options)
             for name, scope in scopes.items()
         }
-        self.weights = {name: adam.weights for name, adam in self.adams.items()}
-        self.variables: dict[str, Any] = {}
-        for name, adam in self.adams.items():
+        self.variables = {}
+        for name, adam in self._adams.items():
             self.variables |= prefixed(name, adam.variables)
 
-    def tape(self) -> tf.GradientTape:
-        """A tape that watches the weights of all."""
-        return _watching(self.weights)
-
-    def minimise(
-        self, tape: tf.GradientTape, loss: tf.Tensor, only: tf.Tensor | None = None
-    ) -> None:
-        """One step of each down the gradient of a loss that `tape` recorded."""
-        with tf.name_scope("gradients"):
-            gradients = tape.gradient(loss, self.weights, unconnected_gradients="zero")
-        self.apply(gradients, only=only)
-
-    def apply(
-        self,
-        gradients: Mapping[str, Sequence[tf.Tensor]],
-        factor: tf.Tensor | float = 1.0,
-        only: tf.Tensor | None = None,
-    ) -> None:
-        """`Adam.apply`, for gradients by scope."""
-        with tf.name_scope("adam"):
-            for name, adam in self.adams.items():
-                adam.apply(gradients[name], factor, only)
-
-
-def _watching(weights: Any) -> tf.GradientTape:
-    tape = tf.GradientTape(watch_accessed_variables=False)
-    with tape:
-        tape.watch(weights)
-    return tape
+    @property
+    def adams(self) -> Sequence[Adam]:
+        return list(self._adams.values())

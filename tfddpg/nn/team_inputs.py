@@ -8,7 +8,7 @@ They are a flat dict. A group of `P` players has `GROUP/vector` [B, P, D], `GROU
 import numpy as np
 
 from tfddpg.core.config import ObservationSettings
-from tfddpg.core.records import Needs, Scene, View, prefixed, under
+from tfddpg.core.records import GroupObservation, Observations, Requirements, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Column, Preprocessor
@@ -17,7 +17,7 @@ from tfddpg.ops.arrays import Array, ops_for
 ALIVE, ACTING, CORRECTION, STATE = "alive", "acting", "correction", "state"
 
 
-class TeamLayout:
+class TeamPreprocessor:
     """A `Preprocessor` for each group, and one for the state if the run reads it.
 
     Attributes:
@@ -25,10 +25,11 @@ class TeamLayout:
         least_bytes: What a step's inputs add to a replay.
     """
 
-    def __init__(self, spec: EnvSpec, settings: ObservationSettings, needs: Needs) -> None:
+    def __init__(self, spec: EnvSpec, settings: ObservationSettings, needs: Requirements) -> None:
         self.spec, self._corrections = spec, needs.corrections
         self.groups = {group.name: Preprocessor.of(group, settings) for group in spec.groups}
-        self.state = None
+        self.stack, self.state = settings.frame_stack, None
+        self.options = max(own.options for own in self.groups.values())
         if spec.state and needs.state:
             self.state = Preprocessor(
                 spec.state, ObservationSettings(frame_stack=settings.frame_stack)
@@ -46,18 +47,18 @@ class TeamLayout:
             self.least_bytes += players * (own.least_bytes + 16)
         self.images = [name for name, column in self.columns.items() if len(column.shape) == 3]
 
-    def observe(self, scene: Scene, previous: Arrays | None) -> Arrays:
-        """The inputs. Those of the state are left out if the scene has none."""
+    def observe(self, observations: Observations, previous: Arrays | None) -> Arrays:
+        """The inputs. Those of the state are left out if there is none."""
         inputs: Arrays = {}
         for name in self.groups:
             before = previous and under(name, previous)
-            inputs |= prefixed(name, self._of_group(name, scene.views[name], before))
-        if self.state and scene.state:
-            leaves = {name: array[:, None] for name, array in scene.state.items()}
+            inputs |= prefixed(name, self._observe_group(name, observations.views[name], before))
+        if self.state and observations.state:
+            leaves = {name: array[:, None] for name, array in observations.state.items()}
             inputs |= prefixed(STATE, self.state(leaves, previous and under(STATE, previous)))
         return inputs
 
-    def _of_group(self, group: str, view: View, previous: Arrays | None) -> Arrays:
+    def _observe_group(self, group: str, view: GroupObservation, previous: Arrays | None) -> Arrays:
         own, (size, players) = self.groups[group], view.alive.shape
         xp = ops_for(next(iter(view.observation.values())))
         leaves = {n: xp.reshape(a, (-1, 1, *a.shape[2:])) for n, a in view.observation.items()}
@@ -79,15 +80,21 @@ class TeamLayout:
             )
         return inputs
 
-    def someone_was_cut_off(self, inputs: Arrays) -> Array:
-        """[...] whether the step before these inputs was the last of an agent that lives on."""
+    def cuts_window(self, inputs: Arrays) -> Array:
+        """[...] whether the step before these inputs was the last of an agent that lives on.
+
+        An n-step window must stop there, so that this agent can bootstrap.
+        """
         xp = ops_for(inputs[f"{self.spec.groups[0].name}/{ALIVE}"])
         cut = [inputs[f"{name}/{ALIVE}"] & ~inputs[f"{name}/{ACTING}"] for name in self.groups]
         return xp.sum(xp.cast(xp.concat(cut), "float32"), -1) > 0
 
     @property
     def vectors(self) -> dict[str, int]:
-        """The length of one vector of each group that has one, and of the state's."""
-        owners = [*self.groups, STATE]
-        names = {owner: f"{owner}/{VECTOR}" for owner in owners}
-        return {o: self.columns[n].shape[-1] for o, n in names.items() if n in self.columns}
+        """The length of one vector of each group that has one, and of the state's, by input."""
+        names = [f"{owner}/{VECTOR}" for owner in [*self.groups, STATE]]
+        return {name: self.columns[name].shape[-1] for name in names if name in self.columns}
+
+    def of_group(self, group: str) -> Preprocessor:
+        """The one for a player of that group."""
+        return self.groups[group]

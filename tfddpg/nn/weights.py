@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
 from tfddpg.ops.arrays import ops_for
-from tfddpg.ops.backend import tf
-from tfddpg.ops.fusion import fused
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.fusion import fused
 
 #: A layer's tensors up to this size share one variable. Each variable costs a fixed time per
 #: compiled call and per optimiser step, while sharing one costs a copy.
@@ -63,6 +63,7 @@ class Block:
 
     def __init__(self, arrays: Arrays, members: int | None = None, trainable: bool = True) -> None:
         self._shapes = {name: array.shape for name, array in arrays.items()}
+        self.names = self._shapes.keys()
         self._sizes = [array.size // (members or 1) for array in arrays.values()]
         self._members, self._flat = members, (members, -1) if members else (-1,)
         self.variable = tf.Variable(self._joined(arrays), trainable, name="weights")
@@ -127,6 +128,22 @@ Blocks = dict[str, Block]
 Variables = Mapping[str, Block | tf.Variable]
 
 
+class Weights:
+    """The tensors that one scope has declared. Calling it reads them, in the graph."""
+
+    def __init__(self, blocks: list[Block]) -> None:
+        self._blocks = blocks
+
+    def __call__(self) -> Tensors:
+        return {name: tensor for block in self._blocks for name, tensor in block.read().items()}
+
+    def write(self, tensors: Tensors) -> None:
+        """Replace the tensors that are named, and leave the others."""
+        for block in self._blocks:
+            if block.names & tensors.keys():
+                block.write(block.read() | tensors)
+
+
 class Scope:
     """Makes the weights of one network and keeps them under their checkpoint names.
 
@@ -141,6 +158,11 @@ class Scope:
         self.seed, self.name, self.members = seed, name, members
         self.blocks: Blocks = {} if blocks is None else blocks
 
+    @property
+    def member(self) -> int:
+        """Whose weights are being read, where members run one at a time."""
+        return 0
+
     def __truediv__(self, name: str) -> Scope:
         inner = copy.copy(self)
         inner.name = f"{self.name}/{name}"
@@ -148,11 +170,15 @@ class Scope:
 
     def declare(
         self, params: Mapping[str, Param], members: int | None = None, trainable: bool = True
-    ) -> Callable[[], Tensors]:
-        """Make this scope's tensors, once. Returns the function that reads them in the graph.
+    ) -> Weights:
+        """Make this scope's tensors. It can be done once.
 
         With `members`, they are stacked for that many networks, named `0`, `1` and so on.
         """
+        if params and f"{self.name}:0" in self.blocks:
+            raise InputError(
+                f"The weights of {self.name} are declared twice. Give each network its own name."
+            )
         members = members or self.members
         count = (members or 1) * sum(math.prod(param.shape) for param in params.values())
         if 20 * count > device_budget():  # itself, its target, its gradient and Adam's two
@@ -174,7 +200,52 @@ class Scope:
         groups = [small, *({name: value} for name, value in values.items() if name not in small)]
         blocks = [Block(group, members, trainable) for group in groups if group]
         self.blocks.update({f"{self.name}:{i}": block for i, block in enumerate(blocks)})
-        return lambda: {name: tensor for block in blocks for name, tensor in block.read().items()}
+        return Weights(blocks)
+
+
+class MemberScope(Scope):
+    """For layers that cannot be batched over stacked weights, such as convolutions and Keras's.
+
+    It stacks weights for several members, but reads and writes those of one at a time.
+    """
+
+    def __init__(self, scope: Scope, members: int) -> None:
+        super().__init__(scope.seed, scope.name, scope.blocks, members)
+        self._chosen = [0]  # inner scopes share the list
+
+    @property
+    def member(self) -> int:
+        return self._chosen[0]
+
+    def in_turn(self, count: int | None = None) -> Iterator[int]:
+        """Choose each member, or the first `count`, one after another."""
+        for member in range(count or self.members or 1):
+            self._chosen[0] = member
+            yield member
+
+    def declare(
+        self, params: Mapping[str, Param], members: int | None = None, trainable: bool = True
+    ) -> Weights:
+        return _MemberWeights(super().declare(params, members, trainable), self)
+
+
+class _MemberWeights(Weights):
+    def __init__(self, stacked: Weights, scope: Scope) -> None:
+        self._stacked, self._scope = stacked, scope
+
+    def __call__(self) -> Tensors:
+        return {name: tensor[self._scope.member] for name, tensor in self._stacked().items()}
+
+    def write(self, tensors: Tensors) -> None:
+        old, place = self._stacked(), [[self._scope.member]]
+        self._stacked.write(
+            {n: tf.tensor_scatter_nd_update(old[n], place, x[None]) for n, x in tensors.items()}
+        )
+
+
+def trainable(blocks: Blocks) -> list[tf.Variable]:
+    """The variables that take a gradient."""
+    return [block.variable for block in blocks.values() if block.variable.trainable]
 
 
 def counter() -> tf.Variable:
@@ -182,7 +253,7 @@ def counter() -> tf.Variable:
     return tf.Variable(0, dtype=tf.int64, trainable=False)
 
 
-def follow(target: Blocks, online: Blocks, tau: float | tf.Tensor) -> None:
+def soft_update(target: Blocks, online: Blocks, tau: float | tf.Tensor) -> None:
     """Move each target weight the share `tau` of the way to the online one of its name."""
 
     def move() -> None:
@@ -192,7 +263,7 @@ def follow(target: Blocks, online: Blocks, tau: float | tf.Tensor) -> None:
     fused(move)
 
 
-class Saved:
+class VariableState:
     """Makes a set of blocks and plain variables `Stateful`.
 
     Attributes:

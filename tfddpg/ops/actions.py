@@ -48,6 +48,11 @@ class _Leaves:
             for (name, leaf), end in zip(leaves.items(), ends, strict=True)
         ]
 
+    def flatten(self, leaves: Arrays) -> np.ndarray:
+        """[B, P, ...] leaves, of which it takes its own, as [B, P, N]."""
+        own = [leaves[name] for name, *_ in self._places]
+        return np.concatenate([x.reshape(*x.shape[:2], -1) for x in own], axis=-1)
+
     def _cut(self, flat: Array) -> Arrays:
         xp = ops_for(flat)
         return {
@@ -127,39 +132,21 @@ class Choices(_Leaves):
         flat = xp.reshape(table, (*table.shape[:-2], self.count * self.widest))
         return flat if self._exists.all() else xp.take(flat, np.flatnonzero(self._exists))
 
+    def one_hot(self, picks: Array) -> Array:
+        """[..., count] numbers of options as [..., size]."""
+        xp = ops_for(picks)
+        return self.untable(xp.cast(xp.equal(picks[..., None], np.arange(self.widest)), "float32"))
+
+    def from_units(self, action: np.ndarray) -> np.ndarray:
+        """[..., count] values of the space as numbers of options, from 0."""
+        picks: np.ndarray = action.astype(np.int64) - self._first
+        return picks
+
     def to_env(self, picks: Array) -> Arrays:
         """[B, count] numbers of options, from 0, as leaves."""
         return self._cut(picks + self._first)
 
 
-class DiscreteActions:
-    """Maps a one-hot vector onto a Discrete, wherever that starts."""
-
-    def __init__(self, space: Space) -> None:
-        self._choices = Choices(space)
-        self.size = self._choices.size
-
-    def nearest(self, vector: Array) -> Array:
-        """One-hot rows that mark the first largest of any [B, size] numbers."""
-        xp = ops_for(vector)
-        return xp.cast(xp.equal(xp.argmax(vector)[:, None], np.arange(self.size)), "float32")
-
-    def to_env(self, action: Array) -> Arrays:
-        """[B, size] as the one leaf of a group of one player, [B, 1]."""
-        return self._choices.to_env(ops_for(action).argmax(action)[:, None])
-
-
-def action_codec(space: Space) -> BoxActions | DiscreteActions:
-    """The mapping that suits the space of an off-policy learner."""
-    return DiscreteActions(space) if space.kind == "Discrete" else BoxActions(space)
-
-
-def correction_size(space: Space, chosen: Arrays, corrected: Arrays) -> Array:
-    """[B] squared distance between two sets of [B, ...] leaves. A changed choice counts as 1."""
-    total: Array = 0.0
-    for name, leaf in space.leaves.items():
-        xp = ops_for(chosen[name])
-        gap = xp.cast(chosen[name], "float32") - xp.cast(corrected[name], "float32")
-        squares = xp.reshape(gap * gap, (-1, leaf.size))
-        total = total + xp.sum(squares if leaf.kind == "Box" else xp.clip(squares, 0.0, 1.0), 1)
-    return total
+def action_size(space: Space) -> int:
+    """The length of an action as a vector: the values of its Boxes, then one-hot choices."""
+    return BoxActions(space).size + Choices(space).size

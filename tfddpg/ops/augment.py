@@ -1,6 +1,6 @@
 """Image augmentation."""
 
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def random_shift(images: tf.Tensor, most: int, key: tf.Tensor) -> tf.Tensor:

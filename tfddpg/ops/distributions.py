@@ -2,8 +2,7 @@
 
 import math
 
-from tfddpg.ops.actions import Choices
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 LOG_STD_RANGE = (-20.0, 2.0)
 FLOOR = 1e-6  # under tanh's slope and gSDE's variance. Both constants are Stable-Baselines3's.
@@ -55,23 +54,3 @@ def categorical(table: tf.Tensor, picks: tf.Tensor) -> tuple[tf.Tensor, tf.Tenso
         tf.reduce_sum(tf.where(picked, log_p, 0.0), axis=[-2, -1]),
         -tf.reduce_sum(tf.exp(log_p) * log_p, axis=[-2, -1]),
     )
-
-
-def described(
-    means: tf.Tensor,
-    log_std: tf.Tensor | None,
-    logits: tf.Tensor | None,
-    legal: tf.Tensor | None,
-    choices: Choices,
-) -> dict[str, tf.Tensor]:
-    """A distribution's parameters by name, each [B, N], for the kinds of action that there are.
-
-    `mean` and `std` are the Gaussian's, before any tanh, scaling or clipping. `probabilities` has
-    the options of all choices side by side.
-    """
-    found: dict[str, tf.Tensor] = {}
-    if log_std is not None:
-        found |= {"mean": means, "std": tf.exp(log_std) + tf.zeros_like(means)}
-    if choices.size:
-        found["probabilities"] = choices.untable(tf.nn.softmax(choices.table(logits, legal)))
-    return found

@@ -1,4 +1,4 @@
-"""The operations of `arrays.HostOps`, in the graph."""
+"""The operations of `HostOps`, in the graph."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,8 +6,8 @@ from contextvars import ContextVar
 
 import numpy as np
 
-from tfddpg.ops.arrays import Array, HostOps, T
-from tfddpg.ops.backend import tf
+from tfddpg.ops.host_arrays import Array, HostOps, T
+from tfddpg.runtime.backend import tf
 
 _single = ContextVar("single", default=False)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.seeding import derive
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def key(seed: int, stream: str, counter: tf.Tensor) -> tf.Tensor:

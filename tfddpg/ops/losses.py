@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def td_error(target: tf.Tensor, value: tf.Tensor) -> tf.Tensor:
@@ -53,6 +53,17 @@ def explained_variance(value: tf.Tensor, advantage: tf.Tensor, share: tf.Tensor)
         for x in (value + advantage, advantage)
     )
     return tf.math.divide_no_nan(spread - unexplained, tf.where(spread > 1e-12, spread, 0.0))
+
+
+def value_metrics(
+    value: tf.Tensor, advantage: tf.Tensor, weight: tf.Tensor
+) -> dict[str, tf.Tensor]:
+    """What is logged of a rollout's values. A weight of 0 leaves a step out."""
+    share = weight / tf.maximum(tf.reduce_sum(weight), 1.0)
+    return {
+        "value/mean": tf.reduce_sum(share * value),
+        "value/explained_variance": explained_variance(value, advantage, share),
+    }
 
 
 def clipped_surrogate(ratio: tf.Tensor, advantage: tf.Tensor, clip: tf.Tensor) -> tf.Tensor:

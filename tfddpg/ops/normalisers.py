@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from tfddpg.ops.backend import tf
 from tfddpg.ops.returns import running_returns
+from tfddpg.runtime.backend import tf
 
 CLIP = 10.0
 EPSILON = 1e-8
 
 
-class Moments:
+class RunningMeanStd:
     """The mean and variance of all the rows seen, merged batch by batch (Chan et al. 1979).
 
     Columns that are kept `apart` each have their own `valid` flags, and so their own count.
@@ -52,14 +52,14 @@ class Moments:
         return tf.clip_by_value((rows - shift) * scale, -CLIP, CLIP)
 
 
-class RewardScale:
+class RewardNormaliser:
     """Divides rewards by the standard deviation of the discounted return so far.
 
     The players of a team each count as one of `envs`, and have one scale between them.
     """
 
     def __init__(self, envs: int, gamma: float) -> None:
-        self.moments = Moments(1)
+        self.moments = RunningMeanStd(1)
         self.carried = tf.Variable(tf.zeros([envs]), trainable=False)
         self._gamma = gamma
 
@@ -75,3 +75,7 @@ class RewardScale:
     def __call__(self, reward: tf.Tensor) -> tf.Tensor:
         """Scaled rewards, clipped to 10. They are not shifted: that would change the task."""
         return tf.clip_by_value(reward * self.moments.shift_and_scale()[1][0], -CLIP, CLIP)
+
+    def restore_units(self, value: tf.Tensor) -> tf.Tensor:
+        """A value that was learnt from scaled rewards, in the task's own units."""
+        return value / self.moments.shift_and_scale()[1][0]

@@ -1,6 +1,6 @@
 """Returns and value targets."""
 
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def n_step(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.settings import Schedule
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def factor_at(schedule: Schedule, step: tf.Tensor | int, total: int) -> Any:

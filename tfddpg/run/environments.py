@@ -7,16 +7,17 @@ from typing import Any
 
 from tfddpg.core.config import AlgorithmConfig, RunSettings
 from tfddpg.core.errors import InputError
-from tfddpg.core.settings import mention
-from tfddpg.envs.gym_batch import GymBatch
+from tfddpg.core.settings import report_unused
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import EnvInstance, spec_of
+from tfddpg.envs.adapters.stepper import require_alike
+from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.references import require_installed
-from tfddpg.envs.source import EnvLike, EnvSource, Made, is_registered, spec_of, tensor_form
-from tfddpg.envs.stepper import require_alike
-from tfddpg.envs.subprocesses import Subprocesses
-from tfddpg.envs.tensor_env import GymView
-from tfddpg.envs.tensor_game import GameView
-from tfddpg.envs.tensor_team import ZooView
-from tfddpg.run.video import frame_of
+from tfddpg.envs.source import EnvLike, EnvSource, is_registered, tensor_form
+from tfddpg.envs.tensor.env import GymView
+from tfddpg.envs.tensor.game import GameView
+from tfddpg.envs.tensor.team import ZooView
+from tfddpg.run.evaluate.video import frame_of
 
 
 def _around_the_task(config: RunSettings) -> dict[str, Any]:
@@ -24,18 +25,18 @@ def _around_the_task(config: RunSettings) -> dict[str, Any]:
     return {name: getattr(config, name) for name in names}
 
 
-def _make(env: EnvLike, config: RunSettings) -> Made:
+def _make(env: EnvLike, config: RunSettings) -> EnvInstance:
     return EnvSource(env).make_for(config)
 
 
-class Maker:
+class EnvFactory:
     """Makes a source's environments, and has `stack` close those that it made."""
 
     def __init__(self, env: EnvLike, stack: ExitStack) -> None:
         self.source, self._stack = EnvSource(env), stack
-        self._first: tuple[object, Made, ExitStack] | None = None
+        self._first: tuple[object, EnvInstance, ExitStack] | None = None
 
-    def first(self, config: RunSettings) -> Made:
+    def first(self, config: RunSettings) -> EnvInstance:
         """The first environment. It is made again only if its arguments have changed."""
         arguments = (config.env_kwargs, *_around_the_task(config).values())
         if self._first is None or self._first[0] != arguments:
@@ -45,7 +46,7 @@ class Maker:
             self._first = (arguments, self.another(config, own), own)
         return self._first[1]
 
-    def another(self, config: RunSettings, stack: ExitStack | None = None) -> Made:
+    def another(self, config: RunSettings, stack: ExitStack | None = None) -> EnvInstance:
         """One more environment."""
         env = self.source.make_for(config)
         if not self.source.single:
@@ -54,66 +55,68 @@ class Maker:
 
 
 def training_envs(
-    maker: Maker, config: AlgorithmConfig, explicit: Mapping[str, Any], stack: ExitStack
-) -> tuple[list[Made], Subprocesses | None]:
+    factory: EnvFactory, config: AlgorithmConfig, explicit: Mapping[str, Any], stack: ExitStack
+) -> tuple[list[EnvInstance], Subprocesses | None]:
     """The environments in this process, and the subprocesses that step others in their place."""
-    first = maker.first(config)
+    first = factory.first(config)
     if config.workers:
-        _check_sharing("workers", maker, config)
-        mention({"subprocesses": "workers step the environments"}, config, explicit)
+        _check_sharing("workers", factory, config)
+        report_unused({"subprocesses": "workers step the environments"}, config, explicit)
         return [first], None
     if tensor_form(first):
         names = "subprocesses", "restore_env", "eval_in_place", "eval_num_envs"
-        mention(dict.fromkeys(names, "the environment is written in TensorFlow"), config, explicit)
+        report_unused(
+            dict.fromkeys(names, "the environment is written in TensorFlow"), config, explicit
+        )
         return [first], None
     if config.subprocesses:
-        _check_sharing("subprocesses", maker, config)
+        _check_sharing("subprocesses", factory, config)
         if isinstance(first.unwrapped, GymView | ZooView | GameView):
             raise InputError(
                 "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, "
                 "and take off its wrappers so that it compiles."
             )
         making = RunSettings(env_kwargs=config.env_kwargs, **_around_the_task(config))
-        make = partial(_make, maker.source.given, making)
+        make = partial(_make, factory.source.given, making)
         sizes = config.num_envs, config.subprocesses
         others = Subprocesses(make, spec_of(first), *sizes, config.needs(spec_of(first)))
         stack.callback(others.close)
         return [first], others
-    envs = [first, *(maker.another(config) for _ in range(config.num_envs - 1))]
+    envs = [first, *(factory.another(config) for _ in range(config.num_envs - 1))]
     require_alike(envs)
     return envs, None
 
 
-def _check_sharing(name: str, maker: Maker, config: RunSettings) -> None:
+def _check_sharing(name: str, factory: EnvFactory, config: RunSettings) -> None:
     if (count := getattr(config, name)) > config.num_envs:
         raise InputError(
             f"{name}={count} needs at least that many environments, but num_envs is "
             f"{config.num_envs}. Raise --num-envs, or lower {name}."
         )
-    if maker.source.single or config.eval_in_place:
+    if factory.source.single or config.eval_in_place:
         raise InputError(
             f"Each of the {name} makes environments of its own, so it needs an id or a function, "
             f"and eval_in_place off. For one environment that exists already, leave {name} at 0."
         )
 
 
-def clip_env(maker: Maker, config: RunSettings) -> Made | None:
+def clip_env(factory: EnvFactory, config: RunSettings) -> EnvInstance | None:
     """The one that `video_every` films, once it has shown that it can be drawn."""
     if not config.video_every:
         return None
     require_installed("video_every", "imageio")
     drawing = config.env_kwargs | {"render_mode": "rgb_array"}
-    env = maker.another(config.model_copy(update={"env_kwargs": drawing}))
+    env = factory.another(config.model_copy(update={"env_kwargs": drawing}))
     GymBatch([env], config.seed, "clip").reset()
     frame_of(env)
     return env
 
 
 def evaluation_envs(
-    maker: Maker, config: RunSettings, given: EnvLike | None, stack: ExitStack
-) -> list[Made]:
+    factory: EnvFactory, config: RunSettings, given: EnvLike | None, stack: ExitStack
+) -> list[EnvInstance]:
     """None if evaluation is off. It uses the first one where that is free, or is the only one."""
-    first = maker.first(config)
+    first = factory.first(config)
     if not config.eval_every:
         return []
     if config.eval_in_place and (config.eval_env or config.num_envs > 1):
@@ -121,7 +124,7 @@ def evaluation_envs(
             "eval_in_place is for when only one environment can exist, so it cannot be combined "
             "with eval_env or with num_envs above 1. Leave one of them out."
         )
-    another, elsewhere = partial(maker.another, config), config.subprocesses or config.workers
+    another, elsewhere = partial(factory.another, config), config.subprocesses or config.workers
     if config.eval_env is None:
         env = first if config.eval_in_place or elsewhere else another()
     elif given is None and not is_registered(config.eval_env):
@@ -131,7 +134,7 @@ def evaluation_envs(
         )
     else:
         plain = RunSettings(**_around_the_task(config))
-        another = partial(Maker(given or config.eval_env, stack).another, plain)
+        another = partial(EnvFactory(given or config.eval_env, stack).another, plain)
         env = another()
     if not spec_of(first).accepts(spec_of(env)):
         raise InputError(

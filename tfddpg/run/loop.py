@@ -1,44 +1,30 @@
 """The one training loop. It knows no algorithm."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from tfddpg.core.errors import RunError
-from tfddpg.core.interfaces import Agent, Exhibitor, Stateful
-from tfddpg.core.records import State
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.run.cadence import WRITE_AHEAD_EVERY, Cadence, crossed
-from tfddpg.run.clips import Clips
-from tfddpg.run.collector import Collector
-from tfddpg.run.collectors import local_collector
-from tfddpg.run.episodes import Episode, Episodes
-from tfddpg.run.eval_budget import EvalBudget
-from tfddpg.run.evaluation import Evaluation, Evaluator
-from tfddpg.run.exhibits import evaluation_points, show
+from tfddpg.core.interfaces import Agent, HasSummaries, Stateful
+from tfddpg.core.records import State, prefixed, under
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer, crossed
+from tfddpg.run.collect.collector import Collector
+from tfddpg.run.collect.episodes import Episodes
+from tfddpg.run.collect.local import local_collector
+from tfddpg.run.evaluate.budget import EvalBudget
+from tfddpg.run.evaluate.clips import Clips
+from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator
 from tfddpg.run.plan import Plan
+from tfddpg.run.progress import Callback, CallbackMemory, Progress
 from tfddpg.run.progress_bar import ProgressBar
 from tfddpg.run.remote.collector import RemoteCollector
-from tfddpg.run.remote.crew import Crew
+from tfddpg.run.remote.pool import WorkerPool
 from tfddpg.run.signals import StopRequest
+from tfddpg.run.summaries import evaluation_points, show
 from tfddpg.run.trained import TrainedAgent
 from tfddpg.storage.log import Log
 from tfddpg.storage.run_folder import LOG
-
-
-class Progress(NamedTuple):
-    """What a callback is given after each iteration."""
-
-    time_step: int
-    episodes: list[Episode]  # the training episodes that ended in this iteration
-    metrics: dict[str, float]  # losses and speed by tag, in iterations that logged them
-    evaluation: Evaluation | None  # in iterations that evaluated
-    agent: TrainedAgent
-
-
-#: Returning False ends the run, with a checkpoint.
-Callback = Callable[[Progress], bool | None]
 
 
 def is_finished(plan: Plan) -> bool:
@@ -52,15 +38,17 @@ def is_finished(plan: Plan) -> bool:
 class Loop:
     """Collects, learns, logs, evaluates and saves, in whole iterations."""
 
-    def __init__(self, plan: Plan, agent: Agent, stop: StopRequest, crew: Crew | None) -> None:
+    def __init__(
+        self, plan: Plan, agent: Agent, stop: StopRequest, workers: WorkerPool | None
+    ) -> None:
         self._plan, self._agent, self._stop = plan, agent, stop
         self._config = config = plan.config
         self._log = Log(plan.writer.folder.path / LOG)
         self._teams = config.team_of(plan.spec)
         self._episodes = Episodes(config.num_envs, config.log_info, self._log, self._teams)
         self._collector: Collector | RemoteCollector
-        if crew:
-            env, self._collector = None, RemoteCollector(crew, agent.policy, self._episodes)
+        if workers:
+            env, self._collector = None, RemoteCollector(workers, agent.policy, self._episodes)
         else:
             env, self._collector = local_collector(
                 plan.subprocesses or plan.envs,
@@ -69,7 +57,9 @@ class Loop:
                 agent,
                 self._episodes,
             )
-        self.trained = TrainedAgent(agent.policy, plan.identity, config, plan.writer.folder.path, 0)
+        estimates, path = agent.estimates, plan.writer.folder.path
+        self.trained = TrainedAgent(agent.policy, plan.identity, config, path, 0, lambda: estimates)
+        self._memory = CallbackMemory(self._log)
 
         self._evaluator = None
         if plan.eval_envs:
@@ -93,7 +83,7 @@ class Loop:
         self.best_score: float | None = None
 
         self.saved: Path | None = None
-        self._saved_at, self._cadence = -1, Cadence()
+        self._saved_at, self._timer = -1, CheckpointTimer()
         self._logged_at, self._logged_clock = 0, time.monotonic()
 
     @property
@@ -122,11 +112,14 @@ class Loop:
     def _iterate(self, callbacks: Sequence[Callback]) -> None:
         config, agent = self._config, self._agent
         bar = ProgressBar(self.steps, config.steps, shown=config.progress)
+        if callbacks and self._plan.subprocesses:
+            self._plan.subprocesses.sends_infos = True
         try:
             going = True
             while going and self.steps < config.last_step and not self._stop():
                 before, self._evaluation, metrics = self.steps, None, {}
-                self._collector.feed(agent)
+                self._episodes.infos = [] if callbacks else None
+                self._collector.run_iteration(agent)
                 now = self.trained.time_step = self.steps
                 done = now >= config.last_step
                 if crossed(config.log_every, before, now) or done:
@@ -137,19 +130,29 @@ class Loop:
                     self._evaluate_if_due()
                 if self._clips and crossed(config.video_every, before, now):
                     self._log.picture(now, "clip", self._clips.film(agent.policy))
-                if self._cadence.is_due(config, before, now):
+                due = self._timer.is_due(config, before, now)
+                if due and not self._memory.in_use:
                     self._save()
-                elif crossed(WRITE_AHEAD_EVERY, before, now):
+                elif not due and crossed(WRITE_AHEAD_EVERY, before, now):
                     self._plan.writer.write_ahead(agent.chunks())
                 bar.show(now, self._episodes.recent_return, self.last_score)
-                progress = Progress(
-                    now, self._episodes.take(), metrics, self._evaluation, self.trained
-                )
-                for callback in callbacks:
-                    answer = callback(progress)
-                    going &= answer is None or bool(answer)
+                going = self._call_back(callbacks, metrics)
+                if due and self._memory.in_use:
+                    self._save()
         finally:
             bar.close()
+
+    def _call_back(self, callbacks: Sequence[Callback], metrics: dict[str, float]) -> bool:
+        """Returns whether the run goes on."""
+        episodes, was_in_use = self._episodes.take(), self._memory.in_use
+        if not callbacks:
+            return True
+        progress = Progress(self.steps, episodes, metrics, self._evaluation, self.trained)
+        progress.attach(self._memory, self._episodes.infos or [])
+        answers = [callback(progress) for callback in callbacks]
+        if self._memory.in_use and not was_in_use:
+            self._memory.state()  # what cannot be saved is refused now, not at the next checkpoint
+        return all(answer is None or bool(answer) for answer in answers)
 
     def _parts(self) -> dict[str, Stateful]:
         own: dict[str, Stateful] = {"collector": self._collector, "episodes": self._episodes}
@@ -193,8 +196,8 @@ class Loop:
         self._logged_at, self._logged_clock = self.steps, clock
         metrics = self._agent.metrics() | {"steps_per_second": speed}
         self._log.scalars(self.steps, metrics)
-        if isinstance(self._agent, Exhibitor):
-            show(self._log, self.steps, self._agent.exhibits())
+        if isinstance(self._agent, HasSummaries):
+            show(self._log, self.steps, self._agent.summaries())
         return metrics
 
     def _evaluate_if_due(self) -> None:
@@ -220,7 +223,9 @@ class Loop:
         self.last_score = score = result.score(self._config)
         self._log.scalars(self.steps, evaluation_points(result, self._teams))
         if self.best_score is None or score > self.best_score:
-            self._plan.writer.save_best(self._plan.identity, self.steps, policy.state(), score)
+            parts = self._agent.parts()
+            states = {name: x.state() for name, x in parts.items() if name in ("policy", "weights")}
+            self._plan.writer.save_best(self._plan.identity, self.steps, states, score)
             self.best_score = score
 
     def _save(self) -> None:
@@ -229,15 +234,15 @@ class Loop:
         plan, keep = self._plan, self._config.keep_checkpoints
         self.saved = plan.writer.save(plan.identity, self.steps, states, keep)
         self._saved_at = self.steps
-        self._cadence.saved(time.monotonic() - began)
+        self._timer.saved(time.monotonic() - began)
 
     def state(self) -> State:
-        """When it last evaluated, and how far the log had come."""
+        """When it last evaluated, how far the log had come, and the callbacks' state."""
         meta = {"evaluated_at": self._evaluated_at, "last_score": self.last_score}
         meta |= {"considered_at": self._considered_at}
-        return State(
-            meta=meta | {"budget": self._budget.state().meta, "log": self._log.state().meta}
-        )
+        kept = self._memory.state()
+        others = {"budget": self._budget.state().meta, "log": self._log.state().meta}
+        return State(prefixed("callbacks", kept.arrays), meta | others | {"callbacks": kept.meta})
 
     def restore(self, state: State) -> None:
         """Go on from `state`, dropping what was logged after it."""
@@ -245,3 +250,6 @@ class Loop:
         self._considered_at = state.meta.get("considered_at", self._evaluated_at)
         self._budget.restore(State(meta=state.meta.get("budget", {})))
         self._log.restore(State(meta=state.meta["log"]))
+        self._memory.restore(
+            State(under("callbacks", state.arrays), state.meta.get("callbacks", {}))
+        )

@@ -1,6 +1,5 @@
 """Everything that is decided and checked before TensorFlow loads and training starts."""
 
-import json
 import math
 import os
 import shlex
@@ -9,31 +8,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from tfddpg.algorithms.registry import config_class
-from tfddpg.core.config import AlgorithmConfig, RunSettings
+from tfddpg.algorithms.registry import config_class, portable
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import device_memory
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.source import (
-    EnvLike,
-    EnvSource,
-    Made,
-    is_registered,
-    make_up_of,
-    name_of,
-    spec_of,
-    tensor_form,
-)
-from tfddpg.envs.subprocesses import Subprocesses
-from tfddpg.envs.wrappers import users_own, without_folders
-from tfddpg.run.environments import Maker, clip_env, evaluation_envs, training_envs
-from tfddpg.run.models import attach
-from tfddpg.run.opponents import Opponents, Setting
+from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.subprocesses import Subprocesses
+from tfddpg.envs.adapters.wrappers import without_folders
+from tfddpg.envs.source import EnvLike, EnvSource, make_up_of, tensor_form
+from tfddpg.run.environments import EnvFactory, clip_env, evaluation_envs, training_envs
+from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
+from tfddpg.run.own_code import attach, require_named_wrappers, stored_env
 from tfddpg.run.settings import (
     fixed_changes,
-    mention_idle,
     new_settings,
+    report_unused_settings,
     resumed_settings,
     suggest_for_images,
 )
@@ -51,36 +42,15 @@ class Plan:
     config: AlgorithmConfig
     spec: EnvSpec
     writer: RunWriter
-    envs: list[Made]  # just one, if other processes or a graph hold the batch
+    envs: list[EnvInstance]  # just one, if other processes or a graph hold the batch
     subprocesses: Subprocesses | None
     source: EnvSource
-    eval_envs: list[Made]  # `envs[0]` itself where there can be only one
+    eval_envs: list[EnvInstance]  # `envs[0]` itself where there can be only one
     opponents: Opponents | None
-    clip_env: Made | None
+    clip_env: EnvInstance | None
     resume: Checkpoint | None
     changes: dict[str, str]
     init_from: Checkpoint | None
-
-
-def stored_env(identity: Identity, command: str) -> str:
-    """A run's environment, if making it runs no code that the stored file names."""
-    if identity.env_typed and is_registered(identity.env):
-        return identity.env
-    hint = shlex.quote(identity.env_typed) if identity.env_typed else "FILE.py:CALLABLE"
-    raise InputError(
-        f"This run's environment ({identity.env}) is your own code, which tfddpg runs only when "
-        f"you name it. Pass it again: {command} --env {hint}"
-    )
-
-
-def require_named_wrappers(config: RunSettings, explicit: Mapping[str, Any], command: str) -> None:
-    """Refuse to make wrappers whose code only the stored file names."""
-    if "wrappers" not in explicit and (names := users_own(config.wrappers)):
-        typed = shlex.quote(f"wrappers={json.dumps(config.wrappers)}")
-        raise InputError(
-            f"This run's wrapper {names[0]} is your own code, which tfddpg runs only when you "
-            f"name it. Pass it again: {command} --set {typed}"
-        )
 
 
 def make_plan(
@@ -97,67 +67,39 @@ def make_plan(
     if eval_env is not None:
         explicit = {**explicit, "eval_env": eval_env if isinstance(eval_env, str) else "(object)"}
     config = kind.layered(explicit)
-    maker = None if env is None else Maker(env, stack)
+    factory = None if env is None else EnvFactory(env, stack)
     if directory is None:
-        maker = maker or Maker(kind.default_env, stack)
-        label = maker.source.reference or name_of(maker.first(config))
+        factory = factory or EnvFactory(kind.default_env, stack)
+        label = factory.source.reference or name_of(factory.first(config))
         directory = default_folder(algorithm, label, config.seed)
     folder = RunFolder(directory)
-
-    writer, resume, init_from = None, None, None
-    changes: dict[str, str] = {}
+    writer, resume, init_from, changes = None, None, None, dict[str, str]()
     if folder.checkpoints():
         writer = _lock(folder, stack)
-        resume = folder.newest()
-        require_same(folder, "algorithm", resume.manifest.algorithm, algorithm)
-        command = f"tfddpg train {algorithm} --dir {shlex.quote(str(folder.path))}"
-        maker = maker or Maker(stored_env(resume.manifest, command), stack)
-        _require_same_reference(folder, resume.manifest, maker.source)
-        untrained = resume.manifest.time_step == 0 and not (folder.path / BEST).exists()
-        if untrained and fixed_changes(kind, resume.manifest.config, explicit):
-            resume = None  # it failed before it had anything to keep, and this is the correction
+        resume, factory = _stored_run(folder, algorithm, factory, explicit, stack)
     else:
         folder.require_unused()
-
+    factory = factory or EnvFactory(kind.default_env, stack)
     if resume:
-        assert maker
-        stored = resume.manifest.config
-        renamed = {role: explicit[role] for role in models if stored.get(role)}  # shapes decide
-        if without_folders(config.wrappers) == without_folders(kind.stored(stored).wrappers):
-            renamed["wrappers"] = config.wrappers
-        config, changes = resumed_settings(kind, {**stored, **renamed}, explicit, folder.path)
-        require_named_wrappers(config, explicit, command)
-        first = maker.first(config)
-        spec = spec_of(first)
-        require_same(folder, "environment", resume.manifest.env_make_up, make_up_of(first))
-        require_same(folder, "pair of spaces", EnvSpec.from_json(resume.manifest.spaces), spec)
+        config, changes = _resumed_config(folder, resume.manifest, factory, explicit, models)
     else:
-        maker = maker or Maker(kind.default_env, stack)
-        first = maker.first(config)
-        spec, inherited = spec_of(first), {}
-        if config.init_from:
-            init_from = _starting_point(config.init_from, algorithm, spec)
-            theirs = kind.stored(init_from.manifest.config)
-            inherited = theirs.model_dump(mode="json", include=theirs.weight_settings())
-        single = maker.source.single and not tensor_form(first)
-        asked = {**inherited, **explicit}
-        config = new_settings(kind, name_of(first), spec, asked, single, maker.source.typed)
-        for name, value in config.to_json().items():
-            if value != inherited.get(name, value) and name not in models:
-                notice(f"the weights of init_from were learnt with {name}={inherited[name]}.")
-        first = maker.first(config)
+        config, init_from = _new_config(algorithm, factory, explicit, models)
+    first = factory.first(config)
+    spec = spec_of(first)
 
     with device_memory(math.inf if may_leave_the_host(config.device) else None):
         config.check(spec, name_of(first))  # `train` checks again once it knows such a device
     attach(config, models)
-    envs, subprocesses = training_envs(maker, config, explicit, stack)
-    evaluation = evaluation_envs(maker, config, eval_env or explicit.get("eval_env"), stack)
-    opponents, filmed = None, clip_env(maker, config)
+    envs, subprocesses = training_envs(factory, config, explicit, stack)
+    evaluation = evaluation_envs(factory, config, eval_env or explicit.get("eval_env"), stack)
+    opponents, filmed = None, clip_env(factory, config)
     if evaluation and (rivals := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
-        setting = Setting(evaluation[0], config.team_of(spec), config.seed, typed, models=models)
+        setting = OpponentContext(
+            evaluation[0], config.team_of(spec), config.seed, typed, models=models
+        )
         opponents = Opponents(rivals, setting)
-    mention_idle(config, spec, explicit)
+    report_unused_settings(config, spec, explicit)
     if not resume:
         suggest_for_images(config, spec, name_of(first), explicit)
     if writer is None:
@@ -165,8 +107,8 @@ def make_plan(
         folder.require_unused()  # another process may have come and gone meanwhile
     identity = Identity(
         algorithm=algorithm,
-        env=maker.source.reference or name_of(first),
-        env_typed=maker.source.typed,
+        env=factory.source.reference or name_of(first),
+        env_typed=factory.source.typed,
         env_make_up=make_up_of(first),
         spaces=spec.to_json(),
         config=config.to_json(),
@@ -179,7 +121,7 @@ def make_plan(
         writer,
         envs,
         subprocesses,
-        maker.source,
+        factory.source,
         evaluation,
         opponents,
         filmed,
@@ -187,6 +129,73 @@ def make_plan(
         changes,
         init_from,
     )
+
+
+def _command(folder: RunFolder, algorithm: str) -> str:
+    typed = portable(algorithm)
+    name = shlex.quote(typed) if isinstance(typed, str) else "FILE.py:CLASS"
+    return f"tfddpg train {name} --dir {shlex.quote(str(folder.path))}"
+
+
+def _stored_run(
+    folder: RunFolder,
+    algorithm: str,
+    factory: EnvFactory | None,
+    explicit: Mapping[str, Any],
+    stack: ExitStack,
+) -> tuple[Checkpoint | None, EnvFactory]:
+    """The checkpoint to go on from, and the environment's factory.
+
+    A run that failed before it had anything to keep may be corrected, and then starts anew.
+    """
+    newest = folder.newest()
+    manifest = newest.manifest
+    require_same(folder, "algorithm", manifest.algorithm, algorithm)
+    factory = factory or EnvFactory(stored_env(manifest, _command(folder, algorithm)), stack)
+    _require_same_reference(folder, manifest, factory.source)
+    untrained = manifest.time_step == 0 and not (folder.path / BEST).exists()
+    corrected = untrained and fixed_changes(config_class(algorithm), manifest.config, explicit)
+    return None if corrected else newest, factory
+
+
+def _resumed_config(
+    folder: RunFolder,
+    manifest: Identity,
+    factory: EnvFactory,
+    explicit: Mapping[str, Any],
+    models: Mapping[str, Any],
+) -> tuple[AlgorithmConfig, dict[str, str]]:
+    """The stored settings with the user's changes, and those changes. The task must be the same."""
+    kind, stored = config_class(manifest.algorithm), manifest.config
+    renamed = {role: explicit[role] for role in models if stored.get(role)}  # shapes decide
+    wrappers = kind.layered(explicit).wrappers
+    if without_folders(wrappers) == without_folders(kind.stored(stored).wrappers):
+        renamed["wrappers"] = wrappers
+    config, changes = resumed_settings(kind, {**stored, **renamed}, explicit, folder.path)
+    require_named_wrappers(config, explicit, _command(folder, manifest.algorithm))
+    first = factory.first(config)
+    require_same(folder, "environment", manifest.env_make_up, make_up_of(first))
+    require_same(folder, "pair of spaces", EnvSpec.from_json(manifest.spaces), spec_of(first))
+    return config, changes
+
+
+def _new_config(
+    algorithm: str, factory: EnvFactory, explicit: Mapping[str, Any], models: Mapping[str, Any]
+) -> tuple[AlgorithmConfig, Checkpoint | None]:
+    """The settings of a new run, and the checkpoint whose weights it starts from."""
+    kind = config_class(algorithm)
+    config = kind.layered(explicit)
+    first, init_from, inherited = factory.first(config), None, {}
+    if config.init_from:
+        init_from = _starting_point(config.init_from, algorithm, spec_of(first))
+        theirs = kind.stored(init_from.manifest.config)
+        inherited = theirs.model_dump(mode="json", include=theirs.weight_settings())
+    single, asked = factory.source.single and not tensor_form(first), {**inherited, **explicit}
+    config = new_settings(kind, name_of(first), spec_of(first), asked, single, factory.source.typed)
+    for name, value in config.to_json().items():
+        if value != inherited.get(name, value) and name not in models:
+            notice(f"the weights of init_from were learnt with {name}={inherited[name]}.")
+    return config, init_from
 
 
 def _lock(folder: RunFolder, stack: ExitStack) -> RunWriter:

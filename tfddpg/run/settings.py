@@ -5,14 +5,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from tfddpg.algorithms.mappo.ported import MAPPOBaseConfig, read_ported
-from tfddpg.algorithms.registry import config_class
+from tfddpg.agents.settings.ported import PortedConfig
+from tfddpg.algorithms.registry import config_class, merge_settings
 from tfddpg.algorithms.sb3_configs import from_policy_kwargs
-from tfddpg.algorithms.shared.ported import PortedConfig
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, notice
-from tfddpg.core.settings import Settings, mention, merge
+from tfddpg.core.settings import Settings, merge, report_unused
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor, image_leaves
 
@@ -32,8 +31,7 @@ def explicit_settings(algorithm: str, config: ConfigLike, **options: Any) -> dic
     layers = config if isinstance(config, list | tuple) else [{} if config is None else config]
     given = {name: value for name, value in options.items() if value is not None}
     read = [*(_read_layer(algorithm, layer) for layer in layers), given]
-    ported = algorithm == "mappo" and any("algorithm_name" in layer for layer in read)
-    merged = read_ported(read) if ported else merge(*read)
+    merged = merge_settings(algorithm, read)
     return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in merged.items()}
 
 
@@ -44,8 +42,7 @@ def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
                 f"{type(layer).__name__} holds settings for {layer.algorithm}, but this is "
                 f'{algorithm}. Call tfddpg.train("{layer.algorithm}", ...), or pass another config.'
             )
-        if not isinstance(layer, MAPPOBaseConfig):
-            return layer.to_settings()
+        return layer.as_layer()
     if isinstance(layer, Settings):
         return layer.model_dump(exclude_unset=True)
     if not isinstance(layer, Mapping | str | os.PathLike):
@@ -130,7 +127,7 @@ def _with_presets(
     preset = _task_preset(plain, env_name, spec)
     if typed != env_name:
         preset.pop("env_kwargs", None)
-    if typed != env_name or plain.encoder:  # the user's own code may rely on the task as it is
+    if typed != env_name or plain.has_own_encoder:  # their code may rely on the task as it is
         preset = {name: value for name, value in preset.items() if name not in _RESHAPING}
     if single and "num_envs" in preset:
         length = kind.rollout_setting
@@ -140,8 +137,8 @@ def _with_presets(
     config = kind.layered(preset, explicit)
     if config.workers > config.num_envs and not single:
         preset["num_envs"] = config.workers
-    layouts = [Preprocessor(group.observation, config) for group in spec.groups]
-    if sides := [min(image.shape[1:]) for each in layouts for image in each.images.values()]:
+    preprocessors = [Preprocessor(group.observation, config) for group in spec.groups]
+    if sides := [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]:
         return kind.layered(config.preset_for_images(min(sides)), preset, explicit)
     return config
 
@@ -183,16 +180,18 @@ def resumed_settings(
     return kind.stored(stored, explicit), _changes(kind, stored, explicit)
 
 
-def mention_changes(changes: Mapping[str, str]) -> None:
+def report_changes(changes: Mapping[str, str]) -> None:
     """Tell the user how a resumed run's settings change."""
     for name, change in changes.items():
         notice(f"changing {name}: {change}")
 
 
-def mention_idle(config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, Any]) -> None:
+def report_unused_settings(
+    config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, Any]
+) -> None:
     """Tell the user about settings that they changed to no effect."""
     images, others = _image_counts(spec, config)
-    mention(config.idle(spec, bool(images), bool(others)), config, explicit)
+    report_unused(config.unused_settings(spec, bool(images), bool(others)), config, explicit)
 
 
 def suggest_for_images(

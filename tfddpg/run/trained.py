@@ -1,71 +1,26 @@
-"""A trained policy in a user's hands: `tfddpg.load` and `predict`."""
+"""A trained agent in a user's hands, and `tfddpg.load`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfddpg.algorithms.registry import config_class, make_policy
+from tfddpg.algorithms.registry import config_class, make_agent, make_policy, resolve
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.interfaces import Ensemble, Policy
-from tfddpg.core.records import prefixed, select, under
+from tfddpg.core.interfaces import Ensemble, Estimates, Policy
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.run.models import attach, take_models
-from tfddpg.run.scene_reader import SceneReader
-from tfddpg.storage.checkpoint import Checkpoint
-from tfddpg.storage.manifest import Identity
+from tfddpg.league.pool import USUAL
+from tfddpg.run.own_code import attach, take_models
+from tfddpg.run.predictor import Predictor
+from tfddpg.storage.checkpoint import Checkpoint, read_checkpoint
+from tfddpg.storage.manifest import DamagedError, Identity, Manifest
 from tfddpg.storage.run_folder import RunFolder
-
-
-class Predictor:
-    """A policy behind `predict`."""
-
-    def __init__(self, policy: Policy) -> None:
-        self.policy, self._calls, self._reader = policy, 0, SceneReader(policy)
-
-    def predict(
-        self,
-        observation: Any,
-        state: Arrays | None = None,
-        episode_start: Any = None,
-        deterministic: bool = True,
-        action_masks: Any = None,
-    ) -> tuple[Any, Arrays | None]:
-        """The action for one raw observation, or the actions for a batch of them.
-
-        With several agents, observations, masks and actions are dicts by agent. Agents that are
-        not playing are left out.
-
-        Args:
-            observation: As the environment gives it. Preprocessing and normalisation happen here.
-            state: What the last call returned. It matters with `frame_stack` or a GRU. None
-                begins episodes.
-            episode_start: Which of the observations begin an episode.
-            deterministic: False explores as training does.
-            action_masks: Which actions are legal, in any form that an environment may give. By
-                default, the observation's `action_mask` if it has one.
-
-        Returns:
-            The action in the environment's units, and the state for the next call.
-        """
-        policy = self.policy
-        scene, size, batched = self._reader.read(observation, action_masks)
-        inputs, memory = policy.observe(scene, None), policy.initial_memory(size)
-        if state is not None:
-            fresh = _starts(episode_start, size)
-            before, remembered = _read_state(state, inputs, memory)
-            inputs = select(fresh, inputs, policy.observe(scene, before))
-            memory = select(fresh, memory, remembered)
-        decision = policy.act(inputs, memory, self._calls, "greedy" if deterministic else "sample")
-        self._calls += not deterministic or getattr(policy, "mixes", False)
-        state = None
-        if policy.remembers or (decision.memory and not deterministic):
-            state = prefixed("inputs", inputs) | prefixed("memory", decision.memory)
-        return self._reader.answer(decision.actions, observation, batched), state
 
 
 class TrainedAgent(Predictor):
@@ -76,39 +31,128 @@ class TrainedAgent(Predictor):
         config: The run's settings.
         dir: The run's folder.
         time_step: The environment steps that the policy has learnt from.
+        member: Of a league, the policy that was chosen by name.
     """
 
     def __init__(
-        self, policy: Policy, identity: Identity, config: AlgorithmConfig, dir: Path, time_step: int
+        self,
+        policy: Policy,
+        identity: Identity,
+        config: AlgorithmConfig,
+        dir: Path,
+        time_step: int,
+        estimates: Callable[[], Estimates],
     ) -> None:
         super().__init__(policy)
-        self.algorithm, self.config, self.dir, self.time_step = (
-            identity.algorithm,
-            config,
-            dir,
-            time_step,
-        )
+        self.identity, self.algorithm, self.config = identity, identity.algorithm, config
+        self.dir, self.time_step = dir, time_step
+        self.member: str | None = None
+        self._estimates = cache(estimates)
+
+    def values(
+        self,
+        observation: Any,
+        state: Arrays | None = None,
+        episode_start: Any = None,
+        *,
+        global_state: Any = None,
+    ) -> Any:
+        """The discounted return that the agent expects from its policy, in the task's units.
+
+        The arguments are those of `predict`. Critics that see the environment's `state()` also
+        need that, as `global_state`.
+        """
+        inputs, _, batched = self._for_critics(observation, state, episode_start, global_state)
+        return self._by_agent(self._estimates().values(inputs), observation, batched)
+
+    def q_values(
+        self,
+        observation: Any,
+        action: Any = None,
+        state: Arrays | None = None,
+        episode_start: Any = None,
+        *,
+        global_state: Any = None,
+    ) -> Any:
+        """The same after an action, which is in the form that `predict` gives.
+
+        For one Discrete action it may be left out, and each option then has a value.
+        """
+        inputs, size, batched = self._for_critics(observation, state, episode_start, global_state)
+        estimates, heads = self._estimates(), getattr(self.policy, "heads", {})
+        if not heads:
+            return estimates.q_values(inputs, np.zeros((size, 0), np.float32))
+        if action is not None:
+            leaves = self._reader.read_actions(action, observation, size)
+            vector = np.concatenate([own.from_env(leaves[n]) for n, own in heads.items()], axis=1)
+            return self._by_agent(estimates.q_values(inputs, vector), observation, batched)
+        head, *others = heads.values()
+        if others or head.players > 1 or self.policy.spec.solo.action.kind != "Discrete":
+            raise InputError("q_values needs an action, unless that is one agent's and Discrete.")
+        one_hots = np.eye(head.size, dtype=np.float32)[:, None].repeat(size, axis=1)
+        table = np.stack([estimates.q_values(inputs, each) for each in one_hots], axis=-1)
+        return self._by_agent(table[:, None], observation, batched)
+
+    def _for_critics(
+        self, observation: Any, state: Any, episode_start: Any, global_state: Any
+    ) -> tuple[Arrays, int, bool]:
+        if self.member not in (None, USUAL):
+            raise InputError(f"Of a league, only {USUAL} has values, but this is {self.member}.")
+        if self._estimates().has_memory:
+            raise InputError(
+                "This run's critic is recurrent, and the state that predict returns lacks its "
+                "memory, so it has no value for one observation."
+            )
+        observations, size, batched = self._reader.read(observation, None)
+        inputs, _ = self._inputs(observations, size, state, episode_start)
+        if (global_state is not None) != self.config.needs(self.policy.spec).state:
+            raise InputError(
+                "This run's critics see the environment's state(), so pass that as global_state."
+                if global_state is None
+                else "This run's critics do not see a state(). Leave global_state out."
+            )
+        if global_state is not None:
+            if self.config.frame_stack > 1:
+                raise InputError(
+                    "With frame_stack, critics that see a state() have no values here."
+                )
+            whole = self._reader.with_state(observations, global_state, size)
+            inputs = self.policy.observe(whole, None)
+        return inputs, size, batched
+
+    def _by_agent(self, values: np.ndarray, observation: Any, batched: bool) -> Any:
+        """From [B], [B, players], or [B, 1, ...] that holds for whoever is to move."""
+        spec, values = self.policy.spec, values[:, None] if values.ndim == 1 else values
+        everyone = np.broadcast_to(values, (len(values), len(spec.players), *values.shape[2:]))
+        by_group = {name: everyone[:, place].copy() for name, place in spec.places.items()}
+        return self._reader.answer_arrays(by_group, observation, batched)
+
+    def as_checkpoint(self) -> Checkpoint:
+        """Its present policy, as if that had been saved."""
+        identity = self.identity.model_dump(include=set(Identity.model_fields))
+        manifest = Manifest(**identity, time_step=self.time_step, parts={})
+        return Checkpoint(self.dir / "unsaved", manifest, {"policy": self.policy.state()})
 
 
-def _starts(episode_start: Any, size: int) -> np.ndarray:
-    flags = np.asarray(False if episode_start is None else episode_start, bool).ravel()
-    if flags.size not in (1, size):
+def _stored_estimates(checkpoint: Checkpoint, config: AlgorithmConfig) -> Estimates:
+    """Those of an agent that is built for them alone, with the smallest replay."""
+    path, manifest, states = checkpoint.path, checkpoint.manifest, {}
+    with suppress(DamagedError):
+        if (now := read_checkpoint(path, ["policy", "weights"])).manifest == manifest:
+            states = now.states
+    if "weights" not in states:
         raise InputError(
-            f"episode_start needs {size} flags, one per observation: got {flags.size}."
+            f"Values need the critic's weights, and {path} lacks them, or has been replaced or "
+            'damaged since it was loaded. Load the run again, with checkpoint="last".'
         )
-    return np.broadcast_to(flags, size)
+    from tfddpg.runtime.devices import on_device
 
-
-def _read_state(state: Any, inputs: Arrays, memory: Arrays) -> tuple[Arrays, Arrays]:
-    needed = prefixed("inputs", inputs) | prefixed("memory", memory)
-    if not isinstance(state, dict) or any(
-        np.shape(state.get(n, 0)) != a.shape for n, a in needed.items()
-    ):
-        raise InputError(
-            "state should be what the last predict returned for a batch of this size, or None, "
-            f"but is {brief(state)}."
-        )
-    return under("inputs", state), under("memory", state)
+    small = config.model_copy(update={"steps": 1, "auxiliary": None})
+    with on_device(config.device):
+        agent = make_agent(manifest.algorithm, EnvSpec.from_json(manifest.spaces), small)
+        for name in ("policy", "weights"):
+            agent.parts()[name].restore(states[name])
+    return agent.estimates
 
 
 def from_checkpoint(
@@ -121,8 +165,8 @@ def from_checkpoint(
     """The policy in a checkpoint, or of a league's the one that is named."""
     manifest = checkpoint.manifest
     config = config_class(manifest.algorithm).stored(manifest.config, {"device": device}, *changes)
-    attach(config, models)
-    from tfddpg.ops.devices import on_device  # TensorFlow loads only now
+    attach(config, models, to_act=True)
+    from tfddpg.runtime.devices import on_device  # TensorFlow loads only now
 
     with on_device(device):
         made = make_policy(manifest.algorithm, EnvSpec.from_json(manifest.spaces), config)
@@ -134,7 +178,23 @@ def from_checkpoint(
                 f"{manifest.algorithm} run. Leave {brief(policy)} out."
             )
         made.choose(policy)
-    return TrainedAgent(made, manifest, config, checkpoint.path.parent, manifest.time_step)
+    estimates = partial(_stored_estimates, checkpoint._replace(states={}), config)
+    agent = TrainedAgent(
+        made, manifest, config, checkpoint.path.parent, manifest.time_step, estimates
+    )
+    agent.member = policy
+    return agent
+
+
+def read_policy(run: str | os.PathLike[str], checkpoint: str | int, algorithm: Any) -> Checkpoint:
+    """A run's stored policy. `algorithm` is the user's own, if the run needs that."""
+    stored = RunFolder(run).read(checkpoint, ["policy"])
+    if algorithm is not None and (name := resolve(algorithm)) != stored.manifest.algorithm:
+        raise InputError(
+            f"{run} is a {stored.manifest.algorithm} run, but the algorithm that was given is "
+            f"{name}. Give the one that it was trained with."
+        )
+    return stored
 
 
 def load(
@@ -144,12 +204,13 @@ def load(
     policy: str | None = None,
     models: Mapping[str, Any] | None = None,
     device: str = "auto",
+    algorithm: Any = None,
 ) -> TrainedAgent:
     """The policy of a run: its "last" checkpoint, its "best" policy, or the one at a step.
 
     It makes no environment and runs no stored code, and the run may still be training. A run with
-    `models` of your own needs them again. Of a league, `policy` names a learner, a snapshot,
-    "mixture" or "average".
+    `models` or an `algorithm` of your own needs them again. Of a league, `policy` names a learner,
+    a snapshot, "mixture" or "average".
     """
-    stored = RunFolder(run).read(checkpoint, ["policy"])
+    stored = read_policy(run, checkpoint, algorithm)
     return from_checkpoint(stored, take_models({}, models)[1], device, policy=policy)

@@ -10,27 +10,28 @@ from pathlib import Path
 from shutil import which
 from typing import Any
 
-from tfddpg.algorithms.registry import make_agent
+from tfddpg.algorithms.registry import portable, resolve
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.core.interfaces import Agent
+from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
-from tfddpg.envs.watchdog import watched
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.run.loop import Callback, Loop, is_finished
-from tfddpg.run.models import take_models
+from tfddpg.run.loop import Loop, is_finished
+from tfddpg.run.own_code import checked_agent, take_models
 from tfddpg.run.plan import Plan, make_plan
+from tfddpg.run.progress import Callback
 from tfddpg.run.remote.cluster import connected
-from tfddpg.run.remote.crew import Crew
-from tfddpg.run.remote.orders import Orders
-from tfddpg.run.settings import ConfigLike, explicit_settings, mention_changes
+from tfddpg.run.remote.messages import WorkerSpec
+from tfddpg.run.remote.pool import WorkerPool
+from tfddpg.run.settings import ConfigLike, explicit_settings, report_changes
 from tfddpg.run.signals import StopRequest, deadline_after
 from tfddpg.run.trained import TrainedAgent, from_checkpoint
 
 
 def train(
-    algorithm: str,
+    algorithm: Any,
     env: EnvLike | None = None,
     *,
     steps: int | None = None,
@@ -47,7 +48,7 @@ def train(
     """Train, or resume the run that is already in the folder.
 
     Args:
-        algorithm: Such as "ddpg".
+        algorithm: A name such as "ddpg", or one of your own: a class, or `file.py:Class`.
         env: An id, `module:callable`, `file.py:callable`, an environment, or a function that makes
             one. By default the run's own, or for a new run the algorithm's demonstration task.
         steps: Total environment steps of the run, resumed ones included.
@@ -58,7 +59,8 @@ def train(
         callback: Called with a `Progress` after each iteration. Returning False stops the run.
         eval_env: A separate environment that picks the best policy.
         init_from: A run whose weights and normalisers a new run starts from.
-        models: `{"encoder": model}`: a Keras model of your own, or a function that makes one.
+        models: Parts of your own by role, such as `{"encoder": model}`. Each is a Keras layer or
+            a function that makes one. Under "auxiliary" go an extra loss or an intrinsic reward.
         ray_address: The Ray cluster for the `workers` of `config`. By default, a local one.
         minutes: Stop and save this long after the call. Unless `steps` is given, here or in
             `config`, there is then no step limit.
@@ -74,6 +76,7 @@ def train(
         raise InputError(
             f"callback should be a function or a list of them, but is {brief(callback)}."
         )
+    algorithm = resolve(algorithm)
     explicit = explicit_settings(algorithm, config, steps=steps, seed=seed, init_from=init_from)
     if minutes is not None:
         explicit.setdefault("steps", None)
@@ -92,7 +95,7 @@ def train(
         ray = None
         if plan.config.workers:
             ray = stack.enter_context(connected(ray_address, plan.config.workers))
-        from tfddpg.ops.devices import on_device, tuned  # TensorFlow loads only now
+        from tfddpg.runtime.devices import on_device, tuned  # TensorFlow loads only now
 
         stack.enter_context(tuned(plan.config.threads, plan.config.deterministic_ops))
         stack.enter_context(on_device(plan.config.device))
@@ -100,26 +103,26 @@ def train(
             with redirect_stderr(io.StringIO()):  # its notices have been given
                 plan.config.check(plan.spec, plan.identity.env)
         _name_the_device(plan.config)
-        agent = make_agent(algorithm, plan.spec, plan.config)
-        crew = ray and stack.enter_context(closing(_crew(ray, plan, agent)))
+        agent = checked_agent(algorithm, plan.spec, plan.config)
+        workers = ray and stack.enter_context(closing(_workers(ray, plan, agent)))
         with StopRequest(deadline) as stop, watched(plan.config.step_timeout):
-            loop = Loop(plan, agent, stop, crew)
+            loop = Loop(plan, agent, stop, workers)
             loop.run(callbacks)
         _conclude(plan, loop)
     stop.honour()
     return loop.trained
 
 
-def _crew(ray: Any, plan: Plan, agent: Agent) -> Crew:
-    config, algorithm = plan.config, plan.identity.algorithm
+def _workers(ray: Any, plan: Plan, agent: Agent) -> WorkerPool:
+    config, algorithm = plan.config, portable(plan.identity.algorithm)
     task = algorithm, plan.source.given, config.to_json(), config.models, plan.spec, os.getcwd()
-    return Crew(ray, Orders(*task), agent.rollout_length, agent.joins_graph)
+    return WorkerPool(ray, WorkerSpec(*task), agent.rollout_length, agent.runs_in_graph)
 
 
 def _name_the_device(config: AlgorithmConfig) -> None:
-    from tfddpg.ops.devices import device_name, mention_precision
+    from tfddpg.runtime.devices import device_name, report_precision
 
-    mention_precision(config.mixed_precision)
+    report_precision(config.mixed_precision)
     if config.progress:
         say(f"Device: {device_name()}", sys.stdout)
 
@@ -133,7 +136,7 @@ def _command(program: str) -> str:
 
 
 def _announce(plan: Plan) -> None:
-    mention_changes(plan.changes)
+    report_changes(plan.changes)
     if plan.config.progress:
         what, path = f"{plan.identity.algorithm} on {plan.identity.env}", plan.writer.folder.path
         length = f"for {plan.config.steps:,} steps" if plan.config.steps else "with no step limit"
@@ -141,9 +144,9 @@ def _announce(plan: Plan) -> None:
         if plan.resume:
             line = f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}"
         for group in plan.spec.groups:
-            layout = Preprocessor(group.observation, plan.config)
-            for name in layout.images:
-                (planes, height, width), dtype = layout.columns[name]
+            preprocessor = Preprocessor(group.observation, plan.config)
+            for name in preprocessor.images:
+                (planes, height, width), dtype = preprocessor.columns[name]
                 line += f"\nThe networks see {name} as {height}x{width}x{planes} {dtype}"
         if plan.config.action_repeat > 1:
             line += f"\nEach step holds its action for {plan.config.action_repeat} of the task's"

@@ -1,16 +1,5 @@
-"""Batched tree search in the graph, with any model."""
+"""Batched tree search in the graph, with any model. Its settings load without TensorFlow."""
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from tfddpg.search.searching import Search
-
-__all__ = ["Search"]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "Search":
-        raise AttributeError(f"module 'tfddpg.search' has no attribute {name!r}")
-    from tfddpg.search.searching import Search  # its settings load without TensorFlow
-
-    return Search
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

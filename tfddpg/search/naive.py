@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 from tfddpg.search.tree import Recurrent
 
 _IMPOSSIBLE = -1e9  # a logit below this marks an action that the model knows to be illegal

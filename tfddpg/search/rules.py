@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 from tfddpg.search.settings import SearchSettings
 from tfddpg.search.tree import Node
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.settings import mention
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested
-from tfddpg.ops.devices import named_device, on_device
+from tfddpg.core.settings import report_unused
 from tfddpg.ops.keys import Key
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Nested
+from tfddpg.runtime.devices import named_device, on_device
 from tfddpg.search.naive import action_values
 from tfddpg.search.rules import NEVER, PUCT, Gumbel
 from tfddpg.search.settings import SearchSettings
@@ -96,7 +96,7 @@ class Search:
         self._initial, self._recurrent = initial, recurrent
         self._device = named_device(device)
         self.settings = SearchSettings(**settings)
-        mention(self.settings.idle_search(), self.settings, settings)
+        report_unused(self.settings.unused_search_settings(), self.settings, settings)
         self._compiled: dict[tuple[bool, ...], Nested] = {}
 
     def _checked(self, actions: int, state: Any, action: tf.Tensor) -> Any:

@@ -67,7 +67,7 @@ class SearchSettings(Settings):
                 f"{gigabytes(device_budget())}. {way}."
             )
 
-    def idle_search(self) -> dict[str, str]:
+    def unused_search_settings(self) -> dict[str, str]:
         """The settings here that have no effect, each with the reason."""
         tree = "num_simulations q_scaling bounded_loops "
         used = {
@@ -75,6 +75,6 @@ class SearchSettings(Settings):
             "gumbel": tree + "considered_actions value_scale visit_offset",
             "naive": "naive_depth",
         }[self.search]
-        idle = {} if self.q_scaling == "bounds" else {"q_bounds": "q_scaling is not bounds"}
+        unused = {} if self.q_scaling == "bounds" else {"q_bounds": "q_scaling is not bounds"}
         others = SearchSettings.model_fields.keys() - {"search", *used.split()}
-        return idle | dict.fromkeys(sorted(others), f"search is {self.search}")
+        return unused | dict.fromkeys(sorted(others), f"search is {self.search}")

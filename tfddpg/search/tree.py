@@ -8,8 +8,8 @@ is drawn.
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from tfddpg.ops.backend import tf
-from tfddpg.ops.loops import write_rows
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.loops import write_rows
 from tfddpg.search.settings import SearchSettings
 
 #: From [B, ...] states and [B] int32 actions: the next states, the [B] reward and discount,

@@ -16,6 +16,8 @@ CONFIG_FILE = "config.json"
 BEST = "best"
 LOG = "log"
 
+#: In the folder of a study, whose trials are runs.
+JOURNAL, TRIALS = "study.jsonl", "trials"
 _CHECKPOINT = re.compile(r"[a-z][a-z0-9]*-([0-9]+)")
 _TELLTALES = ("policy.safetensors", "optimiser.safetensors")
 
@@ -112,7 +114,7 @@ class RunFolder:
         if not known:
             raise InputError(self._no_run())
         if str(which) not in known:
-            why = " A best policy is kept only once the run has evaluated." * (which == BEST)
+            why = " A best policy is kept only once the run has evaluated." if which == BEST else ""
             raise InputError(
                 f"{self.path} has no checkpoint {brief(which)}. "
                 f"It has: last, {', '.join(known)}.{why}"

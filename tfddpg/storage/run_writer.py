@@ -26,7 +26,7 @@ from tfddpg.storage.lock import Lock
 from tfddpg.storage.manifest import FORMAT_VERSION, DamagedError, Identity, read_manifest
 from tfddpg.storage.run_folder import BEST, CONFIG_FILE, RunFolder
 
-_LEARNT = ("policy", "weights", "optimiser")
+_LEARNT = ("auxiliary", "policy", "weights", "optimiser")
 
 
 def versions() -> dict[str, str]:
@@ -120,13 +120,13 @@ class RunWriter:
         except DamagedError:
             return None
 
-    def save_best(self, identity: Identity, step: int, policy: State, score: float) -> None:
-        """Replace the best policy."""
-        _require_finite({"policy": policy})
+    def save_best(
+        self, identity: Identity, step: int, states: Mapping[str, State], score: float
+    ) -> None:
+        """Replace the best policy, and the other weights that go with it."""
+        _require_finite(states)
         with self._writing():
-            write_checkpoint(
-                self.folder.path / BEST, identity, step, {"policy": policy}, None, score
-            )
+            write_checkpoint(self.folder.path / BEST, identity, step, states, None, score)
 
     def close(self) -> None:
         """Release the lock."""

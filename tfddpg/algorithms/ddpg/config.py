@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from tfddpg.algorithms.shared.noise_config import NoiseSettings
-from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
-from tfddpg.algorithms.shared.pixel_config import CAR_RACING, PixelConfig
+from tfddpg.agents.settings.noise import NoiseSettings
+from tfddpg.agents.settings.off_policy import OffPolicyConfig
+from tfddpg.agents.settings.pixel import CAR_RACING, PixelConfig
 from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
@@ -41,6 +41,10 @@ class DDPGConfig(NoiseSettings, PixelConfig):
 
     title: ClassVar[str] = "DDPG"
     default_env: ClassVar[str] = "Pendulum-v1"
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **PixelConfig.search_space,
+        "noise_sigma": {"low": 0.05, "high": 0.5},
+    }
     image_preset: ClassVar[Mapping[str, Any]] = {
         **PixelConfig.image_preset,
         "noise_sigma": 0.3,
@@ -94,8 +98,8 @@ class DDPGConfig(NoiseSettings, PixelConfig):
         self.check_noise(actions, env_name)
         self.check_replay(Preprocessor(spec.solo.observation, self), actions)
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(spec, has_images, has_vector)
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
         if self.noise != "ou":
-            idle["noise_theta"] = "it belongs to noise=ou"
-        return idle
+            unused["noise_theta"] = "it belongs to noise=ou"
+        return unused

@@ -1,76 +1,86 @@
-"""The deterministic actor, with its target copy and its optimiser."""
+"""DDPG's four networks: the actor mu, the critic Q, and their targets mu' and Q'.
 
-import numpy as np
+Each is an encoder, which turns an observation into features, and then a torso and a head. Without
+images or a model of the user's, the features are just the observation.
+"""
 
+from typing import NamedTuple
+
+from tfddpg.agents.q_function import OUTPUT_BOUND, QFunction, WithTarget
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.algorithms.shared.critic import OUTPUT_BOUND, Critic, CriticModel
-from tfddpg.nn.encoder import Encoder, make_encoder
+from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.layers import MLP
-from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.weights import Scope, Tensors, follow
-from tfddpg.ops.backend import tf
-from tfddpg.ops.losses import saturation, weighted_mean
+from tfddpg.nn.network import Network
+from tfddpg.nn.weights import Tensors
+from tfddpg.runtime.backend import tf
 
 
-class ActorModel:
-    """Features to an action in [-1, 1]. A shared encoder is the critic's to train."""
+class Actor(Network):
+    """mu(s), in [-1, 1]. If it shares the critic's encoder, the critic trains that."""
 
     def __init__(
-        self, layout: Preprocessor, actions: int, config: DDPGConfig, shared: Encoder | None = None
+        self,
+        preprocessor: Preprocessor,
+        actions: int,
+        config: DDPGConfig,
+        critics_encoder: Encoder | None = None,
     ) -> None:
-        scope = Scope(config.seed, "actor")
-        self.encoder = (shared if config.share_encoder else None) or make_encoder(
-            scope, layout, config, shared=config.share_encoder
+        shares = config.shares_encoder
+        super().__init__(
+            "actor",
+            preprocessor,
+            config,
+            actions,
+            encoder=critics_encoder if shares else None,
+            shares_encoder=shares,
+            output_bound=OUTPUT_BOUND,
         )
-        self.head = MLP(scope, self.encoder.size, config.net_arch, actions, config, OUTPUT_BOUND)
-        self.blocks = scope.blocks
 
-    def from_features(self, features: tf.Tensor) -> tf.Tensor:
+    def before_tanh(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """[B, A] outputs of the head."""
+        return self.forward(features, training)["output"]
+
+    def action(self, features: tf.Tensor) -> tf.Tensor:
         """[B, A] actions."""
-        with tf.name_scope("actor"):
-            return tf.tanh(self.head(features))
+        return tf.tanh(self.before_tanh(features))
 
-    def __call__(self, inputs: Tensors) -> tf.Tensor:
-        return self.from_features(self.encoder(inputs))
+    def __call__(self, observation: Tensors, training: bool = False) -> tf.Tensor:
+        """[B, A] actions, straight from observations."""
+        return tf.tanh(super().__call__(observation, training))
 
 
-class Actor:
-    """The actor that is trained, and the target that follows it.
+class Features(NamedTuple):
+    """What the two encoders make of the same observations."""
 
-    Attributes:
-        neutral: Where in [-1, 1] the task's action 0 lies, or the bound that is nearest to it.
-    """
+    actor: tf.Tensor
+    critic: tf.Tensor
 
-    def __init__(
-        self, layout: Preprocessor, actions: int, config: DDPGConfig, critic: Critic | None
-    ) -> None:
-        self.config, self.neutral = config, np.zeros(actions, np.float32)
-        self.online = ActorModel(layout, actions, config, critic.online.encoder if critic else None)
-        self.target = ActorModel(layout, actions, config, critic.target.encoder if critic else None)
-        self.optimiser = Adam(
-            self.online.blocks, config.learning_rate, max_grad_norm=config.max_grad_norm
-        )
 
-    def step(
-        self, inputs: Tensors, critic: CriticModel, features: tf.Tensor, weight: tf.Tensor
-    ) -> tf.Tensor:
-        """Climb the first Q function, given the critic's `features`. Returns the loss."""
-        with self.optimiser.tape() as tape:
-            own = features if self.online.encoder is critic.encoder else self.online.encoder(inputs)
-            with tf.name_scope("actor"):
-                unsquashed = self.online.head(own)
-            action = tf.tanh(unsquashed)
-            q = critic.from_features(features, action, first_only=True)[0]
-            if self.config.action_penalty:
-                effort = (action - self.neutral) / (1 + np.abs(self.neutral))
-                q -= self.config.action_penalty * tf.reduce_sum(tf.square(effort), axis=-1)
-            if self.config.saturation_penalty:
-                q -= self.config.saturation_penalty * saturation(unsquashed)
-            loss = -weighted_mean(q, weight)
-        self.optimiser.minimise(tape, loss)
-        return loss
+class Networks(NamedTuple):
+    """An actor and a critic: mu and Q, or mu' and Q'."""
 
-    def move_target(self) -> None:
-        """One soft update."""
-        follow(self.target.blocks, self.online.blocks, self.config.tau)
+    actor: Actor
+    critic: QFunction
+
+    @property
+    def share_encoder(self) -> bool:
+        """Whether one encoder serves both."""
+        return self.actor.encoder is self.critic.encoder
+
+    def encode(self, observation: Tensors) -> Features:
+        """A shared encoder runs once."""
+        features = self.critic.encoder(observation)
+        own = features if self.share_encoder else self.actor.encoder(observation)
+        return Features(own, features)
+
+
+def make_actor(
+    preprocessor: Preprocessor,
+    actions: int,
+    config: DDPGConfig,
+    critic: WithTarget[QFunction] | None,
+) -> WithTarget[Actor]:
+    """mu and mu', which start equal."""
+    encoders = (critic.online.encoder, critic.target.encoder) if critic else (None, None)
+    online, target = (Actor(preprocessor, actions, config, encoder) for encoder in encoders)
+    return WithTarget(online, target, config.learning_rate, config)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from tfddpg.algorithms.shared.noise_config import NoiseSettings
-from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
-from tfddpg.algorithms.shared.twin_config import TwinSettings
-from tfddpg.algorithms.team.config import TeamConfig
+from tfddpg.agents.settings.noise import NoiseSettings
+from tfddpg.agents.settings.off_policy import OffPolicyConfig
+from tfddpg.agents.settings.team import TeamConfig
+from tfddpg.agents.settings.twin import TwinSettings
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spaces import Space
@@ -106,21 +106,23 @@ class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
                 self.check_noise(own, f"{group.players[0]} in {env_name}")
             own += sum(option_counts(group.action))
             size += len(group.players) * own
-        self.check_replay(self.layout(spec), size - 1)
+        self.check_replay(self.preprocessor(spec), size - 1)
 
     @classmethod
     def weight_settings(cls) -> set[str]:
         return super().weight_settings() | {"n_critics"}
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(spec, has_images, has_vector)
-        idle["share_encoder"] = "a team's actors and critics always have encoders of their own"
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        unused["share_encoder"] = "a team's actors and critics always have encoders of their own"
         if not self.target_policy_noise:
-            idle["target_noise_clip"] = "target_policy_noise is 0"
+            unused["target_noise_clip"] = "target_policy_noise is 0"
         if not any(BoxActions(group.action).size for group in spec.groups):
             names = "noise_sigma noise_schedule saturation_penalty target_policy_noise"
             names += " target_noise_clip"
-            idle |= dict.fromkeys(names.split(), "no action is continuous")
+            unused |= dict.fromkeys(names.split(), "no action is continuous")
         if not any(option_counts(group.action) for group in spec.groups):
-            idle |= dict.fromkeys(["gumbel_temperature", "logit_penalty"], "no action is discrete")
-        return idle
+            unused |= dict.fromkeys(
+                ["gumbel_temperature", "logit_penalty"], "no action is discrete"
+            )
+        return unused

@@ -3,43 +3,53 @@
 An action is a vector: the values of its Boxes in [-1, 1], then a one-hot for each choice.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from tfddpg.agents.action_head import ActionHead, swap
+from tfddpg.agents.q_function import OUTPUT_BOUND
+from tfddpg.agents.team import Encoders, Parts, side_by_side
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
-from tfddpg.algorithms.shared.critic import OUTPUT_BOUND
-from tfddpg.algorithms.team.networks import Parts, Senses, side_by_side
-from tfddpg.algorithms.team.policy import GroupActions
-from tfddpg.nn.layers import MLP
-from tfddpg.nn.team_inputs import TeamLayout
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.backend import tf
+from tfddpg.nn.network import TorsoAndHead
+from tfddpg.nn.team_inputs import TeamPreprocessor
+from tfddpg.nn.weights import Blocks, Tensors
+from tfddpg.runtime.backend import tf
 
 MOST_OPTIONS_TRIED = 16
 
 
 class Actors:
-    """Each agent's actor sees its own observation alone."""
+    """Each agent's actor sees its own observation alone.
 
-    def __init__(self, layout: TeamLayout, config: MADDPGConfig) -> None:
-        self.senses = senses = Senses("actor", layout, config)
-        self.actions = {g.name: GroupActions(g, config.seed) for g in layout.spec.groups}
+    Attributes:
+        heads: The `ActionHead` of each group.
+    """
+
+    def __init__(self, preprocessor: TeamPreprocessor, config: MADDPGConfig) -> None:
+        self.encoders = encoders = Encoders("actor", preprocessor, config)
+        self.heads = {
+            g.name: ActionHead(g, config.seed, team=True) for g in preprocessor.spec.groups
+        }
         self._temperature = config.gumbel_temperature
-        self._heads = {
-            name: MLP(
+        self._layers = {
+            name: TorsoAndHead(
                 scope,
-                senses.sizes[name],
+                "actor",
+                encoders.sizes[name],
                 config.net_arch,
-                self.actions[name].size,
+                self.heads[name].size,
                 config,
-                OUTPUT_BOUND,
+                output_bound=OUTPUT_BOUND,
             )
-            for name, scope in senses.scopes.items()
+            for name, scope in encoders.scopes.items()
         }
 
-    def __call__(self, inputs: Tensors) -> Tensors:
+    def __call__(self, inputs: Tensors, training: bool = False) -> Tensors:
         """By group, [P, B, A] outputs: values before tanh, then logits."""
         with tf.name_scope("actors"):
-            return {name: self._heads[name](parts) for name, parts in self.senses(inputs).items()}
+            seen = self.encoders(inputs, training)
+            return {name: own(seen[name], training)["output"] for name, own in self._layers.items()}
 
     def choose(
         self, outputs: Tensors, inputs: Tensors, tick: tf.Tensor | None = None, stream: str = ""
@@ -49,9 +59,9 @@ class Actors:
         A one-hot has the gradient of the softmax that it was drawn from (Jang et al. 2017).
         """
         chosen = {}
-        for name, own in self.actions.items():
-            values, logits = tf.split(outputs[name], [own.boxes.size, own.choices.size], axis=-1)
-            parts = [tf.tanh(values)] * bool(own.boxes.size)
+        for name, own in self.heads.items():
+            values, logits = own.split(outputs[name])
+            parts = [tf.tanh(values)] if own.boxes.size else []
             if own.choices.size:
                 if tick is not None:
                     logits += own.noise("gumbel", own.choices.size, tick, logits.shape[1], stream)
@@ -66,44 +76,55 @@ class Actors:
 class Critics:
     """Each agent's Q functions. Central ones see everyone's actions."""
 
-    def __init__(self, layout: TeamLayout, config: MADDPGConfig, actors: Actors) -> None:
-        self.senses = senses = Senses("critic", layout, config)
-        self.widths = {name: own.players * own.size for name, own in actors.actions.items()}
+    def __init__(
+        self, preprocessor: TeamPreprocessor, config: MADDPGConfig, actors: Actors
+    ) -> None:
+        self.encoders = encoders = Encoders("critic", preprocessor, config)
+        self.widths = {name: own.players * own.size for name, own in actors.heads.items()}
         self._central, columns = config.central_critic, np.arange(sum(self.widths.values()))
-        self._actions, self._heads, self._sees_own, self._mine = actors.actions, {}, {}, {}
+        self._actions, self._layers, self._sees_own, self._mine = actors.heads, {}, {}, {}
         start = 0
-        for group in layout.spec.groups:
-            name, own = group.name, actors.actions[group.name]
+        for group in preprocessor.spec.groups:
+            name, own = group.name, actors.heads[group.name]
             self._sees_own[name] = not self._central or config.is_shared(group)
             mine = columns - start == np.arange(self.widths[name])[:, None]
             self._mine[name] = mine.reshape(own.players, own.size, -1).astype(np.float32)
             start += self.widths[name]
-            inputs = (
-                senses.sizes[name] + len(columns) * self._central + own.size * self._sees_own[name]
-            )
-            self._heads[name] = [
-                MLP(
-                    senses.scopes[name] / f"q{i}",
+            inputs = encoders.sizes[name] + (len(columns) if self._central else 0)
+            inputs += own.size if self._sees_own[name] else 0
+            self._layers[name] = [
+                TorsoAndHead(
+                    encoders.scopes[name] / f"q{i}",
+                    "critic",
                     inputs,
                     config.critic_widths,
                     1,
                     config,
-                    OUTPUT_BOUND,
+                    output_bound=OUTPUT_BOUND,
                 )
                 for i in range(config.n_critics)
             ]
 
     def _parts(self, group: str, seen: Parts, own: tf.Tensor, joint: tf.Tensor) -> Parts:
-        return seen + [own] * self._sees_own[group] + [joint] * self._central
+        parts = [*seen, own] if self._sees_own[group] else seen
+        return [*parts, joint] if self._central else parts
 
-    def __call__(self, seen: dict[str, Parts], actions: Tensors) -> Tensors:
-        """By group, [critics, P, B] values of the [P, B, A] actions, given `senses`."""
+    def __call__(self, seen: dict[str, Parts], actions: Tensors, training: bool = False) -> Tensors:
+        """By group, [critics, P, B] values of the [P, B, A] actions, given what `encoders` gave."""
         joint, values = side_by_side(actions), {}
         with tf.name_scope("critics"):
-            for name, heads in self._heads.items():
+            for name, each in self._layers.items():
                 parts = self._parts(name, seen[name], actions[name], joint)
-                values[name] = tf.stack([head(parts)[..., 0] for head in heads])
+                values[name] = tf.stack([own(parts, training)["output"][..., 0] for own in each])
         return values
+
+    def by_group(self, action: tf.Tensor) -> Tensors:
+        """The [B, A] actions of all agents side by side, as [P, B, A] for each group."""
+        pieces = tf.split(action, list(self.widths.values()), axis=1)
+        return {
+            name: swap(tf.reshape(piece, [-1, own.players, own.size]))
+            for (name, own), piece in zip(self._actions.items(), pieces, strict=True)
+        }
 
     def _instead(
         self, group: str, seen: Parts, own: tf.Tensor, placed: tf.Tensor, joint: tf.Tensor
@@ -113,9 +134,9 @@ class Critics:
         `placed` is `own` in its columns of the joint action, and zero in the others.
         """
         joint = joint * (1 - self._mine[group].sum(axis=1, keepdims=True)) + placed
-        return self._heads[group][0](self._parts(group, seen, own, joint))[..., 0]
+        return self._layers[group][0](self._parts(group, seen, own, joint))["output"][..., 0]
 
-    def to_climb(self, seen: dict[str, Parts], actions: Tensors) -> Tensors:
+    def policy_values(self, seen: dict[str, Parts], actions: Tensors) -> Tensors:
         """By group, [P, B] values, each with a gradient for its own agent's action alone.
 
         An action that is one choice among few has every option valued. A critic's slope at a
@@ -137,3 +158,15 @@ class Critics:
             )
             values[name] = tf.reduce_sum(tf.transpose(table, [0, 2, 1]) * action, axis=-1)
         return values
+
+
+class Networks(NamedTuple):
+    """All actors and all critics, or all their targets."""
+
+    actor: Actors
+    critic: Critics
+
+    @property
+    def blocks(self) -> Blocks:
+        """Their weights."""
+        return self.actor.encoders.blocks | self.critic.encoders.blocks

@@ -1,36 +1,37 @@
 """MADDPG's policy: the actors, with noise on continuous actions and choices that are drawn."""
 
+from tfddpg.agents.policy import BasePolicy
+from tfddpg.agents.team import side_by_side
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.maddpg.networks import Actors
-from tfddpg.algorithms.team.networks import side_by_side
-from tfddpg.algorithms.team.policy import TeamPolicy
-from tfddpg.core.records import Decision
-from tfddpg.core.seeding import share
+from tfddpg.core.records import PolicyOutput
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.weights import Tensors
-from tfddpg.ops.backend import tf
 from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
 
 
-class MADDPGPolicy(TeamPolicy):
+class MADDPGPolicy(BasePolicy):
     """A decision records the `action` of all agents side by side."""
 
     def __init__(self, spec: EnvSpec, config: MADDPGConfig) -> None:
-        layout = config.layout(spec)
-        self.actors, self._config = Actors(layout, config), config
-        super().__init__(layout, config, self.actors.senses)
+        self.team_preprocessor = preprocessor = config.preprocessor(spec)
+        self.actors = Actors(preprocessor, config)
+        encoders = self.actors.encoders
+        super().__init__(spec, config, preprocessor, encoders.blocks, convolves=encoders.convolves)
 
-    def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> Decision:
-        config, outputs = self._config, self.actors(inputs)
+    def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> PolicyOutput:
+        """Choose actions."""
+        config, outputs = self.config, self.actors(self.normalise(inputs))
         envs = next(iter(outputs.values())).shape[1]
-        warming, steps = False, share.steps(tick, envs)
+        warming, steps = False, self.steps(tick, envs)
         if mode == "train" and config.warms_up_at_random:
             warming = steps < config.learning_starts
             outputs = {name: tf.where(warming, 0.0, x) for name, x in outputs.items()}
         chosen = self.actors.choose(outputs, inputs, None if mode == "greedy" else tick, "explore")
         actions = {}
-        for name, own in self.actors.actions.items():
-            values, one_hots = tf.split(chosen[name], [own.boxes.size, own.choices.size], axis=-1)
+        for name, own in self.heads.items():
+            values, one_hots = own.split(chosen[name])
             if own.boxes.size and mode != "greedy":
                 normal = own.noise("normal", own.boxes.size, tick, envs, "explore")
                 uniform = own.noise("uniform", own.boxes.size, tick, envs, "warmup")
@@ -38,9 +39,12 @@ class MADDPGPolicy(TeamPolicy):
                 noise = factor * tf.constant(config.noise_sigma, tf.float32) * normal
                 noisy = tf.clip_by_value(values + noise, -1.0, 1.0)
                 values = tf.where(warming, uniform, noisy)
-            picks = tf.argmax(own.table(one_hots, inputs), axis=-1) if own.choices.size else None
-            chosen[name], actions[name] = (
-                tf.concat([values, one_hots], -1),
-                own.to_env(values, picks),
-            )
-        return Decision(actions, {"action": side_by_side(chosen)}, memory)
+            chosen[name] = tf.concat([values, one_hots], axis=-1)
+            actions[name] = own.to_env(own.from_vector(chosen[name], inputs))
+        return PolicyOutput(actions, {"action": side_by_side(chosen)}, memory)
+
+    def probabilities_in_graph(self, inputs: Tensors, memory: Tensors) -> Tensors:
+        found: Tensors = {}
+        for name, output in self.actors(self.normalise(inputs)).items():
+            found |= self.heads[name].describe(output, None, inputs)
+        return found

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from tfddpg.algorithms.shared.on_policy_config import (
-    OnPolicyConfig,
+from tfddpg.agents.settings.on_policy import (
+    PolicyGradientConfig,
     require_float_boxes,
     require_room,
 )
-from tfddpg.algorithms.team.config import TeamConfig
-from tfddpg.core.records import Needs
+from tfddpg.agents.settings.team import TeamConfig
+from tfddpg.core.errors import InputError
+from tfddpg.core.records import Requirements
 from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec
 
@@ -27,13 +28,13 @@ _SPREAD = {
 }
 
 
-class MAPPOConfig(OnPolicyConfig, TeamConfig):
+class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
 
     steps: int | None = with_default(TeamConfig, "steps", 200_000)
-    learning_rate: float = with_default(OnPolicyConfig, "learning_rate", 7e-4)
-    n_steps: int = with_default(OnPolicyConfig, "n_steps", 1024)
-    ent_coef: float = with_default(OnPolicyConfig, "ent_coef", 0.01)
+    learning_rate: float = with_default(PolicyGradientConfig, "learning_rate", 7e-4)
+    n_steps: int = with_default(PolicyGradientConfig, "n_steps", 1024)
+    ent_coef: float = with_default(PolicyGradientConfig, "ent_coef", 0.01)
 
     critic_learning_rate: float | None = setting(
         None, "Adam's step size for the critics, if it differs from learning_rate.", gt=0
@@ -132,10 +133,7 @@ class MAPPOConfig(OnPolicyConfig, TeamConfig):
         "eval_every": 5_000,
     }
     probe_preset: ClassVar[Mapping[str, Any]] = {
-        "net_arch": (32, 32),
-        "n_steps": 10,
-        "batch_size": 16,
-        "learning_rate": 5e-3,
+        **PolicyGradientConfig.probe_preset,
         "ent_coef": 0.0,
     }
 
@@ -144,37 +142,35 @@ class MAPPOConfig(OnPolicyConfig, TeamConfig):
         """`sequence_length` as it applies. It is 1 without a GRU."""
         return min(self.sequence_length, self.n_steps) if self.recurrent else 1
 
-    @property
-    def sequences(self) -> int:
-        """Sequences in a rollout. An environment's last one may be shorter than the rest."""
-        return -(-self.n_steps // self.steps_per_sequence) * self.num_envs
-
-    def needs(self, spec: EnvSpec) -> Needs:
+    def needs(self, spec: EnvSpec) -> Requirements:
         return super().needs(spec)._replace(corrections=self.penalty_factor > 0)
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
         for group in spec.groups:
             require_float_boxes(group.action, self.title, env_name)
-        require_room(self.layout(spec).columns, self.rollout_size)
+        if self.critic_head and self.value_norm == "popart":
+            raise InputError(
+                "value_norm=popart rescales the critic's output layer, so it needs the built-in "
+                "one, but critic_head is set. Use value_norm=running."
+            )
+        require_room(self.preprocessor(spec).columns, self.rollout_size)
 
     @classmethod
     def weight_settings(cls) -> set[str]:
         own = "value_norm scale_actions recurrent gru_size gru_layers"
         return super().weight_settings() | set(own.split())
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(spec, has_images, has_vector)
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
         if not self.recurrent:
             names = ["gru_size", "gru_layers", "sequence_length"]
-            idle |= dict.fromkeys(names, "recurrent is false")
-        if self.batch_size > self.sequences * self.steps_per_sequence:
-            idle["batch_size"] = f"each update takes a whole rollout, of {self.rollout_size} steps"
+            unused |= dict.fromkeys(names, "recurrent is false")
         if self.batch_size < self.steps_per_sequence:
-            idle["batch_size"] = (
+            unused["batch_size"] = (
                 f"an update takes at least a sequence, of {self.steps_per_sequence}"
             )
         if self.init_from:
             names = ["log_std_init", "ortho_init", "actor_gain"]
-            idle |= dict.fromkeys(names, "the weights come from init_from")
-        return idle
+            unused |= dict.fromkeys(names, "the weights come from init_from")
+        return unused

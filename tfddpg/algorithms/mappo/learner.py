@@ -1,122 +1,146 @@
-"""MAPPO's critics, its losses, and one update."""
+"""The order of MAPPO's learning: advantages once for a rollout, then a loss for each minibatch."""
 
-from typing import NamedTuple
-
+from tfddpg.agents.action_head import swap
+from tfddpg.agents.learner import Learner, Minibatch, Rollout, Update
 from tfddpg.algorithms.mappo.config import MAPPOConfig
-from tfddpg.algorithms.mappo.networks import Tower, ValueScale
+from tfddpg.algorithms.mappo.losses import Steps, mappo_loss
+from tfddpg.algorithms.mappo.networks import Networks, TeamNetworks, ValueNormaliser
 from tfddpg.algorithms.mappo.policy import MAPPOPolicy
-from tfddpg.algorithms.team.networks import Senses, flags, member_means, swap
-from tfddpg.core.records import prefixed, under
+from tfddpg.core.records import prefixed
 from tfddpg.data.rollout import as_rows
-from tfddpg.nn.optimiser import Adams
-from tfddpg.nn.team_inputs import ACTING
+from tfddpg.nn.optimiser import TeamAdam
+from tfddpg.nn.team_inputs import ACTING, ALIVE, CORRECTION
 from tfddpg.nn.weights import Tensors
-from tfddpg.ops.backend import tf
-from tfddpg.ops.losses import clipped_surrogate, huber
+from tfddpg.ops.losses import standardised, value_metrics
+from tfddpg.ops.returns import advantages
+from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
+
+#: The share of steps for which the environment named a corrected action.
+CORRECTED = "penalty/reported"
 
 
-class Sequences(NamedTuple):
-    """N sequences of L steps. Each tensor is [L, N, ...], with players next where it has them."""
+class MAPPOLearner(Learner):
+    """Each actor and each critic has an Adam of its own, and its own clipping.
 
-    inputs: Tensors  # normalised
-    #: By `GROUP/NAME`: what the policy drew, the `advantage`, and the critic's `old` output and its
-    #: `target`. With GRUs, also whether memory is `fresh` at a step.
-    record: Tensors
-    starts: Tensors  # [1, N, ...]: each group's `state` and `critic_state` before the first step
-    valid: tf.Tensor
+    Each agent has its own rewards, values and advantages, which end when it leaves.
+    """
 
+    shuffles_whole = False
 
-class MAPPOLearner:
-    """Each actor and each critic has an Adam of its own, and its own clipping."""
-
-    tags = ("loss/actor", "loss/critic", "policy/entropy", "policy/approx_kl", "policy/clipped")
-
-    def __init__(self, policy: MAPPOPolicy, config: MAPPOConfig) -> None:
-        self._policy, self._config = policy, config
-        self.senses = Senses("critic", policy.layout, config)
-        self.towers, self.scales = {}, {}
-        for name, scope in self.senses.scopes.items():
-            tower = Tower(scope, self.senses.sizes[name], config.critic_widths, 1, 1.0, config)
-            self.towers[name] = tower
-            self.scales[name] = ValueScale(tower, scope.members, config.value_norm)
-        self._actor_adam, self._critic_adam = (
-            Adams(
-                senses.scopes,
-                rate or config.learning_rate,
+    def __init__(self, config: MAPPOConfig, policy: MAPPOPolicy) -> None:
+        self.config, self._policy = config, policy
+        self.critics = critics = TeamNetworks("critic", policy.team_preprocessor, config)
+        self.networks = Networks(policy.actors, critics)
+        self.convolves, self.has_memory = critics.encoders.convolves, config.recurrent
+        self.normalisers = {
+            name: ValueNormaliser(critics.groups[name], scope.members, config.value_norm)
+            for name, scope in critics.encoders.scopes.items()
+        }
+        rates = config.learning_rate, config.critic_learning_rate or config.learning_rate
+        self.optimisers = {
+            f"{role}_adam": TeamAdam(
+                networks.encoders.scopes,
+                rate,
                 max_grad_norm=config.max_grad_norm,
                 epsilon=config.adam_epsilon,
                 weight_decay=config.weight_decay,
             )
-            for senses, rate in ((policy.senses, None), (self.senses, config.critic_learning_rate))
-        )
-        self.weights = dict(self.senses.blocks)
-        for name, scale in self.scales.items():
-            self.weights |= prefixed(f"{name}/value_moments", scale.variables)
-        self.optimiser_state = prefixed("actor_adam", self._actor_adam.variables)
-        self.optimiser_state |= prefixed("critic_adam", self._critic_adam.variables)
-
-    def criticise(self, inputs: Tensors, states: Tensors, fresh: Tensors) -> dict[str, Tensors]:
-        """What each group's critics make of [L * N, ...] inputs. The rest is by group."""
-        with tf.name_scope("critics"):
-            parts = self.senses(inputs)
-            return {
-                n: tower(parts[n], states.get(n), fresh.get(n)) for n, tower in self.towers.items()
+            for role, networks, rate in zip(Networks._fields, self.networks, rates, strict=True)
+        }
+        self.weights = critics.encoders.blocks
+        for name, normaliser in self.normalisers.items():
+            self.weights = {
+                **self.weights,
+                **prefixed(f"{name}/value_moments", normaliser.variables),
             }
+        self._critic_states = {
+            name.removesuffix("/state"): tf.Variable(zeros, trainable=False)
+            for name, zeros in policy.initial_memory(config.num_envs).items()
+        }
+        self.variables = prefixed("critic_state", self._critic_states)
 
-    def update(self, batch: Sequences, rate: tf.Tensor, entropy_factor: tf.Tensor) -> tf.Tensor:
-        """One step of all actors and all critics. Gives the metrics, as means over agents."""
-        config, policy = self._config, self._policy
-        inputs = tf.nest.map_structure(as_rows, batch.inputs)
-        record = {name: swap(as_rows(x)) for name, x in batch.record.items()}
-        valid = tf.cast(as_rows(batch.valid), tf.float32)
-        recurrent = list(self.towers) if config.recurrent else []
-        fresh = {n: tf.transpose(batch.record[f"{n}/fresh"], [2, 0, 1]) for n in recurrent}
-        own_states, states = (
-            {n: swap(batch.starts[f"{n}/{key}"][0]) for n in recurrent}
-            for key in ("state", "critic_state")
+    def _run_critics(self, rollout: Rollout) -> Tensors:
+        """Each group's critic outputs for a step, `old`, and for where it led, `next`."""
+        shape, seen, results = rollout.valid.shape, rollout.observation, {}
+        before = {name: state.read_value() for name, state in self._critic_states.items()}
+        for name in before:
+            absent = tf.pad(~seen[f"{name}/{ACTING}"][:-1], [[1, 0], [0, 0], [0, 0]])
+            results[f"{name}/fresh"] = rollout.first[..., None] | absent
+        fresh = {name: tf.transpose(results[f"{name}/fresh"], [2, 0, 1]) for name in before}
+        now = self.critics(as_rows(seen), {name: swap(x) for name, x in before.items()}, fresh)
+        later = self.critics(
+            as_rows(rollout.next_observation), {n: now[n]["state"] for n in before}
         )
-        tape = self._actor_adam.tape()
-        with tape:
-            tape.watch(self._critic_adam.weights)
-            loss, metrics = tf.constant(0.0), tf.zeros(len(self.tags))
-            values, parts = self.criticise(inputs, states, fresh), policy.senses(inputs)
-            for name, scope in self.senses.scopes.items():
-                old, acting = under(name, record), valid * flags(inputs, name, ACTING)
-                with tf.name_scope("actors"):
-                    results = policy.towers[name](
-                        parts[name], own_states.get(name), fresh.get(name)
-                    )
-                    log_p, entropy = policy.judge(name, results, inputs, old)
-                log_ratio = log_p - old["log_p"]
-                ratio = tf.exp(log_ratio)
-                actor = clipped_surrogate(ratio, old["advantage"], config.clip_range)
-                critic = self._value_loss(values[name]["output"][..., 0], old)
-                everyone = valid * tf.ones_like(acting)
-                of_actor = acting if config.policy_active_masks else everyone
-                of_critic = acting if config.value_active_masks else everyone
-                bonus = entropy_factor * config.ent_coef * entropy
-                loss += tf.reduce_sum(member_means(actor - bonus, of_actor, scope.members))
-                loss += config.vf_coef * tf.reduce_sum(
-                    member_means(critic, of_critic, scope.members)
-                )
-                clipped = tf.cast(tf.abs(ratio - 1) > config.clip_range, tf.float32)
-                rows = [actor, critic, entropy, ratio - 1 - log_ratio, clipped]
-                weights = [of_actor, of_critic, of_actor, of_actor, of_actor]
-                means = tf.concat(
-                    [member_means(*p, None) for p in zip(rows, weights, strict=True)], 0
-                )
-                metrics += means * acting.shape[0] / len(policy.spec.players)
-        with tf.name_scope("gradients"):
-            weights = [self._actor_adam.weights, self._critic_adam.weights]
-            of_actors, of_critics = tape.gradient(loss, weights, unconnected_gradients="zero")
-        self._actor_adam.apply(of_actors, rate)
-        self._critic_adam.apply(of_critics, rate)
-        return metrics
+        for name in now:
+            for label, each in (("old", now), ("next", later)):
+                results[f"{name}/{label}"] = tf.reshape(swap(each[name]["output"]), [*shape, -1])
+            if name in before:
+                states = tf.reshape(swap(now[name]["state"]), [shape[0], *before[name].shape])
+                states *= tf.cast(seen[f"{name}/{ACTING}"], tf.float32)[..., None]
+                results[f"{name}/critic_state"] = tf.concat([before[name][None], states[:-1]], 0)
+                self._critic_states[name].assign(states[-1])
+        return results
 
-    def _value_loss(self, value: tf.Tensor, old: Tensors) -> tf.Tensor:
-        config, target = self._config, tf.ensure_shape(old["target"], value.shape)
-        loss = huber(value - target, config.huber_delta)
-        if (most := config.clip_range_vf) is None:
-            return loss
-        near = old["old"] + tf.clip_by_value(value - old["old"], -most, most)
-        return tf.maximum(loss, huber(near - target, config.huber_delta))
+    def _add_advantages(self, rollout: Rollout, name: str, record: Tensors) -> Tensors:
+        """Enter a group's targets and advantages in `record`. Gives what the metrics need."""
+        config, later, normaliser = self.config, rollout.next_observation, self.normalisers[name]
+        reward = rollout.reward[..., self._policy.spec.places[name]]
+        correction = later.get(f"{name}/{CORRECTION}", tf.zeros_like(reward))
+        leaves = ~later[f"{name}/{ACTING}"] | rollout.truncated[..., None]
+        value = normaliser.to_returns(record[f"{name}/old"])
+        advantage = advantages(
+            reward - config.penalty_factor * tf.maximum(correction, 0.0),
+            value,
+            normaliser.to_returns(record.pop(f"{name}/next")),
+            ~later[f"{name}/{ALIVE}"] if config.bootstrap_time_limits else leaves,
+            leaves | rollout.last[..., None],
+            gamma=config.gamma,
+            lam=config.gae_lambda,
+        )
+        real = rollout.observation[f"{name}/{ACTING}"] & rollout.valid[..., None]
+        record[f"{name}/old"] = normaliser.update(value + advantage, real, record[f"{name}/old"])
+        record[f"{name}/target"] = normaliser.to_outputs(value + advantage)
+        weight, members = tf.cast(real, tf.float32), self.critics.encoders.scopes[name].members
+        columns = (tf.reshape(x, [-1, members or 1]) for x in (advantage, weight))
+        record[f"{name}/advantage"] = tf.reshape(standardised(*columns), advantage.shape)
+        return {"value": value, "advantage": advantage, "weight": weight, "correction": correction}
+
+    def prepare(self, rollout: Rollout) -> tuple[Steps, Tensors]:
+        """The steps with the critics' targets and the advantages; and the metrics."""
+        record = rollout.record | self._run_critics(rollout)
+        each = [self._add_advantages(rollout, name, record) for name in self.normalisers]
+        facts = tf.nest.map_structure(lambda *groups: tf.concat(groups, axis=-1), *each)
+        metrics = value_metrics(facts["value"], facts["advantage"], facts["weight"])
+        if factor := self.config.penalty_factor:
+            share = facts["weight"] / tf.maximum(tf.reduce_sum(facts["weight"]), 1.0)
+            metrics["penalty"] = factor * tf.reduce_sum(
+                share * tf.maximum(facts["correction"], 0.0)
+            )
+            metrics[CORRECTED] = tf.reduce_mean(tf.cast(facts["correction"] >= 0, tf.float32))
+        return Steps(rollout.observation, record), metrics
+
+    def update(self, minibatch: Minibatch) -> Update:
+        """One step of all actors and all critics."""
+        config, heads = self.config, self._policy.heads
+        ent_coef = (
+            factor_at(config.ent_schedule, minibatch.step, config.last_step) * config.ent_coef
+        )
+        loss = self.optimisers["actor_adam"].minimise(
+            lambda: mappo_loss(
+                self.networks, heads, minibatch.data, minibatch.valid, ent_coef, config
+            ),
+            together=[self.optimisers["critic_adam"]],
+        )
+        return Update(loss.metrics)
+
+    def values(self, observation: Tensors) -> tf.Tensor:
+        """[B, players] V(s). GRUs start from a blank state."""
+        blank = self._policy.initial_memory(next(iter(observation.values())).shape[0])
+        states = {name: swap(tf.constant(blank[f"{name}/state"])) for name in self._critic_states}
+        results = self.critics(observation, states)
+        each = [
+            own.to_returns(swap(results[n]["output"][..., 0]))
+            for n, own in self.normalisers.items()
+        ]
+        return tf.concat(each, axis=1)

@@ -1,47 +1,60 @@
-"""The layers of a group's actors or critics, and the scale on which critics learn."""
+"""MAPPO's actors and critics, and the scale on which critics learn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
+from tfddpg.agents.team import Encoders, Parts
 from tfddpg.algorithms.mappo.config import MAPPOConfig
-from tfddpg.algorithms.team.networks import Parts
 from tfddpg.nn.gru import GRU
-from tfddpg.nn.layers import MLP
-from tfddpg.nn.weights import Param, Scope, Tensors
-from tfddpg.ops.backend import tf
-from tfddpg.ops.normalisers import Moments
+from tfddpg.nn.network import TorsoAndHead
+from tfddpg.nn.team_inputs import TeamPreprocessor
+from tfddpg.nn.weights import Param, Scope, Tensors, constant
+from tfddpg.ops.actions import BoxActions, action_size
+from tfddpg.ops.normalisers import RunningMeanStd
+from tfddpg.runtime.backend import tf
 
 LEAST_VARIANCE = 1e-2
 
 
-class Tower:
-    """Dense layers, any GRUs, and a linear output. A state is the GRUs' side by side."""
+class GroupNetwork:
+    """A torso, any GRUs, and a head, for one group. A state is the GRUs' side by side."""
 
     def __init__(
         self,
         scope: Scope,
+        role: str,
         inputs: int,
-        widths: Sequence[int],
         outputs: int,
         gain: float,
         config: MAPPOConfig,
         extra: Mapping[str, Param] | None = None,
     ) -> None:
-        self._blocks, self._head_scope = scope.blocks, scope / "head"
-        self._body = MLP(
-            scope, inputs, widths, 0, config, output_gain=1.0 if config.ortho_init else None
-        )
-        self._grus, size = [], (inputs, *widths)[-1]
-        for layer in range(config.gru_layers * config.recurrent):
+        widths = config.critic_widths if role == "critic" else config.net_arch
+        torso_gain, head_gain = (1.0, gain) if config.ortho_init else (None, None)
+        self._torso = TorsoAndHead(scope, role, inputs, widths, 0, config, output_gain=torso_gain)
+        self._grus, size = [], self._torso.latent_size
+        for layer in range(config.gru_layers if config.recurrent else 0):
             self._grus.append(GRU(scope / f"gru{layer}", size, [], config.gru_size, config))
             size = config.gru_size
         self.state_size = sum(gru.size for gru in self._grus)
-        bound, ortho = gain * size**-0.5, gain if config.ortho_init else None
-        self.head = MLP(
-            self._head_scope, size, [], outputs, config, bound, output_gain=ortho, extra=extra
+        self._head = TorsoAndHead(
+            scope / "head",
+            role,
+            size,
+            None,
+            outputs,
+            config,
+            output_bound=gain * size**-0.5,
+            output_gain=head_gain,
+            extra=lambda _: extra or {},
         )
 
     def __call__(
-        self, parts: Parts, state: tf.Tensor | None = None, fresh: tf.Tensor | None = None
+        self,
+        parts: Parts,
+        state: tf.Tensor | None = None,
+        fresh: tf.Tensor | None = None,
+        training: bool = False,
     ) -> Tensors:
         """The [P, L * N, ...] `output`, the extra tensors, and any `state` after each step.
 
@@ -49,29 +62,70 @@ class Tower:
             state: [P, N, state_size] before the first of `L` steps.
             fresh: [P, L, N] bool. The state is cleared before this step. None means one step.
         """
-        x, states = self._body(parts), []
+        x, states = self._torso(parts, training)["output"], []
         before = tf.split(state, len(self._grus), axis=-1) if self._grus else []
         for gru, own in zip(self._grus, before, strict=True):
             states.append(x := gru.step(x, own) if fresh is None else gru.unroll(x, own, fresh))
-        return self.head.in_detail(x) | ({"state": tf.concat(states, axis=-1)} if states else {})
+        return self._head(x, training) | ({"state": tf.concat(states, axis=-1)} if states else {})
 
     def rescale(self, factor: tf.Tensor, offset: tf.Tensor) -> None:
         """Change the last layer so that each member's one output becomes `factor * it + offset`."""
-        old = self.head.read()
-        kernel, bias = old["output/kernel"], old["output/bias"]
+        weights = self._head.mlp.read
+        kernel, bias = (weights()[name] for name in ("output/kernel", "output/bias"))
         factor, offset = tf.reshape(factor, bias.shape), tf.reshape(offset, bias.shape)
-        new = {"output/kernel": kernel * factor[..., None], "output/bias": bias * factor + offset}
-        for name, block in self._blocks.items():
-            if name.startswith(f"{self._head_scope.name}:"):
-                block.write(new)
+        weights.write(
+            {"output/kernel": kernel * factor[..., None], "output/bias": bias * factor + offset}
+        )
 
 
-class ValueScale:
+class TeamNetworks:
+    """All actors, or all critics: the encoders, and a `GroupNetwork` for each group."""
+
+    def __init__(
+        self,
+        role: str,
+        preprocessor: TeamPreprocessor,
+        config: MAPPOConfig,
+    ) -> None:
+        self.encoders, self.groups = Encoders(role, preprocessor, config), {}
+        for group in preprocessor.spec.groups:
+            name, means = group.name, BoxActions(group.action).size
+            common = self.encoders.scopes[name], role, self.encoders.sizes[name]
+            if role == "critic":
+                self.groups[name] = GroupNetwork(*common, 1, 1.0, config)
+                continue
+            extra = {"log_std": Param((1, means), constant(config.log_std_init))} if means else {}
+            outputs = action_size(group.action)
+            self.groups[name] = GroupNetwork(*common, outputs, config.actor_gain, config, extra)
+
+    def __call__(
+        self,
+        observation: Tensors,
+        states: Tensors | None = None,
+        fresh: Tensors | None = None,
+        training: bool = False,
+    ) -> dict[str, Tensors]:
+        """What each group's network makes of [L * N, ...] observations. The rest is by group."""
+        parts, states, fresh = self.encoders(observation, training), states or {}, fresh or {}
+        return {
+            name: network(parts[name], states.get(name), fresh.get(name), training)
+            for name, network in self.groups.items()
+        }
+
+
+class Networks(NamedTuple):
+    """A team's."""
+
+    actor: TeamNetworks
+    critic: TeamNetworks
+
+
+class ValueNormaliser:
     """The mean and spread of each critic's [..., P] returns (van Hasselt et al. 2016)."""
 
-    def __init__(self, critic: Tower, members: int | None, kind: str) -> None:
+    def __init__(self, critic: GroupNetwork, members: int | None, kind: str) -> None:
         self._critic, self._members, self._kind = critic, members or 1, kind
-        self._moments = Moments(self._members, apart=True)
+        self._moments = RunningMeanStd(self._members, apart=True)
         self.variables = self._moments.variables if kind != "none" else {}
 
     def _mean_and_spread(self) -> tuple[tf.Tensor, tf.Tensor]:

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from tfddpg.agents.settings.ported import PortedConfig
 from tfddpg.algorithms.mappo.config import MAPPOConfig
-from tfddpg.algorithms.shared.ported import PortedConfig
 from tfddpg.core.errors import InputError, notice
-from tfddpg.core.settings import mention, merge, setting, with_default
+from tfddpg.core.settings import merge, report_unused, setting, with_default
 
 #: Fields that are one of the library's settings under another name, or the same.
 _SAME = {
@@ -129,7 +129,7 @@ class MAPPOBaseConfig(PortedConfig):
         naive = self.use_naive_recurrent_policy and not self.use_recurrent_policy
         return naive or self.use_recurrent_policy, naive
 
-    def idle(self) -> dict[str, str]:
+    def unused_settings(self) -> dict[str, str]:
         """Fields that others leave without an effect, each with the reason."""
         (recurrent, naive), name = self._memory(), self.algorithm_name
         decided = {
@@ -137,7 +137,7 @@ class MAPPOBaseConfig(PortedConfig):
             "use_recurrent_policy": recurrent and not naive,
             "use_naive_recurrent_policy": naive,
         }
-        idle = {
+        unused = {
             field: f"with algorithm_name={name} and these flags it is {value}"
             for field, value in decided.items()
             if getattr(self, field) != value
@@ -151,17 +151,23 @@ class MAPPOBaseConfig(PortedConfig):
         }
         for switch, fields in switches.items():
             if not getattr(self, switch):
-                idle |= dict.fromkeys(fields.split(), f"{switch} is false")
+                unused |= dict.fromkeys(fields.split(), f"{switch} is false")
         if not recurrent:
-            idle |= dict.fromkeys(["recurrent_N", "data_chunk_length"], "there is no GRU")
+            unused |= dict.fromkeys(["recurrent_N", "data_chunk_length"], "there is no GRU")
         if naive:
-            idle["data_chunk_length"] = "naive recurrence trains on whole rollouts"
-        return idle
+            unused["data_chunk_length"] = "naive recurrence trains on whole rollouts"
+        return unused
+
+    def as_layer(self) -> dict[str, Any]:
+        """The fields that were set, since `read` translates them together with other layers."""
+        return self.model_dump(exclude_unset=True)
 
     def to_settings(self) -> dict[str, Any]:
         recurrent, naive = self._memory()
-        rollout, idle = self.episode_length * self.n_rollout_threads, self.idle()
-        settings = {own: getattr(self, field) for field, own in _SAME.items() if field not in idle}
+        rollout, unused = self.episode_length * self.n_rollout_threads, self.unused_settings()
+        settings = {
+            own: getattr(self, field) for field, own in _SAME.items() if field not in unused
+        }
         running = "running" if self.use_valuenorm else "none"
         settings |= {
             "preset": "sb3",
@@ -198,11 +204,13 @@ class MAPPOBaseConfig(PortedConfig):
         return each * config.steps_per_sequence
 
 
-def read_ported(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The library's settings for layers in either spelling, of which one holds `algorithm_name`.
+def read(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The library's settings. If a layer holds `algorithm_name`, they may be in either spelling.
 
-    One of the library's names also sets its field, and so what is derived from that.
+    One of the library's names then also sets its field, and so what is derived from that.
     """
+    if not any("algorithm_name" in layer for layer in layers):
+        return merge(*layers)
     fields, given, own = MAPPOBaseConfig.model_fields, dict[str, Any](), dict[str, Any]()
     for layer in layers:
         for name in layer.keys() & fields:
@@ -217,6 +225,6 @@ def read_ported(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     given |= {"use_eval": True} if own.get("eval_every") else {}
     unset = {"seed": 0, "num_env_steps": MAPPOConfig.model_fields["steps"].default}
     config = MAPPOBaseConfig(**unset | given)
-    mention(config.idle(), config, given)
+    report_unused(config.unused_settings(), config, given)
     left_out = {_SAME[field] for field in unset.keys() - given.keys()}  # a resumed run has its own
     return {k: v for k, v in config.to_settings().items() if k not in left_out} | own

@@ -5,39 +5,41 @@ from typing import Any
 
 import numpy as np
 
+from tfddpg.agents.agent import BaseAgent
+from tfddpg.agents.learner import Batch
+from tfddpg.agents.prioritised import ErrorPriorities
 from tfddpg.algorithms.muzero.config import MuZeroConfig
-from tfddpg.algorithms.muzero.learner import MuZeroLearner, Sample
+from tfddpg.algorithms.muzero.learner import CLIPPED, MuZeroLearner
+from tfddpg.algorithms.muzero.losses import Sample
 from tfddpg.algorithms.muzero.networks import Model
 from tfddpg.algorithms.muzero.policy import TURN, SearchPolicy
-from tfddpg.algorithms.shared.meter import Meter
-from tfddpg.algorithms.shared.prioritised import ErrorPriorities
 from tfddpg.core.errors import RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.data.device_replay import DeviceReplay
-from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.replay import make_replay
 from tfddpg.data.sequences import SearchTable, Window
 from tfddpg.nn.inputs import VECTOR, Column
-from tfddpg.nn.weights import Saved, Tensors, counter
+from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested
-from tfddpg.ops.devices import stays_outside_loops
 from tfddpg.ops.keys import key
-from tfddpg.ops.loops import repeat
 from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Nested
+from tfddpg.runtime.loops import repeat
 
 _SIDES = "inputs", "next_inputs"
 
 
-class MuZeroAgent:
+class MuZeroAgent(BaseAgent):
     """Stores what it is given, reanalyses, then updates.
 
     With vector inputs, a whole round is one compiled call. With images or convolutions, or with
     `grow`, observations are kept on the host and each update is a call of its own.
     """
+
+    policy: SearchPolicy
 
     def __init__(
         self,
@@ -47,28 +49,26 @@ class MuZeroAgent:
         target: Model | None = None,
         grow: bool = False,
     ) -> None:
-        self.policy, self._config = policy, config
-        self.learner = MuZeroLearner(policy, config, target)
-        self.rollout_length = config.train_freq
-        apart = stays_outside_loops(policy.model.convolves)
-        self.joins_graph = not (grow or policy.layout.images or apart)
+        super().__init__(config, policy, MuZeroLearner(config, policy, target), ["update"])
+        self.runs_in_graph &= not grow
         columns = {"reward": Column((), "float32")}
         for side in _SIDES:
-            columns |= prefixed(side, policy.layout.columns)
+            columns |= prefixed(side, policy.preprocessor.columns)
         capacity = config.buffer_size if grow else config.rows_needed
-        kind = DeviceReplay if self.joins_graph else HostReplay
-        self.replay = kind(columns, capacity, envs=config.num_envs, n_steps=1)
+        self.replay = make_replay(
+            columns, capacity, envs=config.num_envs, n_steps=1, in_graph=self.runs_in_graph
+        )
         self.table = SearchTable(capacity, policy.model.actions, config.num_envs)
         self._priorities = ErrorPriorities(capacity, config) if config.prioritized_replay else None
-        self._updates, self._meter = counter(), Meter(MuZeroLearner.tags)
-        self._warned = False
-        self._round = Nested(self.learn_in_graph, "learn")
+        self._updates, self._rate = counter(), tf.Variable(1.0, trainable=False)
+        self.counters["updates"], self._warned = self._updates, False
+        self.scale_learning_rates(self._rate)
+        self._round = Nested(self._learn_graph, "learn")
         self._store = Nested(self._store_graph, "store")
         self._draw = Nested(self._draw_graph, "draw")
-        self._update = Nested(self._update_graph, "update", jit=not apart)
+        self._update = Nested(self._update_graph, "update", jit=not self.outside_xla)
         self._pick = Nested(self._pick_graph, "pick")
         self._reanalyse = Nested(self._reanalyse_graph, "reanalyse")
-        self._value = Nested(self._value_graph, "value")
 
     # In the graph
 
@@ -80,7 +80,7 @@ class MuZeroAgent:
         return numbers[-1]
 
     def _draw_graph(self) -> tuple[tf.Tensor, tf.Tensor, Window]:
-        config, count = self._config, self.table.added.read_value()
+        config, count = self.config, self.table.added.read_value()
         draw_key = key(config.seed, "replay", self._updates)
         numbers, weight = self.table.sample(config.batch_size, draw_key), tf.ones(config.batch_size)
         if self._priorities:
@@ -91,8 +91,8 @@ class MuZeroAgent:
     def _sample(
         self, numbers: Array, weight: Array, window: Window, read: Callable[[Array], Arrays]
     ) -> Sample:
-        xp, config, following = ops_for(numbers), self._config, {}
-        if config.consistency_coef:
+        xp, config, following = ops_for(numbers), self.config, {}
+        if config.consistency_coef or self.auxiliaries.have_losses:
             rows = numbers + config.num_envs * np.arange(config.unroll_steps)[:, None]
             following = under(
                 "next_inputs", read(xp.reshape(xp.where(window.real[:-1], rows, numbers), (-1,)))
@@ -100,28 +100,42 @@ class MuZeroAgent:
         bootstraps = under("next_inputs", read(xp.reshape(window.last, (-1,))))
         return Sample(window, weight, under("inputs", read(numbers)), bootstraps, following)
 
-    def _update_graph(self, numbers: tf.Tensor, sample: Sample) -> tf.Tensor:
-        config = self._config
-        rate = factor_at(config.lr_schedule, self.table.added - config.round_size, config.last_step)
-        metrics, error = self.learner.update(sample, self._updates.read_value(), rate)
+    def _first_steps(self, sample: Sample) -> Batch:
+        """What an auxiliary's loss is given: the first step of each sequence."""
+        window, size = sample.window, self.config.batch_size
+        return Batch(
+            sample.observation,
+            self.policy.action_vector({"action": window.action[0]}),
+            window.reward[0],
+            tf.where(window.over[1], 0.0, float(self.policy.discount)),
+            {name: x[:size] for name, x in sample.following.items()},
+            sample.weight,
+        )
+
+    def _update_graph(self, numbers: tf.Tensor, raw: Sample) -> tf.Tensor:
+        config, step = self.config, self.table.added - self.config.round_size
+        self._rate.assign(factor_at(config.lr_schedule, step, config.last_step))
+        seen = map(self.policy.normalise, (raw.observation, raw.bootstraps, raw.following))
+        sample = Sample(raw.window, raw.weight, *seen)
+        with self.auxiliaries.training(lambda: self._first_steps(sample)):
+            update = self.learner.update(sample, self._updates.read_value())
         if self._priorities:
-            self._priorities.note_errors(numbers, error)
+            self._priorities.note_errors(numbers, update.td_error)
         self._updates.assign_add(1)
-        return metrics
+        return self._metrics.pack(update.metrics)
 
     def _pick_graph(self) -> tf.Tensor:
-        pick_key = key(self._config.seed, "reanalyse", self.table.added)
-        return self.table.sample(self._config.reanalysed_per_round, pick_key)
+        pick_key = key(self.config.seed, "reanalyse", self.table.added)
+        return self.table.sample(self.config.reanalysed_per_round, pick_key)
 
     def _reanalyse_graph(self, numbers: tf.Tensor, inputs: Tensors) -> tf.Tensor:
         found = self.policy.search(inputs)
         self.table.revise(numbers, found.value, found.policy)
         return tf.reduce_mean(found.value)
 
-    def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         """Store a trajectory of tensors and, once warm-up is over, do a round."""
-        config, replay, (rows, repeats) = self._config, self.replay, self._rows_of(trajectory)
-        assert isinstance(replay, DeviceReplay)
+        config, replay, (rows, repeats) = self.config, self.replay, self._rows_of(trajectory)
         replay.add(replay.pack(rows))
         self._store_graph(rows)
 
@@ -137,12 +151,8 @@ class MuZeroAgent:
             return self._update_graph(numbers, self._sample(numbers, weight, window, replay.gather))
 
         updates = tf.where(self.table.added >= config.learning_starts, config.updates_per_round, 0)
-        sums = repeat(updates, update, tf.zeros(len(MuZeroLearner.tags)))
+        sums = repeat(updates, update, self._metrics.pack({}))
         return [tf.concat([[repeats, tf.cast(updates, tf.float32)], sums], axis=0)]
-
-    def _value_graph(self, inputs: Tensors) -> tf.Tensor:
-        model = self.policy.model
-        return model.root(model.represent(self.policy.normalise(inputs)))[2]
 
     # On either side
 
@@ -153,43 +163,42 @@ class MuZeroAgent:
         """
         xp, reward = ops_for(trajectory.valid), trajectory.reward[self.policy.spec.solo.name]
         reward, repeats = reward[..., 0] - reward[..., -1] * self.policy.spec.turns, 0.0
-        if TURN in trajectory.inputs:
-            turn = trajectory.inputs[TURN]
+        if TURN in trajectory.observation:
+            turn = trajectory.observation[TURN]
             reward = reward * (0.5 - xp.cast(turn[..., 1], "float32"))
-            again = turn & trajectory.next_inputs[TURN] & ~trajectory.terminated[..., None]
+            again = turn & trajectory.next_observation[TURN] & ~trajectory.terminated[..., None]
             repeats = xp.sum(xp.reshape(xp.cast(again, "float32"), (-1,)), 0)
         steps = {"reward": reward, "terminated": trajectory.terminated, "first": trajectory.first}
-        for side in _SIDES:
-            steps |= prefixed(
-                side, {n: getattr(trajectory, side)[n] for n in self.policy.layout.columns}
-            )
+        for side, seen in zip(
+            _SIDES, (trajectory.observation, trajectory.next_observation), strict=True
+        ):
+            steps |= prefixed(side, {name: seen[name] for name in self.policy.preprocessor.columns})
         steps |= trajectory.record
         return {name: xp.reshape(x, (-1, *x.shape[2:])) for name, x in steps.items()}, repeats
 
     # On the host
 
-    def learn(self, trajectory: Trajectory) -> None:
+    def _learn(self, trajectory: Trajectory) -> None:
         """Store a trajectory and, once warm-up is over, do a round."""
-        if self.joins_graph:
-            self.take(self._round(trajectory))
+        if self.runs_in_graph:
+            self.read_report(self._round(trajectory))
             return
         rows, repeats = self._rows_of(trajectory)
         _require_alternation(repeats)
         self.store(rows)
         self.reanalyse()
-        if self.replay.count >= self._config.learning_starts:
-            for _ in range(self._config.updates_per_round):
+        if self.replay.count >= self.config.learning_starts:
+            for _ in range(self.config.updates_per_round):
                 self.update()
 
     def store(self, rows: Arrays) -> None:
         """Add rows to a host replay."""
-        assert isinstance(self.replay, HostReplay)
         self.replay.add(rows)
         self._store({n: x for n, x in rows.items() if "/" not in n or n == f"inputs/{VECTOR}"})
 
     def reanalyse(self) -> None:
         """Search a round's share of a host replay again, once warm-up is over."""
-        if self._config.reanalyse and self.replay.count >= self._config.learning_starts:
+        if self.config.reanalyse and self.replay.count >= self.config.learning_starts:
             numbers = self._pick()
             self._reanalyse(numbers, under("inputs", self.replay.read(numbers)))
 
@@ -197,39 +206,24 @@ class MuZeroAgent:
         """One update from a host replay."""
         numbers, weight, window = self._draw()
         metrics = self._update(numbers, self._sample(numbers, weight, window, self.replay.read))
-        self.take([np.concatenate([[0, 1], metrics])])
+        self.read_report([np.concatenate([[0, 1], metrics])])
 
-    def take(self, report: Sequence[np.ndarray]) -> None:
+    def read_report(self, report: Sequence[np.ndarray]) -> None:
         """Read what a round reported."""
         repeats, updates, *sums = report[0].tolist()
         _require_alternation(repeats)
-        self._meter.add(sums, updates)
-        if sums[-1] and not self._warned:
+        self._metrics.add(sums, updates)
+        if updates and sums[self._metrics.tags.index(CLIPPED)] and not self._warned:
             self._warned = True
             notice(
-                f"some returns lie beyond largest_return={self._config.largest_return:g}, and are "
+                f"some returns lie beyond largest_return={self.config.largest_return:g}, and are "
                 "learnt as if they were that. Raise it in a new run."
             )
 
-    def metrics(self) -> dict[str, float]:
-        """Means since the last call."""
-        return self._meter.read()
-
-    def value(self, inputs: Arrays) -> np.ndarray:
-        """[B] the model's value for the player to move, without a search."""
-        values: np.ndarray = self._value(inputs)
-        return values
-
     def parts(self) -> dict[str, Stateful]:
-        """The model, its target, the optimiser and the replay."""
-        return {
-            "policy": self.policy,
-            "weights": Saved(self.learner.weights),
-            "optimiser": Saved(self.learner.optimiser_state | {"updates": self._updates}),
-            "replay": self.replay,
-            "searches": self.table,
-            **({"priorities": self._priorities} if self._priorities else {}),
-        }
+        """Those of any agent, the replay, the searches' results and the priorities."""
+        parts = super().parts() | {"replay": self.replay} | {"searches": self.table}
+        return parts | {"priorities": self._priorities} if self._priorities else parts
 
     def chunks(self) -> Chunks:
         """The replay's finished chunks."""
@@ -239,7 +233,7 @@ class MuZeroAgent:
         """One update."""
 
         def blank(numbers: tf.Tensor) -> Tensors:
-            columns = self.policy.layout.columns.items()
+            columns = self.policy.preprocessor.columns.items()
             inputs = {name: tf.zeros([*numbers.shape, *c.shape], c.dtype) for name, c in columns}
             return prefixed("inputs", inputs) | prefixed("next_inputs", inputs)
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
+from tfddpg.agents.settings.replay import ReplayConfig
 from tfddpg.algorithms.muzero.presets import PRESETS
-from tfddpg.algorithms.shared.replay_config import ReplayConfig
 from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
@@ -87,6 +87,12 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
     title: ClassVar[str] = "MuZero"
     default_env: ClassVar[str] = "CartPole-v1"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **ReplayConfig.search_space,
+        "n_steps": [1, 2, 5, 10],
+        "unroll_steps": [2, 3, 5],
+        "epsilon": {"low": 0.0, "high": 0.25},
+    }
     image_preset: ClassVar[Mapping[str, Any]] = {
         "batch_size": 32,
         "gradient_steps": 4,
@@ -147,11 +153,11 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         if given and (len(given) < len(OWN_MODELS) or self.encoder):
             raise InputError(
                 f"Models of your own need all of {', '.join(OWN_MODELS)} and no encoder, but got "
-                f"{', '.join(given + ['encoder'] * bool(self.encoder))}."
+                f"{', '.join([*given, 'encoder'] if self.encoder else given)}."
             )
-        (actions,), layout = option_counts(spec.solo.action), Preprocessor.of(spec.solo, self)
-        self.check_replay(layout, 1 + actions)
-        width = 64 * self.filters if self.is_residual(len(layout.images)) else self.state_size
+        (actions,), preprocessor = option_counts(spec.solo.action), Preprocessor.of(spec.solo, self)
+        self.check_replay(preprocessor, 1 + actions)
+        width = 64 * self.filters if self.is_residual(len(preprocessor.images)) else self.state_size
         most = max(
             self.num_envs, self.reanalysed_per_round, self.eval_episodes * bool(self.eval_every)
         )
@@ -164,26 +170,28 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         own = "state_size bound_state residual_blocks filters largest_return value_bins"
         return super().weight_settings() | {*own.split(), *OWN_MODELS}
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(spec, has_images, has_vector) | self.idle_search()
-        idle["critic_net_arch"] = "MuZero has no critic"
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = (
+            super().unused_settings(spec, has_images, has_vector) | self.unused_search_settings()
+        )
+        unused["critic_net_arch"] = "MuZero has no critic"
         if self.is_residual(len(image_leaves(spec.solo.observation, self))):
             names = "state_size conv_layers conv_padding features_dim features_activation"
             names += " center_images"
-            idle |= dict.fromkeys(names.split(), "the model is residual")
+            unused |= dict.fromkeys(names.split(), "the model is residual")
         else:
-            idle |= dict.fromkeys(["residual_blocks", "filters"], "the model is not residual")
+            unused |= dict.fromkeys(["residual_blocks", "filters"], "the model is not residual")
             if has_images and not self.residual_blocks:
-                del idle["residual_blocks"]
+                del unused["residual_blocks"]
         if self.representation:
             names = (
                 "net_arch activation layer_norm state_size conv_layers conv_padding features_dim"
             )
             names += " features_activation center_images mixed_precision"
-            idle |= dict.fromkeys(names.split(), "the models are your own")
+            unused |= dict.fromkeys(names.split(), "the models are your own")
         if self.search == "naive":
             names = "temperature temperature_schedule"
-            idle |= dict.fromkeys(names.split(), "naive search explores by epsilon alone")
+            unused |= dict.fromkeys(names.split(), "naive search explores by epsilon alone")
         if not spec.turns:
-            idle["eval_opponent"] = "there is one agent"
-        return idle
+            unused["eval_opponent"] = "there is one agent"
+        return unused

@@ -7,9 +7,10 @@ from tfddpg.algorithms.muzero.config import OWN_MODELS, MuZeroConfig
 from tfddpg.algorithms.muzero.networks import Model
 from tfddpg.core.errors import InputError
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.keras_models import KerasWeights, arrange, example_inputs, made_and_built
+from tfddpg.nn.keras_models import KerasFunction, made_and_built, note_role
+from tfddpg.nn.keras_parts import arrange, example_inputs
 from tfddpg.nn.weights import Tensors
-from tfddpg.ops.backend import tf
+from tfddpg.runtime.backend import tf
 
 
 def with_action(state: tf.Tensor, action: tf.Tensor, actions: int) -> tf.Tensor:
@@ -53,37 +54,47 @@ class KerasModel(Model):
     """A value or reward is one number, or `value_bins` logits.
 
     Args:
-        in_place: As for `KerasWeights`.
+        in_place: As for `KerasFunction`.
     """
 
     def __init__(
         self,
-        layout: Preprocessor,
+        preprocessor: Preprocessor,
         config: MuZeroConfig,
         models: Mapping[str, Any],
         *,
         in_place: bool | None = None,
     ) -> None:
-        super().__init__(layout.options, config)
-        self._layout, self._own = layout, {}
-        example, state = example_inputs(layout), tf.zeros([2, 0])
+        super().__init__(preprocessor.options, config)
+        self._preprocessor, self._own = preprocessor, {}
+        example, state = example_inputs(preprocessor), tf.zeros([2, 0])
         for role in OWN_MODELS:
             scope = self._scope / role
             model, outputs = made_and_built(scope, models[role], example, f"{role} model")
             first = state.shape[1] if role == "dynamics" else self.actions
             require_fit(role, outputs, first, config.value_bins)
-            self._own[role] = KerasWeights(scope, model, f"{role} model", in_place=in_place)
+            self._own[role] = KerasFunction(
+                scope,
+                [model],
+                f"{role} model",
+                training_mode=config.training_mode,
+                in_place=in_place,
+            )
+            if note_role(role):
+                self._own[role].require_compilable(example)
             state = outputs if role == "representation" else state
             example = with_action(state, tf.zeros(2), 1) if role == "representation" else state
         self.convolves = any(own.convolves for own in self._own.values())
 
-    def _represent(self, inputs: Tensors) -> tf.Tensor:
-        return self._own["representation"](arrange(self._layout, inputs))
+    def _represent(self, inputs: Tensors, training: bool) -> tf.Tensor:
+        return self._own["representation"](arrange(self._preprocessor, inputs), training)
 
-    def _move(self, state: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        state, reward = self._own["dynamics"](with_action(state, action, self.actions))
+    def _transition(
+        self, state: tf.Tensor, action: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        state, reward = self._own["dynamics"](with_action(state, action, self.actions), training)
         return state, tf.reshape(reward, [state.shape[0], -1])
 
-    def predict(self, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        probabilities, value = self._own["prediction"](state)
+    def predict(self, state: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
+        probabilities, value = self._own["prediction"](state, training)
         return tf.math.log(probabilities + 1e-12), tf.reshape(value, [state.shape[0], -1])

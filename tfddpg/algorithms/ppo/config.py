@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
-from tfddpg.algorithms.shared.on_policy_config import (
-    OnPolicyConfig,
+from tfddpg.agents.settings.on_policy import (
+    PolicyGradientConfig,
     require_float_boxes,
     require_room,
 )
-from tfddpg.algorithms.shared.sde_config import SDESettings
+from tfddpg.agents.settings.sde import SDESettings
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spaces import Space
@@ -42,10 +42,9 @@ _PENDULUM = {
 }
 
 
-class PPOConfig(SDESettings, OnPolicyConfig):
+class PPOConfig(SDESettings, PolicyGradientConfig):
     """Settings for PPO (Schulman et al. 2017). The defaults are Stable-Baselines3's."""
 
-    batch_size: int = setting(64, "Steps per update. A rollout's last may be fewer.", ge=1)
     clip_range_vf: float | None = setting(
         None, "A value gains nothing by moving more than this from the rollout's.", gt=0
     )
@@ -118,12 +117,6 @@ class PPOConfig(SDESettings, OnPolicyConfig):
         "normalize_rewards": True,
         "eval_every": 5_000,
     }
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        "net_arch": (32, 32),
-        "n_steps": 10,
-        "batch_size": 16,
-        "learning_rate": 5e-3,
-    }
 
     @property
     def steps_per_sequence(self) -> int:
@@ -177,16 +170,16 @@ class PPOConfig(SDESettings, OnPolicyConfig):
         )
         return super().weight_settings() | set(own.split())
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(spec, has_images, has_vector) | self.idle_sde("n_steps", self.n_steps)
-        if not has_images and not self.encoder:
-            idle["share_encoder"] = idle["crop"]
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector) | self.unused_sde_settings(
+            "n_steps", self.n_steps
+        )
         if not self.recurrent:
-            idle |= dict.fromkeys(["gru_size", "sequence_length"], "recurrent is false")
-        if self.batch_size > self.rollout_size:
-            idle["batch_size"] = f"each update takes a whole rollout, of {self.rollout_size} steps"
+            unused |= dict.fromkeys(["gru_size", "sequence_length"], "recurrent is false")
         if self.squash_output:
-            idle["scale_actions"] = "squash_output always scales"
+            unused["scale_actions"] = "squash_output always scales"
         if self.init_from:
-            idle |= dict.fromkeys(["log_std_init", "ortho_init"], "the weights come from init_from")
-        return idle
+            unused |= dict.fromkeys(
+                ["log_std_init", "ortho_init"], "the weights come from init_from"
+            )
+        return unused

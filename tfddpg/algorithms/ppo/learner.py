@@ -1,133 +1,102 @@
-"""PPO's critic, its loss, and one update."""
+"""The order of PPO's learning: advantages once for a rollout, then one loss for each minibatch."""
 
-from typing import NamedTuple
-
+from tfddpg.agents.learner import Learner, Minibatch, Rollout, Update
+from tfddpg.algorithms.ppo import losses
 from tfddpg.algorithms.ppo.config import PPOConfig
-from tfddpg.algorithms.ppo.networks import CRITIC_GAIN, make_layers
-from tfddpg.algorithms.ppo.policy import MixedPolicy
-from tfddpg.data.rollout import as_rows
-from tfddpg.nn.encoder import make_encoder
-from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.weights import Scope, Tensors
-from tfddpg.ops.backend import tf
-from tfddpg.ops.losses import clipped_surrogate, standardised, td_error
+from tfddpg.algorithms.ppo.losses import Old, Steps
+from tfddpg.algorithms.ppo.networks import Networks, make_critic
+from tfddpg.algorithms.ppo.policy import PPOPolicy
+from tfddpg.data.rollout import as_rows, last_valid
+from tfddpg.nn.optimiser import Adam, Loss
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.losses import value_metrics
+from tfddpg.ops.returns import advantages
+from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
 
 ADAM_EPSILON = 1e-5  # as in Stable-Baselines3's PPO
 
 
-class Steps(NamedTuple):
-    """N sequences of L steps. Each tensor is [L, N, ...]."""
-
-    inputs: Tensors  # normalised
-    record: Tensors  # with a GRU, also its `state` and the `critic_state` before each step
-    first: tf.Tensor
-
-
-class Judged(NamedTuple):
-    """What the networks make of `Steps`. Each tensor is [L * N, ...]."""
-
-    log_p: tf.Tensor
-    entropy: tf.Tensor
-    value: tf.Tensor
-    latent: tf.Tensor  # what the critic's head saw: with a GRU, its state after the step
-
-
-class Targets(NamedTuple):
-    """What was worked out as the rollout ended. Each tensor is [L, N]."""
-
-    log_p: tf.Tensor
-    value: tf.Tensor
-    advantage: tf.Tensor
-    weight: tf.Tensor  # 0 for padding, else 1
-
-
-class Factors(NamedTuple):
-    """The schedules' values."""
-
-    rate: tf.Tensor
-    clip: tf.Tensor
-    entropy: tf.Tensor
-
-
-class PPOLearner:
+class PPOLearner(Learner):
     """One optimiser trains the actor and the critic together.
 
-    Attributes:
-        blocks: The critic's weights, apart from a shared encoder.
+    Acting runs the actor alone, so old log-probabilities and values are worked out here.
     """
 
-    tags = ("loss/actor", "loss/critic", "policy/entropy", "policy/approx_kl", "policy/clipped")
-
-    def __init__(self, policy: MixedPolicy, config: PPOConfig) -> None:
-        self._policy, self._config = policy, config
-        scope = Scope(config.seed, "critic")
-        self._encoder = policy.encoder
-        if not config.share_encoder:
-            self._encoder = make_encoder(scope, policy.layout, config, shared=False)
-        self._gru, self._head = make_layers(
-            scope, self._encoder.size, config.critic_widths, 1, config, CRITIC_GAIN
-        )
-        self.blocks = scope.blocks
+    def __init__(self, config: PPOConfig, policy: PPOPolicy) -> None:
+        self.config, self._policy = config, policy
+        self.critic = make_critic(policy.network, config)
+        self.networks, self.weights = Networks(policy.network, self.critic), self.critic.weights
+        self.convolves, self.has_memory = self.critic.encoder.convolves, config.recurrent
         self.adam = Adam(
-            policy.blocks | self.blocks,
+            policy.network.weights | self.critic.weights,
             config.learning_rate,
             max_grad_norm=config.max_grad_norm,
             epsilon=ADAM_EPSILON,
         )
+        self.optimisers = {"adam": self.adam}
+        if config.recurrent:
+            self._critic_state = tf.Variable(tf.zeros([config.num_envs, config.gru_size]), False)
+            self.variables = {"critic_state": self._critic_state}
 
-    def value(self, inputs: Tensors, state: tf.Tensor | None) -> tf.Tensor:
-        """[B] values, one step on from the critic's `state` if it has a GRU."""
-        features = self._encoder(inputs)
-        return self._head(self._gru.step(features, state) if self._gru else features)[:, 0]
+    def prepare(self, rollout: Rollout) -> tuple[tuple[Steps, Old], Tensors]:
+        """The steps with the old policy's evaluation and the advantages; and the metrics."""
+        config, shape, record = self.config, rollout.valid.shape, dict(rollout.record)
+        if config.recurrent:
+            record["critic_state"] = self._critic_state.read_value()[None]
+        steps = Steps(rollout.observation, record, rollout.first)
+        old = losses.evaluate(self._policy, self.critic, steps)
+        next_value = self._values(as_rows(rollout.next_observation), old.critic_state)
+        if config.recurrent:
+            before, states = record["critic_state"], tf.reshape(old.critic_state, [*shape, -1])
+            record["critic_state"] = tf.concat([before, states[:-1]], axis=0)
+            self._critic_state.assign(last_valid(states, rollout.valid, before[0]))
+        value = tf.reshape(old.value, shape)
+        advantage = advantages(
+            rollout.reward,
+            value,
+            tf.reshape(next_value, shape),
+            rollout.terminated,
+            rollout.last,
+            gamma=config.gamma,
+            lam=config.gae_lambda,
+        )
+        metrics = value_metrics(value, advantage, tf.cast(rollout.valid, tf.float32))
+        return (steps, Old(tf.reshape(old.log_p, shape), value, advantage)), metrics
 
-    def judge(self, steps: Steps) -> Judged:
-        """Run both networks over the sequences, each from the states at its start."""
-        policy = self._policy
-        inputs, record = tf.nest.map_structure(as_rows, (steps.inputs, steps.record))
-        own = policy.encoder(inputs)
-        features = own if self._encoder is policy.encoder else self._encoder(inputs)
-        with tf.name_scope("actor"):
-            if policy.gru:
-                own = policy.gru.unroll(own, steps.record["state"][0], steps.first)
-            log_p, entropy = policy.judge(policy.head.in_detail(own), inputs, record)
-        with tf.name_scope("critic"):
-            if self._gru:
-                features = self._gru.unroll(features, steps.record["critic_state"][0], steps.first)
-            return Judged(log_p, entropy, self._head(features)[:, 0], features)
+    def update(self, minibatch: Minibatch) -> Update:
+        """One update, unless `target_kl` forbids it and all that would follow."""
+        config, (steps, old) = self.config, minibatch.data
+        clip, entropy = (
+            factor_at(schedule, minibatch.step, config.last_step)
+            for schedule in (config.clip_schedule, config.ent_schedule)
+        )
 
-    def update(
-        self, steps: Steps, targets: Targets, factors: Factors
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """One update, unless `target_kl` forbids it. Gives the metrics, and whether it ran."""
-        config, old = self._config, Targets(*map(as_rows, targets))
-        advantage, clip = old.advantage, factors.clip * config.clip_range
-        if config.normalize_advantage:
-            advantage = standardised(advantage, old.weight)
-        share = old.weight / tf.maximum(tf.reduce_sum(old.weight), 1.0)
-        with self.adam.tape() as tape:
-            new = self.judge(steps)
-            log_ratio, value = new.log_p - old.log_p, new.value
-            ratio = tf.exp(log_ratio)
-            if config.clip_range_vf is not None:
-                most = factors.clip * config.clip_range_vf
-                value = old.value + tf.clip_by_value(value - old.value, -most, most)
-            actor = clipped_surrogate(ratio, advantage, clip)
-            critic = tf.square(td_error(old.value + old.advantage, value))
-            each = actor + config.vf_coef * critic
-            if config.ent_coef:
-                each -= factors.entropy * config.ent_coef * new.entropy
-            loss = tf.reduce_sum(share * each)
-        clipped = tf.cast(tf.abs(ratio - 1) > clip, tf.float32)
-        rows = tf.stack([actor, critic, new.entropy, ratio - 1 - log_ratio, clipped])
-        metrics = tf.linalg.matvec(rows, share)
-        gradients = self.adam.gradients(tape, loss)
+        def loss() -> Loss:
+            return losses.ppo_loss(
+                losses.evaluate(self._policy, self.critic, steps, training=True),
+                as_rows(old),
+                tf.cast(as_rows(minibatch.valid), tf.float32),
+                clip_range=clip * config.clip_range,
+                clip_range_vf=config.clip_range_vf and clip * config.clip_range_vf,
+                vf_coef=config.vf_coef,
+                ent_coef=entropy * config.ent_coef if config.ent_coef else None,
+                normalize_advantage=config.normalize_advantage,
+            )
 
-        def step() -> tf.Tensor:
-            with tf.name_scope("adam"):
-                self.adam.apply(gradients, factors.rate)
-            return tf.constant(True)
+        if (target_kl := config.target_kl) is None:
+            return Update(self.adam.minimise(loss).metrics)
 
-        if config.target_kl is None:
-            return metrics, step()
-        too_far = metrics[self.tags.index("policy/approx_kl")] > 1.5 * config.target_kl
-        return metrics, tf.cond(too_far, lambda: tf.constant(False), step)
+        def too_far(result: Loss) -> tf.Tensor:
+            return result.metrics["policy/approx_kl"] > 1.5 * target_kl
+
+        result = self.adam.minimise(loss, unless=too_far)
+        return Update(result.metrics, stop=too_far(result))
+
+    def _values(self, observation: Tensors, state: tf.Tensor | None) -> tf.Tensor:
+        return self.critic.forward(self.critic.encoder(observation), state=state)["output"][:, 0]
+
+    def values(self, observation: Tensors) -> tf.Tensor:
+        """[B] V(s). A GRU starts from a blank state."""
+        size = next(iter(observation.values())).shape[0]
+        return self._values(observation, tf.zeros([size, self.config.gru_size]))

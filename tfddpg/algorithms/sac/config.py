@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from tfddpg.algorithms.shared.off_policy_config import OffPolicyConfig
-from tfddpg.algorithms.shared.pixel_config import CAR_RACING, PixelConfig
-from tfddpg.algorithms.shared.sde_config import SDESettings
+from tfddpg.agents.settings.off_policy import OffPolicyConfig
+from tfddpg.agents.settings.pixel import CAR_RACING, PixelConfig
+from tfddpg.agents.settings.sde import SDESettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.ops.actions import action_codec, require_bounded
+from tfddpg.ops.actions import action_size, require_bounded
 
 
 class SACConfig(SDESettings, PixelConfig):
@@ -35,6 +35,7 @@ class SACConfig(SDESettings, PixelConfig):
 
     title: ClassVar[str] = "SAC"
     default_env: ClassVar[str] = "Pendulum-v1"
+    league_play: ClassVar[bool] = True
     image_preset: ClassVar[Mapping[str, Any]] = {**PixelConfig.image_preset, "ent_coef": 0.02}
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "Pendulum-v1": {
@@ -80,23 +81,23 @@ class SACConfig(SDESettings, PixelConfig):
                 )
             require_bounded(space, "SAC", env_name)
         self.check_sde(space, env_name)
-        self.check_replay(Preprocessor.of(spec.solo, self), action_codec(space).size)
+        self.check_replay(Preprocessor.of(spec.solo, self), action_size(space))
 
     @classmethod
     def weight_settings(cls) -> set[str]:
         return super().weight_settings() | {"n_critics", "learn_ent_coef", "use_sde"}
 
-    def idle(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        idle = super().idle(spec, has_images, has_vector)
-        idle |= self.idle_sde("train_freq", self.train_freq)
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        unused |= self.unused_sde_settings("train_freq", self.train_freq)
         if not self.use_sde:
-            idle |= dict.fromkeys(["log_std_init", "use_sde_at_warmup"], "use_sde is false")
+            unused |= dict.fromkeys(["log_std_init", "use_sde_at_warmup"], "use_sde is false")
         elif self.init_from:
-            idle["log_std_init"] = "the weights come from init_from"
+            unused["log_std_init"] = "the weights come from init_from"
         if not self.learning_starts or not super().warms_up_at_random:
-            idle["use_sde_at_warmup"] = "the run has no warm-up at random for it to replace"
+            unused["use_sde_at_warmup"] = "the run has no warm-up at random for it to replace"
         if not self.learn_ent_coef:
-            idle["target_entropy"] = "learn_ent_coef is false"
+            unused["target_entropy"] = "learn_ent_coef is false"
         elif self.init_from:
-            idle["ent_coef"] = "the learnt temperature comes with the weights"
-        return idle
+            unused["ent_coef"] = "the learnt temperature comes with the weights"
+        return unused

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from tfddpg.agents.settings.twin import TwinSettings
 from tfddpg.algorithms.ddpg.config import DDPGConfig
-from tfddpg.algorithms.shared.twin_config import TwinSettings
 
 
 class TD3Config(TwinSettings, DDPGConfig):

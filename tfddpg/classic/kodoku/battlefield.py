@@ -9,11 +9,11 @@ import numpy as np
 from tfddpg.classic.kodoku.bridge import ALL, CUT
 from tfddpg.classic.kodoku.env import MultiEnvWrapper
 from tfddpg.core.records import OUTCOME_KEY
-from tfddpg.envs.battle_rules import Scenario
-from tfddpg.envs.battlefield import Battlefield
-from tfddpg.ops.backend import tf
-from tfddpg.ops.compiled import Nested
+from tfddpg.envs.tasks.battlefield.env import Battlefield
+from tfddpg.envs.tasks.battlefield.rules import Scenario
 from tfddpg.ops.keys import Key
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Nested
 
 _FLAGS = "ATK_EXTINCT", "DEF_EXTINCT", "ATK_BREACH"
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from tfddpg.classic.kodoku import results
 from tfddpg.classic.kodoku.roster import Roster
-from tfddpg.league.matches import Referee
-from tfddpg.run.collector import Collector
-from tfddpg.run.episodes import all_rewards
+from tfddpg.league.matches import MatchTracker
+from tfddpg.run.collect.collector import Collector
+from tfddpg.run.collect.episodes import all_rewards
 
 #: The results are looked at after this many steps.
 _STRIDE = 20
@@ -20,14 +20,14 @@ def play(
 
     `shape` is the number of environments and that of players.
     """
-    size, referee = shape[0], Referee(*shape)
+    size, tracker = shape[0], MatchTracker(*shape)
     rewards, lengths = {}, []
     owed = Counter(number % size for number in range(episodes or 0))  # or short ones count more
     collector.begin()
     while (episodes is None or +owed) and collector.steps < steps:
         tick = collector.steps // size
         played = collector.collect(1 if episodes is None else _STRIDE)
-        games = referee.watch(played, all_rewards(played.reward), tick)
+        games = tracker.watch(played, all_rewards(played.reward), tick)
         for (number, returns), length in zip(
             roster.rewards(games).items(), games.lengths, strict=True
         ):

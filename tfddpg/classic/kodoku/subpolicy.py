@@ -14,7 +14,7 @@ from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.league.agent import LeagueAgent, Learner
-from tfddpg.run.trained import Predictor
+from tfddpg.run.predictor import Predictor
 from tfddpg.storage.files import publish_file
 
 

@@ -21,17 +21,18 @@ from tfddpg.core.errors import InputError, brief, notice, suggestion
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.gym_batch import GymBatch
-from tfddpg.envs.stepper import require_alike
-from tfddpg.envs.team import Team
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.stepper import require_alike
+from tfddpg.envs.adapters.team import Team
 from tfddpg.league.agent import make_agent
 from tfddpg.league.config import LeagueConfig, SelfPlayConfig
 from tfddpg.league.matches import Matches
-from tfddpg.ops.devices import on_device
 from tfddpg.ops.schedules import factor_at
-from tfddpg.run.collector import Collector
+from tfddpg.run.collect.collector import Collector
+from tfddpg.run.own_code import attach, take_models
 from tfddpg.run.plan import require_same
 from tfddpg.run.settings import fixed_changes
+from tfddpg.runtime.devices import on_device
 from tfddpg.storage.log import Log
 from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
@@ -81,8 +82,9 @@ class KODOKUTrainer:
             raise InputError(f"The trainer sets {key} itself. To choose it, use tfddpg.train.")
         self.config = config = SelfPlayConfig.layered({"steps": _ENDLESS}, settings, decided)
         config.check_learners(spec, name)
-        if idle := sorted(_OF_THE_LOOP & settings.keys()):
-            notice(f"the trainer does not use {', '.join(idle)}. `tfddpg train selfplay` does.")
+        attach(config, take_models(settings, None)[1])
+        if unused := sorted(_OF_THE_LOOP & settings.keys()):
+            notice(f"the trainer does not use {', '.join(unused)}. `tfddpg train selfplay` does.")
         self._envs = [first, *(self._new_env() for _ in range(config.num_envs - 1))]
         self._identity = Identity(
             algorithm="selfplay",
@@ -157,7 +159,7 @@ class KODOKUTrainer:
         for env in self._envs:
             env.clear_log()
         self._seat_from(0)
-        self._collector.feed(self._league)
+        self._collector.run_iteration(self._league)
         games = self._league.finished
         assert games is not None
         self._rewards, metrics = self._roster.rewards(games), self._league.metrics()

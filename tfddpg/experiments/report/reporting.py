@@ -1,49 +1,65 @@
-"""`tfddpg report`."""
+"""`tfddpg.report`."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from tfddpg.core.errors import InputError, RunError, brief, require_new
+from tfddpg.core.errors import RunError, require_new
 from tfddpg.envs.references import require_installed
 from tfddpg.experiments.report.figures import Figures, Row, as_csv
 from tfddpg.experiments.report.runs import grouped
 from tfddpg.storage.files import publish_file, publish_folder
 
+Place = str | os.PathLike[str]
 
-def write_report(
-    runs: Sequence[str], groups: Sequence[str], out: str, tables: str | None
-) -> list[Figures]:
-    """Write the page, and into the new folder `tables` a CSV file for each of its tables.
+
+class Report(NamedTuple):
+    """What a report's page shows."""
+
+    tables: dict[str, list[Row]]  # the rows of each table, by the name of its CSV file
+    cautions: list[str]  # what makes a comparison doubtful, such as too few seeds
+
+
+def _places(given: Place | Sequence[Place]) -> list[str]:
+    return [os.fspath(x) for x in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def report(
+    runs: Place | Sequence[Place],
+    out: Place,
+    *,
+    groups: Mapping[str, Place | Sequence[Place]] | None = None,
+    csv: Place | None = None,
+) -> Report:
+    """Compare runs on one HTML page, which is written to the new file `out`.
 
     Args:
-        groups: Each is `NAME=PLACE`, where the place is a run or a folder of runs.
+        runs: Runs, or folders of runs. Those that differ only by their seed form a group.
+        groups: Further groups, by a name of your choice.
+        csv: A new folder, into which each table is written too.
     """
-    named: dict[str, list[str]] = {}
-    for text in groups:
-        name, _, place = text.partition("=")
-        if not name or not place:
-            raise InputError(f"--group needs NAME=FOLDER, but got {brief(text)}.")
-        named.setdefault(name, []).append(place)
-    for path in (out, tables):
+    named = {name: _places(places) for name, places in (groups or {}).items()}
+    for path in (out, csv):
         if path is not None:
             require_new(Path(path))
     require_installed("A report", "matplotlib")
     from tfddpg.experiments.report.page import page
 
-    sections = [Figures(env, own) for env, own in grouped(runs, named).items()]
+    sections = [Figures(env, own) for env, own in grouped(_places(runs), named).items()]
     rows: dict[str, list[Row]] = {}
-    for section in sections if tables else ():
+    for section in sections:
         for name, own in section.tables().items():
             rows.setdefault(name, []).extend({"environment": section.env} | row for row in own)
     try:
         publish_file(Path(out), page(sections).encode(errors="replace"))
-        if tables:
+        if csv:
             files = {
                 f"{name}.csv": as_csv(own).encode(errors="replace")
                 for name, own in rows.items()
                 if own
             }
-            publish_folder(Path(tables), files)
+            publish_folder(Path(csv), files)
     except OSError as error:
         raise RunError(f"cannot write the report: {error.strerror}") from error
-    return sections
+    return Report(rows, [caution for section in sections for caution in section.cautions()])

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfddpg.algorithms.registry import config_class
+from tfddpg.algorithms.registry import stored_settings
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.spec import EnvSpec
-from tfddpg.experiments.job import JOURNAL, TRIALS
 from tfddpg.storage.log import read_curves
 from tfddpg.storage.manifest import Manifest
-from tfddpg.storage.run_folder import LOG, RunFolder
+from tfddpg.storage.run_folder import JOURNAL, LOG, TRIALS, RunFolder
 
 #: They change neither what is learnt nor how it is scored.
 _BESIDE_THE_POINT = {
@@ -74,10 +73,10 @@ def _task(manifest: Manifest, config: AlgorithmConfig) -> str:
 
 def _read(path: Path) -> Run:
     manifest = RunFolder(path).newest([]).manifest
-    config = config_class(manifest.algorithm).stored(manifest.config)
+    config, values = stored_settings(manifest.algorithm, manifest.config)
     tags = [tag for tag in MEASURES if tag != "eval/rating" or config.rates_by_wins]
     settings = {"algorithm": manifest.algorithm}
-    settings |= {name: x for name, x in config.to_json().items() if name not in _BESIDE_THE_POINT}
+    settings |= {name: x for name, x in values.items() if name not in _BESIDE_THE_POINT}
     finished, curves = manifest.time_step >= config.last_step, read_curves(path / LOG, tags)
     return Run(path, _task(manifest, config), config.seed, settings, finished, curves)
 

@@ -11,11 +11,11 @@ import numpy as np
 from tfddpg.core.errors import RunError
 from tfddpg.core.masks import MASK_KEY, option_counts
 from tfddpg.core.spaces import Arrays, Space
-from tfddpg.ops.backend import tf
 from tfddpg.run.export.formats import Runtime
 from tfddpg.run.export.graph import START, Graph
-from tfddpg.run.scene_reader import SceneReader
+from tfddpg.run.observation_reader import ObservationReader
 from tfddpg.run.trained import TrainedAgent
+from tfddpg.runtime.backend import tf
 
 OBSERVATIONS, EPISODE = 1000, 5
 #: In units of half an action's range, if that is above 1.
@@ -37,11 +37,12 @@ class Match(NamedTuple):
 
 def _usual(policy: Any) -> dict[str, np.ndarray]:
     """By leaf, the mean and the spread that the policy's normaliser has seen, if it has one."""
-    layout, moments = policy.observing(policy.spec.solo.name)
+    group = policy.spec.solo.name
+    preprocessor, moments = policy.preprocessor.of_group(group), policy.moments_of(group)
     if moments is None:
         return {}
     rest, found = moments.mean_and_spread(), {}
-    for key, shape in layout.flat_shapes.items():
+    for key, shape in preprocessor.flat_shapes.items():
         own, rest = np.split(rest, [math.prod(shape)], axis=1)
         found[key] = own.reshape(2, *shape)
     return found
@@ -71,9 +72,9 @@ def _reference(agent: TrainedAgent, graph: Graph) -> Callable[..., tuple[Any, An
         return actions[names[0]], state
 
     def network(seen: Any, state: Any, masks: Any) -> tuple[Any, Any]:
-        inputs = policy.observe(SceneReader(policy).read(seen, masks)[0], state)
-        decision, _ = policy.without_search(tf.nest.map_structure(tf.constant, inputs))
-        return decision.actions[graph.part.group.name][""][:, 0].numpy(), inputs
+        inputs = policy.observe(ObservationReader(policy).read(seen, masks)[0], state)
+        policy_output, _ = policy.exported(tf.nest.map_structure(tf.constant, inputs), {}, False)
+        return np.asarray(policy_output.actions[graph.part.group.name][""])[:, 0], inputs
 
     return network if graph.network_only else predict
 
@@ -118,7 +119,8 @@ def compare(agent: TrainedAgent, graph: Graph, run: Runtime) -> Match:
     """Raise `RunError` unless the file acts as the agent does."""
     scales, smooth, resizes = {}, [], agent.config.resize or agent.config.max_image_side
     for key, leaf in graph.part.group.action.leaves.items():
-        smooth += [graph.actions[key]] * (leaf.kind == "Box" and not resizes)
+        if leaf.kind == "Box" and not resizes:
+            smooth.append(graph.actions[key])
         half = leaf.high / 2 - leaf.low / 2
         scales[graph.actions[key]] = np.where(
             (half > 1) & (half < 1e30) & (leaf.kind == "Box"), half, 1

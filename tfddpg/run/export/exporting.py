@@ -4,21 +4,28 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import tfddpg
-from tfddpg.core.errors import InputError, RunError, brief, listed, require_new, suggestion
+from tfddpg.algorithms.registry import config_class, make_policy
+from tfddpg.core.errors import (
+    InputError,
+    RunError,
+    brief,
+    require_members,
+    require_new,
+)
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.text import as_file_name
 from tfddpg.envs.references import require_installed
-from tfddpg.league.pool import AVERAGE, MIXTURE
-from tfddpg.run.models import take_models
-from tfddpg.run.trained import TrainedAgent, from_checkpoint
-from tfddpg.storage.run_folder import RunFolder
+from tfddpg.run.own_code import take_models
+from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy
+from tfddpg.storage.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
-    from tfddpg.run.export.parts import Part
+    from tfddpg.agents.policy import ExportPart
 
 #: The ending of each format's files, and the packages that it needs.
 FORMATS = {
@@ -37,6 +44,7 @@ def export(
     policy: str | None = None,
     batch_size: int = 1,
     models: Mapping[str, Any] | None = None,
+    algorithm: Any = None,
 ) -> dict[Path, dict[str, Any]]:
     """Write a run's policy as "savedmodel", "onnx" or "litert", with `OUT.json` beside it.
 
@@ -46,6 +54,7 @@ def export(
     Args:
         policy: One agent of a team, or a member of a league.
         batch_size: The observations that one call takes.
+        models, algorithm: Your own, as for `load`.
 
     Returns:
         What each JSON file holds, by the path of the export that it describes.
@@ -57,20 +66,13 @@ def export(
     if not isinstance(batch_size, int) or not 1 <= batch_size <= 2**16:
         raise InputError(f"batch_size should be from 1 to 65536, but is {brief(batch_size)}.")
     target, (ending, packages) = Path(out).expanduser(), FORMATS[format]
-    stored = RunFolder(run).read(checkpoint, ["policy"])
+    stored = read_policy(run, checkpoint, algorithm)
     for path in (target, _beside(target)):
         require_new(path)
     require_installed(f"--format {format}", *packages)
-    is_league = stored.manifest.algorithm == "selfplay"
-    if policy is not None:
-        _check_choice(policy, EnvSpec.from_json(stored.manifest.spaces), is_league)
-    agent = from_checkpoint(
-        stored, take_models({}, models)[1], "cpu", policy=policy if is_league else None
-    )
-    from tfddpg.ops.devices import on_device
-    from tfddpg.run.export.parts import parts_of
+    agent, parts = _parts(stored, policy, models)
+    from tfddpg.runtime.devices import on_device
 
-    parts = [part for part in parts_of(agent) if is_league or policy in (None, part.name)]
     with (
         on_device("cpu"),  # the check reloads the file, and a GPU's TF32 would fail its tolerance
         tempfile.TemporaryDirectory(prefix=".tfddpg-", dir=target.parent) as scratch,
@@ -91,29 +93,35 @@ def export(
     return facts
 
 
-def _check_choice(policy: str, spec: EnvSpec, is_league: bool) -> None:
-    if is_league and policy in (MIXTURE, AVERAGE):
-        raise InputError(
-            f"The {policy} is a draw among snapshots, not one network. Export each by its name: "
-            "`tfddpg inspect` lists them with their shares."
-        )
-    agents = spec.players if spec.team and not spec.turns else []
-    if not is_league and policy not in agents:
-        has = f"its agents are {listed(agents)}" if agents else "it has one"
-        raise InputError(
-            f"This run has no policy {brief(policy)}: {has}.{suggestion(policy, agents)}"
-        )
+def _parts(
+    stored: Checkpoint, policy: str | None, models: Mapping[str, Any] | None
+) -> tuple[TrainedAgent, list["ExportPart"]]:
+    """The agent, and what is exported of it as a file each."""
+    name = stored.manifest.algorithm
+    config = config_class(name).stored(stored.manifest.config)
+    if not config.exportable:
+        raise InputError(f"{config.title} declares that its policy cannot be exported.")
+    if policy is not None:
+        config.check_export(policy, EnvSpec.from_json(stored.manifest.spaces))
+    member, agents = (policy, None) if config.has_members else (None, policy)
+    agent = from_checkpoint(stored, take_models({}, models)[1], "cpu", policy=member)
+    made: Any = agent.policy
+    require_members(made, ["export_parts"], "The policy")
+    parts = made.export_parts(partial(make_policy, name, config=agent.config))
+    return agent, [part for part in parts if agents in (None, part.name)]
 
 
 def _beside(path: Path) -> Path:
     return Path(f"{path}.json")
 
 
-def _write(agent: TrainedAgent, part: "Part", kind: str, size: int, path: Path) -> dict[str, Any]:
-    from tfddpg.ops.backend import tf
+def _write(
+    agent: TrainedAgent, part: "ExportPart", kind: str, size: int, path: Path
+) -> dict[str, Any]:
     from tfddpg.run.export.comparison import compare
     from tfddpg.run.export.formats import write_and_open
     from tfddpg.run.export.graph import Graph
+    from tfddpg.runtime.backend import tf
 
     graph = Graph(part, size, search=kind == "savedmodel")
     outputs = (

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tfddpg.core.spaces import Arrays
-from tfddpg.ops.backend import quietly, tf
 from tfddpg.run.export.graph import Graph
+from tfddpg.runtime.backend import quietly, tf
 
 Runtime = Callable[[Arrays], Arrays]
 ONNX_OPSET = 18

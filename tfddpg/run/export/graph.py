@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.algorithms.muzero.policy import SearchPolicy
+from tfddpg.agents.policy import ExportPart
 from tfddpg.core.masks import MASK_KEY, option_counts
-from tfddpg.core.records import Decision, Scene, View, prefixed, under
+from tfddpg.core.records import GroupObservation, Observations, prefixed, under
 from tfddpg.core.spaces import Space
-from tfddpg.envs.forms import blank_value
+from tfddpg.envs.adapters.forms import blank_value
 from tfddpg.nn.weights import Tensors
-from tfddpg.ops.backend import tf
 from tfddpg.ops.graph_arrays import select, single_precision
-from tfddpg.run.export.parts import Part
+from tfddpg.runtime.backend import tf
 
 START = "episode_start"
 _MEANINGS = {
@@ -46,17 +45,17 @@ class Graph:
     """It acts as `predict` does, without exploring.
 
     Args:
-        search: Whether MuZero searches. If not, it takes its policy network's likeliest move.
+        search: Whether a policy that can search does. If not, it takes its network's best move.
 
     Attributes:
         observations, actions, states: Tensor names, by leaf or by the name of a part of the state.
         inputs: The shape and the dtype of each, by name.
     """
 
-    def __init__(self, part: Part, size: int, search: bool) -> None:
+    def __init__(self, part: ExportPart, size: int, search: bool) -> None:
         self.part, self.size, self._policy = part, size, part.policy
-        self.searches = search and isinstance(part.policy, SearchPolicy)
-        self.network_only = not search and isinstance(part.policy, SearchPolicy)
+        self.searches = search and part.policy.searches
+        self.network_only = not search and part.policy.searches
         group, masked = part.group, part.policy.masked
         self.observations = _identifiers("observation", group.observation.leaves)
         self.actions = _identifiers("action", group.action.leaves)
@@ -69,14 +68,13 @@ class Graph:
         if self.mask == MASK_KEY:
             self.inputs[MASK_KEY] = tf.TensorSpec([size, self.options], tf.bool)
         self.states: dict[str, str] = {}
-        if part.policy.remembers:
+        if part.policy.has_memory:
             shape = size, len(group.players)
             seen = self._policy.observe(
-                self._scene(blank_value(group.observation, shape), None), None
+                self._observations(blank_value(group.observation, shape), None), None
             )
             frames = {n: x for n, x in seen.items() if x.dtype != bool and "correction" not in n}
-            stacks = getattr(self._policy.layout, "groups", {"": self._policy.layout}).values()
-            state = prefixed("inputs", frames if max(own.stack for own in stacks) > 1 else {})
+            state = prefixed("inputs", frames if self._policy.preprocessor.stack > 1 else {})
             memory = {n: x for n, x in self._policy.initial_memory(size).items() if n != "noise"}
             state |= prefixed("memory", memory)
             self.states = {key: f"state_{number}" for number, key in enumerate(state)}
@@ -85,9 +83,11 @@ class Graph:
             }
             self.inputs[START] = tf.TensorSpec([size], tf.bool)
 
-    def _scene(self, leaves: Tensors, legal: Any) -> Scene:
+    def _observations(self, leaves: Tensors, legal: Any) -> Observations:
         everyone = np.ones((self.size, len(self.part.group.players)), bool)
-        return Scene({self.part.group.name: View(leaves, everyone, everyone, legal)})
+        return Observations(
+            {self.part.group.name: GroupObservation(leaves, everyone, everyone, legal)}
+        )
 
     def __call__(self, given: Tensors) -> Tensors:
         """The outputs by name."""
@@ -101,41 +101,28 @@ class Graph:
         if self.mask:
             rows = tf.reshape(tf.cast(given[self.mask], tf.float32), [self.size, -1])
             legal = for_all(rows) > 0
-        scene = self._scene(leaves, legal)
+        observations = self._observations(leaves, legal)
         inputs, memory = tf.nest.map_structure(
-            tf.convert_to_tensor, (policy.observe(scene, None), policy.initial_memory(self.size))
+            tf.convert_to_tensor,
+            (policy.observe(observations, None), policy.initial_memory(self.size)),
         )
         if self.states:
             state = {key: given[name] for key, name in self.states.items()}
             if before := under("inputs", state):
-                later = policy.observe(scene, inputs | before)
+                later = policy.observe(observations, inputs | before)
                 inputs |= select(
                     given[START], *({n: x[n] for n in before} for x in (inputs, later))
                 )
             kept = under("memory", state)
             memory |= select(given[START], {name: memory[name] for name in kept}, kept)
         with single_precision():
-            decision, extras = self._decide(inputs, memory)
+            policy_output, extras = policy.exported(inputs, memory, self.searches)
         outputs = {
-            self.actions[key]: x[:, place] for key, x in decision.actions[group.name].items()
+            self.actions[key]: x[:, place] for key, x in policy_output.actions[group.name].items()
         }
         outputs |= {n.rpartition("/")[2]: x[:, place] if "/" in n else x for n, x in extras.items()}
-        after = prefixed("inputs", inputs) | prefixed("memory", decision.memory)
+        after = prefixed("inputs", inputs) | prefixed("memory", policy_output.memory)
         return outputs | {f"next_{name}": after[key] for key, name in self.states.items()}
-
-    def _decide(self, inputs: Tensors, memory: Tensors) -> tuple[Decision, Tensors]:
-        policy = self._policy
-        if self.network_only:
-            found: tuple[Decision, Tensors] = policy.without_search(inputs)
-            return found
-        decision = policy.act(inputs, memory, tf.constant(0, tf.int64), "greedy")
-        if self.searches:
-            return decision, {
-                "probabilities": decision.record["policy"],
-                "value": decision.record["value"],
-            }
-        stochastic = hasattr(policy, "distribution")
-        return decision, policy.distribution(inputs, memory) if stochastic else {}
 
     def describe(self, outputs: Tensors) -> dict[str, Any]:
         """What the JSON file says of the tensors."""
@@ -146,7 +133,7 @@ class Graph:
         )
         for what, names, space in spaces:
             for key, name in names.items():
-                meanings[name] = f"the {what}{f' entry {key}' * bool(key)}: {space.leaves[key]}"
+                meanings[name] = f"the {what}{f' entry {key}' if key else ''}: {space.leaves[key]}"
         for name in self.states.values():
             meanings[name] = f"next_{name} of the call before; anything as an episode starts"
             meanings[f"next_{name}"] = f"pass it as {name} in the next call"

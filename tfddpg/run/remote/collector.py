@@ -7,10 +7,10 @@ import numpy as np
 
 from tfddpg.core.interfaces import Agent, Policy
 from tfddpg.core.records import State, Trajectory, prefixed, under
-from tfddpg.envs.journal import arrays_of
-from tfddpg.run.episodes import Episodes
-from tfddpg.run.remote.crew import Crew
-from tfddpg.run.remote.orders import Reply
+from tfddpg.envs.adapters.journal import arrays_of
+from tfddpg.run.collect.episodes import Episodes
+from tfddpg.run.remote.messages import WorkerResult
+from tfddpg.run.remote.pool import WorkerPool
 
 
 def _joined(parts: Sequence[Any], axis: int) -> Any:
@@ -34,18 +34,18 @@ class RemoteCollector:
         restarted: As for `Collector`.
     """
 
-    def __init__(self, crew: Crew, policy: Policy, episodes: Episodes) -> None:
-        self._crew, self._policy, self._episodes = crew, policy, episodes
+    def __init__(self, workers: WorkerPool, policy: Policy, episodes: Episodes) -> None:
+        self._workers, self._policy, self._episodes = workers, policy, episodes
         self._states: list[State] = []
-        self.restarted = np.zeros(crew.shares[-1].stop, bool)
+        self.restarted = np.zeros(workers.shares[-1].stop, bool)
 
     @property
     def steps(self) -> int:
         """Environment steps done."""
         return int(self._states[0].meta["tick"]) * len(self.restarted) if self._states else 0
 
-    def _ask(self, collect: bool) -> list[Reply]:
-        replies = self._crew.ask(self._policy.state(), collect, self._states or None)
+    def _ask(self, collect: bool) -> list[WorkerResult]:
+        replies = self._workers.ask(self._policy.state(), collect, self._states or None)
         self._states = [reply.state for reply in replies]
         self.restarted = _joined([reply.restarted for reply in replies], 0)
         for reply in replies:
@@ -57,7 +57,7 @@ class RemoteCollector:
         """Start the workers and their first episodes."""
         self._ask(collect=False)
 
-    def feed(self, agent: Agent) -> None:
+    def run_iteration(self, agent: Agent) -> None:
         """One iteration: a rollout by every worker with the present weights, and learning."""
         replies = self._ask(collect=True)
         fields = zip(*[reply.trajectory or () for reply in replies], strict=True)
@@ -73,5 +73,5 @@ class RemoteCollector:
 
     def restore(self, state: State) -> None:
         """Start the workers, each with its share of the episodes in `state`."""
-        self._states = [_part(state, envs) for envs in self._crew.shares]
+        self._states = [_part(state, envs) for envs in self._workers.shares]
         self._ask(collect=False)

@@ -6,30 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.algorithms.registry import config_class, make_policy
+from tfddpg.algorithms.registry import config_class, make_policy, resolve
 from tfddpg.core.records import State, Step, Trajectory
 from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
-from tfddpg.envs.source import spec_of, tensor_form
-from tfddpg.envs.stepper import require_alike, unlike
-from tfddpg.envs.watchdog import pulse
-from tfddpg.run.collectors import local_collector
-from tfddpg.run.environments import Maker
-from tfddpg.run.remote.orders import Orders, Reply
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.adapters.stepper import require_alike, unlike
+from tfddpg.envs.adapters.watchdog import pulse
+from tfddpg.envs.source import tensor_form
+from tfddpg.run.collect.local import local_collector
+from tfddpg.run.environments import EnvFactory
+from tfddpg.run.remote.messages import WorkerResult, WorkerSpec
 
 
-class _Courier:
+class _RolloutRecorder:
     """Stands in for the agent and for the episode log, and keeps what they would be given."""
 
-    def __init__(self, policy: Any, rollout_length: int, joins_graph: bool) -> None:
-        self.policy, self.rollout_length, self.joins_graph = policy, rollout_length, joins_graph
+    def __init__(self, policy: Any, rollout_length: int, runs_in_graph: bool) -> None:
+        self.policy, self.rollout_length, self.runs_in_graph = policy, rollout_length, runs_in_graph
         self.trajectory: Trajectory | None = None
         self.extras: list[Arrays] = []
 
     def learn(self, trajectory: Trajectory) -> None:
         self.trajectory = trajectory
 
-    take = learn
+    read_report = learn
 
     def learn_in_graph(self, trajectory: Trajectory) -> Trajectory:
         return trajectory
@@ -44,50 +45,59 @@ class _Courier:
 class Worker:
     """Runs in a Ray actor. It is built at its first `answer`, so that errors reach the learner."""
 
-    def __init__(self, orders: Orders, envs: range, rollout_length: int, joins_graph: bool) -> None:
-        self._orders, self._envs, self._pace = orders, envs, (rollout_length, joins_graph)
+    def __init__(
+        self, worker_spec: WorkerSpec, envs: range, rollout_length: int, runs_in_graph: bool
+    ) -> None:
+        self._worker_spec, self._envs, self._pace = (
+            worker_spec,
+            envs,
+            (rollout_length, runs_in_graph),
+        )
         self._stack = ExitStack()
-        self._courier: Any = None
+        self._recorder: Any = None
 
     def _build(self) -> None:
-        orders = self._orders
+        worker_spec = self._worker_spec
         with suppress(OSError):  # a node need not have that folder
-            os.chdir(orders.directory)
-        config = config_class(orders.algorithm).layered(orders.settings)
+            os.chdir(worker_spec.directory)
+        algorithm = resolve(worker_spec.algorithm)
+        config = config_class(algorithm).layered(worker_spec.settings)
         share.envs, share.total = self._envs, config.num_envs
-        config.models.update(orders.models)
-        maker = Maker(orders.env, self._stack)
-        envs = [maker.first(config)]
-        if spec_of(envs[0]) != orders.spec:
-            raise unlike(orders.spec, spec_of(envs[0]))
-        envs += [] if tensor_form(envs[0]) else [maker.another(config) for _ in self._envs[1:]]
+        config.models.update(worker_spec.models)
+        factory = EnvFactory(worker_spec.env, self._stack)
+        envs = [factory.first(config)]
+        if spec_of(envs[0]) != worker_spec.spec:
+            raise unlike(worker_spec.spec, spec_of(envs[0]))
+        envs += [] if tensor_form(envs[0]) else [factory.another(config) for _ in self._envs[1:]]
         require_alike(envs)
-        self._courier = _Courier(make_policy(orders.algorithm, orders.spec, config), *self._pace)
-        courier = self._courier
-        self._collector = local_collector(envs, self._envs, config, courier, courier)[1]
+        self._recorder = _RolloutRecorder(
+            make_policy(algorithm, worker_spec.spec, config), *self._pace
+        )
+        recorder = self._recorder
+        self._collector = local_collector(envs, self._envs, config, recorder, recorder)[1]
 
-    def answer(self, weights: State, collect: bool, state: State | None) -> Reply:
+    def answer(self, weights: State, collect: bool, state: State | None) -> WorkerResult:
         """Take the weights, and perhaps `collect` a rollout.
 
         A new worker first returns to `state`, or with none begins its first episodes.
         """
-        restarted, new = np.zeros(len(self._envs), bool), self._courier is None
+        restarted, new = np.zeros(len(self._envs), bool), self._recorder is None
         if new:
             self._build()
-        courier, collector = self._courier, self._collector
-        courier.policy.restore(weights)
-        masked, courier.extras = courier.policy.masked, []
+        recorder, collector = self._recorder, self._collector
+        recorder.policy.restore(weights)
+        masked, recorder.extras = recorder.policy.masked, []
         if new and state is None:
             collector.begin()
         elif new and state is not None:
             collector.restore(state)
             restarted = collector.restarted
         if collect:
-            collector.feed(courier)
-        keys = courier.extras[0] if collect else ()
-        extras = {key: np.concatenate([own[key] for own in courier.extras]) for key in keys}
-        changed = None if courier.policy.masked == masked else courier.policy.state()
-        return Reply(collector.state(), restarted, changed, courier.trajectory, extras)
+            collector.run_iteration(recorder)
+        keys = recorder.extras[0] if collect else ()
+        extras = {key: np.concatenate([own[key] for own in recorder.extras]) for key in keys}
+        changed = None if recorder.policy.masked == masked else recorder.policy.state()
+        return WorkerResult(collector.state(), restarted, changed, recorder.trajectory, extras)
 
     def pulse(self) -> int:
         """The number of the call into an environment that is under way, or 0."""

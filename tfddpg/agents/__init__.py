@@ -1,0 +1,1 @@
+"""What algorithms share: the policy, the off-policy and on-policy agents, and teams."""

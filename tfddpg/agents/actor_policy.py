@@ -1,0 +1,106 @@
+"""A single agent's policy that is one pass through a network, in the graph or in NumPy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfddpg.agents.policy import BasePolicy
+from tfddpg.core.records import PolicyOutput, State
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.inputs import LEGAL, VECTOR
+from tfddpg.nn.network import Network
+from tfddpg.nn.snapshot import Snapshot
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.arrays import Array
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled
+from tfddpg.runtime.devices import on_accelerator
+
+#: Products in one step up to which NumPy acts even beside a GPU. It is an estimate, not measured.
+MOST_HOST_WORK = 2**22
+
+
+class ActorPolicy(BasePolicy):
+    """A subclass's `decide` turns `run` into actions, and is given arrays or tensors.
+
+    A network of built-in dense layers runs in NumPy, from a snapshot that each update hands back.
+
+    Attributes:
+        head: The `ActionHead`.
+    """
+
+    def __init__(
+        self, spec: EnvSpec, config: Any, network: Network, *, scaled: bool = True
+    ) -> None:
+        preprocessor, layers, convolves = (
+            network.preprocessor,
+            network.layers,
+            network.encoder.convolves,
+        )
+        super().__init__(
+            spec, config, preprocessor, network.variables, convolves=convolves, scaled=scaled
+        )
+        self.network, self.head = network, self.heads[spec.solo.name]
+        self.has_memory |= network.gru is not None
+        self._seen = [name for name in preprocessor.columns if name != LEGAL]
+        self._given = ["output", *layers.mlp.extra]
+        if layers.mlp.extra:  # gSDE's noise is made from both
+            self._given.append("latent")
+        if network.gru:
+            self._given.append("state")
+        self._forward_compiled = Compiled(self._forward_columns, "policy")
+        work = config.num_envs * sum(v.shape.num_elements() for v in self.saved.named.values())
+        is_dense = network.encoder.plain and layers.built_in and not network.gru
+        self._snapshot = None
+        if is_dense and not (on_accelerator() and work > MOST_HOST_WORK):
+            self._snapshot = Snapshot(layers.mlp, self.moments_of(spec.solo.name))
+        self._refresh()
+
+    def _forward(self, inputs: Tensors, memory: Tensors) -> Tensors:
+        features = self.network.encoder(self.normalise(inputs))
+        return self.network.forward(features, state=memory.get("state"))
+
+    def _forward_columns(self, *columns: tf.Tensor) -> list[tf.Tensor]:
+        named = dict(zip([*self._seen, "state"], columns, strict=False))
+        results = self._forward(named, named)
+        return [results[name] for name in self._given]
+
+    def run(self, inputs: Arrays, memory: Arrays) -> Arrays:
+        """What `Network.forward` gives for inputs that are not yet normalised."""
+        if not isinstance(inputs[self._seen[0]], np.ndarray):
+            return self._forward(inputs, memory)
+        if self._snapshot:
+            return self._snapshot(inputs[VECTOR])
+        columns = [inputs[name] for name in self._seen]
+        if self.network.gru:
+            columns.append(memory["state"])
+        return dict(zip(self._given, self._forward_compiled(*columns), strict=True))
+
+    def act(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> PolicyOutput:
+        """Choose actions. Only the network is compiled, if anything is."""
+        return self.decide(inputs, memory, tick, mode)
+
+    def output(self, drawn: Arrays, record: Arrays, memory: Arrays) -> PolicyOutput:
+        """What `decide` returns for an action that was `drawn`, as `ActionHead` has it."""
+        return PolicyOutput({self.head.name: self.head.to_env(drawn)}, record, memory)
+
+    def initial_memory(self, size: int) -> Arrays:
+        """The GRU's state, if there is one."""
+        gru = self.network.gru
+        return {"state": np.zeros((size, gru.size), np.float32)} if gru else {}
+
+    def report(self, numbers: tf.Tensor) -> list[tf.Tensor]:
+        return self._snapshot.snapshot(numbers) if self._snapshot else [numbers]
+
+    def read_report(self, report: Sequence[np.ndarray]) -> list[float]:
+        return list((self._snapshot.load(report) if self._snapshot else report[0]).tolist())
+
+    def _refresh(self) -> None:
+        """Bring the NumPy copy up to date, after a change that no `report` followed."""
+        self.read_report([tensor.numpy() for tensor in self.report(tf.zeros([0]))])
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._refresh()

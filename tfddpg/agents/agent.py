@@ -1,0 +1,90 @@
+"""What the off-policy and the on-policy agents share: auxiliaries, metrics and stored state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfddpg.agents.auxiliaries import Auxiliaries
+from tfddpg.agents.estimates import LearnerEstimates
+from tfddpg.agents.metrics import Metrics
+from tfddpg.agents.policy import BasePolicy
+from tfddpg.core.errors import require_members
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.records import Chunks, Trajectory, prefixed
+from tfddpg.nn.weights import VariableState
+from tfddpg.ops.normalisers import RewardNormaliser
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.devices import stays_outside_loops
+
+
+class BaseAgent:
+    """A policy and its learner. A subclass decides what each update is given.
+
+    Args:
+        needed: The learner's members that the subclass calls.
+
+    Attributes:
+        outside_xla: Whether updates are plain graphs, as those that convolve are on a CPU.
+        counters: The subclass's own variables, which are stored with the optimisers.
+    """
+
+    def __init__(
+        self, config: Any, policy: BasePolicy, learner: Any, needed: Sequence[str]
+    ) -> None:
+        require_members(learner, ["optimisers", *needed], "The learner")
+        self.config, self.policy, self.learner = config, policy, learner
+        self.rollout_length: int = getattr(config, config.rollout_setting)
+        self.outside_xla = stays_outside_loops(policy.convolves or learner.convolves)
+        self.runs_in_graph = not (policy.preprocessor.images or self.outside_xla)
+        self.counters: dict[str, tf.Variable] = {}
+        self.reward_normaliser = None
+        if getattr(config, "normalize_rewards", False):
+            envs = config.num_envs * len(policy.spec.players)
+            self.reward_normaliser = RewardNormaliser(envs, config.gamma)
+            self.counters["running_return"] = self.reward_normaliser.carried
+        self.auxiliaries = Auxiliaries(config, policy, learner)
+        self.estimates = LearnerEstimates(policy, learner, self.reward_normaliser)
+        self._metrics = Metrics()
+
+    def scale_learning_rates(self, factor: tf.Variable) -> None:
+        """Have a variable multiply all of the learner's rates. Call it before the first update."""
+        for optimiser in self.learner.optimisers.values():
+            for adam in optimiser.adams:
+                adam.factors.append(factor)
+
+    def learn(self, trajectory: Trajectory) -> None:
+        """Do one iteration's learning."""
+        self._learn(self.auxiliaries.add_rewards_on_host(trajectory))
+
+    def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+        """The same for a trajectory of tensors. `read_report` takes the result."""
+        return self._learn_graph(self.auxiliaries.add_rewards(trajectory))
+
+    def _learn(self, trajectory: Trajectory) -> None:
+        raise NotImplementedError
+
+    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+        raise NotImplementedError
+
+    def metrics(self) -> dict[str, float]:
+        """Means since the last call."""
+        return self._metrics.read() | self.auxiliaries.metrics()
+
+    def parts(self) -> dict[str, Stateful]:
+        """The policy, the other weights, the optimisers and any auxiliaries."""
+        learner, in_policy = self.learner, self.policy.variables
+        weights = {name: x for name, x in learner.weights.items() if name not in in_policy}
+        if self.reward_normaliser:
+            weights |= prefixed("reward_moments", self.reward_normaliser.moments.variables)
+        state = {**learner.variables, **self.counters}
+        for name, optimiser in learner.optimisers.items():
+            state |= prefixed(name, optimiser.variables)
+        parts: dict[str, Stateful] = {
+            "policy": self.policy,
+            "weights": VariableState(weights),
+            "optimiser": VariableState(state),
+        }
+        return parts | self.auxiliaries.parts()
+
+    def chunks(self) -> Chunks:
+        """None, unless a subclass has a replay."""
+        return {}

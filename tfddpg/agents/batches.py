@@ -1,0 +1,28 @@
+"""From a replay's sample to the batch that a loss takes. In the graph."""
+
+from tfddpg.agents.learner import Batch
+from tfddpg.agents.policy import BasePolicy
+from tfddpg.core.records import under
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.augment import random_shift
+from tfddpg.ops.keys import key
+from tfddpg.ops.returns import n_step
+from tfddpg.runtime.backend import tf
+
+
+def batch_of(sample: Tensors, policy: BasePolicy, update: tf.Tensor) -> Batch:
+    """Sum the rewards of each n-step window, normalise the observations, and shift the images."""
+    config = policy.config
+
+    def observation(side: str) -> Tensors:
+        inputs = policy.normalise(under(side, sample))
+        for name in policy.preprocessor.images if config.random_shift else ():
+            shift_key = key(config.seed, f"shift/{side}/{name}", update)
+            inputs[name] = random_shift(inputs[name], config.random_shift, shift_key)
+        return inputs
+
+    window = sample["reward"], sample["terminated"], sample["length"]
+    reward, discount = n_step(*window, gamma=config.gamma)
+    now, later = observation("inputs"), observation("next_inputs")
+    weight = tf.cast(sample["valid"], tf.float32) * sample.get("weight", 1.0)
+    return Batch(now, sample["action"], reward, discount, later, weight)

@@ -1,0 +1,278 @@
+"""The agent around a learner that learns from a replay: what is stored, and when to update."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tfddpg.agents.agent import BaseAgent
+from tfddpg.agents.batches import batch_of
+from tfddpg.agents.learner import Batch, Learner
+from tfddpg.agents.policy import BasePolicy
+from tfddpg.agents.prioritised import ErrorPriorities
+from tfddpg.agents.rate_control import RateControl
+from tfddpg.agents.settings.off_policy import OffPolicyConfig
+from tfddpg.agents.transitions import rewards_of
+from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.records import Chunks, Trajectory, prefixed, under
+from tfddpg.core.spaces import Arrays
+from tfddpg.data.replay import make_replay
+from tfddpg.data.ring import transition_columns
+from tfddpg.nn.inputs import Column
+from tfddpg.nn.weights import Tensors, counter
+from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.keys import key
+from tfddpg.ops.normalisers import CLIP
+from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled
+from tfddpg.runtime.devices import on_accelerator
+from tfddpg.runtime.fusion import fused
+from tfddpg.runtime.loops import repeat
+
+#: A mean Q value this many times the largest possible return counts as divergence.
+RUNAWAY = 1e6
+
+
+class OffPolicyAgent(BaseAgent):
+    """Stores what it is given, then updates. The policy must record its `action` as a vector.
+
+    With vector inputs, a whole round is one compiled call that also samples the replay. With
+    images or convolutions, or with `grow`, the replay is on the host and each update is a call of
+    its own.
+    """
+
+    def __init__(
+        self, config: OffPolicyConfig, policy: BasePolicy, learner: Learner, *, grow: bool = False
+    ) -> None:
+        super().__init__(config, policy, learner, ["update"])
+        self.runs_in_graph &= not grow
+        self._updates, self._largest_reward = counter(), tf.Variable(1.0, trainable=False)
+        self.counters |= {"updates": self._updates, "largest_reward": self._largest_reward}
+        self._rate = None  # the factor of `lr_schedule`, which is set before each round
+        if config.lr_schedule != "constant":
+            self._rate = tf.Variable(1.0, trainable=False)
+            self.scale_learning_rates(self._rate)
+
+        players = len(policy.spec.players) if policy.spec.team else 0
+        action = Column((policy.action_size,), "float32")
+        self._columns = transition_columns(policy.preprocessor.columns, action, players)
+        self.replay = make_replay(
+            self._columns,
+            config.rows_needed if self.runs_in_graph else config.buffer_size,
+            envs=config.num_envs,
+            n_steps=config.n_steps,
+            in_graph=self.runs_in_graph,
+        )
+        self._sampled = [*self._columns, "length"]
+        self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
+        self.priorities = None
+        if config.prioritized_replay:
+            rows = config.buffer_size if grow else config.rows_needed
+            self.priorities = ErrorPriorities(rows, config)
+            self._sampled += ["number", "weight"]
+            self._tracked.append("number")
+
+        self._warm, self._sampler = False, ThreadPoolExecutor(1) if on_accelerator() else None
+        self._fill = Compiled(partial(self._round_graph, warm=False), "fill")
+        self._round = Compiled(partial(self._round_graph, warm=True), "learn")
+        self._track = Compiled(self._track_graph, "track")
+        self._update = Compiled(self._update_graph, "update", jit=not self.outside_xla)
+        self._draw = Compiled(self._draw_graph, "draw")
+
+    def rate_control(self) -> RateControl:
+        """How a league steers it. Call it once, before the first update."""
+        control = RateControl()
+        self.scale_learning_rates(control.factor)
+        return control
+
+    # On either side
+
+    def _rows_of(self, trajectory: Trajectory) -> Arrays:
+        """A trajectory's steps as [T * B, ...] columns of the replay."""
+        xp, policy = ops_for(trajectory.valid), self.policy
+        steps = {
+            **prefixed("inputs", trajectory.observation),
+            **prefixed("next_inputs", trajectory.next_observation),
+            "action": trajectory.record["action"],
+            "reward": rewards_of(trajectory, policy),
+            "terminated": trajectory.terminated,
+            "first": trajectory.first | policy.preprocessor.cuts_window(trajectory.observation),
+            "valid": trajectory.valid,
+        }
+        return {name: xp.reshape(array, (-1, *array.shape[2:])) for name, array in steps.items()}
+
+    def _sample(self, update: Array) -> Arrays:
+        """The rows for an update, by priority if the run has those."""
+        replay = self.replay
+        if self.priorities is None:
+            return replay.sample(self.config.batch_size, self.config.seed, update)
+        if replay.in_graph:
+            numbers, weight = self._draw_graph(replay.added.read_value())
+        else:
+            numbers, weight = self._draw(np.array(replay.count))
+        return replay.gather(numbers) | {"number": numbers, "weight": weight}
+
+    def _follow_schedule(self, count: Array) -> None:
+        """Set the learning rates for the round that brought the replay to `count` rows."""
+        if self._rate is not None:
+            config = self.config
+            before = count - config.round_size
+            self._rate.assign(factor_at(config.lr_schedule, before, config.last_step))
+
+    # In the graph
+
+    def _track_rows(self, rows: Tensors) -> None:
+        """Let the normalisers and the priorities see new [T * B] rows."""
+        if self.priorities:
+            self.priorities.add(rows["number"])
+        self.policy.track(under("inputs", rows), rows["valid"])
+        if self.reward_normaliser:
+            shape, columns = [-1, self.config.num_envs], [rows[n] for n in self._tracked[:3]]
+            self.reward_normaliser.update(*[tf.reshape(x, [*shape, *x.shape[1:]]) for x in columns])
+
+    def _draw_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
+        """The numbers and weights of a prioritised batch, once `count` rows have been added."""
+        assert self.priorities
+        return list(self.priorities.draw(key(self.config.seed, "replay", self._updates), count))
+
+    def _batch_of(self, sample: Tensors) -> Batch:
+        with tf.name_scope("batch"):
+            if self.reward_normaliser:
+                sample = sample | {"reward": self.reward_normaliser(sample["reward"])}
+            else:
+                largest = tf.reduce_max(tf.abs(sample["reward"]))
+                self._largest_reward.assign(tf.maximum(self._largest_reward, largest))
+            return batch_of(sample, self.policy, self._updates)
+
+    def _update_from(self, sample: Tensors) -> tf.Tensor:
+        batch = fused(lambda: self._batch_of(sample))
+        with self.auxiliaries.training(lambda: batch):
+            update = self.learner.update(batch, self._updates.read_value())
+        if self.priorities:
+            if update.td_error is None:
+                raise InputError(
+                    f"prioritized_replay needs the td_error of each update, but "
+                    f"{self.config.title} reports none. Leave it off."
+                )
+            error = tf.reshape(update.td_error, [-1, self.config.batch_size])
+            size = tf.reduce_mean(tf.abs(error), axis=0) * tf.cast(sample["valid"], tf.float32)
+            self.priorities.note_errors(sample["number"], size)
+        self._updates.assign_add(1)
+        return self._metrics.pack(update.metrics)
+
+    def _report(self, updates: tf.Tensor | int, sums: tf.Tensor) -> list[tf.Tensor]:
+        """All that the host needs after a call."""
+        head = tf.stack([tf.cast(updates, tf.float32), self._largest_reward])
+        return self.policy.report(tf.concat([head, sums], axis=0))
+
+    def _round_graph(self, packed: tf.Tensor, warm: bool | None = None) -> list[tf.Tensor]:
+        """Store, and update if warm-up is over. Knowing that beforehand saves a loop of one."""
+        config, replay = self.config, self.replay
+        new = replay.added + tf.range(packed.shape[0], dtype=tf.int64)
+        self._track_rows(replay.unpack(packed) | {"number": new})
+        replay.add(packed)
+        self._follow_schedule(replay.added.read_value())
+
+        def update() -> tf.Tensor:
+            return self._update_from(self._sample(self._updates))
+
+        updates, zeros = config.updates_per_round, self._metrics.pack({})
+        if warm is False:
+            return self._report(0, zeros)
+        if warm is None:
+            updates = tf.where(replay.added >= config.learning_starts, updates, 0)
+        elif updates == 1:
+            return self._report(1, update())
+        return self._report(updates, repeat(updates, update, zeros))
+
+    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+        return self._round_graph(self.replay.pack(self._rows_of(trajectory)))
+
+    def _track_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
+        self._track_rows(dict(zip(self._tracked, columns, strict=True)))
+        return self._report(0, self._metrics.pack({}))
+
+    def _update_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
+        return self._report(1, self._update_from(dict(zip(self._sampled, columns, strict=True))))
+
+    # On the host
+
+    def _learn(self, trajectory: Trajectory) -> None:
+        rows, replay, config = self._rows_of(trajectory), self.replay, self.config
+        if replay.in_graph:
+            if not self._warm:
+                self._warm = replay.count + len(rows["reward"]) >= config.learning_starts
+            self.read_report((self._round if self._warm else self._fill)(replay.pack(rows)))
+            return
+        self.store(rows)
+        if replay.count >= config.learning_starts:
+            self._follow_schedule(replay.count)
+            if self._sampler and not self.priorities:
+                self._update_with_prefetch(self._sampler)
+                return
+            for _ in range(config.updates_per_round):
+                self.update()
+
+    def _update_with_prefetch(self, sampler: ThreadPoolExecutor) -> None:
+        """A round in which the host gathers each batch while the device learns from the last."""
+        first = int(self._updates.numpy())
+        end, sample = first + self.config.updates_per_round, self._sample(first)
+        for following in range(first + 1, end + 1):
+            coming = sampler.submit(self._sample, following) if following < end else None
+            self.read_report(self._update(*[sample[name] for name in self._sampled]))
+            sample = coming.result() if coming else sample
+
+    def store(self, rows: Arrays) -> None:
+        """Add rows to a replay on the host."""
+        before = self.replay.count
+        self.replay.add(rows)
+        if self.policy.tracked or self.reward_normaliser or self.priorities:
+            rows = rows | {"number": np.arange(before, self.replay.count)}
+            self.read_report(self._track(*[rows[name] for name in self._tracked]))
+
+    def update(self) -> None:
+        """One update from a replay on the host."""
+        sample = self._sample(int(self._updates.numpy()))
+        self.read_report(self._update(*[sample[name] for name in self._sampled]))
+
+    def read_report(self, report: Sequence[np.ndarray]) -> None:
+        """Read the metrics, and whatever the policy needs."""
+        updates, largest_reward, *sums = self.policy.read_report(report)
+        if not updates:
+            return
+        self._metrics.add(sums, updates)
+        tags = self._metrics.tags
+        q = sums[tags.index("q/mean")] / updates if "q/mean" in tags else 0.0
+        most_reward = CLIP if self.reward_normaliser else largest_reward
+        most = most_reward / max(1 - self.config.gamma, 1e-4)
+        if abs(q) > RUNAWAY * most:
+            raise RunError(
+                f"learning diverged: q/mean is {q:.3g}, where no return can exceed {most:.3g}. "
+                "Lower learning_rate, or start a new run with normalize_observations"
+            )
+
+    def parts(self) -> dict[str, Stateful]:
+        """Those of any agent, the replay and its priorities."""
+        parts = super().parts() | {"replay": self.replay}
+        return parts | {"priorities": self.priorities} if self.priorities else parts
+
+    def chunks(self) -> Chunks:
+        """The replay's finished chunks."""
+        return prefixed("replay", self.replay.chunks())
+
+    def graph(self) -> Any:
+        """One update, from the sampled batch to the targets."""
+        size = self.config.batch_size
+        shapes = {name: ((size, *c.shape), c.dtype) for name, c in self._columns.items()}
+        shapes |= {
+            "reward": ((self.config.n_steps, *shapes["reward"][0]), "float32"),
+            "length": ((size,), "int32"),
+            "number": ((size,), "int64"),
+            "weight": ((size,), "float32"),
+        }
+        specs = [tf.TensorSpec(*shapes[name]) for name in self._sampled]
+        return self._update.function.get_concrete_function(*specs).graph.as_graph_def()

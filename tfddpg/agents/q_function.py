@@ -1,0 +1,84 @@
+"""Q functions, and networks that have a target copy."""
+
+from typing import Any, Generic, TypeVar
+
+from tfddpg.core.records import prefixed
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.network import Network
+from tfddpg.nn.optimiser import Adam
+from tfddpg.nn.weights import Blocks, soft_update
+from tfddpg.runtime.backend import tf
+
+#: Output layers start this small, so that first values and actions are near 0 (Lillicrap et al.).
+OUTPUT_BOUND = 3e-3
+N = TypeVar("N", bound=Network)
+
+
+class QFunction(Network):
+    """`count` Q functions on one encoder.
+
+    A continuous action joins the features before the torso. For `discrete` ones, which come
+    one-hot, each Q function has an output for every action.
+    """
+
+    def __init__(
+        self, preprocessor: Preprocessor, actions: int, config: Any, count: int, discrete: bool
+    ) -> None:
+        self._discrete = discrete
+        super().__init__(
+            "critic",
+            preprocessor,
+            config,
+            actions if discrete else 1,
+            shares_encoder=config.shares_encoder,
+            joined_inputs=0 if discrete else actions,
+            members=count,
+            output_bound=OUTPUT_BOUND,
+        )
+
+    def q(
+        self,
+        features: tf.Tensor,
+        action: tf.Tensor,
+        *,
+        training: bool = False,
+        first_only: bool = False,
+    ) -> tf.Tensor:
+        """[count, B] values for the encoder's features, or [1, B] by the first Q function."""
+        with tf.name_scope("critic"):
+            if self._discrete:
+                return tf.reduce_sum(
+                    self.layers(features, training, first_only)["output"] * action, -1
+                )
+            joined = tf.concat([features, action], axis=-1)
+            return self.layers(joined, training, first_only)["output"][..., 0]
+
+    def q_values(self, observation: dict[str, tf.Tensor], action: tf.Tensor) -> tf.Tensor:
+        """[B] values by the first Q function."""
+        return self.q(self.encoder(observation), action, first_only=True)[0]
+
+
+class WithTarget(Generic[N]):
+    """A network that is trained, its optimiser, and the target that follows it."""
+
+    def __init__(self, online: N, target: N, learning_rate: float, config: Any) -> None:
+        self.online, self.target, self._tau = online, target, config.tau
+        self.optimiser = Adam(online.weights, learning_rate, max_grad_norm=config.max_grad_norm)
+
+    @property
+    def weights(self) -> Blocks:
+        """Those of both, by the names that they are stored under."""
+        return self.online.weights | prefixed("target", self.target.weights)
+
+    def soft_update(self, due: tf.Tensor | None = None) -> None:
+        """Move the target the share `tau` of the way to the network, unless `due` is false."""
+        tau = self._tau if due is None else tf.where(due, self._tau, 0.0)
+        soft_update(self.target.weights, self.online.weights, tau)
+
+
+def make_critic(
+    preprocessor: Preprocessor, actions: int, config: Any, count: int = 1, *, discrete: bool = False
+) -> WithTarget[QFunction]:
+    """Q functions with their targets."""
+    online, target = (QFunction(preprocessor, actions, config, count, discrete) for _ in range(2))
+    return WithTarget(online, target, config.critic_learning_rate or config.learning_rate, config)

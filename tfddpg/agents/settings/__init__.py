@@ -1,0 +1,1 @@
+"""The settings that several algorithms share. Nothing here imports TensorFlow."""

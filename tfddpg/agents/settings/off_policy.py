@@ -1,0 +1,61 @@
+"""The settings of every algorithm that learns Q functions from a replay."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from tfddpg.agents.settings.actor_critic import ActorCriticConfig
+from tfddpg.agents.settings.replay import ReplayConfig
+from tfddpg.core.settings import Schedule, setting
+from tfddpg.core.spec import EnvSpec
+
+
+class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
+    """The critics, and what they are given."""
+
+    critic_learning_rate: float | None = setting(
+        None, "Adam's step size for the critic, if it differs from learning_rate.", gt=0
+    )
+    lr_schedule: Schedule = setting(
+        "constant",
+        "A factor on the learning rates: constant, linear (from 1 to 0 over the run), or [step, "
+        "factor] points joined by straight lines.",
+    )
+    normalize_rewards: bool = setting(
+        False, "Divide rewards by the running spread of the discounted return.", fixed=True
+    )
+    random_shift: int = setting(
+        0, "Shift each sampled image by up to this many pixels, as augmentation.", ge=0, le=1024
+    )
+    share_encoder: bool = setting(
+        True, "One encoder, trained by the critic, serves the actor too.", fixed=True
+    )
+    critic_weight_decay: float = setting(
+        0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
+    )
+
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **ReplayConfig.search_space,
+        "tau": {"low": 0.002, "high": 0.05, "log": True},
+        "n_steps": [1, 3, 5],
+    }
+    image_preset: ClassVar[Mapping[str, Any]] = {
+        "batch_size": 32,
+        "buffer_size": 100_000,
+        "learning_rate": 3e-4,
+        "tau": 0.01,
+        "features_dim": 64,
+        "log_every": 250,
+    }
+
+    def sb3_preset(self) -> dict[str, Any]:
+        return super().sb3_preset() | {"share_encoder": False}
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        return super().weight_settings() | {"share_encoder", "normalize_rewards"}
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        if not has_images:
+            unused["random_shift"] = unused["crop"]
+        return unused

@@ -1,0 +1,125 @@
+"""The settings and checks that the algorithms which learn from rollouts share."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tfddpg.agents.settings.actor_critic import ActorCriticConfig
+from tfddpg.core.config import Activation, AlgorithmConfig
+from tfddpg.core.errors import InputError
+from tfddpg.core.memory import device_budget, gigabytes
+from tfddpg.core.settings import Schedule, Widths, setting, with_default
+from tfddpg.core.spaces import Space, field_name
+from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.inputs import Column
+
+
+class OnPolicyConfig(ActorCriticConfig):
+    """An algorithm that learns from each rollout for a few epochs, and then drops it."""
+
+    net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))
+    eval_every: int = with_default(AlgorithmConfig, "eval_every", 25_000)
+    learning_rate: float = setting(3e-4, "Adam's step size.", gt=0)
+    lr_schedule: Schedule = setting(
+        "constant",
+        "A factor on the learning rate: constant, linear (from 1 to 0 over the run), or [step, "
+        "factor] points joined by straight lines.",
+    )
+    n_steps: int = setting(
+        2048, "Steps of each environment in a rollout.", ge=1, le=2**20, fixed=True
+    )
+    n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
+    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    batch_size: int = setting(64, "Steps per update. A rollout's last may be fewer.", ge=1)
+
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        "net_arch": (32, 32),
+        "n_steps": 10,
+        "batch_size": 16,
+        "learning_rate": 5e-3,
+    }
+
+    @property
+    def rollout_size(self) -> int:
+        """Steps in a rollout, over all environments."""
+        return self.n_steps * self.num_envs
+
+    @property
+    def steps_per_sequence(self) -> int:
+        """Consecutive steps that a minibatch keeps together."""
+        return 1
+
+    @property
+    def sequences(self) -> int:
+        """Sequences in a rollout. An environment's last one may be shorter than the rest."""
+        return -(-self.n_steps // self.steps_per_sequence) * self.num_envs
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        if self.batch_size > self.sequences * self.steps_per_sequence:
+            size = self.rollout_size
+            unused["batch_size"] = f"each update takes a whole rollout, of {size} steps"
+        return unused
+
+
+class PolicyGradientConfig(OnPolicyConfig):
+    """What PPO and MAPPO have alike."""
+
+    activation: Activation = with_default(AlgorithmConfig, "activation", "tanh")
+    gae_lambda: float = setting(
+        0.95, "0 trusts the next value alone, and 1 the rewards that followed.", ge=0, le=1
+    )
+    clip_range: float = setting(
+        0.2, "An action's probability gains nothing by moving more than this share.", gt=0
+    )
+    ent_coef: float = setting(0.0, "Weight of entropy in the loss.", ge=0)
+    ent_schedule: Schedule = setting("constant", "A factor on ent_coef, as lr_schedule is.")
+    scale_actions: bool = setting(
+        True,
+        "The policy's -1 and 1 are a Box's finite bounds. If false it acts in the Box's own units.",
+        fixed=True,
+    )
+    ortho_init: bool = setting(True, "Dense layers start orthogonal, not uniform.", fixed=True)
+    gru_size: int = setting(64, "Width of the GRUs, if recurrent.", ge=1, le=2**16, fixed=True)
+
+    league_play: ClassVar[bool] = True
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **AlgorithmConfig.search_space,
+        "gae_lambda": [0.8, 0.9, 0.95, 0.98],
+        "ent_coef": [0.0, 0.001, 0.01, 0.05],
+        "clip_range": [0.1, 0.2, 0.3],
+        "n_epochs": [2, 4, 6, 10, 20],
+    }
+
+    def sb3_preset(self) -> dict[str, Any]:
+        return super().sb3_preset() | {"scale_actions": False}
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        if not self.ent_coef:
+            unused["ent_schedule"] = "ent_coef is 0"
+        if all(leaf.kind != "Box" for g in spec.groups for leaf in g.action.leaves.values()):
+            unused |= dict.fromkeys(["log_std_init", "scale_actions"], "no action is continuous")
+        return unused
+
+
+def require_float_boxes(space: Space, algorithm: str, env_name: str) -> None:
+    """Refuse a Box of whole numbers, which a Gaussian cannot fill."""
+    for name, leaf in space.leaves.items():
+        if leaf.kind == "Box" and np.dtype(leaf.dtype).kind != "f":
+            raise InputError(
+                f"{algorithm} needs a Box of floats, but the {field_name('action', name)} of "
+                f"{env_name} is {leaf}. For whole numbers, use MultiDiscrete."
+            )
+
+
+def require_room(columns: Mapping[str, Column], steps: int) -> None:
+    """Refuse a rollout of these inputs that would not fit in memory."""
+    needed = 24 * steps * sum(math.prod(column.shape) for column in columns.values())
+    if needed > device_budget():  # both sides of each step as floats, a copy, and activations
+        raise InputError(
+            f"A rollout of n_steps x num_envs = {steps:,} steps needs about {gigabytes(needed)}, "
+            f"but there is memory for {gigabytes(device_budget())}. Lower one of them."
+        )

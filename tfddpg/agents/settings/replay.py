@@ -1,0 +1,128 @@
+"""The settings of every algorithm that learns from a replay."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.errors import InputError, notice
+from tfddpg.core.memory import device_budget, gigabytes, memory_budget
+from tfddpg.core.settings import MAX_STEPS, setting
+from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.team_inputs import TeamPreprocessor
+
+
+class ReplayConfig(AlgorithmConfig):
+    """Replay, targets and the rhythm of updates."""
+
+    learning_rate: float = setting(1e-3, "Adam's step size.", gt=0)
+    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    tau: float = setting(
+        0.005, "Share of the gap that a target network closes at each update.", gt=0, le=1
+    )
+    n_steps: int = setting(1, "Rewards summed before a target bootstraps.", ge=1, le=100)
+    batch_size: int = setting(256, "Transitions per update.", ge=1, le=2**20)
+    buffer_size: int = setting(
+        1_000_000, "Transitions that the replay keeps.", ge=1, le=MAX_STEPS, fixed=True
+    )
+    learning_starts: int = setting(
+        1_000, "Steps of warm-up before the first update.", ge=0, le=MAX_STEPS
+    )
+    train_freq: int = setting(
+        1, "Steps of each environment between rounds of updates.", ge=1, le=2**20, fixed=True
+    )
+    gradient_steps: int = setting(
+        -1, "Updates per round. -1 makes one for each transition collected.", ge=-1, le=2**20
+    )
+    max_grad_norm: float | None = setting(None, "Clip each network's gradient to this norm.", gt=0)
+    prioritized_replay: bool = setting(
+        False, "Sample transitions by the size of their last error, not uniformly.", fixed=True
+    )
+    priority_alpha: float = setting(
+        0.6, "A priority is the error to this power. 0 is uniform.", ge=0, le=1, fixed=True
+    )
+    priority_beta: float = setting(
+        0.4,
+        "How far weights undo the bias of priorities at first. It rises to 1 over the run, or with "
+        "no step limit over buffer_size steps.",
+        ge=0,
+        le=1,
+    )
+    warmup: Literal["uniform", "policy"] = setting(
+        "uniform", "Before learning_starts, act at random, or as the policy explores."
+    )
+
+    rollout_setting: ClassVar[str] = "train_freq"
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        "net_arch": (32, 32),
+        "batch_size": 32,
+        "learning_starts": 100,
+        "train_freq": 10,
+        "learning_rate": 3e-3,
+        "tau": 0.2,
+    }
+
+    @property
+    def round_size(self) -> int:
+        """Transitions collected between rounds of updates."""
+        return self.train_freq * self.num_envs
+
+    @property
+    def updates_per_round(self) -> int:
+        """`gradient_steps`, with -1 worked out."""
+        return self.round_size if self.gradient_steps == -1 else self.gradient_steps
+
+    @property
+    def warms_up_at_random(self) -> bool:
+        """Whether the first `learning_starts` actions are uniform."""
+        return self.warmup == "uniform" and not self.init_from
+
+    @property
+    def rows_needed(self) -> int:
+        """The most transitions that this run's replay will hold."""
+        return min(self.buffer_size, -(-self.last_step // self.round_size) * self.round_size)
+
+    @model_validator(mode="after")
+    def _a_round_fits_in_the_replay(self) -> Self:
+        if self.buffer_size < self.round_size:
+            raise ValueError(
+                f"buffer_size must hold one round of train_freq x num_envs = {self.round_size} "
+                f"transitions, but is {self.buffer_size}. Raise it, or lower those."
+            )
+        return self
+
+    def check_replay(self, preprocessor: Preprocessor | TeamPreprocessor, action_size: int) -> None:
+        """Refuse a replay that this run would fill beyond memory, and mention one never used."""
+        per_row = least_bytes_per_step(preprocessor, action_size)
+        needed = per_row * self.rows_needed
+        budget = memory_budget() if preprocessor.images else device_budget()
+        if needed > budget:
+            shrink = (
+                ", or shrink the images with resize or greyscale" if preprocessor.images else ""
+            )
+            raise InputError(
+                f"This run would fill its replay with {self.rows_needed:,} steps, at least "
+                f"{gigabytes(needed)}, but there is memory for {gigabytes(budget)}. Lower --steps, "
+                f"or in a new run set buffer_size below {int(budget) // per_row:,}{shrink}."
+            )
+        if self.last_step < self.learning_starts or not self.gradient_steps:
+            notice(
+                f"this run will make no update: steps={self.steps}, "
+                f"learning_starts={self.learning_starts}, gradient_steps={self.gradient_steps}."
+            )
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        if not self.prioritized_replay:
+            names = ["priority_alpha", "priority_beta"]
+            unused |= dict.fromkeys(names, "prioritized_replay is false")
+        if self.init_from:
+            unused["warmup"] = "a run that starts from trained weights warms up by its policy"
+        return unused
+
+
+def least_bytes_per_step(preprocessor: Preprocessor | TeamPreprocessor, action_size: int) -> int:
+    """What a step adds to the replay."""
+    return preprocessor.least_bytes + 4 * (action_size + 4)

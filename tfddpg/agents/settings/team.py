@@ -1,0 +1,140 @@
+"""The settings of every algorithm for several agents."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
+
+from tfddpg.agents.settings.actor_critic import ActorCriticConfig
+from tfddpg.core.errors import InputError, brief, listed, suggestion
+from tfddpg.core.records import Requirements
+from tfddpg.core.settings import setting
+from tfddpg.core.spec import EnvSpec, Group
+from tfddpg.nn.team_inputs import TeamPreprocessor
+
+#: A state with more values than this is most likely the whole screen, and is used only on request.
+LARGEST_USUAL_STATE = 2**16
+
+
+def usual_teams(spec: EnvSpec) -> dict[str, str]:
+    """Each agent's name without the number at its end."""
+    return {name: re.sub(r"[\W_]*\d+$", "", name) or "all" for name in spec.players}
+
+
+def require_known_agents(
+    what: str, by_agent: Mapping[str, str], spec: EnvSpec, env_name: str
+) -> None:
+    """Refuse a setting that names an agent that the environment does not have."""
+    for name in by_agent.keys() - spec.players:
+        raise InputError(
+            f"{what} names {brief(name)}, but the agents of {env_name} are "
+            f"{listed(spec.players)}.{suggestion(name, spec.players)}"
+        )
+
+
+class TeamConfig(ActorCriticConfig):
+    """Who shares networks, and what critics see."""
+
+    share_policy: bool | Literal["alike"] = setting(
+        False,
+        "true: all agents use one actor and one critic. alike: those with equal spaces do. false: "
+        "each has its own.",
+        fixed=True,
+    )
+    identify_agents: bool = setting(
+        False, "Tell a shared actor which agent it acts for, so that roles can differ.", fixed=True
+    )
+    central_critic: bool = setting(
+        True, "Critics see the whole team. If false, each sees only its own agent.", fixed=True
+    )
+    use_state: bool | None = setting(
+        None,
+        "Central critics see the environment's state(), in place of all observations. By default, "
+        f"wherever it exists and holds at most {LARGEST_USUAL_STATE:,} values.",
+        fixed=True,
+    )
+    feature_norm: bool = setting(
+        False, "Standardise each observation's features among themselves.", fixed=True
+    )
+    teams: dict[str, Annotated[str, Field(min_length=1)]] = setting(
+        {},
+        "The team of each agent, for the logs, set as teams.AGENT=TEAM. By default, its name "
+        "without the number at the end.",
+    )
+
+    default_env: ClassVar[str] = "TFSpread-v0"
+    multi_agent: ClassVar[bool] = True
+    #: What a user with one agent is pointed to.
+    solo_algorithms: ClassVar[str] = "an algorithm for one agent"
+
+    @field_validator("share_policy", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("input should be true, false or alike") from None
+
+    def members(self, group: Group) -> int | None:
+        """How many networks of each kind a group has, stacked. None if it has just one."""
+        return None if self.share_policy or len(group.players) == 1 else len(group.players)
+
+    def is_shared(self, group: Group) -> bool:
+        """Whether one network serves several agents of the group."""
+        return bool(self.share_policy) and len(group.players) > 1
+
+    def needs(self, spec: EnvSpec) -> Requirements:
+        size = sum(leaf.size for leaf in spec.state.leaves.values()) if spec.state else 0
+        wanted = size <= LARGEST_USUAL_STATE if self.use_state is None else self.use_state
+        return Requirements(self.log_info, bool(size) and wanted and self.central_critic)
+
+    def preprocessor(self, spec: EnvSpec) -> TeamPreprocessor:
+        """The team's network inputs."""
+        return TeamPreprocessor(spec, self, self.needs(spec))
+
+    def team_of(self, spec: EnvSpec) -> dict[str, str]:
+        return usual_teams(spec) | self.teams
+
+    def check_players(self, spec: EnvSpec, env_name: str) -> None:
+        if spec.turns:
+            raise InputError(
+                f"{self.title} needs all agents to act at once, but {env_name} is turn-based (an "
+                "AEC environment). Use its parallel_env if it has one, or else muzero or selfplay."
+            )
+        if not spec.team:
+            raise InputError(
+                f"{self.title} trains the agents of a PettingZoo parallel environment, but "
+                f"{env_name} is a single-agent one. Use {self.solo_algorithms}."
+            )
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        self.check_players(spec, env_name)
+        super().check(spec, env_name)
+        if self.share_policy is True and len(spec.groups) > 1:
+            raise InputError(
+                f"share_policy=true needs agents with equal spaces, but {env_name} has "
+                f"{EnvSpec(spec.groups, team=True)}. Use share_policy=alike to share among those "
+                "that are equal, or share_policy=false."
+            )
+        if self.use_state and spec.state is None:
+            raise InputError(
+                f"use_state=true needs a state() and a state_space, but {env_name} has none. Leave "
+                "it out, and critics see all observations."
+            )
+        require_known_agents("teams", self.teams, spec, env_name)
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        own = "share_policy identify_agents central_critic use_state feature_norm"
+        return super().weight_settings() | set(own.split())
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        if not any(map(self.is_shared, spec.groups)):
+            unused["identify_agents"] = "no agents share a policy"
+        if all(len(group.players) == 1 for group in spec.groups):
+            unused["share_policy"] = "no two agents have equal spaces"
+        if not self.central_critic:
+            unused["use_state"] = "central_critic is false"
+        return unused

@@ -1,0 +1,102 @@
+"""MuZero's unrolled loss, beside equation 1 and appendix G of Schrittwieser et al. (2020).
+
+B sequences are unrolled for K steps. After a true end, the model learns that no action has a reward
+or a value.
+"""
+
+from typing import NamedTuple
+
+from tfddpg.algorithms.muzero.networks import Model
+from tfddpg.data.sequences import Window
+from tfddpg.nn.layers import standardise
+from tfddpg.nn.optimiser import Loss
+from tfddpg.nn.weights import Tensors
+from tfddpg.runtime.backend import tf
+
+
+class Sample(NamedTuple):
+    """B sequences."""
+
+    window: Window
+    weight: tf.Tensor  # [B]
+    observation: Tensors  # [B, ...] of the first position
+    bootstraps: Tensors  # [(K + 1) * B, ...] after the steps in `window.last`
+    following: Tensors  # [K * B, ...] after each action, if anything needs them
+
+
+def halve_gradient(x: tf.Tensor) -> tf.Tensor:
+    """The same values, with half the gradient."""
+    return 0.5 * x + 0.5 * tf.stop_gradient(x)
+
+
+def value_targets(
+    target: Model, sample: Sample, *, from_search: bool, largest_return: float
+) -> tf.Tensor:
+    """[K + 1, B] z: the next n rewards, and then the target network's value (appendix H).
+
+    With `from_search`, the stored search's value takes its place wherever there is one. That is
+    clipped, because a search adds up the errors of learnt rewards.
+    """
+    window = sample.window
+    _, _, later = target.root(target.represent(sample.bootstraps))
+    later = tf.reshape(later, window.known.shape)
+    if from_search:
+        searched = tf.clip_by_value(window.searched, -largest_return, largest_return)
+        later = tf.where(window.has_search, searched, later)
+    return window.known + window.discount * later
+
+
+def _total(weight: tf.Tensor, losses: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.reshape(weight, losses.shape) * losses)
+
+
+def muzero_loss(
+    model: Model,
+    sample: Sample,
+    z: tf.Tensor,
+    any_action: tf.Tensor,
+    observed_states: tf.Tensor | None,
+    *,
+    vf_coef: float,
+    consistency_coef: float,
+) -> Loss:
+    """The sum over k of l_p(pi, p) + l_v(z, v) + l_r(u, r), with each unrolled step weighed 1 / K.
+
+    Args:
+        any_action: [K, B] actions to unroll with after an episode's end.
+        observed_states: The representation of `sample.following`, for the consistency loss of Ye
+            et al. (2021): one minus the cosine of two states, each about its own mean.
+    """
+    window, (steps, size) = sample.window, sample.window.action.shape
+    states, rewards = [model.represent(sample.observation, training=True)], []
+    for k, action in enumerate(tf.unstack(tf.where(window.real[:-1], window.action, any_action))):
+        state = halve_gradient(states[-1]) if k else states[0]
+        state, reward = model.dynamics(state, action, training=True)
+        states.append(state)
+        rewards.append(reward)
+    logits, values = model.predict(tf.concat(states, axis=0), training=True)
+
+    share = tf.constant([[1.0]] + [[1 / steps]] * steps) * sample.weight / size
+    of_position = share * tf.cast(window.real | window.over, tf.float32)
+    of_action = share[1:] * tf.cast((window.real | window.over)[:-1], tf.float32)
+    log_likelihood = tf.reshape(window.policy, logits.shape) * tf.nn.log_softmax(logits)
+    policy = _total(of_position, -tf.reduce_sum(log_likelihood, axis=1))
+    value = _total(of_position, model.support.loss(values, tf.reshape(z, [-1])))
+    paid = tf.reshape(window.reward, [-1])
+    reward = _total(of_action, model.support.loss(tf.concat(rewards, axis=0), paid))
+    consistency = tf.constant(0.0)
+    if observed_states is not None:
+        alike = standardise(tf.concat(states[1:], axis=0)) * standardise(observed_states)
+        observed = tf.cast(window.real[:-1] & ~window.over[1:], tf.float32)
+        consistency = _total(share[1:] * observed, 1 - tf.reduce_mean(alike, axis=1))
+
+    first_value = model.support.decode(values[:size])
+    metrics = {
+        "loss/policy": policy,
+        "loss/value": value,
+        "loss/reward": reward,
+        "loss/consistency": consistency,
+        "value/mean": tf.reduce_mean(first_value),
+    }
+    loss = tf.add_n([policy, vf_coef * value, reward, consistency_coef * consistency])
+    return Loss(loss, metrics, {"td_error": first_value - z[0], "value_logits": values})

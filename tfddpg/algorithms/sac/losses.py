@@ -1,0 +1,99 @@
+"""SAC's losses, beside Haarnoja et al. (2018), "Soft Actor-Critic Algorithms and Applications".
+
+For discrete actions the expectations are exact (Christodoulou 2019). `normal(shape)` gives standard
+normal numbers.
+"""
+
+from collections.abc import Callable
+
+from tfddpg.agents.learner import Batch
+from tfddpg.agents.q_function import QFunction
+from tfddpg.algorithms.sac.networks import Actor, Networks
+from tfddpg.nn.inputs import LEGAL
+from tfddpg.nn.optimiser import Loss
+from tfddpg.nn.weights import Tensors, trainable
+from tfddpg.ops.actions import ILLEGAL
+from tfddpg.ops.distributions import sde_log_std, squashed_normal
+from tfddpg.ops.losses import half_sum_of_squares, td_error, weighted_mean
+from tfddpg.runtime.backend import tf
+
+Normal = Callable[[tf.TensorShape], tf.Tensor]
+
+
+def _q_and_entropy(
+    actor: Actor,
+    results: Tensors,
+    critic: QFunction,
+    features: tf.Tensor,
+    observation: Tensors,
+    normal: Normal,
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """[B] min_i Q_i(s, a) and [B] -log pi(a | s), for a ~ pi. `results` are the actor's."""
+    if actor.discrete:
+        log_p = tf.nn.log_softmax(tf.where(observation[LEGAL], results["output"], ILLEGAL))
+        p, q = tf.exp(log_p), tf.reduce_min(critic.layers(features)["output"], axis=0)
+        return tf.reduce_sum(p * q, axis=-1), -tf.reduce_sum(p * log_p, axis=-1)
+    mean, log_std = actor.gaussian(results)
+    if actor.use_sde:
+        matrix = tf.exp(log_std) * normal(log_std.shape)
+        log_std = sde_log_std(results["latent"], log_std)
+        drawn = tf.matmul(results["latent"], matrix) * tf.exp(-log_std)
+    else:
+        drawn = normal(mean.shape)
+    action, log_p = squashed_normal(mean, log_std, drawn)
+    return tf.reduce_min(critic.q(features, action), axis=0), -log_p
+
+
+def td_target(nets: Networks, batch: Batch, alpha: tf.Tensor, normal: Normal) -> tf.Tensor:
+    """y = r + gamma (Q'(s', a') - alpha log pi(a' | s')): equations 3 and 5."""
+    later, critic = batch.next_observation, nets.target_critic
+    features, results = critic.encoder(later), nets.actor.forward(nets.actor.encoder(later))
+    q, entropy = _q_and_entropy(nets.actor, results, critic, features, later, normal)
+    return batch.reward + batch.discount * (q + alpha * entropy)
+
+
+def critic_loss(critic: QFunction, batch: Batch, y: tf.Tensor, *, weight_decay: float) -> Loss:
+    """J_Q = the mean of (Q(s, a) - y)^2 / 2, for each Q function: equation 5."""
+    features = critic.encoder(batch.observation, training=True)
+    q = critic.q(features, batch.action, training=True)
+    error = td_error(y, q)
+    loss = 0.5 * tf.reduce_sum(weighted_mean(tf.square(error), batch.weight))
+    if weight_decay:
+        loss += weight_decay * half_sum_of_squares(trainable(critic.weights))
+    metrics = {"loss/critic": loss, "q/mean": tf.reduce_mean(q), "q/target": tf.reduce_mean(y)}
+    return Loss(loss, metrics, {"td_error": error, "features": features})
+
+
+def actor_loss(
+    nets: Networks, batch: Batch, features: tf.Tensor, alpha: tf.Tensor, normal: Normal
+) -> Loss:
+    """J_pi = the mean of alpha log pi(a | s) - Q(s, a), with a reparameterised: equation 9.
+
+    Args:
+        features: The critic's for s, from its own step, so that its encoder need not run again.
+    """
+    actor, now = nets.actor, batch.observation
+    own = features if actor.encoder is nets.critic.encoder else actor.encoder(now, training=True)
+    results = actor.forward(own, training=True)
+    q, entropy = _q_and_entropy(actor, results, nets.critic, features, now, normal)
+    loss = -weighted_mean(q + alpha * entropy, batch.weight)
+    metrics = {"loss/actor": loss, "policy/entropy": tf.reduce_mean(entropy)}
+    return Loss(loss, metrics, {"entropy": entropy})
+
+
+def target_entropy(actor: Actor, observation: Tensors, given: float | None) -> tf.Tensor | float:
+    """By default minus the number of actions (appendix D), or half a uniform choice's entropy."""
+    if not actor.discrete:
+        return -actor.action_size if given is None else given
+    most = tf.math.log(tf.reduce_sum(tf.cast(observation[LEGAL], tf.float32), axis=-1))
+    return 0.5 * most if given is None else tf.minimum(given, most)
+
+
+def temperature_loss(
+    log_alpha: tf.Tensor, entropy: tf.Tensor, target: tf.Tensor | float, weight: tf.Tensor
+) -> Loss:
+    """J = log(alpha) times the mean surplus of entropy.
+
+    It is equation 18 with log(alpha) in place of alpha, as in Stable-Baselines3.
+    """
+    return Loss(log_alpha * tf.stop_gradient(weighted_mean(entropy - target, weight)))

@@ -1,0 +1,55 @@
+"""SAC's actor, and the set of its networks."""
+
+from typing import NamedTuple
+
+from tfddpg.agents.q_function import QFunction
+from tfddpg.algorithms.sac.config import SACConfig
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import Group
+from tfddpg.nn.encoder import Encoder
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.network import Network
+from tfddpg.nn.weights import Param, constant
+from tfddpg.ops.actions import action_size
+from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.distributions import LOG_STD_RANGE
+
+#: With gSDE the mean is held within this before tanh, as in Stable-Baselines3.
+SDE_MEAN_BOUND = 2.0
+
+
+class Actor(Network):
+    """The head gives logits, or means and log standard deviations, or with gSDE just means."""
+
+    def __init__(self, group: Group, config: SACConfig, critics_encoder: Encoder | None) -> None:
+        self.discrete, self.use_sde = group.action.kind == "Discrete", config.use_sde
+        self.action_size = size = action_size(group.action)
+
+        def noise_matrix(latent: int) -> dict[str, Param]:
+            return {"log_std": Param((latent, size), constant(config.log_std_init))}
+
+        super().__init__(
+            "actor",
+            Preprocessor.of(group, config),
+            config,
+            size if self.discrete or config.use_sde else 2 * size,
+            encoder=critics_encoder if config.shares_encoder else None,
+            shares_encoder=config.shares_encoder,
+            extra=noise_matrix if config.use_sde else None,
+        )
+
+    def gaussian(self, results: Arrays) -> tuple[Array, Array]:
+        """The mean before tanh, and the log standard deviation: with gSDE, the matrix's."""
+        output, size = results["output"], self.action_size
+        xp = ops_for(output)
+        if self.use_sde:
+            return xp.clip(output, -SDE_MEAN_BOUND, SDE_MEAN_BOUND), results["log_std"]
+        return output[:, :size], xp.clip(output[:, size:], *LOG_STD_RANGE)
+
+
+class Networks(NamedTuple):
+    """The actor has no target."""
+
+    actor: Actor
+    critic: QFunction
+    target_critic: QFunction

@@ -1,1 +1,0 @@
-"""Parts that several algorithms are composed of."""

@@ -1,1 +1,0 @@
-"""What the algorithms for several agents share."""

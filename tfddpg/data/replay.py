@@ -1,0 +1,68 @@
+"""What every replay offers, wherever it lives."""
+
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.records import Chunks
+from tfddpg.core.spaces import Arrays
+from tfddpg.data.device_replay import DeviceReplay
+from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.ring import Columns
+from tfddpg.ops.arrays import Array
+
+
+class Replay(Stateful, Protocol):
+    """The newest steps of a run, as rows that are numbered from its start."""
+
+    #: Whether `added`, `unpack`, `add`, `sample` and `gather` work on tensors, in the graph.
+    #: If not, they work on NumPy arrays.
+    in_graph: ClassVar[bool]
+
+    @property
+    def count(self) -> int:
+        """Rows ever added."""
+
+    @property
+    def size(self) -> int:
+        """Rows held."""
+
+    @property
+    def added(self) -> Array:
+        """`count`, in the graph if the replay is."""
+
+    def pack(self, rows: Arrays) -> Any:
+        """[T * envs, ...] columns, time first, in the form that `add` takes."""
+
+    def unpack(self, packed: Any) -> Arrays:
+        """The inverse of `pack`."""
+
+    def add(self, packed: Any) -> None:
+        """Append rows."""
+
+    def sample(self, size: int, seed: int, update: Array) -> Arrays:
+        """`gather` for rows drawn uniformly. The number of the update decides which."""
+
+    def gather(self, numbers: Array) -> Arrays:
+        """The n-step windows that begin at these [B] rows.
+
+        A window stops at the end of its episode, and at the newest row. `length` [B] counts its
+        steps and `reward` is [N, B]. `next_inputs` and `terminated` are those of its last step,
+        and the other columns those of its first.
+        """
+
+    def read(self, numbers: np.ndarray) -> Arrays:
+        """Single steps by number, as they were added, on the host."""
+
+    def chunks(self) -> Chunks:
+        """The finished chunks, which can be written ahead of the next checkpoint."""
+
+
+def make_replay(
+    columns: Columns, capacity: int, *, envs: int, n_steps: int, in_graph: bool
+) -> Replay:
+    """One in the graph takes all its memory at once. One on the host grows as it fills."""
+    if in_graph:
+        return DeviceReplay(columns, capacity, envs=envs, n_steps=n_steps)
+    return HostReplay(columns, capacity, envs=envs, n_steps=n_steps)

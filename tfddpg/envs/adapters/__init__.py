@@ -1,0 +1,1 @@
+"""Gymnasium and PettingZoo environments as batches, here or in subprocesses."""

@@ -1,0 +1,18 @@
+"""Safety layers, which put another action in place of the chosen one."""
+
+from tfddpg.core.spaces import Arrays, Space
+from tfddpg.ops.arrays import Array, ops_for
+
+#: Where an `info` holds the action that was taken in the end.
+CORRECTED_KEY = "corrected_action"
+
+
+def correction_size(space: Space, chosen: Arrays, corrected: Arrays) -> Array:
+    """[B] squared distance between two sets of [B, ...] leaves. A changed choice counts as 1."""
+    total: Array = 0.0
+    for name, leaf in space.leaves.items():
+        xp = ops_for(chosen[name])
+        gap = xp.cast(chosen[name], "float32") - xp.cast(corrected[name], "float32")
+        squares = xp.reshape(gap * gap, (-1, leaf.size))
+        total = total + xp.sum(squares if leaf.kind == "Box" else xp.clip(squares, 0.0, 1.0), 1)
+    return total

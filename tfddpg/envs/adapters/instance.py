@@ -1,0 +1,31 @@
+"""An environment that has been made: its name and its spaces."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.team import Team
+
+GymEnv = gym.Env[Any, Any]
+EnvInstance = GymEnv | Team
+
+
+def spec_of(env: EnvInstance) -> EnvSpec:
+    """An environment's players and spaces."""
+    if isinstance(env, Team):
+        return env.spec
+    name = name_of(env)
+    return EnvSpec.single(
+        from_gymnasium(env.observation_space, f"the observation space of {name}"),
+        from_gymnasium(env.action_space, f"the action space of {name}"),
+    )
+
+
+def name_of(env: EnvInstance) -> str:
+    """An environment's id, or else its class."""
+    if isinstance(env, Team):
+        return env.name
+    inner = env.unwrapped
+    return inner.spec.id if inner.spec else type(getattr(inner, "tensorflow_env", inner)).__name__

@@ -1,0 +1,160 @@
+"""Stepping Gymnasium environments in turn, and checking all that they give."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.masks import Masks, mask_in
+from tfddpg.core.records import Requirements
+from tfddpg.core.spaces import Arrays, BadValueError, all_finite, field_name
+from tfddpg.envs.adapters.forms import StepResult
+from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, spec_of
+from tfddpg.envs.adapters.repeat import mask_method
+from tfddpg.envs.adapters.results import (
+    read_extra,
+    read_flag,
+    read_reward,
+    reset_result,
+    step_result,
+)
+from tfddpg.envs.adapters.team_stepper import TeamStepper
+from tfddpg.envs.adapters.turn_stepper import TurnStepper
+
+
+class Stepper:
+    """Environments in this process. Methods take the places of those that they act on."""
+
+    def __init__(self, envs: Sequence[GymEnv], needs: Requirements, names: Sequence[str]) -> None:
+        self.spec, self.size = spec_of(envs[0]), len(envs)
+        self._envs, self._info_keys, self._names = envs, needs.info_keys, names
+        self._observations, self._actions = self.spec.solo.observation, self.spec.solo.action
+        self._leaves = [
+            (name, leaf, field_name("observation", name))
+            for name, leaf in self._observations.leaves.items()
+        ]
+        self._masks = Masks(self._actions)
+        self._mask_methods = [mask_method(env) for env in envs]
+        floats = self._observations.kind == "Box" and self._observations.dtype.startswith("float")
+        self._plain = floats and not any(self._mask_methods)
+
+    def reset(self, which: Sequence[int], seeds: Sequence[int]) -> StepResult:
+        """Begin an episode from each seed."""
+        pairs = zip(which, seeds, strict=True)
+        return self._read(which, (reset_result(self._envs[index], seed) for index, seed in pairs))
+
+    def step(self, which: Sequence[int], actions: Arrays) -> StepResult:
+        """Take [N, ...] actions. Environments get copies, since they may write to them."""
+        own: Any = actions[""].copy() if "" in actions else self._nested(actions)
+        envs, copied = self._envs, []
+        if not self._plain:
+            return self._read(which, (envs[i].step(own[row]) for row, i in enumerate(which)))
+        for row, index in enumerate(which):
+            result: Any = envs[index].step(own[row])
+            if type(result) is tuple and len(result) == 5 and type(result[0]) is np.ndarray:
+                seen, reward, ended, cut, info = result
+                result = seen.copy(), reward, ended, cut, info
+            copied.append(result)
+        return self._at_once(copied) or self._read(which, iter(copied))
+
+    def _nested(self, actions: Arrays) -> list[Any]:
+        rows = zip(*[array.copy() for array in actions.values()], strict=True)
+        return [self._actions.join(dict(zip(actions, row, strict=True))) for row in rows]
+
+    def _at_once(self, results: list[Any]) -> StepResult | None:
+        """What `_read` gives, at a fraction of its cost. None if anything is unusual or wrong."""
+        try:
+            raws, rewards, ends, cuts, infos = zip(*results, strict=True)
+            seen, reward, ended = np.array(raws), np.array(rewards), np.array((ends, cuts))
+        except (TypeError, ValueError):
+            return None
+        leaf = self._observations
+        if (
+            (seen.shape[1:], seen.dtype.kind) == (leaf.shape, "f")
+            and (reward.ndim, ended.ndim, ended.dtype.kind) == (1, 2, "b")
+            and reward.dtype.kind in "fi"
+            and all_finite(seen)
+            and all_finite(reward)
+            and not (self._masks.size and any(mask_in(i) is not None for i in infos if i))
+        ):
+            observation = {"": seen.astype(leaf.dtype, copy=False)}
+            paid = reward.astype(np.float32)
+            return StepResult(
+                observation, None, paid, ended[0], ended[1], self._extras(infos), infos
+            )
+        return None
+
+    def _read(self, which: Sequence[int], results: Iterator[Any]) -> StepResult:
+        """Check and copy each result as it comes, before another environment is stepped."""
+        rows = []
+        for index in which:
+            try:
+                raw, reward, ended, cut, info = step_result(next(results))
+                parts = self._observations.split(raw, "observation")
+                seen = [leaf.read(parts[name], what) for name, leaf, what in self._leaves]
+                ended, cut = read_flag(ended, "terminated"), read_flag(cut, "truncated")
+                mask = self._mask(index, raw, info, ended, cut) if self._masks.size else None
+                rows.append((read_reward(reward), ended, cut, mask, info, *seen))
+            except BadValueError as error:
+                raise RunError(f"{self._names[index]} gave bad data: {error}") from None
+        rewards, ends, cuts, masks, infos, *leaves = zip(*rows, strict=True)
+        legal = None
+        if any(mask is not None for mask in masks):
+            legal = np.array([np.ones(self._masks.size, bool) if m is None else m for m in masks])
+        observation = dict(zip(self._observations.leaves, map(np.array, leaves), strict=True))
+        paid = np.array(rewards, np.float32)
+        ended = np.array(ends), np.array(cuts)
+        return StepResult(observation, legal, paid, *ended, self._extras(infos), infos)
+
+    def _extras(self, infos: Sequence[Any]) -> Arrays:
+        return {key: np.array([read_extra(info, key) for info in infos]) for key in self._info_keys}
+
+    def _mask(self, index: int, raw: Any, info: Any, ended: bool, cut: bool) -> np.ndarray | None:
+        """The mask, if there is one that matters. After the last step it may well be empty."""
+        if ended:
+            return None
+        given, method = mask_in(raw), self._mask_methods[index]
+        given = mask_in(info) if given is None else given
+        given = method() if given is None and method else given
+        if given is None:
+            return None
+        mask = self._masks.read(given)
+        if cut and self._masks.is_stuck(mask):
+            return None
+        self._masks.require_an_option(mask)
+        return mask
+
+
+def make_stepper(
+    envs: Sequence[Any], needs: Requirements, names: Sequence[str] | None = None
+) -> Stepper | TeamStepper:
+    """The stepper that suits these environments. `names` is how errors call each."""
+    spec = spec_of(envs[0])
+    kind = TurnStepper if spec.turns else TeamStepper if spec.team else Stepper
+    return kind(envs, needs, names or env_names(len(envs)))
+
+
+def require_alike(envs: Sequence[EnvInstance], setting: str = "num_envs") -> None:
+    """Refuse environments whose spaces differ, and one environment in the place of several."""
+    spec = spec_of(envs[0])
+    for env in envs[1:]:
+        if spec_of(env) != spec:
+            raise unlike(spec, spec_of(env))
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise InputError(
+            f"{setting} needs that many environments, but there is only one. Pass an id, or a "
+            "function that makes a new one at each call."
+        )
+
+
+def env_names(count: int) -> list[str]:
+    """How errors call the environments of a batch."""
+    return [f"environment {index}" for index in range(count)] if count > 1 else ["environment"]
+
+
+def unlike(one: object, other: object) -> InputError:
+    """The error for two environments of one run whose specs differ."""
+    return InputError(
+        f"All environments of a run need the same spaces, but one has {one} and another {other}."
+    )

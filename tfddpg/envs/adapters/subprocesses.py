@@ -1,0 +1,193 @@
+"""Environments that step side by side in subprocesses.
+
+Subprocesses are forked, so any function can make their environments. CUDA does not survive a fork,
+so once it has started they are new interpreters, which are sent that function. Messages are
+safetensors.
+"""
+
+import contextlib
+import json
+import multiprocessing
+import signal
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.records import Requirements, prefixed, under
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.forms import StepResult
+from tfddpg.envs.adapters.instance import EnvInstance
+from tfddpg.envs.adapters.interpreter import Interpreter, cuda_has_started
+from tfddpg.envs.adapters.stepper import Stepper, env_names, make_stepper, require_alike, unlike
+from tfddpg.envs.adapters.team_stepper import TeamStepper
+
+_SECONDS_TO_CLOSE = 5.0
+_ARRAYS, _BAD_INPUT, _FAILED = b"a", b"i", b"f"
+MOST_INFO_VALUES = 256
+
+
+class Subprocesses:
+    """A `Stepper` whose environments are shared out among processes."""
+
+    def __init__(
+        self,
+        make: Callable[[], EnvInstance],
+        spec: EnvSpec,
+        size: int,
+        processes: int,
+        needs: Requirements,
+    ) -> None:
+        self.spec, self.size = spec, size
+        #: Whether steps send their whole `info` back, as far as JSON can hold it.
+        self.sends_infos = False
+        self._shares = np.array_split(np.arange(size), processes)
+        self._pipes: list[Connection] = []
+        self._processes: list[Any] = []
+        context, names = multiprocessing.get_context("fork"), env_names(size)
+        try:
+            for share in self._shares:
+                ours, theirs = context.Pipe()
+                self._pipes.append(ours)
+                task = make, [names[i] for i in share], needs
+                with theirs:
+                    if cuda_has_started():
+                        process: Any = Interpreter(_serve, theirs, [], *task)
+                    else:
+                        process = context.Process(target=_serve, args=(theirs, self._pipes, *task))
+                        process.start()
+                self._processes.append(process)
+            for number in range(processes):
+                found = EnvSpec.from_json(json.loads(self._receive(number)["spec"].tobytes()))
+                if found != spec:
+                    raise unlike(spec, found)
+        except BaseException:
+            self.close()
+            raise
+
+    def reset(self, which: Sequence[int], seeds: Sequence[int]) -> StepResult:
+        """Begin an episode from each seed."""
+        return self._ask(which, {"seeds": np.array(seeds)})
+
+    def step(self, which: Sequence[int], actions: Arrays) -> StepResult:
+        """Take [N, ...] actions."""
+        asked = {"infos": np.zeros(len(which), bool)} if self.sends_infos else {}
+        return self._ask(which, prefixed("action", actions) | asked)
+
+    def _ask(self, which: Sequence[int], arrays: Arrays) -> StepResult:
+        places, asked = np.array(which), []
+        for number, share in enumerate(self._shares):
+            rows = (share[0] <= places) & (places <= share[-1])
+            if rows.any():
+                request = {name: array[rows] for name, array in arrays.items()}
+                with contextlib.suppress(OSError):  # `_receive` says that the process has gone
+                    self._pipes[number].send_bytes(
+                        save(request | {"which": places[rows] - share[0]})
+                    )
+                asked.append(number)
+        answers = [self._receive(number) for number in asked]
+        if masks := [answer["legal"] for answer in answers if "legal" in answer]:
+            for answer in answers:
+                answer.setdefault(
+                    "legal", np.ones((len(answer["reward"]), masks[0].shape[1]), bool)
+                )
+        texts = [answer.pop("infos").tobytes() for answer in answers if "infos" in answer]
+        whole = {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+        return StepResult(
+            under("observation", whole),
+            whole.get("legal"),
+            whole["reward"],
+            whole["terminated"],
+            whole["truncated"],
+            under("extras", whole),
+            [info for text in texts for info in json.loads(text)],
+        )
+
+    def _receive(self, number: int) -> Arrays:
+        try:
+            message = self._pipes[number].recv_bytes()
+        except (EOFError, OSError):
+            self._processes[number].join(_SECONDS_TO_CLOSE)
+            raise RunError(
+                f"the subprocess of environment {self._shares[number][0]} died with exit code "
+                f"{self._processes[number].exitcode}"
+            ) from None
+        kind, body = message[:1], message[1:]
+        if kind != _ARRAYS:
+            raise (InputError if kind == _BAD_INPUT else RunError)(body.decode())
+        return load(body)
+
+    def close(self) -> None:
+        """Let the subprocesses close their environments, and kill any that takes too long."""
+        for pipe in self._pipes:
+            pipe.close()
+        deadline = time.monotonic() + _SECONDS_TO_CLOSE
+        for process in self._processes:
+            process.join(max(0.0, deadline - time.monotonic()))
+            process.kill()
+            process.join()
+
+
+def _serve(
+    pipe: Connection,
+    parents: list[Connection],
+    make: Callable[[], EnvInstance],
+    names: list[str],
+    needs: Requirements,
+) -> None:
+    """A subprocess's life. It ends when the pipe closes, as it does if the parent is killed."""
+    for inherited in parents:
+        inherited.close()
+    for number in (signal.SIGINT, signal.SIGTERM):  # the parent needs us for its last iteration
+        signal.signal(number, lambda *_: None)
+    np.random.seed()  # or all would draw the same numbers from NumPy's global generator
+    with contextlib.ExitStack() as stack:
+        try:
+            envs = [stack.enter_context(contextlib.closing(make())) for _ in names]
+            require_alike(envs)
+            stepper = make_stepper(envs, needs, names)
+            answer = {"spec": np.frombuffer(json.dumps(stepper.spec.to_json()).encode(), np.uint8)}
+            while request := _exchange(pipe, _ARRAYS + save(answer)):
+                answer = _answer(stepper, load(request))
+        except (InputError, RunError) as error:
+            kind = _BAD_INPUT if isinstance(error, InputError) else _FAILED
+            _exchange(pipe, kind + str(error).encode(errors="replace"))
+        except Exception:
+            said = f"an environment raised in its subprocess:\n{traceback.format_exc().rstrip()}"
+            _exchange(pipe, _FAILED + said.encode(errors="replace"))
+
+
+def _exchange(pipe: Connection, message: bytes) -> bytes:
+    """Send, and wait for the next request. Empty once the parent has gone."""
+    try:
+        pipe.send_bytes(message)
+        return pipe.recv_bytes()
+    except (EOFError, OSError):
+        return b""
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and small arrays as Python's. Anything else that JSON lacks is None."""
+    is_small = isinstance(value, np.generic | np.ndarray) and value.size <= MOST_INFO_VALUES
+    return value.tolist() if is_small and value.dtype.kind in "fiubU" else None
+
+
+def _answer(stepper: Stepper | TeamStepper, request: Arrays) -> Arrays:
+    which = request["which"].tolist()
+    if "seeds" in request:
+        outcome = stepper.reset(which, request["seeds"].tolist())
+    else:
+        outcome = stepper.step(which, under("action", request))
+    arrays = {name: a for name, a in outcome._asdict().items() if isinstance(a, np.ndarray)}
+    if "infos" in request:
+        text = json.dumps(outcome.infos, default=_plain, skipkeys=True)
+        arrays["infos"] = np.frombuffer(text.encode(), np.uint8)
+    return (
+        arrays | prefixed("observation", outcome.observation) | prefixed("extras", outcome.extras)
+    )

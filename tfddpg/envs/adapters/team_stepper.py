@@ -1,0 +1,237 @@
+"""Stepping PettingZoo parallel environments in turn, and checking all that they give."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import RunError, brief, notice
+from tfddpg.core.masks import Masks, mask_in
+from tfddpg.core.records import Requirements
+from tfddpg.core.spaces import Arrays, BadValueError, Space, field_name
+from tfddpg.core.spec import Group
+from tfddpg.envs.adapters.corrections import CORRECTED_KEY, correction_size
+from tfddpg.envs.adapters.forms import StepResult, TeamForm
+from tfddpg.envs.adapters.results import (
+    read_extra,
+    read_flag,
+    read_outcome,
+    read_reward,
+    reset_result,
+    step_result,
+)
+from tfddpg.envs.adapters.team import Team
+
+_RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
+_OPTIONS = ("acting", "legal")
+_NO_LAST_OBSERVATION = (
+    "an agent was truncated without a last observation, so its time limit counts as a true end. "
+    "Return the observations of the last step too."
+)
+_PAID_IN_ABSENCE = (
+    "an agent got a reward for a step in which it did not act. That is logged but not learnt from. "
+    "To have a dead agent share its team's fate, keep it in env.agents and ignore its actions."
+)
+_ENDED_EARLIER = (
+    "the environment's own time limit came before max_episode_steps, which cannot lengthen it. Set "
+    "its own, such as env_kwargs.max_cycles."
+)
+
+
+class TeamStepper:
+    """`Stepper` for teams. An agent that is absent keeps its place, with a blank observation."""
+
+    def __init__(self, teams: Sequence[Team], needs: Requirements, names: Sequence[str]) -> None:
+        self.spec, self.size = teams[0].spec, len(teams)
+        self._teams, self._needs, self._names = teams, needs, names
+        self._blank = TeamForm(self.spec).blank(needs)
+        self._masks = {group.name: Masks(group.action) for group in self.spec.groups}
+        self._seats = {
+            teams[0].agents[player]: (group, place)
+            for group in self.spec.groups
+            for place, player in enumerate(group.players)
+        }
+        self._acting: list[list[Any]] = [[] for _ in teams]
+        self._lengths, self._said = [0] * len(teams), set[str]()
+        self._options = [b""] * len(
+            teams
+        )  # who could do what at the last step, if actions are held
+
+    def reset(self, which: Sequence[int], seeds: Sequence[int]) -> StepResult:
+        """Begin an episode from each seed."""
+        return self._play(which, seeds, None)
+
+    def step(self, which: Sequence[int], actions: Arrays) -> StepResult:
+        """Take [N, P, ...] actions, of which those of acting agents are passed on."""
+        return self._play(which, None, actions)
+
+    def _play(self, which: Sequence[int], seeds: Any, actions: Arrays | None) -> StepResult:
+        count, by_agent = len(which), [len(self._seats)] if self._needs.info_by_agent else []
+        outcome = StepResult(
+            {name: blank.repeat(count, axis=0) for name, blank in self._blank.items()},
+            None,
+            np.zeros((count, len(self._seats)), np.float32),
+            np.zeros(count, bool),
+            np.zeros(count, bool),
+            {key: np.full((count, *by_agent), np.nan) for key in self._needs.info_keys},
+            [{}] * count,
+        )
+        for row, index in enumerate(which):
+            try:
+                if actions is None:
+                    self._lengths[index] = 0
+                    self._begin(outcome, row, index, seeds[row])
+                    if self._teams[index].repeat > 1:
+                        self._options_changed(outcome, row, index)
+                elif self._teams[index].repeat > 1:
+                    self._hold(outcome, row, index, actions)
+                else:
+                    self._lengths[index] += 1
+                    self._advance(outcome, row, index, actions)
+            except BadValueError as error:
+                raise RunError(f"{self._names[index]} gave bad data: {error}") from None
+        return outcome
+
+    def _begin(self, outcome: StepResult, row: int, index: int, seed: int) -> None:
+        seen, *_, infos = reset_result(self._teams[index].env, seed)
+        self._acting[index] = []
+        self._read(outcome, row, index, (seen, {}, {}, {}, infos), None)
+
+    def _advance(self, outcome: StepResult, row: int, index: int, actions: Arrays) -> None:
+        given = {agent: self._action(agent, actions, row) for agent in self._acting[index]}
+        self._read(outcome, row, index, step_result(self._teams[index].env.step(given)), actions)
+
+    def _hold(self, outcome: StepResult, row: int, index: int, actions: Arrays) -> None:
+        """Repeat the actions. That ends early if an agent leaves or joins, or a mask changes."""
+        team, total = self._teams[index], np.zeros(len(self._seats))
+        for left in reversed(range(team.repeat)):
+            self._lengths[index] += 1
+            self._advance(outcome, row, index, actions)
+            total += outcome.reward[row]
+            if self._options_changed(outcome, row, index) or not left:
+                break
+            for name, blank in self._blank.items():
+                outcome.observation[name][row] = blank[0]
+            if team.between_steps:
+                team.between_steps()
+        outcome.reward[row] = total
+
+    def _options_changed(self, outcome: StepResult, row: int, index: int) -> bool:
+        before, seen = self._options[index], outcome.observation
+        names = [f"{group.name}/{part}" for group in self.spec.groups for part in _OPTIONS]
+        self._options[index] = b"".join(seen[name][row].tobytes() for name in names if name in seen)
+        return self._options[index] != before
+
+    def _parts(self, agent: Any, actions: Arrays, row: int) -> Arrays:
+        group, place = self._seats[agent]
+        return {n: actions[f"{group.name}/{n}"][row, place].copy() for n in group.action.leaves}
+
+    def _action(self, agent: Any, actions: Arrays, row: int) -> Any:
+        return self._seats[agent][0].action.join(self._parts(agent, actions, row))
+
+    def _read(
+        self, outcome: StepResult, row: int, index: int, result: Any, actions: Arrays | None
+    ) -> None:
+        """Fill one row of the outcome from the five dicts of a step."""
+        for what, value in zip(_RESULTS, result, strict=True):
+            if not isinstance(value, Mapping):
+                raise BadValueError(f"{what} should be a dict by agent, but is {brief(value)}")
+        (seen, rewards, ends, cuts, infos), arrays = result, outcome.observation
+        team, acted = self._teams[index], set(self._acting[index])
+        present, late = self._present(team), self._lengths[index] == team.limit
+        acting, cut_off = [], False
+        for column, (agent, (group, place)) in enumerate(self._seats.items()):
+            at, info = (row, place), infos.get(agent)
+            try:
+                outcome.reward[row, column] = read_reward(rewards.get(agent, 0.0))
+                if agent in acted and actions is not None and self._needs.corrections:
+                    size = _correction(group.action, self._parts(agent, actions, row), info)
+                    arrays[f"{group.name}/correction"][at] = size
+                if agent not in acted and outcome.reward[row, column] and not self._needs.outcomes:
+                    self._mention(_PAID_IN_ABSENCE)
+                if agent not in acted and agent not in present:
+                    continue
+                ended = read_flag(ends.get(agent, False), "terminated")
+                cut = read_flag(cuts.get(agent, False), "truncated") or (late and agent in present)
+                if ended or not (cut or agent in present):
+                    continue
+                if agent not in seen and cut:
+                    self._mention(_NO_LAST_OBSERVATION)
+                    continue
+                if agent not in seen:
+                    raise BadValueError("it is in env.agents, but has no observation")
+                self._observe(arrays, group, at, seen[agent], info, cut)
+            except BadValueError as error:
+                raise BadValueError(f"for {agent}, {error}") from None
+            cut_off |= cut
+            acting += [] if cut else [agent]
+        if actions is None and not acting:
+            raise BadValueError("env.agents is empty after reset(). Fill it with those who begin")
+        self._acting[index] = acting
+        if not acting:
+            (outcome.truncated if cut_off else outcome.terminated)[row] = True
+            if cut_off and team.limit and not late:
+                self._mention(_ENDED_EARLIER)
+        if self.spec.state and self._needs.state and (acting or cut_off):
+            _put(arrays, "state", self.spec.state, row, team.env.state(), "state")
+        self._note_extras(outcome, row, infos)
+
+    def _note_extras(self, outcome: StepResult, row: int, infos: Mapping[Any, Any]) -> None:
+        outcome.infos[row] = {k: dict(x) if isinstance(x, dict) else x for k, x in infos.items()}
+        for key, values in outcome.extras.items():
+            numbers = [x for info in infos.values() if not np.isnan(x := read_extra(info, key))]
+            if numbers and self._needs.info_by_agent:
+                values[row] = [read_extra(infos.get(agent), key) for agent in self._seats]
+            else:
+                values[row] = np.mean(numbers) if numbers else read_extra(infos, key)
+        if self._needs.outcomes:
+            for agent, (group, place) in self._seats.items():
+                if not np.isnan(result := read_outcome(infos.get(agent))):
+                    outcome.observation[f"{group.name}/outcome"][row, place] = result
+
+    def _present(self, team: Team) -> set[Any]:
+        agents = getattr(team.env, "agents", None)
+        if agents is None:
+            raise BadValueError("env.agents should list the agents that are playing, but is unset")
+        present = set(agents)
+        if unknown := present - self._seats.keys():
+            raise BadValueError(
+                f"env.agents holds {brief(unknown.pop())}, which is not in possible_agents. List "
+                "there every agent that can ever join"
+            )
+        return present
+
+    def _observe(
+        self, arrays: Arrays, group: Group, at: tuple[int, int], seen: Any, info: Any, cut: bool
+    ) -> None:
+        _put(arrays, f"{group.name}/observation", group.observation, at, seen, "observation")
+        arrays[f"{group.name}/alive"][at], arrays[f"{group.name}/acting"][at] = True, not cut
+        masks, given = self._masks[group.name], mask_in(seen)
+        given = mask_in(info) if given is None else given
+        if masks.size and given is not None:
+            legal = masks.read(given)
+            if not (cut and masks.is_stuck(legal)):  # the last step's mask may well be empty
+                masks.require_an_option(legal)
+                arrays[f"{group.name}/legal"][at] = legal
+
+    def _mention(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            notice(text)
+
+
+def _put(arrays: Arrays, prefix: str, space: Space, at: Any, value: Any, what: str) -> None:
+    parts = space.split(value, what)
+    for name, leaf in space.leaves.items():
+        arrays[f"{prefix}/{name}"][at] = leaf.read(parts[name], field_name(what, name))
+
+
+def _correction(space: Space, taken: Arrays, info: Any) -> float:
+    if not isinstance(info, Mapping) or info.get(CORRECTED_KEY) is None:
+        return -1.0
+    parts = space.split(info[CORRECTED_KEY], CORRECTED_KEY)
+    safe = {
+        n: leaf.read(parts[n], field_name(CORRECTED_KEY, n)) for n, leaf in space.leaves.items()
+    }
+    rows = [{name: np.asarray(a)[None] for name, a in each.items()} for each in (taken, safe)]
+    return float(correction_size(space, *rows)[0])

@@ -1,0 +1,142 @@
+"""The `wrappers` setting: finding each one, applying it, and keeping the task's own reward."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfddpg.core.errors import InputError, brief, notice, suggestion
+from tfddpg.core.records import TASK_REWARD_KEY
+from tfddpg.core.wrapper_setting import Wrapper, name_and_arguments
+from tfddpg.envs.adapters.results import read_reward, step_result
+from tfddpg.envs.references import load_callable, missing_package
+
+GymEnv = gym.Env[Any, Any]
+
+_tell_once = cache(notice)  # a run makes several environments
+_REFUSED = {
+    "RecordVideo": "every environment would write to one folder. Use video_every or eval --video",
+    "NormalizeObservation": "its statistics would be missing from checkpoints, evaluations and "
+    "predict. Set normalize_observations=true",
+}
+
+
+def _gymnasiums() -> dict[str, Any]:
+    """Those that `import gymnasium` has loaded, so that finding one imports nothing."""
+    found = vars(gym.wrappers).items()
+    return {name: x for name, x in found if isinstance(x, type) and issubclass(x, gym.Wrapper)}
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("gymnasium.wrappers.").removeprefix("gymnasium.wrappers:")
+
+
+def users_own(wrappers: Sequence[Wrapper]) -> list[str]:
+    """The names of those that are not Gymnasium's."""
+    names = [name_and_arguments(wrapper)[0] for wrapper in wrappers]
+    return [name for name in names if _short(name) not in _gymnasiums()]
+
+
+def without_folders(wrappers: Sequence[Wrapper]) -> list[tuple[str, dict[str, Any]]]:
+    """What two lists have alike if they name the same wrappers from different directories."""
+    pairs = map(name_and_arguments, wrappers)
+    return [(Path(_short(name)).name, arguments) for name, arguments in pairs]
+
+
+def _find(name: str) -> Callable[..., Any]:
+    known, short = _gymnasiums(), _short(name)
+    if short in _REFUSED:
+        raise InputError(f"wrappers cannot hold {short}: {_REFUSED[short]} instead.")
+    if short == "NormalizeReward":
+        _tell_once(
+            "NormalizeReward's statistics are not saved, so a resumed run will differ from an "
+            "unbroken one. normalize_rewards=true does the same job, and is saved."
+        )
+    if short not in known and ":" not in short:
+        raise InputError(
+            f"Unknown wrapper {brief(name)}.{suggestion(short.rpartition('.')[2], known)} Name a "
+            "class in gymnasium.wrappers, or your own as file.py:Class or module:Class."
+        )
+    found: Callable[..., Any] = known.get(short) or load_callable(name)
+    return found
+
+
+def _as_annotated(wrapper: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A settings file has only lists, where a wrapper may insist on a tuple or an array."""
+    parameters, given = inspect.signature(wrapper).parameters, dict(arguments)
+    for name in given.keys() & parameters.keys():
+        kind = str(parameters[name].annotation).lower()
+        if kind.removeprefix("typing.").removeprefix("collections.abc.").startswith("callable"):
+            raise TypeError(f"{name} must be a function, so write a wrapper of your own around it")
+        if isinstance(given[name], list) and "ndarray" in kind:
+            given[name] = np.array(given[name], np.float32)
+        elif isinstance(given[name], list) and "tuple" in kind:
+            given[name] = tuple(given[name])
+    return given
+
+
+def _wrap(env: GymEnv, name: str, arguments: Mapping[str, Any]) -> GymEnv:
+    wrapper = _find(name)
+    try:
+        wrapped = wrapper(env, **_as_annotated(wrapper, arguments))
+    except (gym.error.DependencyNotInstalled, ImportError) as error:
+        raise InputError(missing_package(f"The wrapper {name}", error)) from None
+    except Exception as error:  # each has its own way of refusing, often a bare assert
+        needs_drawing = "Render" in name and env.render_mode is None
+        raise InputError(
+            f"The wrapper {name} refused the arguments {brief(dict(arguments))} or the environment "
+            f"({type(error).__name__}: {str(error)[:300]}). "
+            + (
+                "Set env_kwargs.render_mode=rgb_array."
+                if needs_drawing
+                else f"Give arguments as wrappers=[{{{name}: {{NAME: VALUE}}}}]."
+            )
+        ) from None
+    if not isinstance(wrapped, gym.Env):
+        raise InputError(
+            f"The wrapper {name} should give a gymnasium.Env, but gave {brief(wrapped)}."
+        )
+    return wrapped
+
+
+class RewardTally(gym.Wrapper[Any, Any, Any, Any]):
+    """Lies beneath the wrappers, and sums what the task pays however often they step it."""
+
+    unreported = 0.0
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        self.unreported = 0.0
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        result = step_result(self.env.step(action))
+        self.unreported += read_reward(result[1])
+        return result
+
+
+class RewardReport(gym.Wrapper[Any, Any, Any, Any]):
+    """Lies above the wrappers, and puts that sum into each step's `info`."""
+
+    def __init__(self, env: GymEnv, tally: RewardTally) -> None:
+        super().__init__(env)
+        self._tally = tally
+
+    def step(self, action: Any) -> Any:
+        *result, info = step_result(self.env.step(action))
+        paid, self._tally.unreported = self._tally.unreported, 0.0
+        return *result, {**(info or {}), TASK_REWARD_KEY: paid}
+
+
+def wrapped(env: GymEnv, wrappers: Sequence[Wrapper]) -> GymEnv:
+    """The environment inside these wrappers, of which the first is innermost."""
+    if not wrappers:
+        return env
+    outer: GymEnv
+    outer = tally = RewardTally(env)
+    for wrapper in wrappers:
+        outer = _wrap(outer, *name_and_arguments(wrapper))
+    return RewardReport(outer, tally)

@@ -1,0 +1,1 @@
+"""Two sides of units that move and shoot."""

@@ -1,0 +1,1 @@
+"""The interface of environments that are written in TensorFlow."""

@@ -1,0 +1,96 @@
+"""The interface of an environment written in TensorFlow, and its view as a Gymnasium one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+
+from tfddpg.core.masks import MASK_KEY
+from tfddpg.core.spec import SOLO
+
+if TYPE_CHECKING:
+    from tfddpg.core.records import Observations
+    from tfddpg.envs.tensor.batch import TensorBatch
+    from tfddpg.ops.keys import Key
+
+
+class TensorFlowEnv(ABC):
+    """A batch of environments as pure functions, which compile into the training program.
+
+    A state is a tensor, or a dict or tuple of tensors, each with the batch as its first axis.
+    Methods keep nothing on `self`, and take all their random numbers from `key`.
+
+    Attributes:
+        observation_space, action_space: Gymnasium spaces, of one environment.
+        max_episode_steps: The time limit, which tfddpg counts itself.
+    """
+
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+    max_episode_steps: int | None = None
+
+    @abstractmethod
+    def reset(self, key: Key) -> Any:
+        """The first states of `key.size` episodes."""
+
+    @abstractmethod
+    def step(self, state: Any, action: Any, key: Key) -> tuple[Any, ...]:
+        """The next state, the [B] reward, [B] terminated, and optionally a dict of [B] numbers."""
+
+    def observe(self, state: Any) -> Any:
+        """The observations, nested as their space is. By default they are the state."""
+        return state
+
+    def action_masks(self, state: Any) -> Any:
+        """[B, options] which actions are legal. By default all are."""
+        return None
+
+    def to_gymnasium(self, max_episode_steps: int | None = None) -> gym.Env[Any, Any]:
+        """One such environment for any Gymnasium tool. tfddpg still compiles it, if unwrapped."""
+        limit = max_episode_steps or self.max_episode_steps
+        return gym.wrappers.TimeLimit(GymView(self), limit) if limit else GymView(self)
+
+
+class GymView(gym.Env[Any, Any]):
+    """A `TensorFlowEnv` stepped from Python, with no time limit."""
+
+    def __init__(self, inner: TensorFlowEnv) -> None:
+        self.inner = inner
+        for space in ("observation_space", "action_space"):
+            setattr(self, space, getattr(inner, space, None))
+        self._batch: TensorBatch | None = None
+
+    @property
+    def tensorflow_env(self) -> TensorFlowEnv:
+        """The environment whose name this one goes by."""
+        return self.inner
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        from tfddpg.envs.tensor.batch import TensorBatch
+
+        super().reset(seed=seed)
+        self._batch = self._batch or TensorBatch(self.inner, 1, None, 0, needs=None)
+        return self._seen(self._batch.reset(int(self.np_random.integers(2**62))))
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._batch is None:
+            raise gym.error.ResetNeeded("Call reset() before step().")
+        space = self._batch.spec.solo.action
+        parts = space.split(action, "action")
+        leaves = {n: leaf.read(parts[n], "action")[None, None] for n, leaf in space.leaves.items()}
+        step = self._batch.step({SOLO: leaves})
+        observation, info = self._seen(step.final)
+        info |= {key: float(values[0]) for key, values in step.extras.items()}
+        return observation, float(step.reward[SOLO][0, 0]), bool(step.terminated[0]), False, info
+
+    def _seen(self, observations: Observations) -> tuple[Any, dict[str, Any]]:
+        assert self._batch
+        view = observations.views[SOLO]
+        leaves = {name: array[0, 0] for name, array in view.observation.items()}
+        info = {} if view.legal is None else {MASK_KEY: view.legal[0, 0].astype(np.int8)}
+        return self._batch.spec.solo.observation.join(leaves), info

@@ -1,0 +1,264 @@
+"""A `TensorFlowEnv` with episodes counted, reset and checked. All of it is pure, in the graph."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+
+from tfddpg.core.errors import InputError, brief
+from tfddpg.core.masks import NO_OPTION, mask_in, option_counts
+from tfddpg.core.records import (
+    OUTCOME_KEY,
+    Actions,
+    GroupObservation,
+    Observations,
+    Requirements,
+    Step,
+)
+from tfddpg.core.spaces import BadValueError, Space, field_name
+from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.corrections import CORRECTED_KEY, correction_size
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.team import Team
+from tfddpg.ops.graph_arrays import select
+from tfddpg.ops.keys import Key
+from tfddpg.runtime.backend import tf
+
+if TYPE_CHECKING:
+    from tfddpg.envs.tensor.env import TensorFlowEnv
+    from tfddpg.envs.tensor.game import TensorFlowGame
+    from tfddpg.envs.tensor.team import TensorFlowTeam
+
+
+class Carry(NamedTuple):
+    """The episodes in progress."""
+
+    state: Any
+    episode: tf.Tensor  # [B] int64
+    length: tf.Tensor  # [B] int64
+
+
+class Rules:
+    """Wrong shapes are refused while tracing. Wrong values can only be flagged, by `faults`.
+
+    Args:
+        needs: What to hand on. None means the global state and all of `step`'s dict.
+
+    Attributes:
+        complaints: What each of those flags means.
+    """
+
+    def __init__(
+        self,
+        env: "TensorFlowEnv",
+        size: int,
+        limit: int | None,
+        seed: int,
+        stream: str,
+        needs: Requirements | None,
+        first: int = 0,
+        repeat: int = 1,
+    ) -> None:
+        self._numbers, self._repeat = range(first, first + size), repeat
+        self._env, self._size, self._limit, self._needs = env, size, limit, needs
+        self._seed, self._stream, self._name = seed, stream, type(env).__name__
+        self._team = cast("TensorFlowTeam", env) if hasattr(env, "to_pettingzoo") else None
+        if self._team:
+            self.spec = Team(self._team.to_pettingzoo()).spec
+        else:
+            self.spec = EnvSpec.single(
+                from_gymnasium(env.observation_space, f"the observation space of {self._name}"),
+                from_gymnasium(env.action_space, f"the action space of {self._name}"),
+            )
+        (self.group,) = self.spec.groups
+        self._players = (len(self.group.players),) if self._team else ()
+        self._state = self.spec.state if needs is None or needs.state else None
+        self._options = option_counts(self.group.action)
+        self._everyone = np.ones((size, len(self.group.players)), bool)
+        self._checked = {"observation": self.group.observation.leaves}
+        self._checked |= {"state": self._state.leaves} if self._state else {}
+        self.complaints = [
+            f"{field_name(what, name)} should "
+            + ("be finite, but holds NaN or infinity" if leaf.kind == "Box" else f"lie in {leaf}")
+            for what, leaves in self._checked.items()
+            for name, leaf in leaves.items()
+        ]
+        self.complaints += [NO_OPTION, "reward should be finite, but is NaN or infinity"]
+
+    def _key(self, episode: tf.Tensor, step: tf.Tensor | int) -> Key:
+        return Key.of(self._seed, self._stream, self._numbers).fold(episode).fold(step)
+
+    def _shaped(self, value: Any, shape: tuple[int, ...], dtype: str, what: str) -> tf.Tensor:
+        try:
+            tensor = tf.cast(value, dtype)
+        except (TypeError, ValueError):
+            tensor = None
+        if tensor is None or not tensor.shape.is_compatible_with([self._size, *shape]):
+            raise InputError(
+                f"The {what} of {self._name} should be a tensor of shape {(self._size, *shape)} "
+                f"for {self._size} environments, but is {brief(value)}. The batch comes first."
+            )
+        return tf.ensure_shape(tensor, [self._size, *shape])
+
+    def start(self, episode: tf.Tensor) -> Carry:
+        """The beginning of the episodes with these [B] numbers."""
+        state = self._env.reset(self._key(episode, 0))
+        for part in tf.nest.flatten(state):
+            if not tf.is_tensor(part) or not part.shape.is_fully_defined():
+                raise InputError(
+                    f"The state from reset() of {self._name} should be tensors of fixed shape, but "
+                    f"holds {brief(part)}."
+                )
+            self._shaped(part, tuple(part.shape[1:]), part.dtype, "state from reset()")
+        return Carry(state, episode, tf.zeros_like(episode))
+
+    def _by_player(self, value: Any, shape: tuple[int, ...], dtype: str, what: str) -> tf.Tensor:
+        """[B, P, ...], from a value that has the axis of players only in a team."""
+        tensor = self._shaped(value, (*self._players, *shape), dtype, what)
+        return tensor if self._team else tensor[:, None]
+
+    def _leaves(self, space: Space, value: Any, what: str, shaped: Any) -> dict[str, tf.Tensor]:
+        try:
+            parts = space.split(value, what)
+        except BadValueError as error:
+            raise InputError(f"In {self._name}, the {error}.") from None
+        return {
+            name: shaped(parts[name], leaf.shape, leaf.dtype, field_name(what, name))
+            for name, leaf in space.leaves.items()
+        }
+
+    def observations(self, state: Any) -> Observations:
+        """What the players see."""
+        raw = self._env.observe(state)
+        leaves = self._leaves(self.group.observation, raw, "observation", self._by_player)
+        alive = self._team.alive(state) if self._team else None
+        alive = self._everyone if alive is None else self._by_player(alive, (), "bool", "alive")
+        acting, legal, whole = alive, None, None
+        if self.spec.turns:
+            mover = self._shaped(
+                cast("TensorFlowGame", self._env).mover(state), (), "int32", "mover"
+            )
+            acting = tf.equal(mover[:, None], tf.range(len(self.group.players))) & alive
+        if self._options:
+            legal = self._env.action_masks(state) if mask_in(raw) is None else mask_in(raw)
+        if legal is not None:
+            legal = self._by_player(legal, (sum(self._options),), "bool", "action mask")
+            legal |= ~acting[..., None]
+        if self._team and self._state:
+            whole = self._leaves(self._state, self._team.global_state(state), "state", self._shaped)
+        return Observations(
+            {self.group.name: GroupObservation(leaves, alive, acting, legal)}, whole
+        )
+
+    def advance(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
+        """One decision, after which an episode that ended has begun anew."""
+        name, held = self.group.name, None
+        if self._repeat > 1:
+            carry, held = self._hold(carry, actions)
+        going_on, step = self._step(carry, actions)
+        if held is not None:
+            step.reward[name] += held
+        carry = select(step.terminated | step.truncated, self.start(carry.episode + 1), going_on)
+        return carry, step._replace(observations=self.observations(carry.state))
+
+    def _hold(self, carry: Carry, actions: Actions) -> tuple[Carry, tf.Tensor]:
+        """All steps of a hold but its last, and their [B, P] rewards.
+
+        An environment stays short of a step that would end its episode, or change who can do what.
+        """
+
+        def options(state: Any) -> tf.Tensor:
+            view = self.observations(state).views[self.group.name]
+            parts = [x for x in (view.acting, view.legal) if x is not None]
+            return tf.concat([tf.reshape(x, [self._size, -1]) for x in parts], axis=1)
+
+        def body(carry: Carry, total: tf.Tensor) -> tuple[Carry, tf.Tensor]:
+            after, step = self._step(carry, actions)
+            same = tf.reduce_all(tf.equal(options(carry.state), options(after.state)), axis=1)
+            goes_on = same & ~(step.terminated | step.truncated)
+            return select(goes_on, (after, total + step.reward[self.group.name]), (carry, total))
+
+        start = carry, tf.zeros(self._everyone.shape)
+        carry, total = tf.while_loop(
+            lambda *_: True, body, start, maximum_iterations=self._repeat - 1
+        )
+        return carry, total
+
+    def _step(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
+        """One step of the task, with no reset."""
+        name, taken = self.group.name, actions[self.group.name]
+        action = self.group.action.join({n: a if self._team else a[:, 0] for n, a in taken.items()})
+        length = carry.length + 1
+        own = tf.nest.map_structure(lambda x: x, carry.state)  # it may write to its dict
+        result = self._env.step(own, action, self._key(carry.episode, length))
+        if not isinstance(result, tuple) or len(result) not in (3, 4):
+            raise InputError(
+                f"step() of {self._name} should give (state, reward, terminated), and optionally a "
+                f"dict, but gave {brief(result)}. max_episode_steps sets a time limit."
+            )
+        state, info = result[0], result[3] if len(result) == 4 else {}
+        before, after = (tf.nest.map_structure(_describe, s) for s in (carry.state, state))
+        if before != after or not isinstance(info, dict):
+            raise InputError(
+                f"step() of {self._name} should give a state like that of reset(), {before}, and "
+                f"a dict if it gives a fourth value, but gave {after} and {brief(info)}."
+            )
+        reward = self._by_player(result[1], (), "float32", "reward")
+        terminated = self._shaped(result[2], (), "bool", "terminated flag")
+        truncated = length >= self._limit if self._limit else tf.zeros_like(terminated)
+        final = self.observations(state)
+        view = final.views[name]
+        if self._team:
+            if not self._team.pays_absent:
+                reward = tf.where(self.observations(carry.state).views[name].alive, reward, 0.0)
+            alive = tf.logical_and(view.alive, ~terminated[:, None])
+            terminated = ~tf.reduce_any(alive, axis=1)
+            acting = view.acting if self.spec.turns else ~truncated[:, None]
+            view = view._replace(alive=alive, acting=alive & acting)
+        if view.legal is not None:  # the last step's mask may well be empty
+            view = view._replace(legal=view.legal | self._stuck(view)[..., None])
+        if self._needs and self._needs.corrections and CORRECTED_KEY in info:
+            view = view._replace(correction=self._correction(taken, info[CORRECTED_KEY]))
+        if self._team and OUTCOME_KEY in info and (self._needs is None or self._needs.outcomes):
+            given = self._by_player(info[OUTCOME_KEY], (), "float32", f"info {OUTCOME_KEY!r}")
+            view = view._replace(outcome=given)
+        final.views[name] = view
+        ends = terminated, truncated, self._extras(info)
+        return Carry(state, carry.episode, length), Step(final, final, {name: reward}, *ends)
+
+    def _extras(self, info: dict[str, Any]) -> dict[str, tf.Tensor]:
+        by_player = (CORRECTED_KEY, OUTCOME_KEY) if self._team else (CORRECTED_KEY,)
+        keys = self._needs.info_keys if self._needs else [k for k in info if k not in by_player]
+        absent = np.full(self._size, np.nan)
+        return {k: self._shaped(info.get(k, absent), (), "float64", f"info {k!r}") for k in keys}
+
+    def _correction(self, taken: dict[str, tf.Tensor], corrected: Any) -> tf.Tensor:
+        safe = self._leaves(self.group.action, corrected, CORRECTED_KEY, self._by_player)
+        return tf.reshape(correction_size(self.group.action, taken, safe), self._everyone.shape)
+
+    def _stuck(self, view: GroupObservation) -> tf.Tensor:
+        """[B, P] whether a mask leaves some choice without an option."""
+        choices = tf.split(view.legal, self._options, axis=-1)
+        return ~tf.reduce_all([tf.reduce_any(choice, axis=-1) for choice in choices], axis=0)
+
+    def faults(self, observations: Observations, step: Step | None = None) -> tf.Tensor:
+        """A flag for each of `complaints`, about observations and the step before them."""
+        group, flags = self.group.name, []
+        seen: list[dict[str, Any]] = [
+            {"observation": each.views[group].observation, "state": each.state}
+            for each in (step[:2] if step else [observations])
+        ]
+        for what, leaves in self._checked.items():
+            for name, leaf in leaves.items():
+                values = tf.cast(tf.stack([each[what][name] for each in seen]), tf.float32)
+                if leaf.kind == "Box":
+                    flags.append(~tf.reduce_all(tf.math.is_finite(values)))
+                else:
+                    flags.append(tf.reduce_any((values < leaf.low) | (values > leaf.high)))
+        view = observations.views[group]
+        flags.append(False if view.legal is None else tf.reduce_any(self._stuck(view)))
+        flags.append(~tf.reduce_all(tf.math.is_finite(step.reward[group])) if step else False)
+        return tf.stack(flags)
+
+
+def _describe(value: Any) -> str:
+    return f"{value.dtype.name}{list(value.shape)}" if tf.is_tensor(value) else brief(value)

@@ -1,0 +1,102 @@
+"""Lets a policy act in local environments, and hands over what happened."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tfddpg.core.errors import notice
+from tfddpg.core.interfaces import Agent, Env, Policy
+from tfddpg.core.records import State, Step, Trajectory, prefixed, select, under
+from tfddpg.core.spaces import Arrays
+
+
+class Collector:
+    """Holds the episodes in progress. Call `begin` or `restore` first.
+
+    Attributes:
+        restarted: [B] mask of the environments whose episode the last `restore` had to abandon.
+    """
+
+    def __init__(
+        self, env: Env, policy: Policy, watch: Callable[[Step, int], None], *, replays: bool = True
+    ) -> None:
+        self._env, self._policy, self._watch, self._replays = env, policy, watch, replays
+        self._tick = 0
+        self._inputs: Arrays = {}
+        self._memory = policy.initial_memory(env.size)
+        self._first = np.ones(env.size, bool)
+        self.restarted = np.zeros(env.size, bool)
+
+    @property
+    def steps(self) -> int:
+        """Environment steps done, counting one that is under way."""
+        return self._tick * self._env.size
+
+    def begin(self) -> None:
+        """Start the first episodes."""
+        self._inputs = self._policy.observe(self._env.reset(), None)
+
+    def _restart(self, which: np.ndarray, inputs: Arrays) -> None:
+        self._inputs = select(which, inputs, self._inputs)
+        self._memory = select(which, self._policy.initial_memory(len(which)), self._memory)
+
+    def run_iteration(self, agent: Agent) -> None:
+        """One iteration: a rollout, and learning from it."""
+        agent.learn(self.collect(agent.rollout_length))
+
+    def collect(self, length: int) -> Trajectory:
+        """The next `length` steps of every environment."""
+        policy, rows = self._policy, []
+        for _ in range(length):
+            inputs, first = self._inputs, self._first
+            policy_output = policy.act(inputs, self._memory, self._tick, "train")
+            self._tick += 1
+            step = self._env.step(policy_output.actions)
+            after = policy.observe(step.final, inputs)
+            rows.append(
+                (
+                    inputs,
+                    policy_output.record,
+                    after,
+                    step.reward,
+                    first,
+                    step.terminated,
+                    step.truncated,
+                )
+            )
+            self._inputs, self._memory = after, policy_output.memory
+            self._first = step.terminated | step.truncated
+            if step.observations is not step.final:
+                self._restart(self._first, policy.observe(step.observations, None))
+            self._watch(step, self.steps)
+        columns = list(zip(*rows, strict=True))
+        inputs, record, after, reward = (
+            {name: np.array([row[name] for row in column]) for name in column[0]}
+            for column in columns[:4]
+        )
+        first, terminated, truncated = np.array(columns[4:])
+        valid = np.ones(first.shape, bool)
+        return Trajectory(inputs, record, after, reward, first, terminated, truncated, valid)
+
+    def state(self) -> State:
+        """The episodes in progress, as the policy and as the environments know them."""
+        env = self._env.state()
+        arrays = {"first": self._first, **prefixed("env", env.arrays)}
+        arrays |= prefixed("inputs", self._inputs) | prefixed("memory", self._memory)
+        return State(arrays, {"tick": self._tick, "env": env.meta})
+
+    def restore(self, state: State) -> None:
+        """Return to the episodes in `state`, or begin new ones where that is not possible."""
+        arrays, self._tick = state.arrays, state.meta["tick"]
+        self._inputs, self._memory = under("inputs", arrays), under("memory", arrays)
+        observations, self.restarted = self._env.resume(
+            State(under("env", arrays), state.meta["env"])
+        )
+        self._first = arrays["first"] | self.restarted
+        if self.restarted.any():
+            self._restart(self.restarted, self._policy.observe(observations, None))
+            if self._replays:
+                notice(
+                    "the environment did not repeat its episode from the same seed and actions, so "
+                    "a new episode begins. Learning goes on, but not bit for bit as if unbroken."
+                )

@@ -1,0 +1,77 @@
+"""Acting, an environment written in TensorFlow and learning, as one compiled program."""
+
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.interfaces import Agent
+from tfddpg.core.records import Trajectory
+from tfddpg.envs.tensor.batch import TensorBatch
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.graph_arrays import select
+from tfddpg.run.collect.collector import Collector
+from tfddpg.run.collect.episodes import Episodes
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Nested
+from tfddpg.runtime.loops import unroll
+
+
+class GraphCollector(Collector):
+    """An iteration is one call. Starting, saving and restoring are as on the host."""
+
+    def __init__(self, env: TensorBatch, agent: Agent, episodes: Episodes) -> None:
+        super().__init__(env, agent.policy, episodes.watch)
+        self._batch, self._agent, self._episodes = env, agent, episodes
+        self._iterate = Nested(self._iterate_graph, "iterate")
+
+    def _step_graph(self, carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        policy, rules = self._policy, self._batch.rules
+        state, inputs, memory, first, tick, faults = carry
+        policy_output = policy.act(inputs, memory, tick, "train")
+        state, step = rules.advance(state, policy_output.actions)
+        after, fresh, blank = tf.nest.map_structure(
+            tf.convert_to_tensor,
+            (
+                policy.observe(step.final, inputs),
+                policy.observe(step.observations, None),
+                policy.initial_memory(self._batch.size),
+            ),
+        )
+        ended = step.terminated | step.truncated
+        going_on = select(ended, (fresh, blank), (after, policy_output.memory))
+        faults |= rules.faults(step.observations, step)
+        row = (
+            inputs,
+            policy_output.record,
+            after,
+            step.reward,
+            first,
+            step.terminated,
+            step.truncated,
+        )
+        return (state, *going_on, ended, tick + 1, faults), (row, step.extras)
+
+    def _iterate_graph(
+        self, inputs: Tensors, memory: Tensors, first: tf.Tensor, tick: tf.Tensor
+    ) -> tuple[Any, ...]:
+        faults = tf.zeros([len(self._batch.rules.complaints)], tf.bool)
+        carry = self._batch.read(), inputs, memory, first, tick, faults
+        with tf.name_scope("rollout"):
+            carry, (rows, extras) = unroll(self._step_graph, carry, self._agent.rollout_length)
+        state, inputs, memory, first, _, faults = carry
+        self._batch.write(state)
+        trajectory = Trajectory(*rows, tf.ones_like(rows[-1]))  # type: ignore[call-arg]
+        steps = trajectory.reward, trajectory.terminated | trajectory.truncated, extras
+        return (inputs, memory, first), faults, steps, self._agent.learn_in_graph(trajectory)
+
+    def run_iteration(self, agent: Agent) -> None:
+        """One iteration."""
+        with self._batch.compiling():
+            going_on, faults, steps, report = self._iterate(
+                self._inputs, self._memory, self._first, np.array(self._tick, np.int64)
+            )
+        self._inputs, self._memory, self._first = going_on
+        self._tick += agent.rollout_length
+        self._batch.check(faults)
+        agent.read_report(report)
+        self._episodes.watch_many(*steps, steps=self.steps)

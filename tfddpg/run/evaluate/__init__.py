@@ -1,0 +1,1 @@
+"""Scoring a policy, alone or against opponents."""

@@ -1,0 +1,114 @@
+"""`tfddpg.evaluate`."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TextIO
+
+from tfddpg.core.errors import InputError, brief, require_new
+from tfddpg.envs.adapters.instance import name_of
+from tfddpg.envs.source import EnvLike
+from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator, Watcher
+from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
+from tfddpg.run.evaluate.stored import StoredPolicy
+from tfddpg.run.evaluate.trajectories import InfoMeans, Table
+from tfddpg.run.evaluate.video import Recorder, check_video
+from tfddpg.run.trained import TrainedAgent
+from tfddpg.storage.files import aside
+
+Place = str | os.PathLike[str]
+
+
+class Result(Evaluation):
+    """An `Evaluation`, and what it was of.
+
+    Attributes:
+        time_step: The steps that the policy had learnt from.
+        env: The name of the environment.
+        info: The mean of each key that was asked for. None for one that never came.
+    """
+
+    time_step: int
+    env: str
+    info: dict[str, float | None]
+
+
+@contextlib.contextmanager
+def _new_file(path: Path) -> Iterator[TextIO]:
+    """A file that gets its name only once it is whole."""
+    try:
+        with aside(path).open("w", newline="", encoding="utf-8") as file:
+            yield file
+        aside(path).rename(path)
+    finally:
+        aside(path).unlink(missing_ok=True)
+
+
+def evaluate(
+    run: Place | TrainedAgent,
+    env: EnvLike | None = None,
+    *,
+    episodes: int = 10,
+    seed: int = 0,
+    checkpoint: str | int = "last",
+    config: Mapping[str, Any] | None = None,
+    models: Mapping[str, Any] | None = None,
+    algorithm: Any = None,
+    policy: str | None = None,
+    opponent: str | None = None,
+    video: Place | None = None,
+    trajectories: Place | None = None,
+    info: str | Sequence[str] = (),
+) -> Result:
+    """Play test episodes, which were used neither for training nor to choose the best policy.
+
+    Args:
+        run: A run's folder, or what `train` or `load` returned.
+        env: As for `train`. By default the run's own, if that is an id.
+        seed: Decides the episodes.
+        checkpoint, models, algorithm, policy: As for `load`.
+        config: Settings that the weights do not depend on, such as `env_kwargs`.
+        opponent: In a game, whom the policy plays against.
+        video: A new .mp4 or .gif file, in which the episodes are recorded.
+        trajectories: A new CSV file, with a row for each step and agent.
+        info: Keys of the environment's `info` to average. By default, the run's `log_info`.
+    """
+    for name, number, least in (("episodes", episodes, 1), ("seed", seed, 0)):
+        if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
+            raise InputError(
+                f"{name} should be a whole number from {least}, but is {brief(number)}."
+            )
+    if isinstance(run, TrainedAgent) and checkpoint != "last":
+        raise InputError("An agent has one policy. To choose a checkpoint, pass its run's folder.")
+    if video:
+        check_video(os.fspath(video))
+    if trajectories:
+        require_new(Path(trajectories))
+    stored = StoredPolicy(run, checkpoint, config or {}, policy, models, algorithm)
+    with contextlib.ExitStack() as stack:
+        made, player = stored.open(
+            env, "eval", stack, **{"render_mode": "rgb_array"} if video else {}
+        )
+        settings, others = stored.config, None
+        if (names := settings.opponent(stored.spec) if opponent is None else opponent) is not None:
+            teams, own = settings.team_of(stored.spec), (stored.checkpoint, stored.models)
+            others = Opponents(names, OpponentContext(made, teams, seed, bool(opponent), *own))
+        keys = tuple(dict.fromkeys([info] if isinstance(info, str) else info or settings.log_info))
+        watchers: list[Watcher] = [means := InfoMeans(keys)]
+        if trajectories:
+            file = stack.enter_context(_new_file(Path(trajectories)))
+            watchers.append(table := Table(file, stored.spec, keys))
+            stack.callback(table.begun)
+        if video:
+            recorder = Recorder(made, os.fspath(video), settings.seconds_per_frame)
+            watchers.append(stack.enter_context(recorder))
+        limit, mode = settings.eval_max_steps, settings.eval_mode
+        evaluator = Evaluator([made], episodes, seed, limit, "test", watchers, others, mode, keys)
+        played = evaluator.run(player)
+    assert played is not None
+    result = Result(*played)
+    result.time_step, result.info = stored.manifest.time_step, means.means()
+    result.env = stored.source.reference or name_of(made)
+    return result

@@ -1,0 +1,212 @@
+"""Playing whole episodes, to score a policy."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.errors import notice
+from tfddpg.core.interfaces import Policy
+from tfddpg.core.records import TASK_REWARD_KEY, Actions, Requirements, Step
+from tfddpg.core.sides import outcomes_in
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import EnvInstance, spec_of
+from tfddpg.envs.adapters.wrappers import RewardReport
+from tfddpg.envs.source import inner_of, tensor_form
+from tfddpg.envs.tasks.solved import SolvedGame
+from tfddpg.run.collect.episodes import all_rewards, as_reported
+from tfddpg.run.evaluate.opponents import Opponents
+from tfddpg.run.evaluate.players import PolicyPlayer, Turn
+
+if TYPE_CHECKING:
+    from tfddpg.envs.tensor.batch import TensorBatch
+
+#: The `wins`, `draws` and `losses` under each of several names.
+Outcomes = dict[str, dict[str, int]]
+
+
+class Evaluation(NamedTuple):
+    """The return and length of each episode. With several agents, a return is their mean.
+
+    Attributes:
+        agent_returns: Each agent's mean return, by name. Empty for a single agent.
+        outcomes: Against opponents, the policy's on each side. All returns are then its own.
+        by_opponent: The same against each of them.
+        exploitability: That of a league's policies by name, in a game where it is known.
+    """
+
+    returns: list[float]
+    lengths: list[int]
+    agent_returns: dict[str, float]
+    outcomes: Outcomes | None = None
+    by_opponent: Outcomes | None = None
+    exploitability: dict[str, float] | None = None
+
+    @property
+    def mean_length(self) -> float:
+        """The mean number of steps."""
+        return float(np.mean(self.lengths))
+
+    @property
+    def mean_return(self) -> float:
+        """The mean over episodes."""
+        return float(np.mean(self.returns))
+
+    @property
+    def std_return(self) -> float:
+        """The standard deviation over episodes."""
+        return float(np.std(self.returns))
+
+    @property
+    def rating(self) -> float:
+        """The mean Elo lead over the opponents. One drawn game is added to keep each finite."""
+        odds = [
+            (2 * games["wins"] + games["draws"] + 1) / (2 * games["losses"] + games["draws"] + 1)
+            for games in (self.by_opponent or {}).values()
+        ]
+        return float(400 * np.mean(np.log10(odds or [1])))
+
+    def score(self, config: AlgorithmConfig) -> float:
+        """What picks the best policy."""
+        return self.rating if config.rates_by_wins else self.mean_return
+
+
+class Watcher(Protocol):
+    """Follows the episodes of an evaluation.
+
+    Attributes:
+        draws: Whether it renders the environment, which is then stepped from Python.
+    """
+
+    draws: bool
+
+    def begun(self) -> None:
+        """Called after a reset."""
+
+    def stepped(self, turn: Turn, actions: Actions, step: Step) -> None:
+        """Called after each step."""
+
+
+class Evaluator:
+    """Plays the same episodes each time, from seeds that training never uses.
+
+    An environment written in TensorFlow plays them all at once, unless it is drawn.
+
+    Args:
+        mode: How the policy acts.
+    """
+
+    def __init__(
+        self,
+        envs: Sequence[EnvInstance],
+        episodes: int,
+        seed: int,
+        max_steps: int,
+        stream: str = "evaluation",
+        watchers: Sequence[Watcher] = (),
+        opponents: Opponents | None = None,
+        mode: str = "greedy",
+        info_keys: tuple[str, ...] = (),
+    ) -> None:
+        self._env: GymBatch | TensorBatch
+        info_keys += (TASK_REWARD_KEY,) if isinstance(envs[0], RewardReport) else ()
+        needs = Requirements(info_keys, outcomes=opponents is not None, info_by_agent=True)
+        if not any(each.draws for each in watchers) and (form := tensor_form(envs[0])):
+            from tfddpg.envs.tensor import batch as tensor_batch
+
+            self._env = tensor_batch.TensorBatch(
+                form.env, episodes, form.limit, seed, stream, needs=needs, repeat=form.repeat
+            )
+        else:
+            self._env = GymBatch(envs, seed, stream, needs=needs, one_series=True)
+        self._episodes, self._max_steps, self._warned = episodes, max_steps, False
+        self._watchers, self._opponents, self._mode = watchers, opponents, mode
+        self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
+
+    def run(
+        self, policy: Policy, interrupted: Callable[[], bool] = lambda: False
+    ) -> Evaluation | None:
+        """The results, or None if `interrupted` turned true on the way."""
+        player, batches = PolicyPlayer(lambda: policy, self._mode), []
+        for number in range(-(-self._episodes // self._env.size)):
+            if (batch := self._play(player, number, interrupted)) is None:
+                return None
+            batches.append(batch)
+        returns, told, lengths = (
+            np.concatenate(x)[: self._episodes] for x in zip(*batches, strict=True)
+        )
+        if self._opponents:
+            result = self._against(self._opponents, returns, told, lengths.tolist())
+        else:
+            by_agent = dict(zip(self._spec.players, returns.mean(axis=0).tolist(), strict=True))
+            means = returns.mean(axis=1).tolist()
+            result = Evaluation(means, lengths.tolist(), by_agent if self._spec.team else {})
+        if isinstance(self._inner, SolvedGame):
+            from tfddpg.league.exploitability import exploitabilities
+
+            result = result._replace(exploitability=exploitabilities(policy, self._inner))
+        return result
+
+    def _play(
+        self, player: PolicyPlayer, number: int, interrupted: Callable[[], bool]
+    ) -> tuple[np.ndarray, ...] | None:
+        """The [B, P] returns and outcomes of one batch of episodes, and their lengths."""
+        size, players = self._env.size, len(self._spec.players)
+        returns, told = np.zeros((size, players)), np.full((size, players), np.nan)
+        lengths, going = np.zeros(size, np.int64), np.ones((size, players), bool)
+        observations, episodes = self._env.reset(number), number * size + np.arange(size)
+        for watcher in self._watchers:
+            watcher.begun()
+        for tick in range(self._max_steps):
+            if interrupted():
+                return None
+            turn = Turn(observations, episodes, tick, going)
+            actions = player(turn)
+            if self._opponents:
+                actions = self._opponents.join_in(actions, turn)
+            step = as_reported(self._env.step(actions, restart=size > 1))
+            for watcher in self._watchers:
+                watcher.stepped(turn, actions, step)
+            if self._opponents:
+                outcomes = outcomes_in(step.final, self._spec)
+                told = np.where(going & ~np.isnan(outcomes), outcomes, told)
+            returns += going * all_rewards(step.reward)
+            lengths += going[:, 0]
+            observations, going = (
+                step.observations,
+                going & ~(step.terminated | step.truncated)[:, None],
+            )
+            if not going.any():
+                break
+        if going.any() and not self._warned:
+            self._warned = True
+            notice(
+                f"an evaluation episode was cut after eval_max_steps={self._max_steps} steps. "
+                "If the task has no time limit, set max_episode_steps."
+            )
+        return returns, told, lengths
+
+    def _against(
+        self, opponents: Opponents, returns: np.ndarray, told: np.ndarray, lengths: list[int]
+    ) -> Evaluation:
+        sides, episodes = opponents.sides, np.arange(len(returns))
+        side, whom = opponents.seating(episodes)
+        result = np.sign(sides.lead(returns, told)) * (1 - 2 * side)
+
+        def counted(names: Iterable[str], which: np.ndarray) -> Outcomes:
+            signs = {"wins": 1, "draws": 0, "losses": -1}
+            return {
+                name: {key: int((result[which == place] == x).sum()) for key, x in signs.items()}
+                for place, name in enumerate(names)
+                if place in which
+            }
+
+        means = {
+            name: float(returns[side == own, place].mean())
+            for place, (name, own) in enumerate(zip(self._spec.players, sides.of, strict=True))
+            if own in side
+        }
+        own_returns = sides.means(returns)[episodes, side].tolist()
+        outcomes = counted(sides.names, side), counted(opponents.players, whom)
+        return Evaluation(own_returns, lengths, means, *outcomes)

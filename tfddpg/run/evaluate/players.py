@@ -1,0 +1,134 @@
+"""Whatever can take a seat in an evaluation: a policy, chance, a search, a script or a function."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from tfddpg.core.errors import RunError
+from tfddpg.core.interfaces import Policy
+from tfddpg.core.records import Actions, Observations
+from tfddpg.core.seeding import generator
+from tfddpg.core.spaces import Arrays, BadValueError, field_name
+from tfddpg.core.spec import EnvSpec, Group
+from tfddpg.envs.adapters.forms import blank_value
+from tfddpg.envs.tasks.boards.rules import Minimax
+from tfddpg.ops.actions import BoxActions, Choices
+
+
+class Turn(NamedTuple):
+    """One step of a batch of evaluation episodes."""
+
+    observations: Observations
+    episodes: np.ndarray  # [B] their numbers
+    tick: int  # 0 as they begin
+    wanted: np.ndarray  # [B, P] whose actions will be used
+
+
+class Player(Protocol):
+    """It gives actions for all players, of which only the wanted ones need to make sense."""
+
+    def __call__(self, turn: Turn) -> Actions:
+        """The actions."""
+
+
+class PolicyPlayer:
+    """A policy with its memory.
+
+    Args:
+        stream: Players of one game need different ones, so that they draw different numbers.
+    """
+
+    def __init__(self, make: Callable[[], Policy], mode: str, stream: int = 0) -> None:
+        self._make, self._mode, self._stream = make, mode, stream
+        self._policy: Policy | None = None
+        self._inputs: Arrays | None = None
+
+    def __call__(self, turn: Turn) -> Actions:
+        policy = self._policy = self._policy or self._make()
+        if not turn.tick:
+            self._inputs, self._memory = None, policy.initial_memory(len(turn.episodes))
+        self._inputs = policy.observe(turn.observations, self._inputs)
+        counter = (self._stream << 48) + (int(turn.episodes[0]) << 24) + turn.tick
+        policy_output = policy.act(self._inputs, self._memory, counter, self._mode)
+        self._memory = policy_output.memory
+        return policy_output.actions
+
+
+def random_player(spec: EnvSpec, seed: int) -> Player:
+    """Uniform over legal options and within bounds, or over [-1, 1] where there are none."""
+    codecs = {g.name: (BoxActions(g.action), Choices(g.action)) for g in spec.groups}
+
+    def play(turn: Turn) -> Actions:
+        actions = {}
+        for group in spec.groups:
+            (boxes, choices), view = codecs[group.name], turn.observations.views[group.name]
+            shape = turn.episodes[-1] + 1, len(group.players), boxes.size + choices.size
+            drawn = generator(seed, f"opponent/{group.name}", turn.tick).uniform(-1, 1, shape)
+            rows = drawn[turn.episodes].reshape(-1, shape[2])
+            leaves = boxes.to_env(rows[:, : boxes.size]) if boxes.size else {}
+            if choices.size:
+                legal = True if view.legal is None else view.legal.reshape(-1, choices.size)
+                leaves |= choices.to_env(choices.table(rows[:, boxes.size :], legal).argmax(-1))
+            actions[group.name] = {
+                n: x.reshape(-1, shape[1], *x.shape[2:]) for n, x in leaves.items()
+            }
+        return actions
+
+    return play
+
+
+def scripted_player(group: Group, script: Callable[[Any], Any]) -> Player:
+    """The environment's own, for all players at once."""
+
+    def play(turn: Turn) -> Actions:
+        view = turn.observations.views[group.name]
+        answer = script(group.observation.join(view.observation))
+        return {group.name: _read(group, answer, view.alive.shape, "the scripted opponent")}
+
+    return play
+
+
+def _one_by_one(spec: EnvSpec, choose: Callable[[Turn, int, Group, int], Any], who: str) -> Player:
+    def play(turn: Turn) -> Actions:
+        actions = {}
+        for group in spec.groups:
+            view = turn.observations.views[group.name]
+            leaves = actions[group.name] = blank_value(group.action, view.alive.shape)
+            for row, place in np.argwhere(turn.wanted[:, spec.places[group.name]] & view.acting):
+                for name, value in _read(group, choose(turn, row, group, place), (), who).items():
+                    leaves[name][row, place] = value
+        return actions
+
+    return play
+
+
+def minimax_player(spec: EnvSpec, minimax: Minimax, seed: int) -> Player:
+    """It draws among its equally good moves."""
+
+    def choose(turn: Turn, row: int, group: Group, place: int) -> Any:
+        board = turn.observations.views[group.name].observation["observation"][row, place]
+        rng = generator(seed, "opponent", int(turn.episodes[row]), turn.tick)
+        return rng.choice(minimax.best_moves(board)) + group.action.low
+
+    return _one_by_one(spec, choose, "minimax")
+
+
+def function_player(spec: EnvSpec, function: Callable[[Any, str], Any]) -> Player:
+    """The user's `function(observation, agent)`."""
+
+    def choose(turn: Turn, row: int, group: Group, place: int) -> Any:
+        leaves = turn.observations.views[group.name].observation
+        seen = group.observation.join({name: x[row, place].copy() for name, x in leaves.items()})
+        return function(seen, group.players[place])
+
+    return _one_by_one(spec, choose, "the opponent's function")
+
+
+def _read(group: Group, action: Any, batch: tuple[int, ...], who: str) -> Arrays:
+    try:
+        parts = group.action.split(action, "action")
+        leaves = group.action.leaves.items()
+        return {n: leaf.read(parts[n], field_name("action", n), batch) for n, leaf in leaves}
+    except BadValueError as error:
+        raise RunError(f"{who} gave bad data: {error}") from None

@@ -1,0 +1,79 @@
+"""A stored policy and an environment for it, as the commands that play need them."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from typing import Any
+
+from tfddpg.algorithms.registry import config_class
+from tfddpg.core.errors import InputError, suggestion
+from tfddpg.core.interfaces import Policy
+from tfddpg.core.settings import merge
+from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.instance import name_of, spec_of
+from tfddpg.envs.source import EnvLike, EnvSource
+from tfddpg.run.own_code import ROLES, require_named_wrappers, stored_env, take_models
+from tfddpg.run.settings import report_unused_settings
+from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy
+
+_OF_THE_RUN = (
+    *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers"),
+    *("eval_max_steps", "seconds_per_frame", "device"),
+)
+_SETTABLE = *_OF_THE_RUN, *ROLES, "search", "num_simulations", "naive_depth", "eval_deterministic"
+
+
+class StoredPolicy:
+    """A run's policy, with those settings changed that its weights do not depend on."""
+
+    def __init__(
+        self,
+        run: str | os.PathLike[str] | TrainedAgent,
+        checkpoint: str | int,
+        settings: Mapping[str, Any],
+        policy: str | None = None,
+        models: Mapping[str, Any] | None = None,
+        algorithm: Any = None,
+    ) -> None:
+        self._explicit, self.models = take_models(merge(settings), models)
+        if isinstance(run, TrainedAgent):
+            self._run, self._policy = str(run.dir), policy or run.member
+            self.checkpoint, self.models = run.as_checkpoint(), run.config.models | self.models
+        else:
+            self._run, self._policy = os.fspath(run), policy
+            self.checkpoint = read_policy(run, checkpoint, algorithm)
+        self.manifest = self.checkpoint.manifest
+        self.spec = EnvSpec.from_json(self.manifest.spaces)
+        settable = [n for n in _SETTABLE if n in config_class(self.manifest.algorithm).model_fields]
+        for name in self._explicit.keys() - settable:
+            raise InputError(
+                f"This command can set {', '.join(settable)}, but not {name}."
+                f"{suggestion(name, settable)} The policy keeps the settings that it was trained "
+                "with."
+            )
+
+    def open(
+        self, env: EnvLike | None, command: str, stack: ExitStack, **kwargs: Any
+    ) -> tuple[Any, Policy]:
+        """The environment, made with these further arguments, and the policy."""
+        manifest, explicit = self.manifest, self._explicit
+        command = f"tfddpg {command} {shlex.quote(self._run)}"
+        self.source = EnvSource(stored_env(manifest, command) if env is None else env)
+        base = {**manifest.config, "device": "auto"}
+        if self.source.single or (manifest.env_typed and self.source.reference != manifest.env):
+            base["env_kwargs"] = {}  # they were another constructor's
+        self.config = config = config_class(manifest.algorithm).stored(base, explicit)
+        require_named_wrappers(config, explicit, command)
+        if self.source.single:  # it is the caller's, as it was made
+            made = self.source.make_for(config)
+        else:
+            made = stack.enter_context(closing(self.source.make_for(config, **kwargs)))
+        if not self.spec.accepts(spec_of(made)):
+            name = self.source.reference or name_of(made)
+            raise InputError(f"The policy needs {self.spec}, but {name} has {spec_of(made)}.")
+        if changes := {n: x for n, x in explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}:
+            report_unused_settings(config, self.spec, changes)
+        return made, from_checkpoint(
+            self.checkpoint, self.models, config.device, changes, policy=self._policy
+        ).policy

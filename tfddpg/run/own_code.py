@@ -1,0 +1,96 @@
+"""A user's own code: models, environments and wrappers. It runs only when the user names it."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from tfddpg.agents.settings import actor_critic
+from tfddpg.algorithms.registry import make_agent
+from tfddpg.core.config import OBJECT, AlgorithmConfig, NetworkSettings, RunSettings
+from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.core.interfaces import Agent
+from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.wrappers import users_own
+from tfddpg.envs.references import load_callable
+from tfddpg.envs.source import is_registered
+from tfddpg.storage.manifest import Identity
+
+#: The settings that can name a user's code, for which `models` may hold the object instead.
+ROLES = "encoder", *actor_critic.ROLES, "representation", "dynamics", "prediction", "auxiliary"
+#: Those that a policy needs. The others matter only to learning, or to values.
+_TO_ACT = tuple(role for role in ROLES if not role.startswith(("critic", "auxiliary")))
+
+
+def _by_role(given: Mapping[str, Any]) -> dict[str, Any]:
+    """With `actor` and `critic` worked out: each is a torso, or a dict by part."""
+    roles: dict[str, Any] = {}
+    for name, value in given.items():
+        named = {name: value}
+        if name in actor_critic.NETWORKS:
+            parts = value if isinstance(value, Mapping) else {"torso": value}
+            named = {f"{name}_{part}": model for part, model in parts.items()}
+        for role in named.keys() & roles.keys():
+            raise InputError(f"models gives {role} twice. Leave one of them out.")
+        roles |= named
+    for role in roles.keys() - ROLES:
+        known = [*actor_critic.NETWORKS, *ROLES]
+        raise InputError(
+            f"models takes {', '.join(known)}, but not {brief(role)}.{suggestion(str(role), known)}"
+        )
+    return roles
+
+
+def take_models(
+    explicit: Mapping[str, Any], given: Mapping[str, Any] | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The user's settings with each model as text, and the models by role."""
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f'models should be a dict such as {{"encoder": ...}}: got {brief(given)}.')
+    named = {role: explicit.get(role) for role in ROLES} | _by_role(given or {})
+    models = {role: m for role, m in named.items() if callable(m) or m not in (None, OBJECT)}
+    settings = {role: m if isinstance(m, str) else OBJECT for role, m in models.items()}
+    loaded = {role: load_callable(m) if isinstance(m, str) else m for role, m in models.items()}
+    return {**explicit, **settings}, loaded
+
+
+def attach(config: NetworkSettings, models: Mapping[str, Any], *, to_act: bool = False) -> None:
+    """Give a config the models that it needs, or that it needs `to_act`, and no others."""
+    for role in models:
+        if not config.names_model(role):
+            raise InputError(f"This run has no {role} of your own, and cannot take one.")
+    config.models.update(models)
+    for role in filter(config.names_model, _TO_ACT if to_act else ROLES):
+        config.own_model(role)
+
+
+def stored_env(identity: Identity, command: str) -> str:
+    """A run's environment, if making it runs no code that the stored file names."""
+    if identity.env_typed and is_registered(identity.env):
+        return identity.env
+    hint = shlex.quote(identity.env_typed) if identity.env_typed else "FILE.py:CALLABLE"
+    raise InputError(
+        f"This run's environment ({identity.env}) is your own code, which tfddpg runs only when "
+        f"you name it. Pass it again: {command} --env {hint}"
+    )
+
+
+def require_named_wrappers(config: RunSettings, explicit: Mapping[str, Any], command: str) -> None:
+    """Refuse to make wrappers whose code only the stored file names."""
+    if "wrappers" not in explicit and (names := users_own(config.wrappers)):
+        typed = shlex.quote(f"wrappers={json.dumps(config.wrappers)}")
+        raise InputError(
+            f"This run's wrapper {names[0]} is your own code, which tfddpg runs only when you "
+            f"name it. Pass it again: {command} --set {typed}"
+        )
+
+
+def checked_agent(algorithm: str, spec: EnvSpec, config: AlgorithmConfig) -> Agent:
+    """A new agent. A model of the user's that it cannot compile, or does not use, is refused."""
+    from tfddpg.nn.keras_models import checking_models  # TensorFlow loads only now
+
+    with checking_models() as used:
+        agent = make_agent(algorithm, spec, config)
+    for role in config.models.keys() - used:
+        raise InputError(f"{config.title} has no use for the {role} of your own. Leave it out.")
+    return agent

@@ -1,0 +1,107 @@
+"""A policy that is called with raw observations."""
+
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.errors import InputError, brief
+from tfddpg.core.interfaces import Policy
+from tfddpg.core.records import Observations, prefixed, select, under
+from tfddpg.core.spaces import Arrays
+from tfddpg.run.observation_reader import ObservationReader
+
+
+class Predictor:
+    """A policy behind `predict`."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self._calls, self._reader = policy, 0, ObservationReader(policy)
+
+    def predict(
+        self,
+        observation: Any,
+        state: Arrays | None = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        action_masks: Any = None,
+    ) -> tuple[Any, Arrays | None]:
+        """The action for one raw observation, or the actions for a batch of them.
+
+        With several agents, observations, masks and actions are dicts by agent. Agents that are
+        not playing are left out.
+
+        Args:
+            observation: As the environment gives it. Preprocessing and normalisation happen here.
+            state: What the last call returned. It matters with `frame_stack` or a GRU. None
+                begins episodes.
+            episode_start: Which of the observations begin an episode.
+            deterministic: False explores as training does.
+            action_masks: Which actions are legal, in any form that an environment may give. By
+                default, the observation's `action_mask` if it has one.
+
+        Returns:
+            The action in the environment's units, and the state for the next call.
+        """
+        policy = self.policy
+        observations, size, batched = self._reader.read(observation, action_masks)
+        inputs, memory = self._inputs(observations, size, state, episode_start)
+        output = policy.act(inputs, memory, self._calls, "greedy" if deterministic else "sample")
+        self._calls += not deterministic or policy.mixes
+        state = None
+        if policy.has_memory or (output.memory and not deterministic):
+            state = prefixed("inputs", inputs) | prefixed("memory", output.memory)
+        return self._reader.answer(output.actions, observation, batched), state
+
+    def action_probabilities(
+        self,
+        observation: Any,
+        state: Arrays | None = None,
+        episode_start: Any = None,
+        action_masks: Any = None,
+    ) -> Any:
+        """The chance of each option of a discrete action, with several choices side by side.
+
+        The arguments are those of `predict`, and so is the `state` that came before.
+        """
+        observations, size, batched = self._reader.read(observation, action_masks)
+        found = self.policy.probabilities(*self._inputs(observations, size, state, episode_start))
+        if not found:
+            raise InputError(
+                "action_probabilities needs a policy that draws discrete actions, and this one "
+                "does not. predict(deterministic=False) draws an action as training does."
+            )
+        return self._reader.answer_arrays(found, observation, batched)
+
+    def _inputs(
+        self, observations: Observations, size: int, state: Any, episode_start: Any
+    ) -> tuple[Arrays, Arrays]:
+        """The network inputs and the memory."""
+        policy = self.policy
+        inputs, memory = policy.observe(observations, None), policy.initial_memory(size)
+        if state is None:
+            return inputs, memory
+        fresh = _starts(episode_start, size)
+        before, remembered = _read_state(state, inputs, memory)
+        later = policy.observe(observations, before)
+        return select(fresh, inputs, later), select(fresh, memory, remembered)
+
+
+def _starts(episode_start: Any, size: int) -> np.ndarray:
+    flags = np.asarray(False if episode_start is None else episode_start, bool).ravel()
+    if flags.size not in (1, size):
+        raise InputError(
+            f"episode_start needs {size} flags, one per observation: got {flags.size}."
+        )
+    return np.broadcast_to(flags, size)
+
+
+def _read_state(state: Any, inputs: Arrays, memory: Arrays) -> tuple[Arrays, Arrays]:
+    needed = prefixed("inputs", inputs) | prefixed("memory", memory)
+    if not isinstance(state, dict) or any(
+        np.shape(state.get(n, 0)) != a.shape for n, a in needed.items()
+    ):
+        raise InputError(
+            "state should be what the last predict returned for a batch of this size, or None, "
+            f"but is {brief(state)}."
+        )
+    return under("inputs", state), under("memory", state)

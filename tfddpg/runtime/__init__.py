@@ -1,0 +1,1 @@
+"""Starting TensorFlow, devices and compiled calls: what touches the process or a private API."""

@@ -1,0 +1,37 @@
+"""Pieces of a plain graph that XLA compiles.
+
+On a CPU, oneDNN's convolutions are faster than XLA's, so an update that convolves is a plain graph.
+Its element-wise work, which XLA does in one pass over memory, is marked with `fused`.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from tfddpg.runtime.backend import tf
+
+_plain = ContextVar("plain", default=False)
+
+
+def in_plain_graph() -> bool:
+    """Whether what is being traced will run one operation at a time."""
+    return _plain.get()
+
+
+@contextmanager
+def tracing(*, plain: bool) -> Iterator[None]:
+    """Say which kind of graph is traced inside."""
+    token = _plain.set(plain)
+    try:
+        yield
+    finally:
+        _plain.reset(token)
+
+
+def fused(function: Callable[[], Any], wanted: bool = True) -> Any:
+    """What the function gives. In a plain graph it runs as a compiled program of its own."""
+    if not (wanted and in_plain_graph()):
+        return function()
+    with tracing(plain=False):
+        return tf.function(function, jit_compile=True, autograph=False)()

@@ -1,0 +1,1 @@
+from .searching import Search as Search
