@@ -73,10 +73,11 @@ def test_one_update_equals_the_papers_by_finite_differences():
     tx, ta, tr, td, tl, tw = (
         tf.constant(v, tf.float32) for v in (x, a, r, discount, later, weight)
     )
-    losses, _ = agent.learner.update(Batch({"vector": tx}, ta, tr, td, {"vector": tl}, tw), 0)
+    metrics = agent.learner.update(Batch({"vector": tx}, ta, tr, td, {"vector": tl}, tw), 0).metrics
+    losses = metrics["loss/critic"], metrics["loss/actor"]
     after = everything(agent)
     for_actor = before | {n: v for n, v in after.items() if n.startswith("critic/")}
-    assert_allclose(losses[:2], [critic_loss(before), actor_loss(for_actor)], rtol=1e-5)
+    assert_allclose(losses, [critic_loss(before), actor_loss(for_actor)], rtol=1e-5)
     checks = {"critic": (critic_loss, before, 0.02), "actor": (actor_loss, for_actor, 0.01)}
     names = [name for name in before if name.startswith(("critic/", "actor/"))]
     assert len(names) == 8
@@ -224,8 +225,8 @@ def test_the_action_penalty_counts_from_the_tasks_zero_as_a_share_of_the_largest
         agent = make_agent(spec, config)
         put_weights(agent, {"actor/output/kernel": np.zeros((4, 4))})
         put_weights(agent, {"actor/output/bias": np.full(4, np.arctanh(0.5))})
-        inputs, learner = {"vector": x}, agent.learner
-        return float(learner.actor.step(inputs, learner.critic.online, x, tf.ones(1)))
+        batch = Batch({"vector": x}, None, None, None, {}, tf.ones(1))
+        return float(agent.learner.update_actor(batch, x, 0))
 
     # The actions are 1, 7.5, 2 and 4. The last cannot be 0, and so counts from its lower bound.
     shares = np.array([1 / 2, 7.5 / 10, 2 / 3, (4 - 1) / (5 - 1)])

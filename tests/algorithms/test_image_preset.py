@@ -69,7 +69,7 @@ def test_a_plain_graph_learns_what_one_compiled_program_does(algorithm, shared, 
     settings = {"learning_starts": 10, "train_freq": 2, "batch_size": 4, "share_encoder": shared}
     settings |= {"learning_rate": 1e-4, "max_grad_norm": 0.1}
     train(camera(50, 50, 3), "plain", 12, algorithm, **settings)
-    monkeypatch.setattr("tfddpg.agents.off_policy.stays_outside_loops", lambda _: False)
+    monkeypatch.setattr("tfddpg.agents.agent.stays_outside_loops", lambda _: False)
     train(camera(50, 50, 3), "compiled", 12, algorithm, **settings)
     assert differences("plain", "compiled")
     plain, compiled = stored("plain"), stored("compiled")
@@ -79,7 +79,7 @@ def test_a_plain_graph_learns_what_one_compiled_program_does(algorithm, shared, 
 
 @pytest.mark.parametrize("capable", [False, pytest.param(True, marks=pytest.mark.extended)])
 def test_a_cpu_convolves_in_bfloat16_only_if_it_has_that(capable, monkeypatch, capsys):
-    for module in ("nn.layers", "ops.devices"):
+    for module in ("nn.conv", "runtime.devices"):
         monkeypatch.setattr(f"tfddpg.{module}.cpu_has_bfloat16", lambda: capable)
     settings = {"learning_starts": 10, "batch_size": 2, "learning_rate": 1e-4}
     train(camera(16, 16), "single", 10, **settings)
@@ -100,7 +100,7 @@ def test_a_task_seen_through_a_camera_does_not_get_the_preset_for_its_vectors():
 def test_the_encoder_sees_every_corner(shape):
     """CarRacing shows the car's speed in its last rows."""
     config, inputs = seen_as("ddpg", shape)
-    encoder = make_policy("ddpg", spec_of(made(camera(*shape))), config).encoder
+    encoder = make_policy("ddpg", spec_of(made(camera(*shape))), config).network.encoder
     images = np.full((5, *inputs), 200, np.uint8)
     images[range(4), 0, [0, 0, -1, -1], [0, -1, 0, -1]] = 0
     features = encoder({"image": tf.constant(images)}).numpy()

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 import tfddpg
+from tests.algorithms.rollouts import prepared_minibatch
 from tests.helpers import ENVIRONMENT, ROOT, Eager, curves, inputs_for, put_weights, train
 from tests.probes import Spaces, Walk, recall
 from tests.team_probes import Guarded, Shifts, Side
@@ -38,7 +39,16 @@ def prepared(env=Shifts, **fields):
     run = run_of(env, **fields)
     heads = {n.partition("/")[2]: a for n, a in run.arrays().items() if "critic/head" in n}
     put_weights(run.agent, {n: np.full(a.shape, 10.0 * ("bias" in n)) for n, a in heads.items()})
-    return run, *run.agent.prepare(run.rollout())
+    learner, facts = run.agent.learner, {}
+    add = learner._add_advantages
+    learner._add_advantages = lambda *given: facts.update(add(*given)) or facts
+    run.minibatch = prepared_minibatch(run)
+    return run, run.minibatch.data, facts
+
+
+def updated(run, minibatch=None):
+    """The metrics of an update on what was prepared."""
+    return run.agent.learner.update(minibatch or run.minibatch).metrics
 
 
 def test_the_defaults_are_commonpowers():
@@ -140,7 +150,7 @@ def test_use_valuenorm_and_use_popart_standardise_targets_and_popart_keeps_the_v
     returns = np.array([1.75, 1.5, 1])  # of b
     mean, spread = (returns.mean(), returns.std()) if kind else (0, 1)
     assert_allclose(rollout.record["group0/target"][0, :3, 1], (returns - mean) / spread, atol=1e-5)
-    value = run.agent._value_graph(inputs_for(run.agent.policy, 0)).numpy()[0, 1]
+    value = run.agent.learner.values(inputs_for(run.agent.policy, 0)).numpy()[0, 1]
     assert value == pytest.approx(10 * spread + mean if kind == "use_valuenorm" else 10, abs=1e-4)
 
 
@@ -163,9 +173,7 @@ def test_the_value_loss_is_clipped_and_bent_as_its_fields_say(fields, expected):
     ones = tf.ones_like(rollout.record["group0/old"])
     rollout.record["group0/target"] = 11.5 * ones
     rollout.record["group0/old"] = ones * [[10.0], [8.3], [8.3], [8.3]]
-    assert run.agent.learner.update(rollout, 1.0, 1.0).numpy()[1] == pytest.approx(
-        expected, rel=1e-5
-    )
+    assert float(updated(run)["loss/critic"]) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("clip", [0.2, 0.5])
@@ -173,11 +181,12 @@ def test_clip_param_bounds_the_ratio(clip):
     run, rollout, _ = prepared(clip_param=clip)
     rollout.record["group0/log_p"] -= np.log(np.float32(3))
     rollout.record["group0/advantage"] = tf.ones_like(rollout.record["group0/log_p"])
-    assert run.agent.learner.update(rollout, 1.0, 1.0).numpy()[0] == pytest.approx(-1 - clip)
+    assert float(updated(run)["loss/actor"]) == pytest.approx(-1 - clip)
 
 
 @pytest.mark.parametrize(
-    ("field", "key", "tag"), [("policy", "advantage", 0), ("value", "target", 1)]
+    ("field", "key", "tag"),
+    [("policy", "advantage", "loss/actor"), ("value", "target", "loss/critic")],
 )
 def test_the_active_masks_leave_absent_agents_out(field, key, tag):
     for masked in (False, True):
@@ -185,7 +194,7 @@ def test_the_active_masks_leave_absent_agents_out(field, key, tag):
         rollout.record[f"group0/{key}"] += 1e3 * tf.cast(
             ~rollout.observation["group0/acting"], tf.float32
         )
-        assert (abs(run.agent.learner.update(rollout, 1.0, 1.0).numpy()[tag]) > 200) != masked
+        assert (abs(float(updated(run)[tag])) > 200) != masked
 
 
 @cache
@@ -275,10 +284,11 @@ def test_algorithm_name_overrides_the_flags_and_data_chunk_length_cuts_the_rollo
 ):
     run = run_of(algorithm_name=name, data_chunk_length=3, episode_length=7, **flags)
     assert run.arrays()["weights/group0/critic/0/layer0/kernel"].shape[0] == critic_sees
-    rollout, _ = run.agent.prepare(run.rollout())
-    assert rollout.valid.shape == (length, -(-7 // length)) and rollout.valid.numpy().sum() == 7
-    _, critic, _, kl, _ = run.agent.learner.update(rollout, 1.0, 1.0).numpy()
-    gap = (rollout.record["group0/old"] - rollout.record["group0/target"])[rollout.valid]
+    rollout, valid, _ = minibatch = prepared_minibatch(run)
+    assert valid.shape == (length, -(-7 // length)) and valid.numpy().sum() == 7
+    metrics = updated(run, minibatch)
+    critic, kl = (float(metrics[tag]) for tag in ("loss/critic", "policy/approx_kl"))
+    gap = (rollout.record["group0/old"] - rollout.record["group0/target"])[valid]
     assert kl < 1e-9 and critic == pytest.approx(0.5 * np.mean(gap**2), rel=1e-4)  # as when played
     said = capsys.readouterr().err
     assert all((f"{flag} has no effect" in said) == (name != "ippo") for flag in flags)

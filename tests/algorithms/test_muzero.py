@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from pettingzoo import AECEnv
 
 import tfddpg
-from tests.helpers import Eager, differences, stored, train
+from tests.helpers import Eager, differences, put_weights, stored, train
 from tests.probes import Doors, Spaces, Walk
 from tfddpg import InputError, RunError
 from tfddpg.cli.main import main
@@ -130,7 +130,7 @@ def test_the_loss_and_its_gradient_are_the_papers():
             loss += real[k] * own / (2 if k else 1)
             if k < 2:
                 state = tf.grad_pass_through(lambda x, s=state: s)(state / 2) if k else state
-                state, reward = model.move(state, window.action[k])
+                state, reward = model.dynamics(state, window.action[k])
                 centred = [x - tf.reduce_mean(x, 1, True) for x in (state, seen[k])]
                 cosine = tf.reduce_sum(
                     tf.math.l2_normalize(centred[0], 1) * tf.math.l2_normalize(centred[1], 1), 1
@@ -140,11 +140,29 @@ def test_the_loss_and_its_gradient_are_the_papers():
                     * (cross_entropy(support.encode(window.reward[k]), reward) + 2 * (1 - cosine))
                     / 2
                 )
-    expected = tape.gradient(loss, learner._adam.weights)
-    learner.update(sample, tf.constant(0, tf.int64), 1.0)
-    for mean, gradient in zip(learner._adam._means, expected, strict=True):
+    expected = tape.gradient(loss, learner.adam.weights)
+    learner.update(sample, tf.constant(0, tf.int64))
+    for mean, gradient in zip(learner.adam._means, expected, strict=True):
         assert np.abs(gradient).max() > 1e-4
         assert_allclose(10 * mean, gradient / 6, atol=2e-3 * np.abs(gradient).max())
+
+
+def test_values_bootstrap_from_the_target_network_which_follows_by_tau():
+    run, sample = sampled(tau=0.25, gamma=0.5, largest_return=3, value_bins=3)
+    learner, window, name = run.agent.learner, sample.window, "model/prediction/output/bias"
+    assert_allclose(run.arrays()[f"weights/target/{name}"], run.arrays()[f"policy/{name}"])
+    # After two logits of actions come the bins of -3, 0 and 3. The two networks disagree.
+    put_weights(run.agent, {name: [0, 0, 30.0, 0, 0], f"target/{name}": [0, 0, 0, 0, 30.0]})
+    assert window.discount.numpy().any()
+    assert_allclose(learner.value_targets(sample), window.known + 3 * window.discount, atol=1e-3)
+    before = run.arrays()
+    learner.update(sample, tf.constant(0, tf.int64))
+    after = run.arrays()
+    names = [name.removeprefix("policy/") for name in after if name.startswith("policy/")]
+    assert len(names) == 12
+    for name in names:
+        moved = 0.75 * before[f"weights/target/{name}"] + 0.25 * after[f"policy/{name}"]
+        assert_allclose(after[f"weights/target/{name}"], moved, atol=1e-5)
 
 
 def test_reanalysis_replaces_stored_searches_and_priorities_follow_the_error():
@@ -160,7 +178,7 @@ def test_reanalysis_replaces_stored_searches_and_priorities_follow_the_error():
     )
     run.learn()
     assert (run.arrays()["searches/value"][:8] != 7).sum() >= 5
-    error = agent._value_graph(sample.observation) - agent.learner.value_targets(sample)[0]
+    error = agent.learner.values(sample.observation) - agent.learner.value_targets(sample)[0]
     agent._update_graph(numbers[:6], sample)
     assert_allclose(run.arrays()["priorities/units"][:6] / 2**16, np.abs(error), atol=1e-3)
 

@@ -9,10 +9,12 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 import tfddpg
+from tests.algorithms.rollouts import entropy_of, prepared_minibatch
 from tests.helpers import ROOT, Eager, curves, differences, put_weights, stored, train
 from tests.probes import Choice, Endless, Spaces, Walk, recall
 from tfddpg import InputError
-from tfddpg.algorithms.ppo.learner import Factors, Steps, Targets
+from tfddpg.agents.learner import Minibatch
+from tfddpg.algorithms.ppo.losses import Old, Steps
 from tfddpg.run.plan import make_plan
 from tfddpg.runtime.backend import tf
 
@@ -43,10 +45,9 @@ def test_losses_gradients_and_new_weights_equal_stable_baselines3s(case):
         {"picks" if case == "choices" else "values": taken},
         tf.zeros([1, 24], tf.bool),
     )
-    targets = Targets(
-        given["old_log_prob"], given["old_values"], given["advantages"], tf.ones([1, 24])
-    )
-    metrics, _ = run.agent.learner.update(steps, targets, Factors(1.0, 1.0, 1.0))
+    old = Old(given["old_log_prob"], given["old_values"], given["advantages"])
+    update = run.agent.learner.update(Minibatch((steps, old), tf.ones([1, 24], tf.bool), 0))
+    metrics = np.array(list(update.metrics.values()))
 
     assert 0.2 < peer["losses"][-1] < 0.9  # some ratios are clipped, and some are not
     assert_allclose(metrics * [1, 1, -1, 1, 1], peer["losses"], atol=1e-4)
@@ -79,8 +80,8 @@ def test_before_the_first_step_every_ratio_is_1_though_actions_were_clipped(sett
 def test_the_networks_see_in_learning_what_the_gru_saw_in_acting():
     run = ppo(recurrent=True, gru_size=4, n_steps=10, sequence_length=5, learning_rate=1e-12)
     whole = ppo(recurrent=True, gru_size=4, n_steps=30, sequence_length=30, batch_size=30)
-    parts = [run.agent.prepare(run.rollout()) for _ in range(3)]
-    steps, targets = whole.agent.prepare(whole.rollout())
+    parts = [prepared_minibatch(run).data for _ in range(3)]
+    steps, targets = prepared_minibatch(whole).data
     assert steps.first.numpy()[1:].any()
     for name in ("log_p", "value"):
         in_parts = np.concatenate([getattr(t, name).numpy().T.ravel() for _, t in parts])
@@ -90,12 +91,12 @@ def test_the_networks_see_in_learning_what_the_gru_saw_in_acting():
 def test_sampled_actions_lie_in_a_mixed_space_and_follow_the_probabilities_that_are_learnt_from():
     run = ppo(lambda: Spaces(action=MIXED), n_steps=1500, batch_size=64)
     put_weights(run.agent, {"actor/output/bias": np.linspace(-1, 1.5, 15) ** 2})
-    steps, targets = run.agent.prepare(run.rollout())
+    steps, targets = prepared_minibatch(run).data
     actions = run.envs[0].actions
     assert all(MIXED.contains(action) for action in actions)
     assert {action["gear"] for action in actions} == {-1, 0, 1}
     assert {action["more"][1][0] for action in actions} == {5, 6}
-    entropy = run.agent.learner.judge(steps).entropy
+    entropy = entropy_of(run, steps)
     assert -np.mean(targets.log_p) == pytest.approx(np.mean(entropy), abs=0.1)
 
 
@@ -136,7 +137,7 @@ def test_schedules_scale_the_rate_the_clip_and_the_entropy():
 
 def test_rewards_are_divided_by_the_spread_of_the_discounted_return():
     run = ppo(Endless, n_steps=10, gamma=0.5, gae_lambda=0, normalize_rewards=True)
-    _, targets = run.agent.prepare(run.rollout())  # the observation is 0, and so is each value
+    _, targets = prepared_minibatch(run).data  # the observation is 0, and so is each value
     assert_allclose(targets.advantage, 1 / np.std([1, 1.5, 1.75, 1.875, 1.9375]), rtol=1e-4)
 
 

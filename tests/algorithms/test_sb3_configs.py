@@ -10,6 +10,7 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 import tfddpg
+from tests.algorithms.rollouts import entropy_of, prepared_minibatch
 from tests.helpers import ENVIRONMENT, ROOT, Eager, put_weights
 from tests.probes import Endless, Spaces, Walk
 from tfddpg import InputError, SB3AlgorithmBaseConfig, SB3PPOConfig, SB3SACConfig
@@ -101,7 +102,9 @@ def test_policy_decides_whether_an_image_is_convolved(kind):
         learner = run(kind, camera, policy=policy)
         assert shapes(learner)["policy/actor/layer0/kernel"] == (features, 64)
         assert any("conv" in name for name in shapes(learner)) == (policy != "MlpPolicy")
-    flat = run(kind, camera).agent.policy.encoder({"image": tf.fill([1, 1, 36, 36], np.uint8(51))})
+    flat = run(kind, camera).agent.policy.network.encoder(
+        {"image": tf.fill([1, 1, 36, 36], np.uint8(51))}
+    )
     assert_allclose(flat, 0.2, rtol=1e-6)
 
 
@@ -111,7 +114,10 @@ def test_the_other_policy_kwargs():
 
     given = {"activation_fn": ReLU, "ortho_init": False, "share_features_extractor": False}
     usual, changed = run(SB3PPOConfig), run(SB3PPOConfig, policy_kwargs=given)
-    assert [r.agent.policy.head.activation for r in (usual, changed)] == ["tanh", "relu"]
+    assert [r.agent.policy.network.layers.mlp.activation for r in (usual, changed)] == [
+        "tanh",
+        "relu",
+    ]
     assert not changed.config.share_encoder
     for learner, orthogonal in ((usual, True), (changed, False)):
         kernel = learner.arrays()["policy/actor/layer1/kernel"]
@@ -166,8 +172,8 @@ def test_gsde_keeps_its_noise_until_it_is_drawn_anew(kind, fields, new_noise_at)
 
 def test_gsde_noise_has_the_spread_that_the_loss_assumes():
     learner = run(SB3PPOConfig, still(), use_sde=True, sde_sample_freq=1, n_steps=1000)
-    steps, _ = learner.agent.prepare(learner.rollout())
-    entropy = learner.agent.learner.judge(steps).entropy[0]
+    steps, _ = prepared_minibatch(learner).data
+    entropy = entropy_of(learner, steps)[0]
     assert np.log(np.std(learner.envs[0].actions) * np.sqrt(2 * np.pi * np.e)) == pytest.approx(
         float(entropy), abs=0.06
     )
@@ -225,7 +231,7 @@ def test_sacs_gamma_discounts_the_target():
 def test_ppos_gamma_and_gae_lambda_weigh_later_rewards():
     learner = run(SB3PPOConfig, Endless, n_steps=5, gamma=0.5, gae_lambda=0.4)
     put_weights(learner.agent, {"critic/output/bias": [1.0]})
-    _, targets = learner.agent.prepare(learner.rollout())
+    _, targets = prepared_minibatch(learner).data
     error = 1 + 0.5 * 1 - 1
     assert_allclose(targets.advantage[0, -3:], [error * 1.24, error * 1.2, error], rtol=1e-6)
 
@@ -270,7 +276,7 @@ import tfddpg
 config = [tfddpg.SB3PPOConfig(device="cpu:1"), {"eval_every": 0, "progress": False}]
 trained = tfddpg.train("ppo", "CartPole-v1", steps=24, dir="run", config=config)
 for agent in (trained, tfddpg.load("run", device="cpu")):
-    print(*{block.variable.device[-5:] for block in agent.policy.blocks.values()})
+    print(*{block.variable.device[-5:] for block in agent.policy.network.weights.values()})
 """
     command = [sys.executable, "-c", program]
     done = subprocess.run(command, env=ENVIRONMENT | {"PYTHONPATH": str(ROOT)}, capture_output=True)

@@ -45,9 +45,9 @@ def test_losses_gradients_and_new_weights_equal_stable_baselines3s(case, monkeyp
         {"vector": given["next_observations"]},
         tf.ones(6),
     )
-    losses, _ = agent.learner.update(batch, tf.constant(0, tf.int64))
+    metrics = agent.learner.update(batch, tf.constant(0, tf.int64)).metrics
 
-    assert_allclose(losses[:2], peer["losses"], atol=1e-4)
+    assert_allclose([metrics["loss/critic"], metrics["loss/actor"]], peer["losses"], atol=1e-4)
     after = arrays(agent, "policy", "weights", "optimiser")
     assert len(peer["gradients"]) >= 18
     for name, gradient in peer["gradients"].items():

@@ -63,7 +63,7 @@ def test_a_critic_sees_the_others_or_the_state_as_it_is_told(algorithm, teller, 
     agent = Eager(algorithm, partial(Secret, teller), TINY[algorithm] | settings).agent
     inputs = inputs_for(agent.policy, 0, 0, state=[0, 1])
     inputs["group0/vector"][1, 1] = teller == "b"
-    value = agent._value_graph(inputs) if algorithm == "mappo" else agent.learner.value(inputs)
+    value = agent.learner.values(inputs)
     assert (float(value[0, 0]) != float(value[1, 0])) == follows
 
 

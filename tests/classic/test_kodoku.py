@@ -99,9 +99,9 @@ def tug(manager=None, scenario=lambda: ("default", {}), **config):
 @pytest.fixture
 def uncompiled(monkeypatch):
     """Each learner compiles for seconds, and these tests are about what surrounds them."""
-    from tfddpg.algorithms.ppo.agent import PPOAgent
+    from tfddpg.agents.on_policy import OnPolicyAgent
 
-    monkeypatch.setattr(PPOAgent, "learn", learn_eagerly)
+    monkeypatch.setattr(OnPolicyAgent, "learn", learn_eagerly)
 
 
 def test_the_sample_config_maps_onto_ours_and_one_notice_names_the_rest(capsys):

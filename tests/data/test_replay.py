@@ -68,8 +68,8 @@ def test_sampling_is_uniform_over_the_rows_held(count):
     host, device = (kind(VECTORS, 10, envs=1, n_steps=1) for kind in (HostReplay, DeviceReplay))
     for replay in (host, device):
         add(replay, numbered(count, np.random.default_rng(0)), 0, count, 1)
-    in_graph = tf.function(device.sample, jit_compile=True)(7000, tf.constant([3, 4], tf.int64))
-    for sample in (host.sample(7000, np.random.default_rng(0)), in_graph):
+    in_graph = tf.function(device.sample, jit_compile=True)(7000, 3, tf.constant(4, tf.int64))
+    for sample in (host.sample(7000, 0, 0), in_graph):
         values, counts = np.unique(sample["reward"], return_counts=True)
         assert values.tolist() == list(range(max(0, count - 10), count))
         assert counts == pytest.approx(7000 / len(values), rel=0.15)

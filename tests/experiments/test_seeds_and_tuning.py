@@ -14,7 +14,7 @@ from tfddpg import InputError
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.experiments.job import Job, work
 from tfddpg.experiments.jobs import Slot, share_out
-from tfddpg.experiments.search_spaces import Space, usual_space
+from tfddpg.experiments.search_spaces import Space
 from tfddpg.experiments.seeds import read_seeds
 from tfddpg.experiments.study import open_study
 from tfddpg.storage import lock
@@ -74,7 +74,7 @@ def test_seeds_train_side_by_side_stop_together_and_each_resumes():
 )
 def test_every_usual_space_is_valid_and_starts_from_the_defaults(learner, algorithm):
     config = config_class(algorithm).layered({"learner": learner} if learner else {})
-    space = Space(usual_space(algorithm, config), config)
+    space = Space(config.usual_search_space(), config)
     first = space.settings(space.params(config.to_json()))
     assert len(first) >= 2 and all(getattr(config, name) == x for name, x in first.items())
 

@@ -40,7 +40,7 @@ def test_a_model_gets_each_part_in_its_own_shape_and_computes_as_keras_does():
     model, config = keras.Model(inputs, keras.layers.Concatenate()(parts)), PPOConfig(encoder="x")
     config.models["encoder"] = model
     preprocessor = Preprocessor(spec_of(Spaces(space)).solo.observation, config)
-    encoder, seen = Encoder(Scope(0, "encoder"), preprocessor, config), space.sample()
+    encoder, seen = Encoder(Scope(0, "encoder"), preprocessor, config, "encoder"), space.sample()
 
     ours = encoder(preprocessor({name: np.array([[part]]) for name, part in seen.items()}, None))
     plain = {"eye": seen["eye"].transpose(1, 2, 0) / 255, "gear": np.eye(3)[seen["gear"]]}

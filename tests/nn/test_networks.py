@@ -1,12 +1,15 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 from numpy.testing import assert_allclose
 
 from tfddpg import DDPGConfig, InputError
-from tfddpg.core.config import NetworkSettings
+from tfddpg.core.config import Activation, NetworkSettings
 from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 from tfddpg.nn import weights
+from tfddpg.nn.activations import ACTIVATIONS, activate
 from tfddpg.nn.conv import Conv
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.inputs import Preprocessor
@@ -76,7 +79,10 @@ def test_gradients_are_clipped_by_their_joint_norm(monkeypatch):
     assert_allclose([state["mean/net/a"], state["mean/net/b"]], [[0.06], [0.08]], rtol=1e-5)
 
 
-@pytest.mark.parametrize("settings", [{}, {"layer_norm": True}, {"activation": "tanh"}])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"layer_norm": True}, *({"activation": name} for name in list(ACTIVATIONS)[1:])],
+)
 def test_the_numpy_copy_computes_what_the_graph_does(settings):
     rng, (net, blocks), moments = (
         np.random.default_rng(0),
@@ -95,7 +101,7 @@ def test_the_numpy_copy_computes_what_the_graph_does(settings):
 def encoder(space, **settings):
     config = DDPGConfig(**settings)
     preprocessor = Preprocessor(from_gymnasium(space, "it"), config)
-    return Encoder(Scope(0, "encoder"), preprocessor, config), preprocessor
+    return Encoder(Scope(0, "encoder"), preprocessor, config, None), preprocessor
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (9, 200, 3), (35, 35), (36, 36), (480, 640, 3)])
@@ -136,3 +142,23 @@ def test_a_strided_convolution_is_the_sum_over_each_window(side, stride, height,
     kernel = arrays(scope.blocks)["conv/kernel"]
     expected = np.einsum("bhwcij,ijcf->bhwf", windows[:, ::stride, ::stride], kernel)
     assert_allclose(conv.linear(tf.constant(x)), expected, atol=1e-5)
+
+
+def test_each_activation_is_kerass_and_can_be_set():
+    import keras
+
+    x = np.linspace(-6, 6, 25, dtype=np.float32)
+    options = {"gelu": {"approximate": True}, "leaky_relu": {"negative_slope": 0.01}}
+    assert set(ACTIVATIONS) == set(get_args(Activation))
+    for name in ACTIVATIONS:
+        expected = keras.activations.get(name)(x, **options.get(name, {}))
+        assert activate(name, x).dtype == np.float32
+        for found in (activate(name, x), activate(name, tf.constant(x))):
+            assert_allclose(found, expected, atol=1e-5, err_msg=name)
+
+
+def test_a_scope_that_is_declared_twice_is_refused():
+    scope = Scope(0, "actor")
+    MLP(scope, 3, [4], 2, NetworkSettings())
+    with pytest.raises(InputError, match="actor are declared twice"):
+        MLP(scope, 3, [4], 2, NetworkSettings())

@@ -20,7 +20,6 @@ from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.envs.tasks.battlefield.env import asymmetric_env
 from tfddpg.run.export import comparison, exporting, formats
 from tfddpg.run.export.graph import Graph
-from tfddpg.run.export.parts import parts_of
 
 FORMATS = list(exporting.FORMATS)
 
@@ -187,9 +186,9 @@ def test_one_wild_action_is_one_too_many(monkeypatch):
 def test_the_check_draws_observations_like_those_that_the_normaliser_has_seen():
     untrained_run("ppo", "CartPole-v1", {"normalize_observations": True}, "run")
     agent = tfddpg.load("run")
-    agent.policy.moments.mean.assign([0, 5000, 0, 0])
-    agent.policy.moments.variance.assign([1, 100**2, 1, 1])
-    (part,) = parts_of(agent)
+    agent.policy.moments_of("agent").mean.assign([0, 5000, 0, 0])
+    agent.policy.moments_of("agent").variance.assign([1, 100**2, 1, 1])
+    (part,) = agent.policy.export_parts(None)
     given, _ = next(comparison.cases(agent, Graph(part, 200, search=False)))
     speeds = given["observation"][:, 1]
     assert 4700 <= speeds.min() < 4750 and 5250 < speeds.max() <= 5300
