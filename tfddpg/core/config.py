@@ -38,12 +38,21 @@ class RunSettings(Settings):
 
     steps: int | None = setting(
         100_000,
-        "Total environment steps of the run, resumed ones included. null is no limit.",
+        "Total environment steps of the run, including those from before it was resumed. null "
+        "means no limit.",
         ge=1,
         le=MAX_STEPS,
     )
-    seed: int = setting(0, "Decides every random number of the run.", ge=0, fixed=True)
-    num_envs: int = setting(1, "Environments stepped side by side.", ge=1, le=2**20, fixed=True)
+    seed: int = setting(
+        0, "The seed from which every random number of the run is derived.", ge=0, fixed=True
+    )
+    num_envs: int = setting(
+        1,
+        "The number of copies of the environment that are stepped side by side.",
+        ge=1,
+        le=2**20,
+        fixed=True,
+    )
     env_kwargs: dict[str, Any] = setting(
         {}, "Arguments for the environment's constructor, set as env_kwargs.NAME.", fixed=True
     )
@@ -65,10 +74,15 @@ class RunSettings(Settings):
         fixed=True,
     )
     subprocesses: int = setting(
-        0, "Processes that share the environments out, for slow ones. 0 steps them here.", ge=0
+        0,
+        "The number of processes that step the environments, which helps with slow ones. With 0 "
+        "they are stepped in the main process.",
+        ge=0,
     )
     workers: int = setting(
-        0, "Ray workers that share the environments out, each with a copy of the policy.", ge=0
+        0,
+        "The number of Ray workers that step the environments, each with a copy of the policy.",
+        ge=0,
     )
     step_timeout: float | None = setting(
         600.0,
@@ -89,16 +103,20 @@ class RunSettings(Settings):
     )
     preset: Literal["auto", "none", "sb3"] = setting(
         "auto",
-        "What replaces the defaults: the presets for the task and for images, nothing, or what "
-        "Stable-Baselines3 does unasked, as the ported configs do where they have no field.",
+        "auto applies the presets for the task and for images. none applies no preset. sb3 "
+        "applies none either, and follows Stable-Baselines3 where our defaults for networks and "
+        "action scaling differ.",
         fixed=True,
     )
     restore_env: Literal["replay", "reset"] = setting(
         "replay",
-        "On resuming, replay the episode in progress, or (for real hardware) begin a new one.",
+        "What a resumed run does with the episode that was in progress: replay it from its "
+        "seed, or reset and begin a new one, as real hardware needs.",
     )
     init_from: str | None = setting(
-        None, "A run whose weights and normalisers this one starts from.", fixed=True
+        None,
+        "The folder of another run, whose weights and normalisers this new run starts from.",
+        fixed=True,
     )
     checkpoint_every: int | None = setting(
         None,
@@ -106,32 +124,42 @@ class RunSettings(Settings):
         "the time. 0 saves only by the clock and at the end.",
         ge=0,
     )
-    checkpoint_minutes: float = setting(10.0, "Most minutes between checkpoints.", gt=0)
-    keep_checkpoints: int = setting(3, "Newest checkpoints to keep.", ge=1)
+    checkpoint_minutes: float = setting(
+        10.0, "The longest time between two checkpoints, in minutes.", gt=0
+    )
+    keep_checkpoints: int = setting(3, "How many of the newest checkpoints are kept.", ge=1)
     eval_every: int = setting(5_000, "Steps between evaluations. 0 turns evaluation off.", ge=0)
     eval_share: float | None = setting(
         0.1,
-        "Evaluations are put off so that their steps stay within this share of the training steps. "
-        "null puts none off, and is the default if you set eval_every.",
+        "Evaluations are skipped so that their steps stay within this share of the training "
+        "steps. null skips none, and is the default if you set eval_every.",
         gt=0,
     )
     eval_episodes: int = setting(10, "Episodes per evaluation during training.", ge=1)
     eval_num_envs: int = setting(
-        1, "Python environments that play those side by side. It changes no result.", ge=1, le=2**16
+        1,
+        "The number of Python environments that play evaluation episodes side by side. It "
+        "changes no result.",
+        ge=1,
+        le=2**16,
     )
     eval_max_steps: int = setting(
         10_000, "Steps after which an evaluation episode that has not ended is cut.", ge=1
     )
     eval_env: str | None = setting(
-        None, "A separate environment that picks the best policy.", fixed=True
+        None,
+        "A separate environment for evaluation, which then decides the best checkpoint.",
+        fixed=True,
     )
     eval_in_place: bool = setting(
-        False, "Evaluate on the training environment between its episodes, making no second one."
+        False,
+        "Evaluate on the training environment, between its episodes. Use it where a second "
+        "environment cannot exist.",
     )
     log_every: int = setting(1_000, "Steps between points on the loss and speed curves.", ge=1)
     log_info: Names = setting((), "Keys of the environment's `info` to plot in TensorBoard.")
     video_every: int = setting(
-        0, "Steps between clips of the policy in TensorBoard. 0 is none.", ge=0
+        0, "Steps between video clips of the policy in TensorBoard. 0 records none.", ge=0
     )
     seconds_per_frame: float | None = setting(
         None,
@@ -162,14 +190,17 @@ class ObservationSettings(Settings):
 
     policy: Literal["MultiInputPolicy", "MlpPolicy", "CnnPolicy"] = setting(
         "MultiInputPolicy",
-        "MultiInputPolicy convolves any images. MlpPolicy flattens them, and CnnPolicy needs one.",
+        "How images are treated. MultiInputPolicy uses convolutions for any images, MlpPolicy "
+        "flattens them, and CnnPolicy also requires an image.",
         fixed=True,
     )
     frame_stack: int = setting(
         1, "Consecutive observations given to the networks as one.", ge=1, le=64, fixed=True
     )
     normalize_observations: bool = setting(
-        False, "Standardise all but images by their running mean and variance.", fixed=True
+        False,
+        "Standardise observations, apart from images, by their running mean and variance.",
+        fixed=True,
     )
     image_keys: Names | None = setting(
         None,
@@ -204,7 +235,9 @@ class NetworkSettings(ObservationSettings):
         None, "The critic's hidden widths, if they differ from net_arch.", fixed=True
     )
     activation: Activation = setting("relu", "Activation of the hidden dense layers.", fixed=True)
-    layer_norm: bool = setting(False, "Layer norm in each hidden dense layer.", fixed=True)
+    layer_norm: bool = setting(
+        False, "Apply layer normalisation in each hidden dense layer.", fixed=True
+    )
     center_images: bool = setting(
         False, "The built-in encoder scales pixels to [-0.5, 0.5], and not to [0, 1].", fixed=True
     )
@@ -220,7 +253,10 @@ class NetworkSettings(ObservationSettings):
         512, "Width of a dense layer after the convolutions. 0 leaves it out.", ge=0, fixed=True
     )
     features_activation: Activation = setting(
-        "relu", "Activation of that layer. With layer_norm, tanh makes it DrQ-v2's.", fixed=True
+        "relu",
+        "The activation of the dense layer after the convolutions. DrQ-v2 uses tanh, with "
+        "layer_norm.",
+        fixed=True,
     )
     mixed_precision: bool = setting(
         False,

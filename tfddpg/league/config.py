@@ -53,18 +53,30 @@ class LeagueConfig(_Base):
         fixed=True,
     )
     subpolicies: int = setting(
-        1, "Learners for each policy, side by side.", ge=1, le=64, fixed=True
+        1,
+        "The number of learners that are trained side by side for each policy.",
+        ge=1,
+        le=64,
+        fixed=True,
     )
     pool_size: int = setting(
-        20, "Most frozen snapshots that are kept. 0 is plain self-play.", ge=0, le=256, fixed=True
+        20,
+        "The largest number of frozen snapshots that are kept as opponents. 0 gives plain self- "
+        "play.",
+        ge=0,
+        le=256,
+        fixed=True,
     )
     snapshot_every: int = setting(
-        20_000, "Steps between snapshots, and the half-life of a learner's payoffs.", ge=1
+        20_000,
+        "Steps between two snapshots. A learner's past results also count half as much after "
+        "this many steps.",
+        ge=1,
     )
     matchmaking: Literal["pfsp", "uniform", "nash"] = setting(
         "pfsp",
-        "Which snapshots a learner meets: those that it does not beat, all alike, or the pool's "
-        "Nash mixture.",
+        "How a learner's opponents are drawn from the pool. pfsp prefers those that it loses "
+        "to, uniform treats all alike, and nash follows the pool's Nash equilibrium.",
     )
     pfsp_power: float = setting(
         2.0,
@@ -73,13 +85,24 @@ class LeagueConfig(_Base):
         le=16,
     )
     self_play_share: float = setting(
-        0.3, "Share of the learners' games that are against learners.", ge=0, le=1
+        0.3,
+        "The share of the learners' games that are played against learners, and not against "
+        "snapshots.",
+        ge=0,
+        le=1,
     )
     rating_share: float = setting(
-        0.05, "Share of all games that are between snapshots, to fill the table.", ge=0, lt=1
+        0.05,
+        "The share of all games that are played between two snapshots, to measure how they "
+        "compare.",
+        ge=0,
+        lt=1,
     )
     wolf: float | None = setting(
-        None, "WoLF: a factor on a learner's rate while it is winning, such as 0.25.", ge=0
+        None,
+        "Win or learn fast (WoLF): a learner's learning rate is multiplied by this, such as "
+        "0.25, while it is winning.",
+        ge=0,
     )
     eval_opponent: str = setting(
         "auto",
@@ -88,7 +111,9 @@ class LeagueConfig(_Base):
         fixed=True,
     )
     eval_deterministic: bool = setting(
-        False, "Evaluate the likeliest action. If false, actions are drawn, as mixed play needs."
+        False,
+        "In evaluation, take the likeliest action. If false, actions are drawn, which games "
+        "like poker need.",
     )
 
     title: ClassVar[str] = "Self-play"

@@ -14,30 +14,46 @@ class SearchSettings(Settings):
 
     search: Literal["gumbel", "puct", "naive"] = setting(
         "gumbel",
-        "gumbel needs few simulations. puct is MuZero's own. naive tries every sequence of "
-        "actions.",
+        "The search algorithm. gumbel needs few simulations, puct is that of the MuZero paper, "
+        "and naive tries every sequence of actions.",
     )
-    num_simulations: int = setting(16, "Nodes added to the tree for each move.", ge=1, le=2**16)
+    num_simulations: int = setting(
+        16, "Simulations for each move. Each adds one node to the tree.", ge=1, le=2**16
+    )
     q_scaling: Literal["tree", "siblings", "bounds"] = setting(
         "tree",
-        "What maps to 0 and 1 in pUCT: the least and greatest Q in the tree, those of a node and "
-        "its children, or q_bounds. With bounds, Gumbel search leaves Q as it is, and else uses "
-        "siblings.",
+        "How pUCT rescales Q values to [0, 1]: by the lowest and highest in the whole tree, by "
+        "those among a node's siblings, or by q_bounds. Gumbel search always uses siblings, "
+        "except that with bounds it does not rescale.",
     )
     q_bounds: Annotated[tuple[float, float], Listed] = setting(
         (-1.0, 1.0), "The lowest and the highest value, for q_scaling=bounds."
     )
-    pb_c_init: float = setting(1.25, "pUCT's weight of the prior against Q.", ge=0)
-    pb_c_base: float = setting(19652.0, "Visits over which that weight grows.", gt=0)
-    dirichlet_alpha: float = setting(0.25, "Concentration of pUCT's noise at the root.", gt=0)
+    pb_c_init: float = setting(1.25, "pUCT's constant c1, which weighs the prior against Q.", ge=0)
+    pb_c_base: float = setting(
+        19652.0,
+        "pUCT's constant c2: the number of visits over which the weight of the prior grows.",
+        gt=0,
+    )
+    dirichlet_alpha: float = setting(
+        0.25, "The concentration of the Dirichlet noise that pUCT adds at the root.", gt=0
+    )
     dirichlet_fraction: float = setting(
-        0.25, "Share of that noise in the root's prior, while exploring.", ge=0, le=1
+        0.25, "The share of Dirichlet noise in the root's prior while pUCT explores.", ge=0, le=1
     )
     considered_actions: int = setting(
-        16, "Root actions with which Gumbel search begins its halving.", ge=1, le=2**12
+        16,
+        "The number of root actions with which Gumbel search begins its sequential halving.",
+        ge=1,
+        le=2**12,
     )
-    value_scale: float = setting(0.1, "Gumbel search's weight of Q against the logits.", ge=0)
-    visit_offset: float = setting(50.0, "That weight is times this plus the most visits.", ge=0)
+    value_scale: float = setting(
+        0.1,
+        "Gumbel search's constant c_scale. Q is added to the logits with the weight value_scale "
+        "x (visit_offset + the most visits).",
+        ge=0,
+    )
+    visit_offset: float = setting(50.0, "Gumbel search's constant c_visit. See value_scale.", ge=0)
     bounded_loops: bool = setting(
         False,
         "Descend num_simulations levels in every simulation, with the same result. A GPU then need "

@@ -29,7 +29,9 @@ class NoiseSettings(Settings):
         "Standard deviation of each step's noise, on continuous actions scaled to [-1, 1]. A list "
         "gives each action dimension its own.",
     )
-    noise_schedule: Schedule = setting("constant", "A factor on noise_sigma, as lr_schedule is.")
+    noise_schedule: Schedule = setting(
+        "constant", "A schedule that multiplies noise_sigma, in the form of lr_schedule."
+    )
 
     def check_noise(self, dimensions: int, whose: str) -> None:
         """Refuse a list of the wrong length."""

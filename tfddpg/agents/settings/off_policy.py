@@ -21,7 +21,9 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "factor] points joined by straight lines.",
     )
     normalize_rewards: bool = setting(
-        False, "Divide rewards by the running spread of the discounted return.", fixed=True
+        False,
+        "Divide rewards by the running standard deviation of the discounted return.",
+        fixed=True,
     )
     random_shift: int = setting(
         0, "Shift each sampled image by up to this many pixels, as augmentation.", ge=0, le=1024

@@ -21,7 +21,7 @@ class OnPolicyConfig(ActorCriticConfig):
 
     net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))
     eval_every: int = with_default(AlgorithmConfig, "eval_every", 25_000)
-    learning_rate: float = setting(3e-4, "Adam's step size.", gt=0)
+    learning_rate: float = setting(3e-4, "The learning rate of Adam.", gt=0)
     lr_schedule: Schedule = setting(
         "constant",
         "A factor on the learning rate: constant, linear (from 1 to 0 over the run), or [step, "
@@ -31,7 +31,7 @@ class OnPolicyConfig(ActorCriticConfig):
         2048, "Steps of each environment in a rollout.", ge=1, le=2**20, fixed=True
     )
     n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
-    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    gamma: float = setting(0.99, "The discount factor.", ge=0, le=1)
     batch_size: int = setting(64, "Steps per update. A rollout's last may be fewer.", ge=1)
 
     probe_preset: ClassVar[Mapping[str, Any]] = {
@@ -69,16 +69,26 @@ class PolicyGradientConfig(OnPolicyConfig):
 
     activation: Activation = with_default(AlgorithmConfig, "activation", "tanh")
     gae_lambda: float = setting(
-        0.95, "0 trusts the next value alone, and 1 the rewards that followed.", ge=0, le=1
+        0.95,
+        "The lambda of generalised advantage estimation. 0 uses one-step TD errors, and 1 whole "
+        "returns.",
+        ge=0,
+        le=1,
     )
     clip_range: float = setting(
-        0.2, "An action's probability gains nothing by moving more than this share.", gt=0
+        0.2,
+        "The clipping parameter: the ratio of new to old action probabilities is clipped to 1 "
+        "plus or minus this.",
+        gt=0,
     )
     ent_coef: float = setting(0.0, "Weight of entropy in the loss.", ge=0)
-    ent_schedule: Schedule = setting("constant", "A factor on ent_coef, as lr_schedule is.")
+    ent_schedule: Schedule = setting(
+        "constant", "A schedule that multiplies ent_coef, in the form of lr_schedule."
+    )
     scale_actions: bool = setting(
         True,
-        "The policy's -1 and 1 are a Box's finite bounds. If false it acts in the Box's own units.",
+        "Map the policy's -1 and 1 to the finite bounds of a Box. If false, the policy acts in "
+        "the Box's own units.",
         fixed=True,
     )
     ortho_init: bool = setting(True, "Dense layers start orthogonal, not uniform.", fixed=True)

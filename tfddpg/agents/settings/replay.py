@@ -17,41 +17,66 @@ from tfddpg.nn.team_inputs import TeamPreprocessor
 class ReplayConfig(AlgorithmConfig):
     """Replay, targets and the rhythm of updates."""
 
-    learning_rate: float = setting(1e-3, "Adam's step size.", gt=0)
-    gamma: float = setting(0.99, "Discount per step.", ge=0, le=1)
+    learning_rate: float = setting(1e-3, "The learning rate of Adam.", gt=0)
+    gamma: float = setting(0.99, "The discount factor.", ge=0, le=1)
     tau: float = setting(
-        0.005, "Share of the gap that a target network closes at each update.", gt=0, le=1
+        0.005,
+        "The soft update coefficient: the share of the gap to the trained network that a target "
+        "network closes at each update.",
+        gt=0,
+        le=1,
     )
-    n_steps: int = setting(1, "Rewards summed before a target bootstraps.", ge=1, le=100)
+    n_steps: int = setting(
+        1,
+        "The n of n-step returns: how many rewards a target sums before it bootstraps.",
+        ge=1,
+        le=100,
+    )
     batch_size: int = setting(256, "Transitions per update.", ge=1, le=2**20)
     buffer_size: int = setting(
-        1_000_000, "Transitions that the replay keeps.", ge=1, le=MAX_STEPS, fixed=True
+        1_000_000, "The size of the replay buffer, in transitions.", ge=1, le=MAX_STEPS, fixed=True
     )
     learning_starts: int = setting(
-        1_000, "Steps of warm-up before the first update.", ge=0, le=MAX_STEPS
+        1_000, "Environment steps that are collected before the first update.", ge=0, le=MAX_STEPS
     )
     train_freq: int = setting(
-        1, "Steps of each environment between rounds of updates.", ge=1, le=2**20, fixed=True
+        1,
+        "Steps that each environment takes between two rounds of updates.",
+        ge=1,
+        le=2**20,
+        fixed=True,
     )
     gradient_steps: int = setting(
-        -1, "Updates per round. -1 makes one for each transition collected.", ge=-1, le=2**20
+        -1,
+        "Updates in each round. -1 makes one for each transition that was collected.",
+        ge=-1,
+        le=2**20,
     )
     max_grad_norm: float | None = setting(None, "Clip each network's gradient to this norm.", gt=0)
     prioritized_replay: bool = setting(
-        False, "Sample transitions by the size of their last error, not uniformly.", fixed=True
+        False,
+        "Sample transitions in proportion to their last TD error, and not uniformly.",
+        fixed=True,
     )
     priority_alpha: float = setting(
-        0.6, "A priority is the error to this power. 0 is uniform.", ge=0, le=1, fixed=True
+        0.6,
+        "A transition's priority is its TD error to this power. 0 samples uniformly.",
+        ge=0,
+        le=1,
+        fixed=True,
     )
     priority_beta: float = setting(
         0.4,
-        "How far weights undo the bias of priorities at first. It rises to 1 over the run, or with "
-        "no step limit over buffer_size steps.",
+        "The first exponent of the importance weights, which correct the bias of prioritised "
+        "replay. It rises to 1 over the run, or over buffer_size steps if there is no step "
+        "limit.",
         ge=0,
         le=1,
     )
     warmup: Literal["uniform", "policy"] = setting(
-        "uniform", "Before learning_starts, act at random, or as the policy explores."
+        "uniform",
+        "How actions are chosen before learning_starts: uniformly at random, or by the policy "
+        "with its exploration noise.",
     )
 
     rollout_setting: ClassVar[str] = "train_freq"

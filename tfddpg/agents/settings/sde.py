@@ -14,7 +14,9 @@ class SDESettings(Settings):
         fixed=True,
     )
     sde_sample_freq: int = setting(
-        -1, "Steps after which that function is drawn anew. -1 keeps it for a rollout.", ge=-1
+        -1,
+        "Steps after which gSDE draws a new noise matrix. With -1 it draws one for each rollout.",
+        ge=-1,
     )
     log_std_init: float = setting(
         0.0, "The first log standard deviation of the noise on actions.", ge=-20, le=20, fixed=True

@@ -55,7 +55,10 @@ class TeamConfig(ActorCriticConfig):
         fixed=True,
     )
     feature_norm: bool = setting(
-        False, "Standardise each observation's features among themselves.", fixed=True
+        False,
+        "Normalise each observation's features to a mean of 0 and a variance of 1, as layer "
+        "normalisation does.",
+        fixed=True,
     )
     teams: dict[str, Annotated[str, Field(min_length=1)]] = setting(
         {},

@@ -13,4 +13,6 @@ class TwinSettings(Settings):
     target_policy_noise: float = setting(
         0.2, "Standard deviation of noise on continuous target actions, scaled to [-1, 1].", ge=0
     )
-    target_noise_clip: float = setting(0.5, "The most that this noise may be.", ge=0)
+    target_noise_clip: float = setting(
+        0.5, "The noise on target actions is clipped to plus or minus this.", ge=0
+    )

@@ -51,13 +51,18 @@ class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
         0.1, "Weight of a loss on an actor's output beyond 2.5 before tanh.", ge=0
     )
     gumbel_temperature: float = setting(
-        1.0, "Softness of the softmax through which a discrete action gets its gradient.", gt=0
+        1.0,
+        "The temperature of the Gumbel-softmax through which discrete actions get their gradient.",
+        gt=0,
     )
     logit_penalty: float = setting(
         1e-3, "Weight of a loss on the mean square of logits, which keeps choices exploring.", ge=0
     )
     huber_delta: float | None = setting(
-        None, "A critic's loss grows linearly beyond this error. By default it is the square.", gt=0
+        None,
+        "Give the critics a Huber loss, which is linear beyond this error. By default the loss "
+        "is the squared error.",
+        gt=0,
     )
     n_critics: int = with_default(TwinSettings, "n_critics", 1)
     policy_delay: int = with_default(TwinSettings, "policy_delay", 1)

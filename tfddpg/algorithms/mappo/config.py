@@ -46,26 +46,34 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     )
     batch_size: int = setting(256, "Environment steps per update, each with all its agents.", ge=1)
     bootstrap_time_limits: bool = setting(
-        True, "What would have followed a time limit still counts. If false, it is a true end."
+        True,
+        "Bootstrap from the value of the last observation when time runs out. If false, a time "
+        "limit counts as a true end.",
     )
     clip_range_vf: float | None = setting(
-        None, "A normalised value gains nothing by moving more than this from the rollout's.", gt=0
+        None,
+        "Clip each normalised value to within this of the value that it had in the rollout.",
+        gt=0,
     )
     vf_coef: float = setting(1.0, "A factor on a critic's loss.", ge=0)
     huber_delta: float | None = setting(
-        10.0, "A critic's loss, half the squared error, grows linearly beyond this error.", gt=0
+        10.0,
+        "The critics' Huber loss is linear beyond this error. With null it is half the squared "
+        "error.",
+        gt=0,
     )
     value_norm: Literal["running", "popart", "none"] = setting(
         "running",
-        "Critics learn returns in running standard deviations from their mean. popart also keeps "
-        "each value as it was when those statistics move.",
+        "How the critics' targets are normalised. running standardises them by running "
+        "statistics, popart also rescales the output layer so that values are preserved, and "
+        "none leaves them.",
         fixed=True,
     )
     policy_active_masks: bool = setting(True, "Leave absent agents out of the actors' loss.")
     value_active_masks: bool = setting(True, "Leave absent agents out of the critics' loss.")
     penalty_factor: float = setting(
         0.0,
-        "Learn from rewards less this times the squared distance between an action and the "
+        "Subtract from the reward this times the squared distance between an action and the "
         "corrected_action in the agent's info.",
         ge=0,
         fixed=True,
@@ -73,7 +81,9 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     log_std_init: float = setting(
         0.0, "The first log standard deviation of the noise on actions.", ge=-20, le=20, fixed=True
     )
-    actor_gain: float = setting(0.01, "Scale of an actor's last layer at first.", gt=0, fixed=True)
+    actor_gain: float = setting(
+        0.01, "The gain with which an actor's output layer is initialised.", gt=0, fixed=True
+    )
     recurrent: bool = setting(
         False, "Give actors and critics a memory: GRUs after net_arch.", fixed=True
     )

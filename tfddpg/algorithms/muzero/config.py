@@ -39,22 +39,37 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         "points joined by straight lines.",
     )
     weight_decay: float = setting(0.0, "Adds this times each weight to its gradient.", ge=0)
-    unroll_steps: int = setting(5, "Steps that the model is unrolled in training.", ge=1, le=64)
+    unroll_steps: int = setting(
+        5, "The number of steps for which the model is unrolled in training.", ge=1, le=64
+    )
     bootstrap: Literal["network", "search"] = setting(
         "network",
-        "The value after n_steps: a target network's, or the stored search's where there is one.",
+        "Where a value target bootstraps from after n_steps: a target network, or the stored "
+        "search's value where there is one.",
     )
     reanalyse: float = setting(
-        0.0, "Stored positions that are searched again, for each step collected.", ge=0, le=1024
+        0.0,
+        "How many stored positions are searched again with the current model, for each step "
+        "that is collected.",
+        ge=0,
+        le=1024,
     )
     vf_coef: float = setting(0.5, "Weight of the value's loss.", ge=0)
     consistency_coef: float = setting(
-        0.0, "Weight of the distance between a predicted state and the observed one's.", ge=0
+        0.0,
+        "The weight of a loss that pulls each predicted hidden state towards that of the real "
+        "next observation.",
+        ge=0,
     )
     temperature: float = setting(
-        1.0, "How freely moves are drawn from the search in training. 0 takes the best.", ge=0
+        1.0,
+        "The temperature with which moves are drawn from the search in training. 0 takes the "
+        "best move.",
+        ge=0,
     )
-    temperature_schedule: Schedule = setting("constant", "A factor on it, as lr_schedule is.")
+    temperature_schedule: Schedule = setting(
+        "constant", "A schedule that multiplies temperature, in the form of lr_schedule."
+    )
     epsilon: float = setting(
         0.05,
         "Share of training moves that are made at random. Without any, a model that is wrong about "
@@ -72,16 +87,29 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         le=64,
         fixed=True,
     )
-    filters: int = setting(32, "Channels of those blocks.", ge=1, le=2**12, fixed=True)
-    largest_return: float = setting(
-        1000.0, "Values and rewards are learnt between minus this and this.", gt=0, fixed=True
+    filters: int = setting(
+        32, "The number of channels in the residual blocks.", ge=1, le=2**12, fixed=True
     )
-    value_bins: int = setting(41, "Bins over that range.", ge=2, le=2**12, fixed=True)
+    largest_return: float = setting(
+        1000.0,
+        "The largest absolute value or reward that the model can represent.",
+        gt=0,
+        fixed=True,
+    )
+    value_bins: int = setting(
+        41,
+        "The number of bins in which values and rewards are represented.",
+        ge=2,
+        le=2**12,
+        fixed=True,
+    )
     representation: str | None = _own_model("representation")
     dynamics: str | None = _own_model("dynamics")
     prediction: str | None = _own_model("prediction")
     eval_opponent: str = setting(
-        "random", "Whom a game is evaluated against: random, minimax or minimax:DEPTH.", fixed=True
+        "random",
+        "The opponent in a game's evaluations: random, minimax or minimax:DEPTH.",
+        fixed=True,
     )
 
     title: ClassVar[str] = "MuZero"

@@ -46,19 +46,24 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
     """Settings for PPO (Schulman et al. 2017). The defaults are Stable-Baselines3's."""
 
     clip_range_vf: float | None = setting(
-        None, "A value gains nothing by moving more than this from the rollout's.", gt=0
+        None, "Clip each value to within this of the value that it had in the rollout.", gt=0
     )
     normalize_advantage: bool = setting(True, "Standardise the advantages of each minibatch.")
     vf_coef: float = setting(0.5, "Weight of the value's squared error in the loss.", ge=0)
     max_grad_norm: float | None = setting(0.5, "Clip the whole gradient to this norm.", gt=0)
     target_kl: float | None = setting(
-        None, "End a rollout's updates once the policy has moved 1.5 times this in KL.", gt=0
+        None,
+        "Stop the updates on a rollout once the approximate KL divergence exceeds 1.5 times this.",
+        gt=0,
     )
     clip_schedule: Schedule = setting(
-        "constant", "A factor on both clip ranges, as lr_schedule is."
+        "constant",
+        "A schedule that multiplies clip_range and clip_range_vf, in the form of lr_schedule.",
     )
     normalize_rewards: bool = setting(
-        False, "Divide rewards by the running spread of the discounted return.", fixed=True
+        False,
+        "Divide rewards by the running standard deviation of the discounted return.",
+        fixed=True,
     )
     squash_output: bool = setting(
         False, "With use_sde, bring actions into bounds by tanh, not by clipping.", fixed=True
