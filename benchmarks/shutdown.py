@@ -18,6 +18,7 @@ def report(progress):
         print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, flush=True)
 
 config = {"buffer_size": steps, "learning_starts": steps, "checkpoint_every": 0, "eval_every": 0}
+config |= {"preset": "none", "batch_size": 32, "features_dim": 64, "n_steps": 1}  # full-size images
 tfddpg.train("ddpg", "PixelReach-v0", steps=2 * steps, dir=folder,
              config=config | {"progress": False}, callback=report)
 """

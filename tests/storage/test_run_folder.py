@@ -170,7 +170,7 @@ def test_a_manifest_cannot_name_code_or_files_elsewhere(run, tmp_path):
         with pytest.raises(InputError, match=f"Pass it again: tfddpg train .* --env {env}"):
             tfddpg.train("ddpg", dir=run, steps=400)
     rewrite(path, algorithm="trap")
-    with pytest.raises(InputError, match="Unknown algorithm"):
+    with pytest.raises(InputError, match="runs only when you name it"):
         tfddpg.load(run)
     assert not (tmp_path / "sprung").exists()
     parts = json.loads(path.read_text())["parts"]

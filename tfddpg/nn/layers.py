@@ -35,7 +35,7 @@ def dense(weights: Tensors, name: str, x: Array | list[tf.Tensor]) -> Array:
     rows than a later one stand for their rows repeated.
     """
     kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
-    if isinstance(x, np.ndarray):
+    if isinstance(kernel, np.ndarray) and isinstance(x, np.ndarray):
         avoid_blas = len(x) <= 16 and kernel.size > LARGE
         return (np.einsum("bi,io->bo", x, kernel) if avoid_blas else x.dot(kernel)) + bias
     parts = x if isinstance(x, list) else [x]

@@ -53,7 +53,7 @@ def _style(number: int) -> tuple[str, str, str]:
 
 
 def _plot(curves: Sequence[Curve], axis: str, measure: str) -> str:
-    figure, file = Figure((5.4, 3.4), preprocessor="constrained"), io.StringIO()
+    figure, file = Figure((5.4, 3.4), layout="constrained"), io.StringIO()
     plot = figure.subplots()
     for number, (x, each, middle) in enumerate(curves):
         colour, dash, _ = _style(number)
