@@ -12,7 +12,12 @@ _REPLAY = {"num_envs": 16, "train_freq": 16, "gradient_steps": 8, "net_arch": [6
 _REPLAY |= {"batch_size": 64, "steps": 100_000, "buffer_size": 50_000}
 _PPO = {"steps": 1_000_000, "num_envs": 64, "n_steps": 128, "batch_size": 2048, "n_epochs": 4}
 _PIXELS = {"steps": 102_000, "buffer_size": 100_000, "learning_starts": 100_000}
-_PIXELS |= {"preset": "none", "batch_size": 32, "features_dim": 64, "n_steps": 1}  # full-size images
+_PIXELS |= {
+    "preset": "none",
+    "batch_size": 32,
+    "features_dim": 64,
+    "n_steps": 1,
+}  # full-size images
 
 #: The algorithm, the environment and the settings of each row.
 ROWS = {

@@ -36,7 +36,9 @@ def infos_of(env, algorithm="ddpg", **settings):
     return seen
 
 
-@pytest.mark.parametrize("settings", [{}, {"subprocesses": 2}, {"wrappers": ["TimeAwareObservation"]}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"subprocesses": 2}, {"wrappers": ["TimeAwareObservation"]}]
+)
 def test_infos_are_the_environments_own_by_time_and_then_by_environment(settings):
     infos = [info | {"at": list(info["at"])} for info in infos_of(Talks, **settings)]
     assert infos == [{"t": t, "mood": "calm", "at": [t, 0]} for t in (1, 1, 2, 2, 3, 3)]

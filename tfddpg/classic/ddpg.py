@@ -19,6 +19,7 @@ from tfddpg.core.errors import InputError
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.replay import Replay
+from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions
 from tfddpg.run.plan import require_same
 from tfddpg.runtime.devices import on_device
@@ -78,7 +79,9 @@ class DDPG(Driver[DDPGConfig]):
     def _assemble(self, dtype: str) -> None:
         """Put a replay for this kind of state around the networks."""
         spec = EnvSpec.single(self._sizes.space(dtype), self._action_space)
-        policy = DDPGPolicy(spec, self.config, self.actor_network.network.online)
+        actor = self.actor_network.network.online
+        actor.preprocessor = Preprocessor.of(spec.solo, self.config)
+        policy = DDPGPolicy(spec, self.config, actor)
         self.actor_network.normalise = self.critic_network.normalise = policy.normalise
         networks = self.actor_network.network, self.critic_network.network
         learner = DDPGLearner(self.config, *networks, self._box.neutral)
