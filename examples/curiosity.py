@@ -1,23 +1,26 @@
 """An intrinsic reward of your own: curiosity by random network distillation (Burda et al. 2019).
 
-In MountainCar-v0 every step costs 1 until the car reaches the flag, which random play never does.
-Plain PPO therefore sees the same return for whatever it tries.
+The task is Gymnasium's FrozenLake on a map of 16x16. Its only reward is 1 at the far corner, which
+random play does not reach, so plain PPO has nothing to learn from.
 
     python examples/curiosity.py [SEED] [STEPS]
 """
 
 import sys
 
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
 import tfddpg
 from tfddpg.parts import tf
 
 SETTINGS = {
+    "env_kwargs": {"desc": generate_random_map(16, seed=0), "is_slippery": False},
     "num_envs": 16,
     "n_steps": 128,
     "batch_size": 256,
     "n_epochs": 4,
     "learning_rate": 1e-3,
-    "normalize_observations": True,
+    "ent_coef": 0.01,
     "normalize_rewards": True,
     "eval_every": 0,
 }
@@ -27,7 +30,7 @@ class Curiosity(tfddpg.Auxiliary):
     """A predictor learns to imitate a fixed random network. Its error shows what is new."""
 
     learning_rate = 1e-3
-    scale = 0.5
+    scale = 0.01
 
     def build(self):
         self.target = self.network("target", [64], 16, trainable=False)
@@ -41,25 +44,25 @@ class Curiosity(tfddpg.Auxiliary):
         return tf.reduce_mean(batch.weight * self.error(batch.next_observation))
 
     def reward(self, batch):
-        """The error in standard deviations from its mean, so that its size needs no tuning."""
-        error = tf.math.log(self.error(batch.next_observation))[:, None]
-        self.errors.update(error, batch.weight > 0)
-        return self.scale * self.errors.standardise(error)[:, 0]
+        """The error, divided by its running standard deviation, since it shrinks as it is learnt."""
+        error = self.error(batch.next_observation)
+        self.errors.update(error[:, None], batch.weight > 0)
+        return self.scale * error * tf.cast(tf.math.rsqrt(self.errors.variance + 1e-8), tf.float32)
 
 
-def main(seed=0, steps=200_000):
+def main(seed=0, steps=400_000):
     for name, models in {"plain": {}, "curious": {"auxiliary": Curiosity}}.items():
-        folder = f"models_ppo/MountainCar-{name}-seed{seed}"
+        folder = f"models_ppo/FrozenLake-{name}-seed{seed}"
         agent = tfddpg.train(
             "ppo",
-            "MountainCar-v0",
+            "FrozenLake-v1",
             steps=steps,
             seed=seed,
             dir=folder,
             config=SETTINGS,
             models=models,
         )
-        print(f"{name}: mean return {tfddpg.evaluate(agent, episodes=100).mean_return:.1f}")
+        print(f"{name}: the return is {tfddpg.evaluate(agent, episodes=1).mean_return:g}")
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ def test_the_sample_config_maps_onto_ours_and_one_notice_names_the_rest(capsys):
         *("framework", "num_cpus_per_worker", "num_gpus_per_worker", "create_env_on_driver"),
         *("evaluation_num_workers", "render_env", "rollout_fragment_length", "ray_config.num_cpus"),
     ]
-    assert ScheduleScaler(lambda t: 2 * t, 0.25).estimates.values(6) == 3
+    assert ScheduleScaler(lambda t: 2 * t, 0.25).value(6) == 3
 
 
 class FirstAgainstLast(SelfPlayManager):

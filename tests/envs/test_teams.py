@@ -108,6 +108,7 @@ def test_episodes_are_replayed_in_subprocesses_as_they_were_played_here(name):
     with closing(Subprocesses(make, here.spec, 2, 2, STATE)) as subprocesses:
         there = GymBatch(subprocesses, 0, needs=STATE)
         assert not there.resume(here.state())[1].any()
+        subprocesses.sends_infos = True
         np.testing.assert_equal(there.step(all_do(here, 1)), here.step(all_do(here, 1)))
 
 

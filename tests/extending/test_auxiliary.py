@@ -139,5 +139,6 @@ def test_the_example_of_curiosity_pays_less_for_what_it_has_seen():
     example = runpy.run_path(ROOT / "examples" / "curiosity.py")
     train("ppo", "run", 600, {"auxiliary": example["Curiosity"]}, Walk, log_every=100)
     first, *_, last = (x for _, x in curves("run")["loss/Curiosity"])
-    assert last < first / 10 and curves("run")["intrinsic_reward/Curiosity"][-1][1] < 0
+    paid = [x for _, x in curves("run")["intrinsic_reward/Curiosity"]]
+    assert last < first / 10 and 0 < paid[-1] < paid[0] / 3
     assert np.isfinite(stored("run")["auxiliary/auxiliary0/errors/mean"]).all()

@@ -197,7 +197,7 @@ def test_other_learners_learn_resume_and_go_by_the_outcome(settings):
         (Duel, {"wolf": -1}, "wolf"),
         (Duel, {"tau": 0.1}, "tau is a setting of learner=sac"),
         (Duel, {"use_sde": True}, "cannot take use_sde"),
-        (Duel, {"learner": "dqn"}, "'ppo', 'mappo' or 'sac'"),
+        (Duel, {"learner": "dqn"}, "ppo, mappo, sac, or an algorithm"),
         (Duel, {"learner": "sac", "n_epochs": 1}, "n_epochs is a setting of learner=ppo"),
         (
             Duel,

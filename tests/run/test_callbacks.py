@@ -37,7 +37,7 @@ def infos_of(env, algorithm="ddpg", **settings):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"subprocesses": 2}, {"wrappers": ["TimeAwareObservation"]}]
+    "settings", [{}, {"subprocesses": 2}, {"wrappers": ["FlattenObservation"]}]
 )
 def test_infos_are_the_environments_own_by_time_and_then_by_environment(settings):
     infos = [info | {"at": list(info["at"])} for info in infos_of(Talks, **settings)]
