@@ -35,7 +35,7 @@ class Curiosity(tfddpg.Auxiliary):
     def build(self):
         self.target = self.network("target", [64], 16, trainable=False)
         self.predictor = self.network("predictor", [64, 64], 16)
-        self.errors = self.running_mean_std("errors", 1)
+        self.usual = self.variable("usual", 0.0)
 
     def error(self, observation):
         return tf.reduce_mean(tf.square(self.predictor(observation) - self.target(observation)), 1)
@@ -44,10 +44,10 @@ class Curiosity(tfddpg.Auxiliary):
         return tf.reduce_mean(batch.weight * self.error(batch.next_observation))
 
     def reward(self, batch):
-        """The error, divided by its running standard deviation, since it shrinks as it is learnt."""
+        """The error as a multiple of the recent mean, since all errors shrink as it learns."""
         error = self.error(batch.next_observation)
-        self.errors.update(error[:, None], batch.weight > 0)
-        return self.scale * error * tf.cast(tf.math.rsqrt(self.errors.variance + 1e-8), tf.float32)
+        self.usual.assign(0.5 * self.usual + 0.5 * tf.reduce_mean(error))
+        return self.scale * tf.sqrt(error / self.usual)
 
 
 def main(seed=0, steps=400_000):
