@@ -44,7 +44,7 @@ class Curiosity(tfddpg.Auxiliary):
         return tf.reduce_mean(batch.weight * self.error(batch.next_observation))
 
     def reward(self, batch):
-        """The error as a multiple of the recent mean, since all errors shrink as it learns."""
+        """The error relative to its recent mean, since all errors shrink as it learns."""
         error = self.error(batch.next_observation)
         self.usual.assign(0.5 * self.usual + 0.5 * tf.reduce_mean(error))
         return self.scale * tf.sqrt(error / self.usual)

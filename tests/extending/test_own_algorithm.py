@@ -147,6 +147,8 @@ def test_seeds_tuning_and_workers_take_it_into_other_processes(command):
     )
     said, errors = tuning.communicate()
     assert tuning.returncode == 0 and TYPED in said, errors
+    Path("nets.py").write_text("import keras\ndef torso():\n    return keras.layers.Dense(4)\n")
+    brief = [*brief[:1], *brief[2:], "--set=critic_torso=nets.py:torso"]
     assert command("train", TYPED, "--dir=here", *brief)[0] == 0
     workers = start("train", TYPED, "--dir=there", "--workers=1", *brief)
     assert workers.communicate() and workers.returncode == 0
@@ -154,7 +156,7 @@ def test_seeds_tuning_and_workers_take_it_into_other_processes(command):
 
 
 @pytest.mark.extended
-def test_it_runs_in_the_graph_and_in_a_league_that_it_declares_itself_fit_for():
+def test_it_runs_in_the_graph_and_in_a_league_that_it_declares_itself_fit_for(command):
     assert train("TFCartPole-v0", "run", 160, Algorithm).time_step == 160
     league = {"learner": "pqn", "n_steps": 8, "eval_episodes": 2, "progress": False}
     with pytest.raises(InputError, match="league_play"):
@@ -167,7 +169,11 @@ def test_it_runs_in_the_graph_and_in_a_league_that_it_declares_itself_fit_for():
     agent = tfddpg.train(
         "selfplay", "MatchingPennies-v0", steps=256, config=league | {"preset": "none"}
     )
-    assert tfddpg.load(agent.dir).config.q_lambda == 0.9
+    forget()
+    assert command("inspect", agent.dir)[0] == command("report", agent.dir, "--out=a.html")[0] == 0
+    with pytest.raises(InputError, match=r"algorithm \(pqn\) is your own code"):
+        tfddpg.load(agent.dir)
+    assert tfddpg.load(agent.dir, algorithm=variant(config=Config)).config.q_lambda == 0.9
 
 
 def test_a_built_in_algorithm_with_another_target_needs_no_fork():

@@ -58,6 +58,8 @@ def test_a_discrete_action_has_a_value_for_each_option(algorithm):
     assert_allclose(agent.q_values([[-1.0], [1.0]]), [[1, -1], [-1, 1]], atol=0.2)
     assert agent.q_values([1.0], 0) == pytest.approx(agent.q_values([1.0])[0], abs=1e-5)
     assert agent.action_probabilities([1.0])[1] > 0.9
+    if algorithm == "sac":  # whose value is that of its best legal action
+        assert agent.values([1.0], action_masks=[1, 0]) == pytest.approx(-1, abs=0.2)
 
 
 @pytest.mark.extended

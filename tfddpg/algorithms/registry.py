@@ -138,12 +138,18 @@ def config_class(name: str) -> type[AlgorithmConfig]:
     return kind
 
 
+def algorithms_of(name: str, stored: Mapping[str, Any]) -> list[str]:
+    """A run's algorithm, and the `learner` of one whose policy has members."""
+    has_learner = is_known(name) and config_class(name).has_members and "learner" in stored
+    return [name, str(stored["learner"])] if has_learner else [name]
+
+
 def stored_settings(name: str, stored: Mapping[str, Any]) -> tuple[AlgorithmConfig, dict[str, Any]]:
     """A stored run's config, and all its settings as data.
 
     Without the algorithm's code, the config has only those that every algorithm has.
     """
-    if is_known(name):
+    if all(map(is_known, algorithms_of(name, stored))):
         config = config_class(name).stored(stored)
         return config, config.to_json()
     common = {key: value for key, value in stored.items() if key in AlgorithmConfig.model_fields}

@@ -46,7 +46,7 @@ def made_and_built(
 ) -> tuple[Any, Any]:
     """The model, and what it gives for an example. Its first weights follow the scope's name.
 
-    A function that makes it is passed the `arguments` if it needs them.
+    A function that makes it is passed the `arguments` if it takes them.
     """
     python_state = random.getstate()
     random.seed(derive(scope.seed, f"init/{scope.name}"))  # Keras's initialisers draw from it
@@ -159,11 +159,11 @@ class KerasFunction:
             values[place] = tf.cast(seed, self._model.non_trainable_variables[place].dtype)
         return tf.cast(tf.stack([high + (low + 1) // _BASE, (low + 1) % _BASE]), tf.float32)
 
-    def require_compilable(self, example: Any) -> None:
-        """Refuse a model that XLA cannot run or, unless it convolves, differentiate."""
+    def require_compilable(self, example: Any, *, may_leave_xla: bool = True) -> None:
+        """Refuse a model that XLA cannot run, or cannot differentiate where it would have to."""
 
         def step(inputs: Any) -> Any:
-            if self.convolves:  # on a CPU, its updates run outside XLA
+            if self.convolves and may_leave_xla:  # on a CPU, its updates run outside XLA
                 return self(inputs)
             with tf.GradientTape() as tape:
                 outputs = self(inputs, training=True)
@@ -219,10 +219,10 @@ def _model_from(given: Any, what: str, arguments: tuple[int, ...]) -> Any:
         )
     model = given
     if callable(given) and not isinstance(given, keras.Layer):
-        if _takes(given):
-            model = given()
-        elif _takes(given, *arguments):
+        if _takes(given, *arguments):
             model = given(*arguments)
+        elif _takes(given):
+            model = given()
     if not isinstance(model, keras.Layer):
         raise InputError(
             f"The {what} should be a Keras model, or a function without arguments that makes one, "

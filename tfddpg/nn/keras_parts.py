@@ -98,7 +98,7 @@ class KerasLayer:
         models = [model for model, _ in built]
         self._function = KerasFunction(self._members or scope, models, role, training_mode=True)
         if note_role(role):
-            self._function.require_compilable(example)
+            self._function.require_compilable(example, may_leave_xla=False)
 
     def __call__(
         self, x: tf.Tensor | list[tf.Tensor], training: bool, first_only: bool = False

@@ -137,7 +137,7 @@ class Loop:
                     self._plan.writer.write_ahead(agent.chunks())
                 bar.show(now, self._episodes.recent_return, self.last_score)
                 going = self._call_back(callbacks, metrics)
-                if due and self._memory.in_use:
+                if due and (self._memory.in_use or self._saved_at < now):
                     self._save()
         finally:
             bar.close()

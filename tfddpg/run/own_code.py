@@ -16,10 +16,9 @@ from tfddpg.envs.references import load_callable
 from tfddpg.envs.source import is_registered
 from tfddpg.storage.manifest import Identity
 
+_MUZERO = "representation", "dynamics", "prediction"
 #: The settings that can name a user's code, for which `models` may hold the object instead.
-ROLES = "encoder", *actor_critic.ROLES, "representation", "dynamics", "prediction", "auxiliary"
-#: Those that a policy needs. The others matter only to learning, or to values.
-_TO_ACT = tuple(role for role in ROLES if not role.startswith(("critic", "auxiliary")))
+ROLES = "encoder", *actor_critic.ROLES, *_MUZERO, "auxiliary"
 
 
 def _by_role(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -60,8 +59,20 @@ def attach(config: NetworkSettings, models: Mapping[str, Any], *, to_act: bool =
         if not config.names_model(role):
             raise InputError(f"This run has no {role} of your own, and cannot take one.")
     config.models.update(models)
-    for role in filter(config.names_model, _TO_ACT if to_act else ROLES):
+    for role in _needed_to_act(config) if to_act else filter(config.names_model, ROLES):
         config.own_model(role)
+
+
+def _needed_to_act(config: NetworkSettings) -> list[str]:
+    """The other models matter only to learning, or to values."""
+    roles = config.encoder_role("actor"), "actor_torso", "actor_head", *_MUZERO
+    return [role for role in roles if role and config.names_model(role)]
+
+
+def portable_models(config: NetworkSettings) -> dict[str, Any]:
+    """The models for a worker's policy. One that was named goes as text, which the worker loads."""
+    models = {role: model for role, model in config.models.items() if role != "auxiliary"}
+    return {r: x if getattr(config, r) == OBJECT else getattr(config, r) for r, x in models.items()}
 
 
 def stored_env(identity: Identity, command: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.algorithms.registry import config_class, make_agent, make_policy, resolve
+from tfddpg.algorithms.registry import algorithms_of, config_class, make_agent, make_policy, resolve
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.interfaces import Ensemble, Estimates, Policy
@@ -55,6 +55,7 @@ class TrainedAgent(Predictor):
         state: Arrays | None = None,
         episode_start: Any = None,
         *,
+        action_masks: Any = None,
         global_state: Any = None,
     ) -> Any:
         """The discounted return that the agent expects from its policy, in the task's units.
@@ -62,7 +63,9 @@ class TrainedAgent(Predictor):
         The arguments are those of `predict`. Critics that see the environment's `state()` also
         need that, as `global_state`.
         """
-        inputs, _, batched = self._for_critics(observation, state, episode_start, global_state)
+        inputs, _, batched = self._for_critics(
+            observation, state, episode_start, action_masks, global_state
+        )
         return self._by_agent(self._estimates().values(inputs), observation, batched)
 
     def q_values(
@@ -72,13 +75,16 @@ class TrainedAgent(Predictor):
         state: Arrays | None = None,
         episode_start: Any = None,
         *,
+        action_masks: Any = None,
         global_state: Any = None,
     ) -> Any:
         """The same after an action, which is in the form that `predict` gives.
 
         For one Discrete action it may be left out, and each option then has a value.
         """
-        inputs, size, batched = self._for_critics(observation, state, episode_start, global_state)
+        inputs, size, batched = self._for_critics(
+            observation, state, episode_start, action_masks, global_state
+        )
         estimates, heads = self._estimates(), getattr(self.policy, "heads", {})
         if not heads:
             return estimates.q_values(inputs, np.zeros((size, 0), np.float32))
@@ -94,7 +100,7 @@ class TrainedAgent(Predictor):
         return self._by_agent(table[:, None], observation, batched)
 
     def _for_critics(
-        self, observation: Any, state: Any, episode_start: Any, global_state: Any
+        self, observation: Any, state: Any, episode_start: Any, masks: Any, global_state: Any
     ) -> tuple[Arrays, int, bool]:
         if self.member not in (None, USUAL):
             raise InputError(f"Of a league, only {USUAL} has values, but this is {self.member}.")
@@ -103,7 +109,7 @@ class TrainedAgent(Predictor):
                 "This run's critic is recurrent, and the state that predict returns lacks its "
                 "memory, so it has no value for one observation."
             )
-        observations, size, batched = self._reader.read(observation, None)
+        observations, size, batched = self._reader.read(observation, masks)
         inputs, _ = self._inputs(observations, size, state, episode_start)
         if (global_state is not None) != self.config.needs(self.policy.spec).state:
             raise InputError(
@@ -189,11 +195,14 @@ def from_checkpoint(
 def read_policy(run: str | os.PathLike[str], checkpoint: str | int, algorithm: Any) -> Checkpoint:
     """A run's stored policy. `algorithm` is the user's own, if the run needs that."""
     stored = RunFolder(run).read(checkpoint, ["policy"])
-    if algorithm is not None and (name := resolve(algorithm)) != stored.manifest.algorithm:
+    needed = algorithms_of(stored.manifest.algorithm, stored.manifest.config)
+    if algorithm is not None and (name := resolve(algorithm)) not in needed:
         raise InputError(
             f"{run} is a {stored.manifest.algorithm} run, but the algorithm that was given is "
             f"{name}. Give the one that it was trained with."
         )
+    for name in needed:
+        config_class(name)  # it says how to pass one that is unknown
     return stored
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from shutil import which
 from typing import Any
 
-from tfddpg.algorithms.registry import portable, resolve
+from tfddpg.algorithms.registry import algorithms_of, portable, resolve
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, brief, notice, say
@@ -19,7 +19,7 @@ from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.run.loop import Loop, is_finished
-from tfddpg.run.own_code import checked_agent, take_models
+from tfddpg.run.own_code import checked_agent, portable_models, take_models
 from tfddpg.run.plan import Plan, make_plan
 from tfddpg.run.progress import Callback
 from tfddpg.run.remote.cluster import connected
@@ -114,8 +114,9 @@ def train(
 
 
 def _workers(ray: Any, plan: Plan, agent: Agent) -> WorkerPool:
-    config, algorithm = plan.config, portable(plan.identity.algorithm)
-    task = algorithm, plan.source.given, config.to_json(), config.models, plan.spec, os.getcwd()
+    config, settings = plan.config, plan.config.to_json()
+    algorithms = list(map(portable, algorithms_of(plan.identity.algorithm, settings)))
+    task = algorithms, plan.source.given, settings, portable_models(config), plan.spec, os.getcwd()
     return WorkerPool(ray, WorkerSpec(*task), agent.rollout_length, agent.runs_in_graph)
 
 

@@ -9,7 +9,9 @@ from tfddpg.core.spec import EnvSpec
 make_policy = MADDPGPolicy
 
 
-def make_agent(spec: EnvSpec, config: MADDPGConfig) -> OffPolicyAgent:
+def make_agent(
+    spec: EnvSpec, config: MADDPGConfig, learner: type[MADDPGLearner] = MADDPGLearner
+) -> OffPolicyAgent:
     """The actors, the critics and a replay."""
     policy = MADDPGPolicy(spec, config)
-    return OffPolicyAgent(config, policy, MADDPGLearner(config, policy))
+    return OffPolicyAgent(config, policy, learner(config, policy))

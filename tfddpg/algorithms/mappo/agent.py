@@ -30,7 +30,9 @@ class MAPPOAgent(OnPolicyAgent):
         self._checked = True
 
 
-def make_agent(spec: EnvSpec, config: MAPPOConfig) -> MAPPOAgent:
+def make_agent(
+    spec: EnvSpec, config: MAPPOConfig, learner: type[MAPPOLearner] = MAPPOLearner
+) -> MAPPOAgent:
     """The actors and the critics."""
     policy = MAPPOPolicy(spec, config)
-    return MAPPOAgent(config, policy, MAPPOLearner(config, policy))
+    return MAPPOAgent(config, policy, learner(config, policy))

@@ -48,8 +48,9 @@ class MuZeroAgent(BaseAgent):
         *,
         target: Model | None = None,
         grow: bool = False,
+        learner: type[MuZeroLearner] = MuZeroLearner,
     ) -> None:
-        super().__init__(config, policy, MuZeroLearner(config, policy, target), ["update"])
+        super().__init__(config, policy, learner(config, policy, target), ["update"])
         self.runs_in_graph &= not grow
         columns = {"reward": Column((), "float32")}
         for side in _SIDES:
@@ -257,6 +258,8 @@ def make_policy(spec: EnvSpec, config: MuZeroConfig) -> SearchPolicy:
     return SearchPolicy(spec, config)
 
 
-def make_agent(spec: EnvSpec, config: MuZeroConfig) -> MuZeroAgent:
+def make_agent(
+    spec: EnvSpec, config: MuZeroConfig, learner: type[MuZeroLearner] = MuZeroLearner
+) -> MuZeroAgent:
     """The same, with a learner and a replay."""
-    return MuZeroAgent(SearchPolicy(spec, config), config)
+    return MuZeroAgent(SearchPolicy(spec, config), config, learner=learner)

@@ -9,7 +9,9 @@ from tfddpg.core.spec import EnvSpec
 make_policy = PPOPolicy
 
 
-def make_agent(spec: EnvSpec, config: PPOConfig) -> OnPolicyAgent:
+def make_agent(
+    spec: EnvSpec, config: PPOConfig, learner: type[PPOLearner] = PPOLearner
+) -> OnPolicyAgent:
     """The actor and the critic."""
     policy = PPOPolicy(spec, config)
-    return OnPolicyAgent(config, policy, PPOLearner(config, policy))
+    return OnPolicyAgent(config, policy, learner(config, policy))

@@ -16,7 +16,9 @@ def make_policy(spec: EnvSpec, config: SACConfig) -> SACPolicy:
     return SACPolicy(spec, config, Actor(spec.solo, config, None))
 
 
-def make_agent(spec: EnvSpec, config: SACConfig) -> OffPolicyAgent:
+def make_agent(
+    spec: EnvSpec, config: SACConfig, learner: type[SACLearner] = SACLearner
+) -> OffPolicyAgent:
     """The actor, the critics and a replay."""
     preprocessor, space = Preprocessor.of(spec.solo, config), spec.solo.action
     critic = make_critic(
@@ -27,4 +29,4 @@ def make_agent(spec: EnvSpec, config: SACConfig) -> OffPolicyAgent:
         discrete=space.kind == "Discrete",
     )
     policy = SACPolicy(spec, config, Actor(spec.solo, config, critic.online.encoder))
-    return OffPolicyAgent(config, policy, SACLearner(config, policy, critic))
+    return OffPolicyAgent(config, policy, learner(config, policy, critic))

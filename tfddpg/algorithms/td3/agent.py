@@ -9,6 +9,8 @@ from tfddpg.core.spec import EnvSpec
 make_policy = ddpg.make_policy
 
 
-def make_agent(spec: EnvSpec, config: TD3Config) -> OffPolicyAgent:
+def make_agent(
+    spec: EnvSpec, config: TD3Config, learner: type[TD3Learner] = TD3Learner
+) -> OffPolicyAgent:
     """The actor, the critics and a replay."""
-    return ddpg.make_agent(spec, config, TD3Learner, config.n_critics)
+    return ddpg.make_agent(spec, config, learner, config.n_critics)

@@ -14,7 +14,7 @@ from tfddpg.envs.source import EnvLike
 class WorkerSpec(NamedTuple):
     """All that a worker needs to make its environments and its copy of the policy."""
 
-    algorithm: Any  # a name, or the user's own as they gave it
+    algorithms: list[Any]  # the run's, then any learner: a name, or the user's own as they gave it
     env: EnvLike
     settings: dict[str, Any]
     models: Mapping[str, Any]

@@ -16,6 +16,7 @@ from tfddpg.envs.adapters.watchdog import pulse
 from tfddpg.envs.source import tensor_form
 from tfddpg.run.collect.local import local_collector
 from tfddpg.run.environments import EnvFactory
+from tfddpg.run.own_code import take_models
 from tfddpg.run.remote.messages import WorkerResult, WorkerSpec
 
 
@@ -60,10 +61,10 @@ class Worker:
         worker_spec = self._worker_spec
         with suppress(OSError):  # a node need not have that folder
             os.chdir(worker_spec.directory)
-        algorithm = resolve(worker_spec.algorithm)
+        algorithm, *_ = [resolve(each) for each in worker_spec.algorithms]
         config = config_class(algorithm).layered(worker_spec.settings)
         share.envs, share.total = self._envs, config.num_envs
-        config.models.update(worker_spec.models)
+        config.models.update(take_models({}, worker_spec.models)[1])
         factory = EnvFactory(worker_spec.env, self._stack)
         envs = [factory.first(config)]
         if spec_of(envs[0]) != worker_spec.spec:
