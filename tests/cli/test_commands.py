@@ -59,7 +59,7 @@ def test_config_lists_every_setting_in_a_form_that_reads_back(command):
     Path("all.yaml").write_text(command("config", "ddpg")[1])
     assert read_config("all.yaml") == DDPGConfig().to_json()
     assert "The discount factor." in Path("all.yaml").read_text()
-    assert "\nbatch_size: 32\n" in command("config", "ddpg", "--env", "PixelReach-v0")[1]
+    assert "\ngamma: 0.8\n" in command("config", "ddpg", "--env", "PixelReach-v0")[1]
     assert "PixelReach-v0" in command("envs")[1]
 
 
