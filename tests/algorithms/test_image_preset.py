@@ -68,6 +68,8 @@ def test_holding_and_stacking_are_suggested_until_one_is_chosen(capsys):
 def test_a_plain_graph_learns_what_one_compiled_program_does(algorithm, shared, monkeypatch):
     settings = {"learning_starts": 10, "train_freq": 2, "batch_size": 4, "share_encoder": shared}
     settings |= {"learning_rate": 1e-4, "max_grad_norm": 0.1}
+    # XLA and TensorFlow's own kernels draw different numbers from one key.
+    monkeypatch.setattr(tf.random, "stateless_normal", lambda shape, _: tf.fill(shape, 0.5))
     train(camera(50, 50, 3), "plain", 12, algorithm, **settings)
     monkeypatch.setattr("tfddpg.agents.agent.stays_outside_loops", lambda _: False)
     train(camera(50, 50, 3), "compiled", 12, algorithm, **settings)

@@ -83,6 +83,7 @@ class DDPGConfig(NoiseSettings, PixelConfig):
             "gamma": 0.8,
             "n_steps": 1,
             "noise_sigma": 0.3,
+            "random_shift": 0,  # where the disc is in the image is the whole of the task
             "eval_every": 500,
         },
     }
