@@ -43,9 +43,9 @@ def assert_close(one, other):
     a, b = stored(one), stored(other)
     assert a.keys() == b.keys()
     for name in a:
-        assert a[name].astype(float) == pytest.approx(b[name].astype(float), rel=1e-3, abs=1e-3), (
-            name
-        )
+        untold = "/outcome" in name  # NaN where a game has told no outcome
+        close = pytest.approx(b[name].astype(float), rel=1e-3, abs=1e-3, nan_ok=untold)
+        assert a[name].astype(float) == close, name
 
 
 def test_each_call_sees_its_own_arguments():
@@ -105,7 +105,8 @@ def test_other_exports_are_checked_on_the_cpu(monkeypatch):
     with tf.device(DEVICE):
         tfddpg.export("run", "savedmodel", "policy")
     assert {weight.device.rpartition("/")[2] for weight in loaded[0].weights} == {"device:CPU:0"}
-    (action,) = load("policy").signatures["serving_default"](np.float32([[0.5]])).values()
+    served = load("policy").signatures["serving_default"]
+    action = served(observation=tf.constant([[0.5]]))["action"]
     assert action.numpy()[0] == pytest.approx(agent.predict([0.5])[0], abs=1e-5)
 
 
