@@ -81,7 +81,8 @@ def test_xla_has_a_gpu_kernel_for_every_operation(algorithm, env, settings, as_o
 
 
 @pytest.mark.extended
-def test_a_prefetched_replay_gives_the_same_bits(request):
+def test_a_prefetched_replay_gives_the_same_bits(request, monkeypatch):
+    monkeypatch.setattr("tfddpg.agents.agent.stays_outside_loops", lambda _: False)  # as on a GPU
     train("PixelReach-v0", "plain", 24, **REPLAY)
     request.getfixturevalue("as_on_a_gpu")
     train("PixelReach-v0", "prefetched", 24, **REPLAY)
