@@ -64,7 +64,7 @@ def test_holding_and_stacking_are_suggested_until_one_is_chosen(capsys):
 
 @pytest.mark.extended
 @pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac"])
-@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("shared", [True, pytest.param(False, marks=pytest.mark.exhaustive)])
 def test_a_plain_graph_learns_what_one_compiled_program_does(algorithm, shared, monkeypatch):
     settings = {"learning_starts": 10, "train_freq": 2, "batch_size": 4, "share_encoder": shared}
     settings |= {"learning_rate": 1e-4, "max_grad_norm": 0.1}

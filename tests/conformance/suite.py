@@ -16,6 +16,15 @@ BY_FAMILY = [
 ]
 
 
+def in_tiers(quick="", extended=""):
+    """Every algorithm, for a test of code that they share. Those not named are exhaustive tests."""
+    marks = dict.fromkeys(ALGORITHMS, (pytest.mark.extended, pytest.mark.exhaustive))
+    marks |= dict.fromkeys(extended.split(), pytest.mark.extended) | dict.fromkeys(
+        quick.split(), ()
+    )
+    return [pytest.param(name, marks=own) for name, own in marks.items()]
+
+
 def store_missing_checkpoints():
     """Add a tiny run of each new algorithm. Existing ones stay: they are what must keep opening."""
     from tfddpg.storage.manifest import FORMAT_VERSION

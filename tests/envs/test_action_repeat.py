@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfddpg
-from tests.conformance.suite import probe
+from tests.conformance.suite import in_tiers, probe
 from tests.helpers import differences, stored, train
 from tests.probes import Doors, Probe, Walk
-from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.core.config import RunSettings
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.repeat import ActionRepeat
@@ -130,7 +129,7 @@ def test_a_team_decides_anew_when_an_agent_joins_or_leaves():
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg mappo muzero"))
 def test_every_algorithm_resumes_exactly_with_held_actions(algorithm):
     env = probe(Walk, algorithm)
     train(env, "unbroken", 200, algorithm, action_repeat=3)

@@ -6,12 +6,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tfddpg
-from tests.conformance.suite import acts
+from tests.conformance.suite import acts, in_tiers
 from tests.extending.test_models import SEEN, train
 from tests.helpers import ROOT, curves, differences, stored
 from tests.probes import Choice, Constant, Walk
 from tfddpg import InputError
-from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.runtime.backend import tf
 
 
@@ -32,11 +31,7 @@ class Everything(tfddpg.Auxiliary):
         return tf.reduce_mean(tf.square(self.net(0 * batch.action) - 7))
 
 
-def everywhere(*quick):
-    return [pytest.param(n, marks=[] if n in quick else pytest.mark.extended) for n in ALGORITHMS]
-
-
-@pytest.mark.parametrize("algorithm", everywhere("ddpg", "ppo"))
+@pytest.mark.parametrize("algorithm", in_tiers("ddpg ppo", "maddpg muzero"))
 def test_it_is_trained_paid_logged_saved_and_resumed(algorithm):
     models, settings = {"auxiliary": Everything()}, {"gamma": 0.5, "log_every": 100}
     agent = train(algorithm, "unbroken", 1000, models, Constant, **settings)

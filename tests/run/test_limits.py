@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tfddpg
-from tests.conformance.suite import BY_FAMILY, STORED, probe
+from tests.conformance.suite import STORED, in_tiers, probe
 from tests.envs.test_action_repeat import Count
 from tests.helpers import PROBES, curves, differences, start, train
 from tests.probes import Walk
@@ -33,7 +33,7 @@ class Clock:
         self.now += 1
 
 
-@pytest.mark.parametrize("algorithm", BY_FAMILY)
+@pytest.mark.parametrize("algorithm", in_tiers("ddpg ppo", "muzero"))
 def test_a_time_limit_changes_nothing_that_is_learnt(algorithm, monkeypatch):
     monkeypatch.setattr(signals, "time", clock := Clock())
     env, config = probe(Walk, algorithm), config_class(algorithm).probe_preset | {"eval_every": 0}

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import tfddpg
-from tests.conformance.suite import acts, probe
+from tests.conformance.suite import acts, in_tiers, probe
 from tests.helpers import ROOT, curves, differences, start, stored, train, wait_for
 from tests.probes import Choice, Doors, Faulty, Walk
 from tfddpg import InputError, RunError
-from tfddpg.algorithms.registry import ALGORITHMS, config_class
+from tfddpg.algorithms.registry import config_class
 from tfddpg.core.seeding import Share
 from tfddpg.run.remote import cluster
 from tfddpg.storage.run_folder import RunFolder
@@ -96,7 +96,7 @@ def test_workers_that_die_hang_or_freeze_are_replaced_and_the_run_keeps_its_bits
 
 
 @extended
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg mappo muzero"))
 def test_a_run_moves_between_workers_and_one_process(algorithm, address, capfd):
     """Batches of other sizes round otherwise, so it is the same run only to a tolerance."""
     env = probe(Walk, algorithm)
