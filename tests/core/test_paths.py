@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tfddpg import InputError
+from tfddpg.core.paths import shown, user_path
+
+
+def test_a_path_holds_when_the_working_directory_changes(tmp_path):
+    path = user_path("my runs/[a]")
+    os.mkdir("simulator")
+    os.chdir("simulator")
+    assert path == tmp_path / "my runs" / "[a]" and shown(path) == str(path)
+
+
+def test_the_home_shorthand_is_expanded_and_a_mistyped_one_is_refused():
+    assert user_path("~/runs") == Path.home() / "runs"
+    with pytest.raises(InputError, match=r"Write ~.runs.a for"):
+        user_path("~runs/a")
+    assert user_path("./~runs") == Path.cwd() / "~runs"
+
+
+@pytest.mark.parametrize("given", [3, None, "a\0b"])
+def test_what_is_no_path_is_refused(given):
+    with pytest.raises(InputError, match="Expected a path"):
+        user_path(given)
+
+
+@settings(max_examples=50, derandomize=True)
+@given(st.lists(st.text("a ~-[*é", min_size=1, max_size=3), min_size=1, max_size=3))
+def test_a_path_that_is_shown_can_be_typed_back(parts):
+    path = Path.cwd().joinpath(*parts)
+    assert user_path(shown(path)) == path
