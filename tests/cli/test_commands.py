@@ -20,7 +20,7 @@ def test_the_script_trains_quietly_and_its_run_can_be_inspected_and_evaluated(co
     assert [line for line in done.stderr.splitlines() if " steps/s, " not in line] == []
 
     facts = json.loads(command("inspect", run, "--json")[1])
-    expected = {"algorithm": "ddpg", "env": "Pendulum-v1", "time_step": 1100, "format_version": 1}
+    expected = {"algorithm": "ddpg", "env": "Pendulum-v1", "time_step": 1100, "format_version": 2}
     assert facts.items() >= (expected | {"checkpoints": [1100]}).items()
     assert [facts["config"][name] for name in ("gamma", "tau", "net_arch")] == [
         0.25,

@@ -26,8 +26,14 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.core.wrapper_setting import Wrappers
 
 #: Settings whose default differs from what runs did before there was such a setting.
-_BEFORE_THEY_EXISTED = {"eval_share": None}
+_BEFORE_THEY_EXISTED = {"eval_share": None, "env_seeding": "each_episode", "hidden_masks": False}
 
+
+#: The setting that does the work of each of Gymnasium's normalising wrappers.
+NORMALISERS = {
+    "NormalizeObservation": "normalize_observations",
+    "NormalizeReward": "normalize_rewards",
+}
 
 #: What a setting holds in place of a model that was passed from Python.
 OBJECT = "(object)"
@@ -71,6 +77,24 @@ class RunSettings(Settings):
         (),
         "Gymnasium wrappers, innermost first, as in [ClipAction, {ClipReward: {max_reward: 1}}]. "
         "Name your own as file.py:Class.",
+        fixed=True,
+    )
+    absorbed_wrappers: Names | None = setting(
+        None,
+        "Those of NormalizeObservation and NormalizeReward around the environment that are "
+        "switched off, because the agent's own normalisers do their work. By default, all that "
+        "can be.",
+        fixed=True,
+    )
+    hidden_masks: bool = setting(
+        True,
+        "Obey an action mask that a wrapper such as FlattenObservation hides.",
+        fixed=True,
+    )
+    env_seeding: Literal["auto", "each_episode", "once"] = setting(
+        "auto",
+        "Whether each reset gets a seed, or only the first. auto seeds each one, unless a seed "
+        "makes the environment rewind its data.",
         fixed=True,
     )
     subprocesses: int = setting(
@@ -174,6 +198,13 @@ class RunSettings(Settings):
         """`steps`, or with no limit a step that no run reaches."""
         return self.steps or MAX_STEPS
 
+    @field_validator("absorbed_wrappers")
+    @classmethod
+    def _can_be_absorbed(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if set(names or ()) - NORMALISERS.keys():
+            raise ValueError(f"it can hold only {' and '.join(NORMALISERS)}")
+        return names
+
     @field_validator("env_kwargs")
     @classmethod
     def _is_plain_data(cls, value: dict[str, Any]) -> dict[str, Any]:
@@ -205,7 +236,13 @@ class ObservationSettings(Settings):
     image_keys: Names | None = setting(
         None,
         "Which parts of the observation are images: names of Dict entries, `observation` for a "
-        "plain Box, or [] for none. By default, every Box of at least 16x16.",
+        "plain Box, or [] for none. By default they are guessed from their spaces and values.",
+        fixed=True,
+    )
+    image_range: dict[str, Annotated[tuple[float, float], Listed]] = setting(
+        {},
+        "The values of an image that networks see as 0 and 1, as in image_range.observation=0,255. "
+        "By default they are its bounds, unless its first values contradict those.",
         fixed=True,
     )
     channels: Literal["auto", "first", "last"] = setting(
@@ -223,6 +260,13 @@ class ObservationSettings(Settings):
         fixed=True,
     )
     greyscale: bool = setting(False, "Turn RGB images grey.", fixed=True)
+
+    @field_validator("image_range")
+    @classmethod
+    def _rises(cls, ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
+        if not all(low < high for low, high in ranges.values()):
+            raise ValueError("each range is a low value and then a higher one")
+        return ranges
 
 
 class NetworkSettings(ObservationSettings):
@@ -429,7 +473,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         built_in = ["conv_layers", "conv_padding", "features_dim", "features_activation"]
         built_in += ["mixed_precision", "center_images"]
         if not has_images:
-            names = "channels crop resize max_image_side greyscale"
+            names = "channels crop resize max_image_side greyscale image_range"
             unused |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
         elif self.policy == "MlpPolicy" or all(map(self.encoder_role, ["actor", "critic"])):
             unused |= dict.fromkeys(built_in, "the built-in convolutions are not used")

@@ -29,7 +29,7 @@ from tfddpg.run.settings import (
     suggest_for_images,
 )
 from tfddpg.storage.checkpoint import Checkpoint
-from tfddpg.storage.manifest import Identity
+from tfddpg.storage.manifest import FORMAT_VERSION, Identity
 from tfddpg.storage.run_folder import BEST, RunFolder, default_folder
 from tfddpg.storage.run_writer import RunWriter, versions
 
@@ -113,6 +113,7 @@ def make_plan(
         spaces=spec.to_json(),
         config=config.to_json(),
         versions=versions(),
+        first_format=resume.manifest.first_format if resume else FORMAT_VERSION,
     )
     return Plan(
         identity,

@@ -10,7 +10,7 @@ from tfddpg.core.errors import InputError
 from tfddpg.core.spec import EnvSpec
 from tfddpg.storage.files import checksum
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 MAX_BYTES = 64 << 20
 
@@ -41,7 +41,9 @@ class Identity(BaseModel):
     Attributes:
         env: The id or reference that named the environment, else its id or class.
         env_typed: That id or reference as it was typed. None for anything passed from Python.
-        env_make_up: The environment that was made, with its arguments and wrappers.
+        env_make_up: The environment that was made, with its plain arguments and its wrappers.
+        env_arguments: A description of each argument that it is known to have been made with.
+        first_format: The format in which the run began, which decides what a resume compares.
     """
 
     algorithm: PlainName
@@ -51,6 +53,8 @@ class Identity(BaseModel):
     spaces: dict[str, Any]
     config: dict[str, Any]
     versions: dict[str, str]
+    env_arguments: dict[str, str] = {}
+    first_format: int = 1
 
 
 class Manifest(Identity):
@@ -97,4 +101,5 @@ def read_manifest(folder: Path) -> Manifest:
 
 def _was_ours(data: dict[str, Any], stated: object) -> bool:
     """Whether a version that looks newer is only a flipped bit."""
-    return stated == _digest(data | {"format_version": FORMAT_VERSION})
+    known = range(1, FORMAT_VERSION + 1)
+    return any(stated == _digest(data | {"format_version": version}) for version in known)
