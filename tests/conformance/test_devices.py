@@ -11,7 +11,7 @@ import tfddpg
 from tests.helpers import ENVIRONMENT, ROOT, differences, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
-from tfddpg.envs.adapters import interpreter, subprocesses
+from tfddpg.envs.adapters import starting
 from tfddpg.runtime import compiled
 from tfddpg.runtime.devices import find_device
 
@@ -95,7 +95,7 @@ def test_once_cuda_has_started_subprocesses_are_not_forked(monkeypatch):
 
     settings = {"num_envs": 2, "subprocesses": 2, "action_repeat": 2}
     train(make, "forked", 120, **settings)
-    monkeypatch.setattr(subprocesses, "cuda_has_started", lambda: True)
+    monkeypatch.setattr(starting, "cuda_has_started", lambda: True)
     monkeypatch.setattr("os.fork", None)
     train(make, "fresh", 120, **settings)
     assert differences("forked", "fresh") == []
@@ -105,7 +105,7 @@ def test_once_cuda_has_started_subprocesses_are_not_forked(monkeypatch):
 
 
 def test_a_library_counts_as_started_only_once_it_is_loaded(monkeypatch):
-    monkeypatch.setattr(interpreter, "_DRIVER", "libc.so.6")
-    assert interpreter.cuda_has_started()
-    monkeypatch.setattr(interpreter, "_DRIVER", "libBrokenLocale.so.1")  # glibc's, and never used
-    assert not interpreter.cuda_has_started()
+    monkeypatch.setattr(starting, "_DRIVER", "libc.so.6")
+    assert starting.cuda_has_started()
+    monkeypatch.setattr(starting, "_DRIVER", "libBrokenLocale.so.1")  # glibc's, and never used
+    assert not starting.cuda_has_started()

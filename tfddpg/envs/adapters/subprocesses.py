@@ -1,18 +1,14 @@
 """Environments that step side by side in subprocesses.
 
-Subprocesses are forked, so any function can make their environments. CUDA does not survive a fork,
-so once it has started they are new interpreters, which are sent that function. Messages are
-safetensors.
+`starting.py` forks or spawns them. Messages are safetensors.
 """
 
 import contextlib
 import json
-import multiprocessing
 import signal
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
@@ -24,7 +20,7 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.forms import StepResult
 from tfddpg.envs.adapters.instance import EnvInstance
-from tfddpg.envs.adapters.interpreter import Interpreter, cuda_has_started
+from tfddpg.envs.adapters.starting import Pipe, Process, start
 from tfddpg.envs.adapters.stepper import Stepper, env_names, make_stepper, require_alike, unlike
 from tfddpg.envs.adapters.team_stepper import TeamStepper
 
@@ -48,20 +44,14 @@ class Subprocesses:
         #: Whether steps send their whole `info` back, as far as JSON can hold it.
         self.sends_infos = False
         self._shares = np.array_split(np.arange(size), processes)
-        self._pipes: list[Connection] = []
-        self._processes: list[Any] = []
-        context, names = multiprocessing.get_context("fork"), env_names(size)
+        self._pipes: list[Pipe] = []
+        self._processes: list[Process] = []
+        names = env_names(size)
         try:
             for share in self._shares:
-                ours, theirs = context.Pipe()
-                self._pipes.append(ours)
-                task = make, [names[i] for i in share], needs
-                with theirs:
-                    if cuda_has_started():
-                        process: Any = Interpreter(_serve, theirs, [], *task)
-                    else:
-                        process = context.Process(target=_serve, args=(theirs, self._pipes, *task))
-                        process.start()
+                own = [names[i] for i in share]
+                pipe, process = start(_serve, make, own, needs, others=self._pipes)
+                self._pipes.append(pipe)
                 self._processes.append(process)
             for number in range(processes):
                 found = EnvSpec.from_json(json.loads(self._receive(number)["spec"].tobytes()))
@@ -135,15 +125,12 @@ class Subprocesses:
 
 
 def _serve(
-    pipe: Connection,
-    parents: list[Connection],
+    pipe: Pipe,
     make: Callable[[], EnvInstance],
     names: list[str],
     needs: Requirements,
 ) -> None:
     """A subprocess's life. It ends when the pipe closes, as it does if the parent is killed."""
-    for inherited in parents:
-        inherited.close()
     for number in (signal.SIGINT, signal.SIGTERM):  # the parent needs us for its last iteration
         signal.signal(number, lambda *_: None)
     np.random.seed()  # or all would draw the same numbers from NumPy's global generator
@@ -163,7 +150,7 @@ def _serve(
             _exchange(pipe, _FAILED + said.encode(errors="replace"))
 
 
-def _exchange(pipe: Connection, message: bytes) -> bytes:
+def _exchange(pipe: Pipe, message: bytes) -> bytes:
     """Send, and wait for the next request. Empty once the parent has gone."""
     try:
         pipe.send_bytes(message)
