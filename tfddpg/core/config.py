@@ -375,6 +375,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     exportable: ClassVar[bool] = True
     #: Whether it can be a league's learner. It must then leave out steps that are not `valid`.
     league_play: ClassVar[bool] = False
+    #: Whether it leaves out steps that are not `valid`, though it cannot play in a league.
+    skips_padding: ClassVar[bool] = False
     #: Whether its policy is several, of which a name chooses one.
     has_members: ClassVar[bool] = False
     #: What `tfddpg tune` varies unless it is given a space.

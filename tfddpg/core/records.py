@@ -39,6 +39,8 @@ class Observations(NamedTuple):
 OUTCOME_KEY = "outcome"
 #: Where an `info` holds the step's reward from beneath the `wrappers`.
 TASK_REWARD_KEY = "tfddpg_task_reward"
+#: Where an episode's last `info` says whether it was a success, and where a step's extras do.
+IS_SUCCESS, SUCCESS_KEY = "is_success", "tfddpg_success"
 
 
 class Requirements(NamedTuple):
@@ -49,6 +51,8 @@ class Requirements(NamedTuple):
     corrections: bool = False
     outcomes: bool = False
     info_by_agent: bool = False  # a Python team's extras are then [B, P], and not their mean
+    success: bool = False  # the extras hold `SUCCESS_KEY`, which counts where an episode ends
+    departed: bool = False  # agents that are paid after they have left stay on, to learn from it
 
 
 NO_REQUIREMENTS = Requirements()
@@ -68,6 +72,7 @@ class Step(NamedTuple):
     truncated: np.ndarray  # [B] bool: time ran out
     extras: Arrays  # declared `info` keys, [B] float64; NaN where a key was absent
     infos: Sequence[Any] = ()  # each environment's whole `info`, where it can be had
+    valid: np.ndarray | None = None  # [B] bool: false where a vector environment only reset
 
 
 class PolicyOutput(NamedTuple):
@@ -89,6 +94,25 @@ class Trajectory(NamedTuple):
     terminated: np.ndarray  # [T, B] bool
     truncated: np.ndarray  # [T, B] bool
     valid: np.ndarray  # [T, B] bool: false for padding, which must not be learnt from
+
+
+class Row(NamedTuple):
+    """One step of a `Trajectory`, as a collector keeps it."""
+
+    observation: Arrays
+    record: Arrays
+    next_observation: Arrays
+    reward: dict[str, np.ndarray]
+    first: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+
+    @staticmethod
+    def of(inputs: Arrays, first: Any, output: PolicyOutput, step: Step, after: Arrays) -> "Row":
+        """That of acting on `inputs`, which led to `after`."""
+        return Row(
+            inputs, output.record, after, step.reward, first, step.terminated, step.truncated
+        )
 
 
 Chunks = dict[str, Callable[[], Arrays]]

@@ -1,6 +1,6 @@
 """From what a user calls an environment to a way of making it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -12,24 +12,25 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
-from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, name_of
+from tfddpg.envs.adapters.hidden_masks import tap_masks
+from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
+from tfddpg.envs.adapters.layers import wrappers_of
+from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
-from tfddpg.envs.adapters.wrappers import RewardReport, RewardTally, wrapped
+from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.envs.adapters.wrappers import wrapped
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.tensor.env import GymView, TensorFlowEnv
 from tfddpg.envs.tensor.game import GameView
 from tfddpg.envs.tensor.team import TensorFlowTeam, ZooView
 
-_Object: TypeAlias = GymEnv | pettingzoo.ParallelEnv | pettingzoo.AECEnv | TensorFlowEnv
+_Object: TypeAlias = (
+    GymEnv | gym.vector.VectorEnv | pettingzoo.ParallelEnv | pettingzoo.AECEnv | TensorFlowEnv
+)
 EnvLike: TypeAlias = str | _Object | Callable[..., _Object]
 
 _FORMS = "a Gymnasium or PettingZoo id, module:callable or file.py:callable"
-#: Wrappers that leave the task as it is, and the time limit, which is described by its length.
-_BYSTANDERS = {
-    *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
-    *("RecordVideo", "RenderCollection", "HumanRendering", "ActionRepeat"),
-}
 
 
 def is_registered(name: str) -> bool:
@@ -51,6 +52,8 @@ class EnvSource:
         reference: The text that names it, with a file's folder left out. None for an object.
         typed: That text as it was given.
         single: Whether there is just one instance, which belongs to the caller.
+        vector: The vector environment that was last made, if it gives those. A plain
+            `SyncVectorEnv` is only a list of environments, so `make` gives its first.
     """
 
     def __init__(self, env: EnvLike) -> None:
@@ -59,6 +62,7 @@ class EnvSource:
         self.typed = env if isinstance(env, str) else None
         self._ready_made = not isinstance(env, str) and not callable(env)
         self.single = self._ready_made and not isinstance(env, TensorFlowEnv)
+        self.vector: Any = None
         self._make: Callable[..., Any]
         if isinstance(env, str):
             self.reference, self._make = _resolve(env)
@@ -75,8 +79,13 @@ class EnvSource:
                 _check_team_settings(env, config)
                 env.repeat = config.action_repeat
                 return env
+            if isinstance(env, VectorView):
+                _check_vector_settings(config)
+            tap_masks(env, config.hidden_masks)
             held = ActionRepeat(env, config.action_repeat) if config.action_repeat > 1 else env
-            return wrapped(held, config.wrappers)
+            tap_masks(whole := wrapped(held, config.wrappers), config.hidden_masks)
+            absorb(whole, config.absorbed_wrappers or ())
+            return whole
         except InputError:
             if not self.single:
                 env.close()
@@ -105,6 +114,11 @@ class EnvSource:
                 f"Cannot make {name} with env_kwargs {brief(dict(kwargs))}: "
                 f"{str(error).partition(' was raised from')[0]}. Set them as env_kwargs.NAME=VALUE."
             ) from None
+        if isinstance(env, gym.vector.VectorEnv):
+            self.vector = env
+            if type(env) is not gym.vector.SyncVectorEnv:
+                return VectorView(env)
+            env = env.envs[0]
         if isinstance(env, TensorFlowTeam):
             env = env.to_pettingzoo()
         if view := _view_of(env):
@@ -140,6 +154,15 @@ def _check_team_settings(env: Team, config: RunSettings) -> None:
         )
 
 
+def _check_vector_settings(config: RunSettings) -> None:
+    usual = {"wrappers": (), "action_repeat": 1, "max_episode_steps": None}
+    for name in [name for name, value in usual.items() if getattr(config, name) != value]:
+        raise InputError(
+            f"{name} applies to each environment, and those inside this vector environment are out "
+            "of reach. Leave it out, or pass a function that makes one environment, with num_envs."
+        )
+
+
 class TensorForm(NamedTuple):
     """An environment written in TensorFlow, its time limit, and the steps that an action lasts."""
 
@@ -155,14 +178,14 @@ def tensor_form(env: EnvInstance) -> TensorForm | None:
         return TensorForm(view.inner, view.limit, env.repeat) if view else None
     repeat, task = (env.times, env.env) if isinstance(env, ActionRepeat) else (1, env)
     inner, idle = task.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
-    if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in _wrappers(task)):
+    if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in wrappers_of(task)):
         return TensorForm(inner.inner, time_limit(task), repeat)
     return None
 
 
 def between_held_steps(env: EnvInstance, callback: Callable[[], None] | None) -> None:
     """Have something called after each step of the task that `action_repeat` hides."""
-    for layer in [env] if isinstance(env, Team) else _wrappers(env):
+    for layer in [env] if isinstance(env, Team) else wrappers_of(env):
         if isinstance(layer, Team | ActionRepeat):
             layer.between_steps = callback
 
@@ -177,48 +200,13 @@ def _view_of(env: Any) -> ZooView | None:
     return view if isinstance(view, ZooView) else None
 
 
-def make_up_of(env: EnvInstance) -> str:
-    """What tells two environments of one name apart: arguments, wrappers and the time limit."""
-    if isinstance(env, Team):
-        given = sorted(getattr(env.unwrapped, "_ezpickle_kwargs", {}).items())
-        return ", ".join([env.name, *(f"{key}={x!r}" for key, x in given if _is_plain(key, x))])
-    if isinstance(env, RewardReport):  # the settings tell these apart
-        env = next((w.env for w in _wrappers(env) if isinstance(w, RewardTally)), env)
-    parts, spec = [name_of(env)], env.unwrapped.spec
-    if spec:
-        usual = gym.registry[spec.id].kwargs if is_registered(spec.id) else {}
-        for key, value in sorted(spec.kwargs.items()):
-            if _is_plain(key, value) and value != usual.get(key):
-                parts.append(f"{key}={value!r}")
-    names = [type(wrapper).__name__ for wrapper in _wrappers(env)]
-    parts += [name for name in names if name not in _BYSTANDERS]
-    if limit := time_limit(env):
-        parts.append(f"{limit} steps")
-    return ", ".join(parts)
-
-
-def _is_plain(key: str, value: object) -> bool:
-    return isinstance(value, str | int | float) and key != "render_mode"
-
-
-def _wrappers(env: GymEnv) -> Iterator[GymEnv]:
-    while isinstance(env, gym.Wrapper):
-        yield env
-        env = env.env
-
-
 def time_limit(env: GymEnv) -> int | None:
     """The shortest that a wrapper sets."""
-    limits = (w._max_episode_steps for w in _wrappers(env) if type(w) is gym.wrappers.TimeLimit)
+    limits = (w._max_episode_steps for w in wrappers_of(env) if type(w) is gym.wrappers.TimeLimit)
     return min(limits, default=None)
 
 
 def _check_kind(env: Any, name: str) -> None:
-    if isinstance(env, gym.vector.VectorEnv):
-        raise InputError(
-            f"Expected one environment, but {name} is a vector of them. Pass an id or a function "
-            "that makes one, and set num_envs: each episode needs its own reset seed."
-        )
     if not isinstance(env, gym.Env):
         raise InputError(
             f"Expected a gymnasium.Env or a pettingzoo.ParallelEnv, but got {brief(env)} for "

@@ -18,9 +18,9 @@ from tfddpg.core.spaces import field_name
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.random_play import Turn, random_player
 from tfddpg.envs.source import tensor_form, time_limit
 from tfddpg.run.collect.episodes import all_rewards
-from tfddpg.run.evaluate.players import Turn, random_player
 from tfddpg.run.settings import new_settings
 
 STEPS, SECONDS = 3000, 20.0

@@ -69,7 +69,7 @@ class Preprocessor:
             )
         self.image_leaves = {field_name("image", name): name for name in names}
         self.images = {
-            key: ImagePipeline(space.leaves[name], settings, field_name("the observation", name))
+            key: ImagePipeline(space.leaves[name], settings, name)
             for key, name in self.image_leaves.items()
         }
         self._flat = {n: _Flattener(leaf) for n, leaf in space.leaves.items() if n not in names}

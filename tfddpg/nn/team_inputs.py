@@ -31,9 +31,9 @@ class TeamPreprocessor:
         self.stack, self.state = settings.frame_stack, None
         self.options = max(own.options for own in self.groups.values())
         if spec.state and needs.state:
-            self.state = Preprocessor(
-                spec.state, ObservationSettings(frame_stack=settings.frame_stack)
-            )
+            ranges = under(STATE, settings.image_range)
+            own_settings = ObservationSettings(frame_stack=self.stack, image_range=ranges)
+            self.state = Preprocessor(spec.state, own_settings)
         self.columns = prefixed(STATE, self.state.columns) if self.state else {}
         self.least_bytes = self.state.least_bytes if self.state else 0
         for group in spec.groups:

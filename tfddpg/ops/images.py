@@ -4,7 +4,7 @@ import numpy as np
 
 from tfddpg.core.config import ObservationSettings
 from tfddpg.core.errors import InputError
-from tfddpg.core.spaces import FLOAT32_MAX, Space
+from tfddpg.core.spaces import FLOAT32_MAX, Space, field_name
 from tfddpg.ops.arrays import HOST, Array, ops_for
 
 SMALLEST_SIDE = 16
@@ -20,14 +20,19 @@ def area_weights(old: int, new: int) -> np.ndarray:
     return weights.astype(np.float32)
 
 
-def _channels_last(shape: tuple[int, ...], channels: str) -> bool:
+def channels_last(shape: tuple[int, ...], channels: str) -> bool:
     if len(shape) < 3:
         return False
     return shape[-1] <= shape[-3] if channels == "auto" else channels == "last"
 
 
 def _sides(shape: tuple[int, ...], channels: str) -> tuple[int, ...]:
-    return shape[-3:-1] if _channels_last(shape, channels) else shape[-2:]
+    return shape[-3:-1] if channels_last(shape, channels) else shape[-2:]
+
+
+def range_key(leaf: str) -> str:
+    """How `image_range` names a leaf. A dot would mean a setting inside it."""
+    return leaf.replace(".", "/") or "observation"
 
 
 def can_be_image(leaf: Space) -> bool:
@@ -51,14 +56,16 @@ class ImagePipeline:
         low, high: The range that networks scale to [0, 1].
     """
 
-    def __init__(self, leaf: Space, settings: ObservationSettings, what: str) -> None:
-        self._last = _channels_last(leaf.shape, settings.channels)
+    def __init__(self, leaf: Space, settings: ObservationSettings, name: str) -> None:
+        what = field_name("the observation", name)
+        self._last = channels_last(leaf.shape, settings.channels)
         self._sides = height, width = _sides(leaf.shape, settings.channels)
         planes = leaf.size // (height * width)
         self.dtype = "uint8" if leaf.dtype == "uint8" else "float32"
         self.low, self.high = float(leaf.low.min()), float(leaf.high.max())
         if not 0 < self.high - self.low < FLOAT32_MAX:
             self.low, self.high = 0.0, 1.0
+        self.low, self.high = settings.image_range.get(range_key(name), (self.low, self.high))
 
         top, left, kept_height, kept_width = settings.crop or (0, 0, height, width)
         if top + kept_height > height or left + kept_width > width:

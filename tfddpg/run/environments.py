@@ -5,23 +5,28 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from gymnasium.vector import AutoresetMode
+
 from tfddpg.core.config import AlgorithmConfig, RunSettings
-from tfddpg.core.errors import InputError
+from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import report_unused
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
+from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.stepper import require_alike
 from tfddpg.envs.adapters.subprocesses import Subprocesses
+from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.references import require_installed
 from tfddpg.envs.source import EnvLike, EnvSource, is_registered, tensor_form
 from tfddpg.envs.tensor.env import GymView
 from tfddpg.envs.tensor.game import GameView
 from tfddpg.envs.tensor.team import ZooView
+from tfddpg.run.collect.local import training_needs
 from tfddpg.run.evaluate.video import frame_of
 
 
 def _around_the_task(config: RunSettings) -> dict[str, Any]:
-    names = "max_episode_steps", "action_repeat", "wrappers"
+    names = "max_episode_steps", "action_repeat", "wrappers", "hidden_masks", "absorbed_wrappers"
     return {name: getattr(config, name) for name in names}
 
 
@@ -38,19 +43,20 @@ class EnvFactory:
 
     def first(self, config: RunSettings) -> EnvInstance:
         """The first environment. It is made again only if its arguments have changed."""
-        arguments = (config.env_kwargs, *_around_the_task(config).values())
+        arguments = config.env_kwargs, _around_the_task(config) | {"absorbed_wrappers": None}
         if self._first is None or self._first[0] != arguments:
             if self._first:
                 self._first[2].close()
             own = self._stack.enter_context(ExitStack())
             self._first = (arguments, self.another(config, own), own)
+        absorb(self._first[1], config.absorbed_wrappers or ())
         return self._first[1]
 
     def another(self, config: RunSettings, stack: ExitStack | None = None) -> EnvInstance:
         """One more environment."""
         env = self.source.make_for(config)
         if not self.source.single:
-            (stack or self._stack).callback(env.close)
+            (stack or self._stack).callback((self.source.vector or env).close)
         return env
 
 
@@ -59,6 +65,8 @@ def training_envs(
 ) -> tuple[list[EnvInstance], Subprocesses | None]:
     """The environments in this process, and the subprocesses that step others in their place."""
     first = factory.first(config)
+    if factory.source.vector:
+        return _in_the_vector(factory, config), None
     if config.workers:
         _check_sharing("workers", factory, config)
         report_unused({"subprocesses": "workers step the environments"}, config, explicit)
@@ -79,12 +87,36 @@ def training_envs(
         making = RunSettings(env_kwargs=config.env_kwargs, **_around_the_task(config))
         make = partial(_make, factory.source.given, making)
         sizes = config.num_envs, config.subprocesses
-        others = Subprocesses(make, spec_of(first), *sizes, config.needs(spec_of(first)))
+        others = Subprocesses(make, spec_of(first), *sizes, training_needs(config, spec_of(first)))
         stack.callback(others.close)
         return [first], others
     envs = [first, *(factory.another(config) for _ in range(config.num_envs - 1))]
     require_alike(envs)
     return envs, None
+
+
+def _in_the_vector(factory: EnvFactory, config: AlgorithmConfig) -> list[EnvInstance]:
+    first, vector = factory.first(config), factory.source.vector
+    if config.num_envs != vector.num_envs or config.subprocesses or config.workers:
+        raise InputError(
+            f"This vector environment steps its own {vector.num_envs} environments, but num_envs "
+            f"is {config.num_envs}, subprocesses {config.subprocesses} and workers "
+            f"{config.workers}. Leave those out, or pass a function that makes one environment."
+        )
+    if not isinstance(first, VectorView):
+        plain = RunSettings(**_around_the_task(config))
+        require_alike(envs := [first, *(_make(env, plain) for env in vector.envs[1:])])
+        return envs
+    if first.mode is AutoresetMode.NEXT_STEP and not (config.league_play or config.skips_padding):
+        raise InputError(
+            f"{config.title} cannot leave out the steps in which this vector environment only "
+            "resets. Give it another autoreset_mode, or pass a function that makes one environment."
+        )
+    notice(
+        "this vector environment resets itself, so a resumed run will begin new episodes. To "
+        "resume exactly, pass a function that makes one environment, and set num_envs."
+    )
+    return [first]
 
 
 def _check_sharing(name: str, factory: EnvFactory, config: RunSettings) -> None:
@@ -125,6 +157,10 @@ def evaluation_envs(
             "with eval_env or with num_envs above 1. Leave one of them out."
         )
     another, elsewhere = partial(factory.another, config), config.subprocesses or config.workers
+    makers = getattr(factory.source.vector, "env_fns", None)
+    if config.eval_env is None and makers and not config.eval_in_place:
+        plain = RunSettings(**_around_the_task(config))
+        another = partial(EnvFactory(makers[0], stack).another, plain)
     if config.eval_env is None:
         env = first if config.eval_in_place or elsewhere else another()
     elif given is None and not is_registered(config.eval_env):
@@ -141,6 +177,11 @@ def evaluation_envs(
             f"The evaluation environment needs the spaces of the training one ({spec_of(first)}), "
             f"but has {spec_of(env)}."
         )
+    if isinstance(env, VectorView):
+        if env.vector_env is getattr(first, "vector_env", None):
+            notice("the policy is evaluated only at the end, unless you pass an eval_env.")
+            return [first]
+        return [env]
     in_use = not elsewhere and not tensor_form(first)
     if env.unwrapped is first.unwrapped and config.num_envs > 1 and in_use:
         raise InputError("With num_envs above 1, evaluation needs an environment of its own.")

@@ -4,11 +4,18 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Agent, HasSummaries, Stateful
 from tfddpg.core.records import State, prefixed, under
+from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.normalising import Statistics
+from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.envs.source import tensor_form
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer, crossed
+from tfddpg.run.collect.clones import CloneWatch
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.episodes import Episodes
 from tfddpg.run.collect.local import local_collector
@@ -22,7 +29,7 @@ from tfddpg.run.remote.collector import RemoteCollector
 from tfddpg.run.remote.pool import WorkerPool
 from tfddpg.run.signals import StopRequest
 from tfddpg.run.summaries import evaluation_points, show
-from tfddpg.run.trained import TrainedAgent
+from tfddpg.run.trained import WRAPPERS, TrainedAgent
 from tfddpg.storage.log import Log
 from tfddpg.storage.run_folder import LOG
 
@@ -57,6 +64,11 @@ class Loop:
                 agent,
                 self._episodes,
             )
+        vector = isinstance(plan.envs[0], VectorView)
+        self._has_statistics = not vector and bool(Statistics(plan.envs[0]))
+        if not tensor_form(plan.envs[0]):
+            drifts = bool(Statistics(plan.envs[0]))
+            self._collector.on_rollout = CloneWatch(config.num_envs, whole_starts=drifts)
         estimates, path = agent.estimates, plan.writer.folder.path
         self.trained = TrainedAgent(agent.policy, plan.identity, config, path, 0, lambda: estimates)
         self._memory = CallbackMemory(self._log)
@@ -70,11 +82,14 @@ class Loop:
                 config.eval_max_steps,
                 opponents=plan.opponents,
                 mode=config.eval_mode,
+                seed_once=plan.eval_rewinds,
             )
         self._clips = None if plan.clip_env is None else Clips(plan.clip_env, config)
         self._evaluates_at_boundaries = True
         in_place = any(each is plan.envs[0] for each in plan.eval_envs)
-        if in_place and isinstance(env, GymBatch) and not plan.subprocesses:
+        if in_place and vector:  # its episodes never all end together
+            self._evaluates_at_boundaries = False
+        elif in_place and isinstance(env, GymBatch) and not plan.subprocesses:
             env.between_episodes, self._evaluates_at_boundaries = self._evaluate_if_due, False
         self._evaluated_at = self._considered_at = 0
         self._budget = EvalBudget(config)
@@ -129,7 +144,9 @@ class Loop:
                 elif self._evaluates_at_boundaries:
                     self._evaluate_if_due()
                 if self._clips and crossed(config.video_every, before, now):
-                    self._log.picture(now, "clip", self._clips.film(agent.policy))
+                    self._log.picture(
+                        now, "clip", self._clips.film(agent.policy, self._statistics())
+                    )
                 due = self._timer.is_due(config, before, now)
                 if due and not self._memory.in_use:
                     self._save()
@@ -200,20 +217,32 @@ class Loop:
             show(self._log, self.steps, self._agent.summaries())
         return metrics
 
-    def _evaluate_if_due(self) -> None:
+    def _statistics(self) -> Arrays:
+        """What the first environment's wrappers have learnt so far."""
+        if self._has_statistics:
+            rows = self._collector.carried()
+            self.trained.wrapper_statistics = {name: np.array(x[0]) for name, x in rows.items()}
+        return self.trained.wrapper_statistics
+
+    def _with_statistics(self, states: dict[str, State]) -> dict[str, State]:
+        return states | {WRAPPERS: State(self._statistics())} if self._has_statistics else states
+
+    def _evaluate_if_due(self) -> bool:
+        """Returns whether it evaluated."""
         steps = self.steps
         if crossed(self._config.eval_every, self._considered_at, steps):
             if self._budget.allows(steps, self._episodes.mean_length(steps)):
                 self._evaluate()
-            else:
-                self._considered_at = steps
+                return True
+            self._considered_at = steps
+        return False
 
     def _evaluate(self) -> None:
         if self._evaluator is None:
             return
         policy = self._agent.policy
         try:
-            result = self._evaluator.run(policy, self._stop)
+            result = self._evaluator.run(policy, self._stop, self._statistics())
         except RunError as error:
             raise RunError(f"in evaluation, {error}") from error
         if result is None:
@@ -225,12 +254,13 @@ class Loop:
         if self.best_score is None or score > self.best_score:
             parts = self._agent.parts()
             states = {name: x.state() for name, x in parts.items() if name in ("policy", "weights")}
+            states = self._with_statistics(states)
             self._plan.writer.save_best(self._plan.identity, self.steps, states, score)
             self.best_score = score
 
     def _save(self) -> None:
         began = time.monotonic()
-        states = {name: part.state() for name, part in self._parts().items()}
+        states = self._with_statistics({name: x.state() for name, x in self._parts().items()})
         plan, keep = self._plan, self._config.keep_checkpoints
         self.saved = plan.writer.save(plan.identity, self.steps, states, keep)
         self._saved_at = self.steps

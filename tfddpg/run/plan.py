@@ -17,9 +17,13 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.wrappers import without_folders
-from tfddpg.envs.source import EnvLike, EnvSource, make_up_of, tensor_form
+from tfddpg.envs.first_look import rewinds
+from tfddpg.envs.make_up import BOUND, arguments_of, make_up_of
+from tfddpg.envs.source import EnvLike, EnvSource, tensor_form
+from tfddpg.run import guesses
 from tfddpg.run.environments import EnvFactory, clip_env, evaluation_envs, training_envs
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
+from tfddpg.run.image_guesses import guess_images
 from tfddpg.run.own_code import attach, require_named_wrappers, stored_env
 from tfddpg.run.settings import (
     fixed_changes,
@@ -46,6 +50,7 @@ class Plan:
     subprocesses: Subprocesses | None
     source: EnvSource
     eval_envs: list[EnvInstance]  # `envs[0]` itself where there can be only one
+    eval_rewinds: bool
     opponents: Opponents | None
     clip_env: EnvInstance | None
     resume: Checkpoint | None
@@ -85,13 +90,19 @@ def make_plan(
     else:
         config, init_from = _new_config(algorithm, factory, explicit, models)
     first = factory.first(config)
-    spec = spec_of(first)
+    spec, arguments = spec_of(first), arguments_of(first, factory.source.given)
 
     with device_memory(math.inf if may_leave_the_host(config.device) else None):
         config.check(spec, name_of(first))  # `train` checks again once it knows such a device
     attach(config, models)
     envs, subprocesses = training_envs(factory, config, explicit, stack)
     evaluation = evaluation_envs(factory, config, eval_env or explicit.get("eval_env"), stack)
+    if not resume:  # only now, since subprocesses must not inherit what a reset starts
+        config = guesses.look_before_training(first, config)
+    guesses.mention_wrappers(first)
+    eval_rewinds = config.env_seeding == "once"
+    if evaluation and config.eval_env and not eval_rewinds:
+        eval_rewinds = rewinds(evaluation[0], config.step_timeout)
     opponents, filmed = None, clip_env(factory, config)
     if evaluation and (rivals := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
@@ -110,6 +121,7 @@ def make_plan(
         env=factory.source.reference or name_of(first),
         env_typed=factory.source.typed,
         env_make_up=make_up_of(first),
+        env_arguments=arguments,
         spaces=spec.to_json(),
         config=config.to_json(),
         versions=versions(),
@@ -124,6 +136,7 @@ def make_plan(
         subprocesses,
         factory.source,
         evaluation,
+        eval_rewinds,
         opponents,
         filmed,
         resume,
@@ -155,7 +168,9 @@ def _stored_run(
     factory = factory or EnvFactory(stored_env(manifest, _command(folder, algorithm)), stack)
     _require_same_reference(folder, manifest, factory.source)
     untrained = manifest.time_step == 0 and not (folder.path / BEST).exists()
-    corrected = untrained and fixed_changes(config_class(algorithm), manifest.config, explicit)
+    corrected = untrained and fixed_changes(
+        config_class(algorithm), manifest.config, guesses.without_guessing(explicit)
+    )
     return None if corrected else newest, factory
 
 
@@ -168,6 +183,7 @@ def _resumed_config(
 ) -> tuple[AlgorithmConfig, dict[str, str]]:
     """The stored settings with the user's changes, and those changes. The task must be the same."""
     kind, stored = config_class(manifest.algorithm), manifest.config
+    explicit = guesses.without_guessing(explicit)
     renamed = {role: explicit[role] for role in models if stored.get(role)}  # shapes decide
     wrappers = kind.layered(explicit).wrappers
     if without_folders(wrappers) == without_folders(kind.stored(stored).wrappers):
@@ -176,8 +192,25 @@ def _resumed_config(
     require_named_wrappers(config, explicit, _command(folder, manifest.algorithm))
     first = factory.first(config)
     require_same(folder, "environment", manifest.env_make_up, make_up_of(first))
+    if manifest.first_format > 1:
+        _compare_arguments(
+            folder, manifest.env_arguments, arguments_of(first, factory.source.given)
+        )
     require_same(folder, "pair of spaces", EnvSpec.from_json(manifest.spaces), spec_of(first))
     return config, changes
+
+
+def _compare_arguments(folder: RunFolder, stored: dict[str, str], given: dict[str, str]) -> None:
+    """A function's arguments need not be about the task, so a change in those is only mentioned."""
+    for name in sorted(stored.keys() | given.keys()):
+        before, now = (each.get(name, "not given") for each in (stored, given))
+        if not name.startswith(BOUND):
+            require_same(folder, f"environment's argument {name}", before, now)
+        elif before != now and name in stored and name in given:
+            notice(
+                f"the environment's argument {name.removeprefix(BOUND)} was {before}, and is now "
+                f"{now}. If that is another task, stop and choose another --dir."
+            )
 
 
 def _new_config(
@@ -192,7 +225,17 @@ def _new_config(
         theirs = kind.stored(init_from.manifest.config)
         inherited = theirs.model_dump(mode="json", include=theirs.weight_settings())
     single, asked = factory.source.single and not tensor_form(first), {**inherited, **explicit}
-    config = new_settings(kind, name_of(first), spec_of(first), asked, single, factory.source.typed)
+    if vector := factory.source.vector:
+        single, asked = False, {"num_envs": vector.num_envs, **asked}
+
+    def settled(layer: Mapping[str, Any]) -> AlgorithmConfig:
+        return new_settings(
+            kind, name_of(first), spec_of(first), layer, single, factory.source.typed
+        )
+
+    if not init_from:
+        asked |= guess_images(first, settled(asked))
+    config = settled(asked | guesses.guess_absorbed(first, settled(asked), asked))
     for name, value in config.to_json().items():
         if value != inherited.get(name, value) and name not in models:
             notice(f"the weights of init_from were learnt with {name}={inherited[name]}.")

@@ -14,6 +14,8 @@ def evaluation_points(result: Evaluation, teams: Mapping[str, str]) -> dict[str,
     """An evaluation's numbers by tag."""
     points = {"eval/mean_return": result.mean_return, "eval/std_return": result.std_return}
     points |= breakdown("eval", result.agent_returns, teams) | {"eval/length": result.mean_length}
+    if result.success_rate is not None:
+        points["eval/success_rate"] = result.success_rate
     for opponent, games in (result.by_opponent or {}).items():
         points |= {f"eval/{kind}/{opponent}": n / sum(games.values()) for kind, n in games.items()}
         points["eval/rating"] = result.rating

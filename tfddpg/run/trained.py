@@ -11,16 +11,21 @@ import numpy as np
 
 from tfddpg.algorithms.registry import algorithms_of, config_class, make_agent, make_policy, resolve
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.interfaces import Ensemble, Estimates, Policy
+from tfddpg.core.records import State
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.normalising import Statistics, absorb
 from tfddpg.league.pool import USUAL
 from tfddpg.run.own_code import attach, take_models
 from tfddpg.run.predictor import Predictor
 from tfddpg.storage.checkpoint import Checkpoint, read_checkpoint
 from tfddpg.storage.manifest import DamagedError, Identity, Manifest
 from tfddpg.storage.run_folder import RunFolder
+
+#: The part of a checkpoint that holds the statistics of the first environment's wrappers.
+WRAPPERS = "wrappers"
 
 
 class TrainedAgent(Predictor):
@@ -32,6 +37,7 @@ class TrainedAgent(Predictor):
         dir: The run's folder.
         time_step: The environment steps that the policy has learnt from.
         member: Of a league, the policy that was chosen by name.
+        wrapper_statistics: What those wrappers have learnt that the run could not absorb.
     """
 
     def __init__(
@@ -47,7 +53,19 @@ class TrainedAgent(Predictor):
         self.identity, self.algorithm, self.config = identity, identity.algorithm, config
         self.dir, self.time_step = dir, time_step
         self.member: str | None = None
+        self.wrapper_statistics: Arrays = {}
         self._estimates = cache(estimates)
+
+    def restore_wrappers(self, env: Any) -> Any:
+        """Make an environment's normalising wrappers suit `predict`, and return it.
+
+        Those that the run absorbed are switched off. Others get its statistics, and are frozen.
+        """
+        absorb(env, self.config.absorbed_wrappers or ())
+        statistics = Statistics(env)
+        statistics.write(statistics_for(env, self.as_checkpoint()))
+        statistics.set_learning(not self.wrapper_statistics)
+        return env
 
     def values(
         self,
@@ -137,7 +155,21 @@ class TrainedAgent(Predictor):
         """Its present policy, as if that had been saved."""
         identity = self.identity.model_dump(include=set(Identity.model_fields))
         manifest = Manifest(**identity, time_step=self.time_step, parts={})
-        return Checkpoint(self.dir / "unsaved", manifest, {"policy": self.policy.state()})
+        states = {"policy": self.policy.state(), WRAPPERS: State(self.wrapper_statistics)}
+        return Checkpoint(self.dir / "unsaved", manifest, states)
+
+
+def statistics_for(env: Any, checkpoint: Checkpoint) -> Arrays:
+    """A checkpoint's `wrapper_statistics`, with a notice if they do not match the environment."""
+    arrays, own = checkpoint.states.get(WRAPPERS, State()).arrays, Statistics(env)
+    if missing := own.lacks(arrays):
+        notice(
+            f"the policy learnt from observations that {', '.join(missing)} had normalised, but "
+            "this environment has no such wrapper, or a frozen one."
+        )
+    elif own and not arrays:
+        notice("this run holds no statistics for the environment's wrappers, so they start anew.")
+    return arrays
 
 
 def _stored_estimates(checkpoint: Checkpoint, config: AlgorithmConfig) -> Estimates:
@@ -189,12 +221,13 @@ def from_checkpoint(
         made, manifest, config, checkpoint.path.parent, manifest.time_step, estimates
     )
     agent.member = policy
+    agent.wrapper_statistics = checkpoint.states.get(WRAPPERS, State()).arrays
     return agent
 
 
 def read_policy(run: str | os.PathLike[str], checkpoint: str | int, algorithm: Any) -> Checkpoint:
     """A run's stored policy. `algorithm` is the user's own, if the run needs that."""
-    stored = RunFolder(run).read(checkpoint, ["policy"])
+    stored = RunFolder(run).read(checkpoint, ["policy", WRAPPERS])
     needed = algorithms_of(stored.manifest.algorithm, stored.manifest.config)
     if algorithm is not None and (name := resolve(algorithm)) not in needed:
         raise InputError(

@@ -20,6 +20,8 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "A factor on the learning rates: constant, linear (from 1 to 0 over the run), or [step, "
         "factor] points joined by straight lines.",
     )
+    skips_padding: ClassVar[bool] = True
+
     normalize_rewards: bool = setting(
         False,
         "Divide rewards by the running standard deviation of the discounted return.",

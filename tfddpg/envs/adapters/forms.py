@@ -27,6 +27,7 @@ class StepResult(NamedTuple):
     truncated: np.ndarray
     extras: Arrays
     infos: Any = ()  # a list of each one's whole `info`, which is no copy
+    valid: np.ndarray | None = None  # as in `Step`
 
 
 class SoloForm:
@@ -100,6 +101,11 @@ class TeamForm:
     def reward(self, seen: StepResult) -> Arrays:
         """[B, P] rewards by group."""
         return {name: seen.reward[:, place] for name, place in self._spec.places.items()}
+
+
+def form_of(spec: EnvSpec, size: int) -> SoloForm | TeamForm:
+    """The form for a batch of `size` such environments."""
+    return TeamForm(spec) if spec.team else SoloForm(spec, size)
 
 
 def blank_value(space: Space, batch: tuple[int, ...]) -> Arrays:

@@ -4,12 +4,23 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfddpg.core.records import NO_REQUIREMENTS, Actions, Observations, Requirements, State, Step
-from tfddpg.core.seeding import episode_seed
-from tfddpg.envs.adapters.forms import SoloForm, StepResult, TeamForm
+from tfddpg.core.records import (
+    NO_REQUIREMENTS,
+    Actions,
+    Observations,
+    Requirements,
+    State,
+    Step,
+    prefixed,
+    under,
+)
+from tfddpg.core.seeding import episode_seed, share
+from tfddpg.core.spaces import Arrays
+from tfddpg.envs.adapters.forms import StepResult, form_of
 from tfddpg.envs.adapters.instance import EnvInstance
 from tfddpg.envs.adapters.journal import Journal, checksums
-from tfddpg.envs.adapters.stepper import make_stepper
+from tfddpg.envs.adapters.results import unseeded
+from tfddpg.envs.adapters.stepper import VectorStepper, make_stepper
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.watchdog import pulse
 
@@ -20,9 +31,13 @@ class GymBatch:
     Args:
         one_series: Share out the episodes that a single environment would play, in turn.
         first: The place of the first of these among the environments of a run.
+        seed_once: Seed only the first reset. The copies then share out the episodes that follow
+            it, so each resets past those of the others.
 
     Attributes:
-        between_episodes: Called after an episode ends and before the next begins.
+        between_episodes: Called after an episode ends and before the next begins. It returns
+            whether it has used the environment.
+        replays: Whether `resume` tries to play the episodes in progress again.
     """
 
     def __init__(
@@ -35,24 +50,54 @@ class GymBatch:
         replay: bool = True,
         one_series: bool = False,
         first: int = 0,
+        seed_once: bool = False,
     ) -> None:
         self._envs = envs if isinstance(envs, Subprocesses) else make_stepper(envs, needs)
         self.spec, self.size = self._envs.spec, self._envs.size
-        self._seed, self._stream, self._replay, self._one_series = seed, stream, replay, one_series
         self._all, self._first = list(range(self.size)), first
-        self._form = TeamForm(self.spec) if self.spec.team else SoloForm(self.spec, self.size)
-        self._observations, self._journal = (
-            self._form.observations,
-            Journal(self._form.actions, self.size),
-        )
-        self.between_episodes: Callable[[], None] | None = None
+        self._seed, self._stream, self._one_series = seed, stream, one_series
+        self._vector = self._envs.rows if isinstance(self._envs, VectorStepper) else None
+        self.replays, self._seed_once = replay and not self._vector, seed_once and not self._vector
+        self._resets: dict[int, int] = {}  # of each since it was seeded, with `seed_once`
+        self._carried = self.carried()  # as each episode began
+        self._form = form_of(self.spec, self.size)
+        self._observations = self._form.observations
+        self._journal = Journal(self._form.actions, self.size)
+        self.between_episodes: Callable[[], bool] | None = None
 
-    def _reset(self, which: list[int], episodes: list[int]) -> StepResult:
+    def carried(self) -> Arrays:
+        """[B, ...] state that outlasts an episode, such as what wrappers have learnt."""
+        return self._envs.carried(self._all) if self._envs.carries else {}
+
+    def _reset(self, which: list[int], episodes: list[int], *, again: bool = False) -> StepResult:
         pairs = [(self._first + i, episode) for i, episode in zip(which, episodes, strict=True)]
         if self._one_series:
             pairs = [(0, episode * self.size + index) for index, episode in pairs]
         seeds = [episode_seed(self._seed, self._stream, *pair) for pair in pairs]
+        if self._seed_once:
+            seeds = list(map(self._skip_to, which, episodes, seeds))
+        if self._carried and again:
+            self._envs.carry(which, {name: x[which] for name, x in self._carried.items()})
+        elif self._carried:
+            for name, rows in self._envs.carried(which).items():
+                self._carried[name][which] = rows
         return pulse.during(self._envs.reset, which, seeds)
+
+    def _skip_to(self, index: int, episode: int, seed: int) -> int:
+        """Make all the resets that lead to an episode but the last, and give the seed for that."""
+        own, copies = (
+            self._first + index,
+            self.size if self._one_series else share.total or self.size,
+        )
+        wanted = episode * copies + own
+        seeds = [unseeded(seed)] * (wanted - self._resets.get(index, wanted))
+        if not seeds:
+            opening = episode_seed(self._seed, self._stream, 0 if self._one_series else own, 0)
+            seeds = [opening] + [unseeded(seed)] * wanted
+        for skipped in seeds[:-1]:
+            pulse.during(self._envs.reset, [index], [skipped])
+        self._resets[index] = wanted
+        return seeds[-1]
 
     def _begin(self, which: list[int], episodes: list[int]) -> StepResult:
         seen = self._reset(which, episodes)
@@ -64,6 +109,8 @@ class GymBatch:
 
     def reset(self, episode: int = 0) -> Observations:
         """Begin an episode, by default the first, in every environment."""
+        if self._vector:
+            pulse.during(self._vector.reset_all, episode_seed(self._seed, self._stream, 0, episode))
         return self._observations(self._begin(self._all, [episode] * self.size))
 
     def step(self, actions: Actions, *, restart: bool = True) -> Step:
@@ -73,27 +120,33 @@ class GymBatch:
         self._journal.add(taken, seen.observation)
         observations = final = self._observations(seen)
         if restart and (ended := (seen.terminated | seen.truncated).nonzero()[0].tolist()):
-            if self.between_episodes:
-                self.between_episodes()
+            if self.between_episodes and self.between_episodes():
+                self._resets.clear()
             observations = self._observations(_with_rows(seen, ended, self._begin_next(ended)))
-        reward = self._form.reward(seen)
-        return Step(
-            final, observations, reward, seen.terminated, seen.truncated, seen.extras, seen.infos
-        )
+        return Step(final, observations, self._form.reward(seen), *seen[3:])
 
     def state(self) -> State:
-        """The journal of the episodes in progress."""
-        return self._journal.state()
+        """The journal of the episodes in progress, and what was carried into them."""
+        carried = {name: array.copy() for name, array in self._carried.items()}
+        return State(self._journal.state().arrays | prefixed("carried", carried))
 
     def resume(self, state: State) -> tuple[Observations, np.ndarray]:
         """Replay the journal. An environment stops at its first difference, and begins anew."""
         journal = self._journal
         journal.restore(state)
-        if not self._replay:
+        stored = under("carried", state.arrays)
+        self._carried = {name: stored.get(name, x).copy() for name, x in self._carried.items()}
+        if self._vector:
+            return self.reset(max(journal.episodes) + 1), np.ones(self.size, bool)
+        if not self.replays:
+            if self._carried:
+                self._envs.carry(self._all, self._carried)
             return self._observations(self._begin_next(self._all)), np.ones(self.size, bool)
-        seen = self._reset(self._all, journal.episodes)
+        seen = self._reset(self._all, journal.episodes, again=True)
         lost = np.array(checksums(seen.observation)) != journal.first_checksums
         for begun, actions, expected in journal.steps():
+            if lost.all():
+                break
             if going := np.flatnonzero(begun & ~lost).tolist():
                 taken = {name: array[going] for name, array in actions.items()}
                 new = pulse.during(self._envs.step, going, taken)

@@ -7,6 +7,8 @@ import gymnasium as gym
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.text_parts import observation_space
+from tfddpg.envs.adapters.vector import VectorView
 
 GymEnv = gym.Env[Any, Any]
 EnvInstance = GymEnv | Team
@@ -18,7 +20,7 @@ def spec_of(env: EnvInstance) -> EnvSpec:
         return env.spec
     name = name_of(env)
     return EnvSpec.single(
-        from_gymnasium(env.observation_space, f"the observation space of {name}"),
+        observation_space(env.observation_space, f"the observation space of {name}"),
         from_gymnasium(env.action_space, f"the action space of {name}"),
     )
 
@@ -28,4 +30,6 @@ def name_of(env: EnvInstance) -> str:
     if isinstance(env, Team):
         return env.name
     inner = env.unwrapped
+    if isinstance(inner, VectorView) and not inner.spec:
+        return inner.name
     return inner.spec.id if inner.spec else type(getattr(inner, "tensorflow_env", inner)).__name__

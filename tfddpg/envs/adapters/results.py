@@ -9,10 +9,25 @@ from tfddpg.core.records import OUTCOME_KEY
 from tfddpg.core.spaces import FLOAT32_MAX, BadValueError
 
 
+def unseeded(seed: int) -> int:
+    """In place of a seed, this asks `reset_env` for a reset without one."""
+    return ~seed
+
+
+def reset_env(env: Any, seed: int) -> Any:
+    """Reset. For an `unseeded` seed only `np_random` is seeded, so that the episode can repeat."""
+    if seed >= 0:
+        return env.reset(seed=seed)
+    own = getattr(getattr(env, "unwrapped", env), "np_random", None)
+    if isinstance(getattr(own, "bit_generator", None), np.random.PCG64):
+        own.bit_generator.state = np.random.PCG64(~seed).state  # type: ignore[union-attr]
+    return env.reset()
+
+
 def reset_result(env: Any, seed: int) -> tuple[Any, ...]:
     """Reset, and give the result in the form of a step's."""
     try:
-        result = env.reset(seed=seed)
+        result = reset_env(env, seed)
     except TypeError as error:
         if "reset() got an unexpected keyword" not in str(error):
             raise
@@ -68,7 +83,7 @@ def read_flag(value: Any, what: str) -> bool:
 
 def read_extra(info: Any, key: str) -> float:
     """A number from `info`, or NaN if it has none under that key."""
-    number = _number(info.get(key)) if isinstance(info, dict) else None
+    number = _number(info[key]) if isinstance(info, dict) and key in info else None
     return np.nan if number is None else number
 
 

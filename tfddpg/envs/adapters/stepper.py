@@ -7,10 +7,11 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.masks import Masks, mask_in
-from tfddpg.core.records import Requirements
+from tfddpg.core.records import IS_SUCCESS, SUCCESS_KEY, Requirements
 from tfddpg.core.spaces import Arrays, BadValueError, all_finite, field_name
 from tfddpg.envs.adapters.forms import StepResult
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, spec_of
+from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.repeat import mask_method
 from tfddpg.envs.adapters.results import (
     read_extra,
@@ -21,10 +22,15 @@ from tfddpg.envs.adapters.results import (
 )
 from tfddpg.envs.adapters.team_stepper import TeamStepper
 from tfddpg.envs.adapters.turn_stepper import TurnStepper
+from tfddpg.envs.adapters.vector import Rows, VectorView
 
 
 class Stepper:
-    """Environments in this process. Methods take the places of those that they act on."""
+    """Environments in this process. Methods take the places of those that they act on.
+
+    Attributes:
+        carries: Whether there is state that outlasts an episode, which `carried` gives.
+    """
 
     def __init__(self, envs: Sequence[GymEnv], needs: Requirements, names: Sequence[str]) -> None:
         self.spec, self.size = spec_of(envs[0]), len(envs)
@@ -38,6 +44,19 @@ class Stepper:
         self._mask_methods = [mask_method(env) for env in envs]
         floats = self._observations.kind == "Box" and self._observations.dtype.startswith("float")
         self._plain = floats and not any(self._mask_methods)
+        self._no_ending = np.full(self.size, np.nan) if needs.success else None
+        self._statistics = [Statistics(env) for env in envs]
+        self.carries = bool(self._statistics[0])
+
+    def carried(self, which: Sequence[int]) -> Arrays:
+        """What their wrappers have learnt, as [N, ...] arrays."""
+        rows = [self._statistics[index].read() for index in which]
+        return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+    def carry(self, which: Sequence[int], arrays: Arrays) -> None:
+        """Return to what `carried` gave."""
+        for row, index in enumerate(which):
+            self._statistics[index].write({name: x[row] for name, x in arrays.items()})
 
     def reset(self, which: Sequence[int], seeds: Sequence[int]) -> StepResult:
         """Begin an episode from each seed."""
@@ -80,9 +99,8 @@ class Stepper:
         ):
             observation = {"": seen.astype(leaf.dtype, copy=False)}
             paid = reward.astype(np.float32)
-            return StepResult(
-                observation, None, paid, ended[0], ended[1], self._extras(infos), infos
-            )
+            extras = self._extras(infos, True in ends or True in cuts)
+            return StepResult(observation, None, paid, ended[0], ended[1], extras, infos)
         return None
 
     def _read(self, which: Sequence[int], results: Iterator[Any]) -> StepResult:
@@ -105,10 +123,16 @@ class Stepper:
         observation = dict(zip(self._observations.leaves, map(np.array, leaves), strict=True))
         paid = np.array(rewards, np.float32)
         ended = np.array(ends), np.array(cuts)
-        return StepResult(observation, legal, paid, *ended, self._extras(infos), infos)
+        extras = self._extras(infos, True in ends or True in cuts)
+        return StepResult(observation, legal, paid, *ended, extras, infos)
 
-    def _extras(self, infos: Sequence[Any]) -> Arrays:
-        return {key: np.array([read_extra(info, key) for info in infos]) for key in self._info_keys}
+    def _extras(self, infos: Sequence[Any], any_ended: bool) -> Arrays:
+        extras = {key: np.array([read_extra(x, key) for x in infos]) for key in self._info_keys}
+        if self._no_ending is not None and any_ended:
+            extras[SUCCESS_KEY] = np.array([read_extra(info, IS_SUCCESS) for info in infos])
+        elif self._no_ending is not None:
+            extras[SUCCESS_KEY] = self._no_ending[: len(infos)]
+        return extras
 
     def _mask(self, index: int, raw: Any, info: Any, ended: bool, cut: bool) -> np.ndarray | None:
         """The mask, if there is one that matters. After the last step it may well be empty."""
@@ -126,10 +150,31 @@ class Stepper:
         return mask
 
 
+class VectorStepper(Stepper):
+    """A vector environment's, which always step together and choose their own next episodes."""
+
+    def __init__(self, view: VectorView, needs: Requirements) -> None:
+        self.rows = Rows(view)
+        super().__init__([view] * self.rows.size, needs, env_names(self.rows.size))
+        self.carries = False
+
+    def reset(self, which: Sequence[int], seeds: Sequence[int]) -> StepResult:
+        """Begin the next episodes. The seeds are not used."""
+        return self._read(which, self.rows.beginnings(which))
+
+    def step(self, which: Sequence[int], actions: Arrays) -> StepResult:
+        """Take an action for each."""
+        valid = ~self.rows.resetting
+        results = self.rows.step(list(actions[""]) if "" in actions else self._nested(actions))
+        return self._read(which, iter(results))._replace(valid=None if valid.all() else valid)
+
+
 def make_stepper(
     envs: Sequence[Any], needs: Requirements, names: Sequence[str] | None = None
 ) -> Stepper | TeamStepper:
     """The stepper that suits these environments. `names` is how errors call each."""
+    if isinstance(envs[0], VectorView):
+        return VectorStepper(envs[0], needs)
     spec = spec_of(envs[0])
     kind = TurnStepper if spec.turns else TeamStepper if spec.team else Stepper
     return kind(envs, needs, names or env_names(len(envs)))

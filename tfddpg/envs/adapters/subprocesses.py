@@ -54,7 +54,9 @@ class Subprocesses:
                 self._pipes.append(pipe)
                 self._processes.append(process)
             for number in range(processes):
-                found = EnvSpec.from_json(json.loads(self._receive(number)["spec"].tobytes()))
+                hello = self._receive(number)
+                self.carries = bool(hello["carries"])
+                found = EnvSpec.from_json(json.loads(hello["spec"].tobytes()))
                 if found != spec:
                     raise unlike(spec, found)
         except BaseException:
@@ -70,7 +72,15 @@ class Subprocesses:
         asked = {"infos": np.zeros(len(which), bool)} if self.sends_infos else {}
         return self._ask(which, prefixed("action", actions) | asked)
 
-    def _ask(self, which: Sequence[int], arrays: Arrays) -> StepResult:
+    def carried(self, which: Sequence[int]) -> Arrays:
+        """The state that outlasts their episodes."""
+        return _joined(self._answers(which, {}))
+
+    def carry(self, which: Sequence[int], arrays: Arrays) -> None:
+        """Return to what `carried` gave."""
+        self._answers(which, prefixed("carried", arrays))
+
+    def _answers(self, which: Sequence[int], arrays: Arrays) -> list[Arrays]:
         places, asked = np.array(which), []
         for number, share in enumerate(self._shares):
             rows = (share[0] <= places) & (places <= share[-1])
@@ -81,14 +91,17 @@ class Subprocesses:
                         save(request | {"which": places[rows] - share[0]})
                     )
                 asked.append(number)
-        answers = [self._receive(number) for number in asked]
+        return [self._receive(number) for number in asked]
+
+    def _ask(self, which: Sequence[int], arrays: Arrays) -> StepResult:
+        answers = self._answers(which, arrays)
         if masks := [answer["legal"] for answer in answers if "legal" in answer]:
             for answer in answers:
                 answer.setdefault(
                     "legal", np.ones((len(answer["reward"]), masks[0].shape[1]), bool)
                 )
         texts = [answer.pop("infos").tobytes() for answer in answers if "infos" in answer]
-        whole = {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+        whole = _joined(answers)
         return StepResult(
             under("observation", whole),
             whole.get("legal"),
@@ -124,6 +137,10 @@ class Subprocesses:
             process.join()
 
 
+def _joined(answers: list[Arrays]) -> Arrays:
+    return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+
+
 def _serve(
     pipe: Pipe,
     make: Callable[[], EnvInstance],
@@ -140,6 +157,7 @@ def _serve(
             require_alike(envs)
             stepper = make_stepper(envs, needs, names)
             answer = {"spec": np.frombuffer(json.dumps(stepper.spec.to_json()).encode(), np.uint8)}
+            answer["carries"] = np.array(stepper.carries)
             while request := _exchange(pipe, _ARRAYS + save(answer)):
                 answer = _answer(stepper, load(request))
         except (InputError, RunError) as error:
@@ -169,8 +187,12 @@ def _answer(stepper: Stepper | TeamStepper, request: Arrays) -> Arrays:
     which = request["which"].tolist()
     if "seeds" in request:
         outcome = stepper.reset(which, request["seeds"].tolist())
+    elif actions := under("action", request):
+        outcome = stepper.step(which, actions)
     else:
-        outcome = stepper.step(which, under("action", request))
+        if carried := under("carried", request):
+            stepper.carry(which, carried)
+        return stepper.carried(which)
     arrays = {name: a for name, a in outcome._asdict().items() if isinstance(a, np.ndarray)}
     if "infos" in request:
         text = json.dumps(outcome.infos, default=_plain, skipkeys=True)

@@ -12,6 +12,7 @@ from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.envs.adapters.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.text_parts import observation_space
 
 _tell_once = cache(notice)  # a run makes several environments
 
@@ -60,7 +61,8 @@ class Team:
             raise InputError(
                 f"{self.name} needs a method {kind}_space(agent) that knows {name!r}."
             ) from None
-        return from_gymnasium(space, f"the {kind} space of {name} in {self.name}")
+        convert = observation_space if kind == "observation" else from_gymnasium
+        return convert(space, f"the {kind} space of {name} in {self.name}")
 
     def _state_space(self) -> Space | None:
         """Without a `state_space`, the only way to learn the state's shape is to look at one."""

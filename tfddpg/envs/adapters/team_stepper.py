@@ -7,14 +7,14 @@ import numpy as np
 
 from tfddpg.core.errors import RunError, brief, notice
 from tfddpg.core.masks import Masks, mask_in
-from tfddpg.core.records import Requirements
+from tfddpg.core.records import IS_SUCCESS, SUCCESS_KEY, Requirements
 from tfddpg.core.spaces import Arrays, BadValueError, Space, field_name
 from tfddpg.core.spec import Group
 from tfddpg.envs.adapters.corrections import CORRECTED_KEY, correction_size
 from tfddpg.envs.adapters.forms import StepResult, TeamForm
+from tfddpg.envs.adapters.ledgers import EVERYONE, Roster, ending
 from tfddpg.envs.adapters.results import (
     read_extra,
-    read_flag,
     read_outcome,
     read_reward,
     reset_result,
@@ -29,9 +29,10 @@ _NO_LAST_OBSERVATION = (
     "Return the observations of the last step too."
 )
 _PAID_IN_ABSENCE = (
-    "an agent got a reward for a step in which it did not act. That is logged but not learnt from. "
-    "To have a dead agent share its team's fate, keep it in env.agents and ignore its actions."
+    "an agent was paid after its last step. From the next episode on, an agent that is terminated "
+    "waits for the episode's end with a blank observation, so that it learns from such rewards."
 )
+_PAYS_DEPARTED = "pays_departed"
 _ENDED_EARLIER = (
     "the environment's own time limit came before max_episode_steps, which cannot lengthen it. Set "
     "its own, such as env_kwargs.max_cycles."
@@ -53,9 +54,18 @@ class TeamStepper:
         }
         self._acting: list[list[Any]] = [[] for _ in teams]
         self._lengths, self._said = [0] * len(teams), set[str]()
-        self._options = [b""] * len(
-            teams
-        )  # who could do what at the last step, if actions are held
+        self._options = [b""] * len(teams)  # who could do what at the last step of a hold
+        self._rosters, self._pays_departed = [Roster() for _ in teams], np.zeros(len(teams), bool)
+        self.carries = needs.departed and not needs.outcomes and not self.spec.turns
+        self._extras = [*needs.info_keys, *[SUCCESS_KEY] * needs.success]
+
+    def carried(self, which: Sequence[int]) -> Arrays:
+        """Whether each has been seen to pay an agent that had left."""
+        return {_PAYS_DEPARTED: self._pays_departed[list(which)]}
+
+    def carry(self, which: Sequence[int], arrays: Arrays) -> None:
+        """Return to what `carried` gave."""
+        self._pays_departed[list(which)] = arrays[_PAYS_DEPARTED]
 
     def reset(self, which: Sequence[int], seeds: Sequence[int]) -> StepResult:
         """Begin an episode from each seed."""
@@ -73,7 +83,7 @@ class TeamStepper:
             np.zeros((count, len(self._seats)), np.float32),
             np.zeros(count, bool),
             np.zeros(count, bool),
-            {key: np.full((count, *by_agent), np.nan) for key in self._needs.info_keys},
+            {key: np.full((count, *by_agent), np.nan) for key in self._extras},
             [{}] * count,
         )
         for row, index in enumerate(which):
@@ -94,7 +104,7 @@ class TeamStepper:
 
     def _begin(self, outcome: StepResult, row: int, index: int, seed: int) -> None:
         seen, *_, infos = reset_result(self._teams[index].env, seed)
-        self._acting[index] = []
+        self._acting[index], self._rosters[index] = [], Roster(bool(self._pays_departed[index]))
         self._read(outcome, row, index, (seen, {}, {}, {}, infos), None)
 
     def _advance(self, outcome: StepResult, row: int, index: int, actions: Arrays) -> None:
@@ -136,24 +146,35 @@ class TeamStepper:
         for what, value in zip(_RESULTS, result, strict=True):
             if not isinstance(value, Mapping):
                 raise BadValueError(f"{what} should be a dict by agent, but is {brief(value)}")
-        (seen, rewards, ends, cuts, infos), arrays = result, outcome.observation
-        team, acted = self._teams[index], set(self._acting[index])
+        seen, infos, arrays = result[0], result[4], outcome.observation
+        team, acted, roster = self._teams[index], set(self._acting[index]), self._rosters[index]
+        rewards, ends, cuts = map(self._by_own_ids, _RESULTS[1:4], result[1:4])
+        if rewards.keys() == {EVERYONE}:
+            rewards = dict.fromkeys(acted, rewards[EVERYONE])
         present, late = self._present(team), self._lengths[index] == team.limit
         acting, cut_off = [], False
         for column, (agent, (group, place)) in enumerate(self._seats.items()):
             at, info = (row, place), infos.get(agent)
             try:
-                outcome.reward[row, column] = read_reward(rewards.get(agent, 0.0))
+                paid = read_reward(rewards.get(agent, 0.0))
+                if agent not in acted or roster.owed:
+                    paid = self._credit(index, agent, paid, agent in acted)
+                outcome.reward[row, column] = paid
                 if agent in acted and actions is not None and self._needs.corrections:
                     size = _correction(group.action, self._parts(agent, actions, row), info)
                     arrays[f"{group.name}/correction"][at] = size
-                if agent not in acted and outcome.reward[row, column] and not self._needs.outcomes:
-                    self._mention(_PAID_IN_ABSENCE)
                 if agent not in acted and agent not in present:
+                    roster.ended.discard(agent)
                     continue
-                ended = read_flag(ends.get(agent, False), "terminated")
-                cut = read_flag(cuts.get(agent, False), "truncated") or (late and agent in present)
+                if agent in roster.ended and not _is_back(agent, seen, ends, cuts):
+                    continue
+                ended, cut = ending(ends, cuts, agent)
+                cut = cut or (late and agent in present)
+                lingers = (ended or cut) and agent in present
+                (roster.ended.add if lingers else roster.ended.discard)(agent)
                 if ended or not (cut or agent in present):
+                    if roster.keeps_departed and agent in acted:
+                        roster.waiting.add(agent)
                     continue
                 if agent not in seen and cut:
                     self._mention(_NO_LAST_OBSERVATION)
@@ -168,7 +189,13 @@ class TeamStepper:
         if actions is None and not acting:
             raise BadValueError("env.agents is empty after reset(). Fill it with those who begin")
         self._acting[index] = acting
+        roster.played.update(acting)
+        roster.waiting.difference_update(acting)
+        for group, place in map(self._seats.__getitem__, roster.waiting):
+            arrays[f"{group.name}/alive"][row, place] = bool(acting) or cut_off
+            arrays[f"{group.name}/acting"][row, place] = bool(acting)
         if not acting:
+            outcome.reward[row] += [roster.owed.pop(agent, 0.0) for agent in self._seats]
             (outcome.truncated if cut_off else outcome.terminated)[row] = True
             if cut_off and team.limit and not late:
                 self._mention(_ENDED_EARLIER)
@@ -176,9 +203,39 @@ class TeamStepper:
             _put(arrays, "state", self.spec.state, row, team.env.state(), "state")
         self._note_extras(outcome, row, infos)
 
+    def _by_own_ids(self, what: str, values: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        """An agent `0` may come as "0". A value for nobody gets a notice."""
+        if values.keys() <= self._seats.keys():
+            return values
+        own = {self._teams[0].agents.get(str(key), key): x for key, x in values.items()}
+        understood = {EVERYONE} if what != "rewards" or len(own) == 1 else set()
+        for key in own.keys() - self._seats.keys() - understood:
+            if np.any(own[key]):
+                self._mention(
+                    f"{what} has a value under {brief(key)}, which is not in possible_agents, so "
+                    "it is not used. Give it to the agents that it is for."
+                )
+        return own
+
+    def _credit(self, index: int, agent: Any, paid: float, acted: bool) -> float:
+        """An agent's reward for this step. Pay from before it joined comes with its first step."""
+        roster = self._rosters[index]
+        if (not paid and not acted) or not self.carries:
+            return paid
+        if acted:
+            return paid + roster.owed.pop(agent, 0.0)
+        if agent not in roster.played:
+            roster.owed[agent] = roster.owed.get(agent, 0.0) + paid
+            return 0.0
+        if not roster.keeps_departed:
+            self._pays_departed[index] = True
+            self._mention(_PAID_IN_ABSENCE)
+        return paid
+
     def _note_extras(self, outcome: StepResult, row: int, infos: Mapping[Any, Any]) -> None:
         outcome.infos[row] = {k: dict(x) if isinstance(x, dict) else x for k, x in infos.items()}
-        for key, values in outcome.extras.items():
+        for name, values in outcome.extras.items():
+            key = IS_SUCCESS if name == SUCCESS_KEY else name
             numbers = [x for info in infos.values() if not np.isnan(x := read_extra(info, key))]
             if numbers and self._needs.info_by_agent:
                 values[row] = [read_extra(infos.get(agent), key) for agent in self._seats]
@@ -218,6 +275,12 @@ class TeamStepper:
         if text not in self._said:
             self._said.add(text)
             notice(text)
+
+
+def _is_back(agent: Any, seen: Any, ends: Any, cuts: Any) -> bool:
+    """Whether one that ended, but stayed in env.agents, plays again."""
+    said = agent in ends or agent in cuts
+    return said and agent in seen and not any(ending(ends, cuts, agent))
 
 
 def _put(arrays: Arrays, prefix: str, space: Space, at: Any, value: Any, what: str) -> None:

@@ -2,14 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from tfddpg.core.errors import InputError, brief, notice, suggestion
+from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.records import TASK_REWARD_KEY
 from tfddpg.core.wrapper_setting import Wrapper, name_and_arguments
 from tfddpg.envs.adapters.results import read_reward, step_result
@@ -17,11 +16,8 @@ from tfddpg.envs.references import load_callable, missing_package
 
 GymEnv = gym.Env[Any, Any]
 
-_tell_once = cache(notice)  # a run makes several environments
 _REFUSED = {
     "RecordVideo": "every environment would write to one folder. Use video_every or eval --video",
-    "NormalizeObservation": "its statistics would be missing from checkpoints, evaluations and "
-    "predict. Set normalize_observations=true",
 }
 
 
@@ -51,11 +47,6 @@ def _find(name: str) -> Callable[..., Any]:
     known, short = _gymnasiums(), _short(name)
     if short in _REFUSED:
         raise InputError(f"wrappers cannot hold {short}: {_REFUSED[short]} instead.")
-    if short == "NormalizeReward":
-        _tell_once(
-            "NormalizeReward's statistics are not saved, so a resumed run will differ from an "
-            "unbroken one. normalize_rewards=true does the same job, and is saved."
-        )
     if short not in known and ":" not in short:
         raise InputError(
             f"Unknown wrapper {brief(name)}.{suggestion(short.rpartition('.')[2], known)} Name a "

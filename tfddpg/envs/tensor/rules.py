@@ -7,7 +7,9 @@ import numpy as np
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.masks import NO_OPTION, mask_in, option_counts
 from tfddpg.core.records import (
+    IS_SUCCESS,
     OUTCOME_KEY,
+    SUCCESS_KEY,
     Actions,
     GroupObservation,
     Observations,
@@ -228,8 +230,13 @@ class Rules:
     def _extras(self, info: dict[str, Any]) -> dict[str, tf.Tensor]:
         by_player = (CORRECTED_KEY, OUTCOME_KEY) if self._team else (CORRECTED_KEY,)
         keys = self._needs.info_keys if self._needs else [k for k in info if k not in by_player]
-        absent = np.full(self._size, np.nan)
-        return {k: self._shaped(info.get(k, absent), (), "float64", f"info {k!r}") for k in keys}
+        absent, names = np.full(self._size, np.nan), {key: key for key in keys}
+        if self._needs and self._needs.success and IS_SUCCESS in info:
+            names[SUCCESS_KEY] = IS_SUCCESS
+        return {
+            name: self._shaped(info.get(key, absent), (), "float64", f"info {key!r}")
+            for name, key in names.items()
+        }
 
     def _correction(self, taken: dict[str, tf.Tensor], corrected: Any) -> tf.Tensor:
         safe = self._leaves(self.group.action, corrected, CORRECTED_KEY, self._by_player)

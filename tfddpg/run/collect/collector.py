@@ -6,8 +6,9 @@ import numpy as np
 
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Agent, Env, Policy
-from tfddpg.core.records import State, Step, Trajectory, prefixed, select, under
+from tfddpg.core.records import Row, State, Step, Trajectory, prefixed, select, under
 from tfddpg.core.spaces import Arrays
+from tfddpg.envs.adapters.gym_batch import GymBatch
 
 
 class Collector:
@@ -15,6 +16,7 @@ class Collector:
 
     Attributes:
         restarted: [B] mask of the environments whose episode the last `restore` had to abandon.
+        on_rollout: Is shown each trajectory that is collected.
     """
 
     def __init__(
@@ -22,6 +24,7 @@ class Collector:
     ) -> None:
         self._env, self._policy, self._watch, self._replays = env, policy, watch, replays
         self._tick = 0
+        self.on_rollout: Callable[[Trajectory], None] | None = None
         self._inputs: Arrays = {}
         self._memory = policy.initial_memory(env.size)
         self._first = np.ones(env.size, bool)
@@ -42,28 +45,23 @@ class Collector:
 
     def run_iteration(self, agent: Agent) -> None:
         """One iteration: a rollout, and learning from it."""
-        agent.learn(self.collect(agent.rollout_length))
+        trajectory = self.collect(agent.rollout_length)
+        if self.on_rollout:
+            self.on_rollout(trajectory)
+        agent.learn(trajectory)
 
     def collect(self, length: int) -> Trajectory:
         """The next `length` steps of every environment."""
-        policy, rows = self._policy, []
-        for _ in range(length):
+        policy, rows, valid = self._policy, [], np.ones((length, self._env.size), bool)
+        for time in range(length):
             inputs, first = self._inputs, self._first
             policy_output = policy.act(inputs, self._memory, self._tick, "train")
             self._tick += 1
             step = self._env.step(policy_output.actions)
             after = policy.observe(step.final, inputs)
-            rows.append(
-                (
-                    inputs,
-                    policy_output.record,
-                    after,
-                    step.reward,
-                    first,
-                    step.terminated,
-                    step.truncated,
-                )
-            )
+            rows.append(Row.of(inputs, first, policy_output, step, after))
+            if step.valid is not None:
+                valid[time] = step.valid
             self._inputs, self._memory = after, policy_output.memory
             self._first = step.terminated | step.truncated
             if step.observations is not step.final:
@@ -75,8 +73,11 @@ class Collector:
             for column in columns[:4]
         )
         first, terminated, truncated = np.array(columns[4:])
-        valid = np.ones(first.shape, bool)
         return Trajectory(inputs, record, after, reward, first, terminated, truncated, valid)
+
+    def carried(self) -> Arrays:
+        """[B, ...] state of the environments that outlasts an episode, as it is now."""
+        return self._env.carried() if isinstance(self._env, GymBatch) else {}
 
     def state(self) -> State:
         """The episodes in progress, as the policy and as the environments know them."""

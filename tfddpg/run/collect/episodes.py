@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfddpg.core.errors import notice
-from tfddpg.core.records import TASK_REWARD_KEY, State, Step, prefixed, under
+from tfddpg.core.records import SUCCESS_KEY, TASK_REWARD_KEY, State, Step, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO
 from tfddpg.storage.log import Log
+
+#: The episodes over which the training success rate is taken, as in Stable-Baselines3.
+SUCCESS_WINDOW = 100
 
 
 class Episode(NamedTuple):
@@ -73,6 +76,7 @@ class Episodes:
         self._info = {key: np.zeros((2, size)) for key in info_keys}  # the sum and the count
         self._unseen = set(info_keys)
         self._recent: deque[float] = deque(maxlen=20)
+        self._successes: deque[float] = deque(maxlen=SUCCESS_WINDOW)  # empty until one says
         self._finished: list[Episode] = []
         self._count = 0
         #: If a list, it gains each step's `infos`, or else extras and the number of their steps.
@@ -100,24 +104,36 @@ class Episodes:
         self._length += 1
         if self.infos is not None:
             self._keep_infos(step.infos, step.extras, step.terminated.size)
-        for key, values in step.extras.items():
-            present = np.isfinite(values)
-            self._info[key] += [np.where(present, values, 0), present]
+        for key, sums in self._info.items():
+            present = np.isfinite(step.extras[key])
+            sums += [np.where(present, step.extras[key], 0), present]
         if step.observations is not step.final:
             self._finish(step, steps)
 
     def _keep_infos(self, whole: Sequence[Any], extras: Arrays, count: int) -> None:
         assert self.infos is not None
         if whole:  # copied, since an environment may use its dict again
-            self.infos.append([dict(x) if isinstance(x, Mapping) else {} for x in whole])
+            self.infos.append([{**x} if x and isinstance(x, Mapping) else {} for x in whole])
         else:
-            self.infos.append((extras, count))
+            self.infos.append(({key: extras[key] for key in self._info}, count))
 
     def _finish(self, step: Step, steps: int) -> None:
-        ended = step.terminated | step.truncated
-        info = {key: (*self._info[key][:, ended], last[ended]) for key, last in step.extras.items()}
-        self._record(steps, self._reward[ended], self._length[ended], self._began[ended], info)
-        self.forget(ended)
+        over = step.terminated | step.truncated
+        ended = over if step.valid is None else over & step.valid
+        if ended.any():
+            info = {key: (*x[:, ended], step.extras[key][ended]) for key, x in self._info.items()}
+            self._note_successes(step.extras, ended)
+            self._record(steps, self._reward[ended], self._length[ended], self._began[ended], info)
+        self.forget(over)
+
+    def _note_successes(self, extras: Arrays, ended: np.ndarray) -> None:
+        """Once any episode has said whether it succeeded, one that does not say has failed."""
+        told = extras[SUCCESS_KEY][ended].tolist() if SUCCESS_KEY in extras else []
+        if not self._successes and any(x == x for x in told):
+            self._successes.extend([0.0] * min(self._count, SUCCESS_WINDOW))
+        elif not self._successes:
+            return
+        self._successes.extend(x if x == x else 0.0 for x in told)
 
     def watch_many(self, reward: Arrays, ended: np.ndarray, extras: Arrays, *, steps: int) -> None:
         """Take in a whole [T, B] rollout. Its episodes count as ending with its last step."""
@@ -140,11 +156,13 @@ class Episodes:
         rewards = episode_sums(all_rewards(reward), self._reward)
         lengths = episode_sums(np.ones_like(ended), self._length)
         info = {}
-        for key, values in extras.items():
-            present, (total, count) = np.isfinite(values), self._info[key]
+        for key, (total, count) in self._info.items():
+            values = extras[key]
+            present = np.isfinite(values)
             sums = episode_sums(np.where(present, values, 0), total), episode_sums(present, count)
             info[key] = (*sums, values[times, envs])
         if len(envs):
+            self._note_successes(extras, ended)
             self._record(steps, rewards, lengths, self._began[envs], info)
             self._began[envs] = time.monotonic()
 
@@ -162,6 +180,8 @@ class Episodes:
             "episode_length": lengths.mean(),
             "living_time": time.monotonic() - began.mean(),
         }
+        if self._successes:
+            points["rollout/success_rate"] = sum(self._successes) / len(self._successes)
         if self._teams:
             by_agent = dict(zip(self._teams, rewards.mean(axis=0).tolist(), strict=True))
             points |= breakdown("reward", by_agent, self._teams)
@@ -189,6 +209,7 @@ class Episodes:
     def state(self) -> State:
         """The sums so far. Clock readings go in the JSON, so that the tensors repeat exactly."""
         arrays = {"reward": self._reward, "length": self._length, "recent": np.array(self._recent)}
+        arrays |= {"successes": np.array(self._successes)} if self._successes else {}
         seconds = (time.monotonic() - self._began).tolist()
         return State(
             arrays | prefixed("info", self._info), {"seconds": seconds, "count": self._count}
@@ -199,6 +220,7 @@ class Episodes:
         self._reward = state.arrays["reward"].reshape(self._reward.shape).copy()
         self._length = state.arrays["length"].copy()
         self._recent.extend(state.arrays["recent"].tolist())
+        self._successes.extend(state.arrays.get("successes", np.zeros(0)).tolist())
         self._began = time.monotonic() - np.array(state.meta["seconds"])
         self._count = state.meta.get("count", 0)
         stored = under("info", state.arrays)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.interfaces import Agent
-from tfddpg.core.records import Trajectory
+from tfddpg.core.records import Row, Trajectory
 from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.graph_arrays import select
@@ -40,15 +40,7 @@ class GraphCollector(Collector):
         ended = step.terminated | step.truncated
         going_on = select(ended, (fresh, blank), (after, policy_output.memory))
         faults |= rules.faults(step.observations, step)
-        row = (
-            inputs,
-            policy_output.record,
-            after,
-            step.reward,
-            first,
-            step.terminated,
-            step.truncated,
-        )
+        row = Row.of(inputs, first, policy_output, step, after)
         return (state, *going_on, ended, tick + 1, faults), (row, step.extras)
 
     def _iterate_graph(
@@ -60,7 +52,7 @@ class GraphCollector(Collector):
             carry, (rows, extras) = unroll(self._step_graph, carry, self._agent.rollout_length)
         state, inputs, memory, first, _, faults = carry
         self._batch.write(state)
-        trajectory = Trajectory(*rows, tf.ones_like(rows[-1]))  # type: ignore[call-arg]
+        trajectory = Trajectory(*rows, tf.ones_like(rows.first))  # type: ignore[call-arg]
         steps = trajectory.reward, trajectory.terminated | trajectory.truncated, extras
         return (inputs, memory, first), faults, steps, self._agent.learn_in_graph(trajectory)
 

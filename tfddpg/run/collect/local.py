@@ -4,12 +4,19 @@ from collections.abc import Sequence
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.interfaces import Agent, Env
+from tfddpg.core.records import Requirements
+from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.source import tensor_form
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.episodes import Episodes
+
+
+def training_needs(config: AlgorithmConfig, spec: EnvSpec) -> Requirements:
+    """What is read from the environments that a run learns from."""
+    return config.needs(spec)._replace(success=True, departed=True)
 
 
 def local_collector(
@@ -20,10 +27,11 @@ def local_collector(
     episodes: Episodes,
 ) -> tuple[Env, Collector]:
     """The batch and its collector. `numbers` are the places of these among the run's."""
-    replays, needs = config.restore_env == "replay", config.needs(agent.policy.spec)
+    replays, needs = config.restore_env == "replay", training_needs(config, agent.policy.spec)
     if isinstance(envs, Subprocesses) or (form := tensor_form(envs[0])) is None:
-        env = GymBatch(envs, config.seed, needs=needs, replay=replays, first=numbers.start)
-        return env, Collector(env, agent.policy, episodes.watch, replays=replays)
+        once, first = config.env_seeding == "once", numbers.start
+        env = GymBatch(envs, config.seed, needs=needs, replay=replays, first=first, seed_once=once)
+        return env, Collector(env, agent.policy, episodes.watch, replays=env.replays)
     from tfddpg.envs.tensor.batch import TensorBatch
     from tfddpg.run.collect.graph_collector import GraphCollector
 

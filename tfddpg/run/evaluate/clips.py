@@ -6,6 +6,7 @@ import numpy as np
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.interfaces import Policy
+from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.instance import EnvInstance
 from tfddpg.envs.source import between_held_steps
 from tfddpg.run.evaluate.evaluator import Evaluator
@@ -38,12 +39,12 @@ class Clips:
         """Add a frame."""
         self.begun()
 
-    def film(self, policy: Policy) -> bytes:
+    def film(self, policy: Policy, statistics: Arrays) -> bytes:
         """A GIF."""
         import imageio.v2 as imageio
 
         self._frames, file = [], io.BytesIO()
-        self._evaluator.run(policy, lambda: len(self._frames) >= MOST_FRAMES)
+        self._evaluator.run(policy, lambda: len(self._frames) >= MOST_FRAMES, statistics)
         options = {"format": "GIF", "duration": 1000 * self._seconds, "loop": 0}
         imageio.mimwrite(file, self._frames, **options)  # type: ignore[call-overload]
         return file.getvalue()

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tfddpg.core.errors import InputError, brief, require_new
+from tfddpg.core.records import IS_SUCCESS
 from tfddpg.envs.adapters.instance import name_of
+from tfddpg.envs.first_look import rewinds
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator, Watcher
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
 from tfddpg.run.evaluate.stored import StoredPolicy
 from tfddpg.run.evaluate.trajectories import InfoMeans, Table
 from tfddpg.run.evaluate.video import Recorder, check_video
-from tfddpg.run.trained import TrainedAgent
+from tfddpg.run.trained import TrainedAgent, statistics_for
 from tfddpg.storage.files import aside
 
 Place = str | os.PathLike[str]
@@ -105,10 +107,15 @@ def evaluate(
             recorder = Recorder(made, os.fspath(video), settings.seconds_per_frame)
             watchers.append(stack.enter_context(recorder))
         limit, mode = settings.eval_max_steps, settings.eval_mode
-        evaluator = Evaluator([made], episodes, seed, limit, "test", watchers, others, mode, keys)
-        played = evaluator.run(player)
+        once = settings.env_seeding == "once" or rewinds(made, settings.step_timeout)
+        evaluator = Evaluator(
+            [made], episodes, seed, limit, "test", watchers, others, mode, keys, once
+        )
+        played = evaluator.run(player, statistics=statistics_for(made, stored.checkpoint))
     assert played is not None
     result = Result(*played)
     result.time_step, result.info = stored.manifest.time_step, means.means()
+    if IS_SUCCESS in keys and result.successes:  # a mean over steps would say nothing
+        result.info[IS_SUCCESS] = result.success_rate
     result.env = stored.source.reference or name_of(made)
     return result

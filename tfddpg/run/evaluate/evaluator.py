@@ -1,6 +1,7 @@
 """Playing whole episodes, to score a policy."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -8,16 +9,19 @@ import numpy as np
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.records import TASK_REWARD_KEY, Actions, Requirements, Step
+from tfddpg.core.records import SUCCESS_KEY, TASK_REWARD_KEY, Actions, Requirements, Step
 from tfddpg.core.sides import outcomes_in
+from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
+from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.wrappers import RewardReport
+from tfddpg.envs.random_play import Turn
 from tfddpg.envs.source import inner_of, tensor_form
 from tfddpg.envs.tasks.solved import SolvedGame
 from tfddpg.run.collect.episodes import all_rewards, as_reported
 from tfddpg.run.evaluate.opponents import Opponents
-from tfddpg.run.evaluate.players import PolicyPlayer, Turn
+from tfddpg.run.evaluate.players import PolicyPlayer
 
 if TYPE_CHECKING:
     from tfddpg.envs.tensor.batch import TensorBatch
@@ -34,6 +38,7 @@ class Evaluation(NamedTuple):
         outcomes: Against opponents, the policy's on each side. All returns are then its own.
         by_opponent: The same against each of them.
         exploitability: That of a league's policies by name, in a game where it is known.
+        successes: Each episode's last `is_success`, if any episode had one.
     """
 
     returns: list[float]
@@ -42,6 +47,12 @@ class Evaluation(NamedTuple):
     outcomes: Outcomes | None = None
     by_opponent: Outcomes | None = None
     exploitability: dict[str, float] | None = None
+    successes: list[float] | None = None
+
+    @property
+    def success_rate(self) -> float | None:
+        """The share of the episodes that were a success, in a task that says so."""
+        return None if self.successes is None else float(np.mean(self.successes))
 
     @property
     def mean_length(self) -> float:
@@ -72,6 +83,12 @@ class Evaluation(NamedTuple):
         return self.rating if config.rates_by_wins else self.mean_return
 
 
+def _mean_of_those_given(values: np.ndarray) -> np.ndarray:
+    """[B] from [B] or [B, P], where NaN is a value that was not given."""
+    means = np.ma.masked_invalid(values.reshape(len(values), -1)).mean(axis=1)
+    return np.asarray(means.filled(np.nan))
+
+
 class Watcher(Protocol):
     """Follows the episodes of an evaluation.
 
@@ -95,6 +112,7 @@ class Evaluator:
 
     Args:
         mode: How the policy acts.
+        seed_once: As for `GymBatch`.
     """
 
     def __init__(
@@ -108,10 +126,13 @@ class Evaluator:
         opponents: Opponents | None = None,
         mode: str = "greedy",
         info_keys: tuple[str, ...] = (),
+        seed_once: bool = False,
     ) -> None:
         self._env: GymBatch | TensorBatch
         info_keys += (TASK_REWARD_KEY,) if isinstance(envs[0], RewardReport) else ()
-        needs = Requirements(info_keys, outcomes=opponents is not None, info_by_agent=True)
+        needs = Requirements(
+            info_keys, outcomes=opponents is not None, info_by_agent=True, success=True
+        )
         if not any(each.draws for each in watchers) and (form := tensor_form(envs[0])):
             from tfddpg.envs.tensor import batch as tensor_batch
 
@@ -119,21 +140,34 @@ class Evaluator:
                 form.env, episodes, form.limit, seed, stream, needs=needs, repeat=form.repeat
             )
         else:
-            self._env = GymBatch(envs, seed, stream, needs=needs, one_series=True)
+            self._env = GymBatch(
+                envs, seed, stream, needs=needs, one_series=True, seed_once=seed_once
+            )
+        self._statistics = [Statistics(env) for env in envs]
         self._episodes, self._max_steps, self._warned = episodes, max_steps, False
         self._watchers, self._opponents, self._mode = watchers, opponents, mode
         self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
 
     def run(
-        self, policy: Policy, interrupted: Callable[[], bool] = lambda: False
+        self,
+        policy: Policy,
+        interrupted: Callable[[], bool] = lambda: False,
+        statistics: Arrays | None = None,
     ) -> Evaluation | None:
-        """The results, or None if `interrupted` turned true on the way."""
+        """The results, or None if `interrupted` turned true on the way.
+
+        Args:
+            statistics: What the wrappers have learnt in training. They learn nothing here.
+        """
         player, batches = PolicyPlayer(lambda: policy, self._mode), []
-        for number in range(-(-self._episodes // self._env.size)):
-            if (batch := self._play(player, number, interrupted)) is None:
-                return None
-            batches.append(batch)
-        returns, told, lengths = (
+        with ExitStack() as stack:
+            for own in self._statistics if statistics else ():
+                stack.enter_context(own.frozen(statistics or {}))
+            for number in range(-(-self._episodes // self._env.size)):
+                if (batch := self._play(player, number, interrupted)) is None:
+                    return None
+                batches.append(batch)
+        returns, told, lengths, successes = (
             np.concatenate(x)[: self._episodes] for x in zip(*batches, strict=True)
         )
         if self._opponents:
@@ -142,6 +176,8 @@ class Evaluator:
             by_agent = dict(zip(self._spec.players, returns.mean(axis=0).tolist(), strict=True))
             means = returns.mean(axis=1).tolist()
             result = Evaluation(means, lengths.tolist(), by_agent if self._spec.team else {})
+        if not np.isnan(successes).all():
+            result = result._replace(successes=np.nan_to_num(successes).tolist())
         if isinstance(self._inner, SolvedGame):
             from tfddpg.league.exploitability import exploitabilities
 
@@ -151,10 +187,11 @@ class Evaluator:
     def _play(
         self, player: PolicyPlayer, number: int, interrupted: Callable[[], bool]
     ) -> tuple[np.ndarray, ...] | None:
-        """The [B, P] returns and outcomes of one batch of episodes, and their lengths."""
+        """The [B, P] returns and outcomes of one batch of episodes, their lengths and success."""
         size, players = self._env.size, len(self._spec.players)
         returns, told = np.zeros((size, players)), np.full((size, players), np.nan)
         lengths, going = np.zeros(size, np.int64), np.ones((size, players), bool)
+        successes = np.full(size, np.nan)
         observations, episodes = self._env.reset(number), number * size + np.arange(size)
         for watcher in self._watchers:
             watcher.begun()
@@ -166,6 +203,9 @@ class Evaluator:
             if self._opponents:
                 actions = self._opponents.join_in(actions, turn)
             step = as_reported(self._env.step(actions, restart=size > 1))
+            ended = step.terminated | step.truncated
+            if (said := step.extras.pop(SUCCESS_KEY, None)) is not None and ended.any():
+                successes = np.where(going[:, 0] & ended, _mean_of_those_given(said), successes)
             for watcher in self._watchers:
                 watcher.stepped(turn, actions, step)
             if self._opponents:
@@ -173,10 +213,7 @@ class Evaluator:
                 told = np.where(going & ~np.isnan(outcomes), outcomes, told)
             returns += going * all_rewards(step.reward)
             lengths += going[:, 0]
-            observations, going = (
-                step.observations,
-                going & ~(step.terminated | step.truncated)[:, None],
-            )
+            observations, going = step.observations, going & ~ended[:, None]
             if not going.any():
                 break
         if going.any() and not self._warned:
@@ -185,7 +222,7 @@ class Evaluator:
                 f"an evaluation episode was cut after eval_max_steps={self._max_steps} steps. "
                 "If the task has no time limit, set max_episode_steps."
             )
-        return returns, told, lengths
+        return returns, told, lengths, successes
 
     def _against(
         self, opponents: Opponents, returns: np.ndarray, told: np.ndarray, lengths: list[int]

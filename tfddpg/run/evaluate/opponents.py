@@ -13,12 +13,12 @@ from tfddpg.core.records import Actions
 from tfddpg.core.sides import Sides
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.random_play import Player, Turn, random_player
 from tfddpg.envs.references import load_callable
 from tfddpg.envs.source import inner_of
 from tfddpg.envs.tasks.boards.rules import BOARDS, Minimax
 from tfddpg.envs.tensor.team import TensorFlowTeam
 from tfddpg.run.evaluate import players
-from tfddpg.run.evaluate.players import Player, Turn
 from tfddpg.run.trained import from_checkpoint
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.run_folder import RunFolder
@@ -89,7 +89,7 @@ def _script(env: EnvInstance) -> TensorFlowTeam | None:
 def _player(name: str, spec: EnvSpec, context: OpponentContext) -> Player:
     env_name = name_of(context.env)
     if name == "random":
-        return players.random_player(spec, context.seed)
+        return random_player(spec, context.seed)
     if name == "scripted":
         if (owner := _script(context.env)) is None:
             raise InputError(

@@ -12,7 +12,7 @@ from tfddpg.core.records import Actions, Step
 from tfddpg.core.spaces import Arrays, Space, field_name
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.text import as_cell
-from tfddpg.run.evaluate.players import Turn
+from tfddpg.envs.random_play import Turn
 
 #: A part of an observation with more values than this is taken for an image, and left out.
 MOST_VALUES = 256

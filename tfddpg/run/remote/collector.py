@@ -1,12 +1,13 @@
 """The workers' rollouts as one. Its state is that of a local collector, so either resumes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfddpg.core.interfaces import Agent, Policy
 from tfddpg.core.records import State, Trajectory, prefixed, under
+from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.journal import arrays_of
 from tfddpg.run.collect.episodes import Episodes
 from tfddpg.run.remote.messages import WorkerResult
@@ -31,12 +32,14 @@ class RemoteCollector:
     """Call `begin` or `restore` first.
 
     Attributes:
-        restarted: As for `Collector`.
+        restarted, on_rollout: As for `Collector`.
     """
 
     def __init__(self, workers: WorkerPool, policy: Policy, episodes: Episodes) -> None:
         self._workers, self._policy, self._episodes = workers, policy, episodes
         self._states: list[State] = []
+        self._carried: Arrays = {}
+        self.on_rollout: Callable[[Trajectory], None] | None = None
         self.restarted = np.zeros(workers.shares[-1].stop, bool)
 
     @property
@@ -47,6 +50,7 @@ class RemoteCollector:
     def _ask(self, collect: bool) -> list[WorkerResult]:
         replies = self._workers.ask(self._policy.state(), collect, self._states or None)
         self._states = [reply.state for reply in replies]
+        self._carried = _joined([reply.carried for reply in replies], 0)
         self.restarted = _joined([reply.restarted for reply in replies], 0)
         for reply in replies:
             if reply.policy:
@@ -65,7 +69,13 @@ class RemoteCollector:
         self._episodes.forget(self.restarted)
         ended, extras = trajectory.terminated | trajectory.truncated, [r.extras for r in replies]
         self._episodes.watch_many(trajectory.reward, ended, _joined(extras, 1), steps=self.steps)
+        if self.on_rollout:
+            self.on_rollout(trajectory)
         agent.learn(trajectory)
+
+    def carried(self) -> Arrays:
+        """As for `Collector`."""
+        return self._carried
 
     def state(self) -> State:
         """The episodes in progress, as of the workers' last answers."""

@@ -30,6 +30,7 @@ class WorkerResult(NamedTuple):
         restarted: [B] those that it had to begin anew.
         policy: Its policy's state, if that has just seen its first action mask.
         extras: [T, B] declared `info` keys.
+        carried: As `Collector.carried` gives it.
     """
 
     state: State
@@ -37,3 +38,4 @@ class WorkerResult(NamedTuple):
     policy: State | None
     trajectory: Trajectory | None
     extras: Arrays
+    carried: Arrays

@@ -98,7 +98,8 @@ class Worker:
         keys = recorder.extras[0] if collect else ()
         extras = {key: np.concatenate([own[key] for own in recorder.extras]) for key in keys}
         changed = None if recorder.policy.masked == masked else recorder.policy.state()
-        return WorkerResult(collector.state(), restarted, changed, recorder.trajectory, extras)
+        rollout = recorder.trajectory, extras
+        return WorkerResult(collector.state(), restarted, changed, *rollout, collector.carried())
 
     def pulse(self) -> int:
         """The number of the call into an environment that is under way, or 0."""

@@ -1,0 +1,22 @@
+"""The wrappers around an environment."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+
+#: The packages whose environments and wrappers are known to follow Gymnasium's conventions.
+_STANDARD = ("gymnasium.", "pettingzoo.", "mpe2.", "ale_py.", "minigrid.", "tfddpg.envs.")
+
+
+def wrappers_of(env: Any) -> Iterator[Any]:
+    """Gymnasium's wrappers and vector wrappers, outermost first."""
+    env = getattr(env, "vector_env", env)
+    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        yield env
+        env = env.env
+
+
+def is_standard(layer: Any) -> bool:
+    """Whether a wrapper or a bare environment is from a package that we know."""
+    return type(layer).__module__.startswith(_STANDARD)

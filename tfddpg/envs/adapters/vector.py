@@ -1,0 +1,105 @@
+"""Gymnasium's vector environments, in each of their autoreset modes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+
+from tfddpg.core.errors import InputError
+
+
+class VectorView(gym.Env[Any, Any]):
+    """Stands for a vector environment wherever one environment's name and spaces are asked for."""
+
+    def __init__(self, vector_env: VectorEnv) -> None:
+        self.vector_env, inner = vector_env, vector_env.unwrapped
+        self.observation_space = vector_env.single_observation_space
+        self.action_space = vector_env.single_action_space
+        self.spec, self.name = inner.spec, type(inner).__name__
+        declared = vector_env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        self.mode = AutoresetMode(getattr(inner, "autoreset_mode", declared))
+        if self.mode is AutoresetMode.DISABLED and not getattr(inner, "shared_memory", True):
+            raise InputError(
+                "With shared_memory=False, AsyncVectorEnv does not reset single environments "
+                "correctly. Make it with shared memory, or with another autoreset_mode."
+            )
+
+    def normalisers_inside(self) -> list[str]:
+        """The normalising wrappers around each of its own environments, where it can tell."""
+        call = getattr(self.vector_env.unwrapped, "call", None)
+        marks = {"NormalizeObservation": "obs_rms", "NormalizeReward": "return_rms"}
+        known = hasattr(self.vector_env.unwrapped, "env_fns")
+        return [n for n, x in marks.items() if call and known and any(call("has_wrapper_attr", x))]
+
+    def close(self) -> None:
+        """Close the vector environment."""
+        self.vector_env.close()
+
+
+def _info_of(infos: Any, row: int) -> dict[str, Any]:
+    """One environment's part of a vector's `info`, where `_KEY` marks those that have `KEY`."""
+    if isinstance(infos, list):
+        return dict(infos[row])
+    own = {}
+    for key, value in infos.items():
+        is_marker = isinstance(key, str) and key[:1] == "_" and key[1:] in infos
+        if not is_marker and (f"_{key}" not in infos or infos[f"_{key}"][row]):
+            if isinstance(value, dict):
+                own[key] = _info_of(value, row)
+            else:
+                own[key] = value[row] if np.ndim(value) else value
+    return own
+
+
+class Rows:
+    """Steps a vector environment, and gives each of its environments' results by itself.
+
+    Attributes:
+        resetting: [B] those whose next step is only their reset, and so is no experience.
+    """
+
+    def __init__(self, view: VectorView) -> None:
+        self._env, self._mode, self.size = view.vector_env, view.mode, view.vector_env.num_envs
+        self.resetting = np.zeros(self.size, bool)
+        self._next: dict[int, tuple[Any, Any]] = {}
+
+    def _split(self, observations: Any, infos: Any) -> list[tuple[Any, Any]]:
+        rows = iterate(self._env.observation_space, observations)
+        return [(seen, _info_of(infos, row)) for row, seen in enumerate(rows)]
+
+    def reset_all(self, seed: int) -> None:
+        """Begin an episode everywhere, for `beginnings` to give."""
+        self._next = dict(enumerate(self._split(*self._env.reset(seed=seed))))
+        self.resetting[:] = False
+
+    def beginnings(self, which: Sequence[int]) -> Iterator[tuple[Any, ...]]:
+        """The next episode's start of those that have ended, in the form of a step's result."""
+        if waiting := [row for row in which if row not in self._next]:
+            mask = np.isin(np.arange(self.size), waiting)
+            rows = self._split(*self._env.reset(options={"reset_mask": mask}))
+            self._next |= {row: rows[row] for row in waiting}
+        for seen, info in map(self._next.pop, which):
+            yield seen, 0.0, False, False, info
+
+    def step(self, actions: Sequence[Any]) -> list[tuple[Any, ...]]:
+        """Each environment's result. A step that is only a reset comes as a truncated episode."""
+        space = self._env.single_action_space
+        empty: Any = create_empty_array(space, self.size)
+        batch = concatenate(space, actions, empty)
+        observations, rewards, ends, cuts, infos = self._env.step(batch)
+        results, resetting = [], np.zeros(self.size, bool)
+        for row, (seen, info) in enumerate(self._split(observations, infos)):
+            result = seen, rewards[row], ends[row], cuts[row], info
+            if self.resetting[row]:
+                self._next[row], result = (seen, info), (seen, 0.0, False, True, {})
+            elif (ends[row] or cuts[row]) and self._mode is AutoresetMode.NEXT_STEP:
+                self._next[row], resetting[row] = (seen, {}), True
+            elif (ends[row] or cuts[row]) and self._mode is AutoresetMode.SAME_STEP:
+                result = info.pop("final_obs"), *result[1:4], info.pop("final_info", {})
+                self._next[row] = seen, info
+            results.append(result)
+        self.resetting = resetting
+        return results
