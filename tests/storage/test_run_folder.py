@@ -16,7 +16,7 @@ from tests.probes import Walk
 from tfddpg import InputError, RunError
 from tfddpg.core.records import State
 from tfddpg.data import ring
-from tfddpg.storage import files, manifest
+from tfddpg.storage import files, manifest, ownership
 from tfddpg.storage.run_folder import RunFolder, default_folder
 from tfddpg.storage.run_writer import RunWriter
 
@@ -130,7 +130,7 @@ def test_a_crash_at_any_call_of_a_save_leaves_the_old_or_the_new_state(run, monk
         assert found.manifest.time_step == 300
         outcomes.append([fetch() for fetch in found.states["replay"].chunks.values()] != [])
         left, budget[0] = budget[0], -1
-        files.finish_interrupted_writes(RunFolder(copy).path)
+        files.finish_interrupted_writes(RunFolder(copy).path, ownership.own_files)
         assert RunFolder(copy).newest().manifest == found.manifest
         assert not list(RunFolder(copy).path.glob(".tfddpg-*"))
         budget[0] = left
@@ -169,9 +169,9 @@ def test_a_manifest_cannot_name_code_or_files_elsewhere(run, tmp_path):
         rewrite(path, env=env, env_typed=env)
         with pytest.raises(InputError, match=f"Pass it again: tfddpg train .* --env {env}"):
             tfddpg.train("ddpg", dir=run, steps=400)
-    rewrite(path, algorithm="trap")
+    rewrite(shutil.copytree(path.parent, tmp_path / "other/trap-300") / path.name, algorithm="trap")
     with pytest.raises(InputError, match="runs only when you name it"):
-        tfddpg.load(run)
+        tfddpg.load("other")
     assert not (tmp_path / "sprung").exists()
     parts = json.loads(path.read_text())["parts"]
     parts["policy"]["file"] = "../ddpg-300/policy.safetensors"

@@ -1,8 +1,11 @@
 """The command line. Each command imports what it needs itself, so that `--help` is instant."""
 
+import io
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import partial
 from typing import Any, NoReturn
 
@@ -10,8 +13,38 @@ import click
 
 import tfddpg
 from tfddpg.core.errors import InputError, RunError, brief
+from tfddpg.core.paths import from_here
 
 _ENV_HELP = "A Gymnasium or PettingZoo id, a built-in name, module:callable or file.py:callable."
+#: As in 1,024, 1.000, 10 000 or 1,00,000. The same marks are decimal points or commas elsewhere.
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\s]\d{2,3})*[.,'\s]\d{3}")
+_MOST_DIGITS = 400
+
+
+class _Whole(click.ParamType):  # type: ignore[type-arg]
+    """A whole number, which may be written 50000, 50_000 or 5e4."""
+
+    name = "N"
+
+    def __init__(self, least: int | None = None, most: int | None = None) -> None:
+        self._range = click.IntRange(least, most)
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> int:
+        text = str(value).strip()
+        if _GROUPED.fullmatch(text):
+            plain = re.sub(r"[^\d+-]", "", text)
+            self.fail(
+                f"{text!r} could be read in two ways. If you mean {plain}, write that.", param, ctx
+            )
+        try:
+            number = Decimal(text)  # a float would round a long seed to another
+            whole = number.adjusted() < _MOST_DIGITS and number == int(number)
+        except (ArithmeticError, ValueError):
+            whole = False
+        if not whole:
+            self.fail(f"{brief(value)} is not a whole number.", param, ctx)
+        checked: int = self._range.convert(int(number), param, ctx)
+        return checked
 
 
 def _set_option(meaning: str) -> Callable[..., Any]:
@@ -39,26 +72,11 @@ _checkpoint_option = click.option(
 )
 _jobs_option = click.option(
     "--jobs",
-    type=click.IntRange(min=1),
+    type=_Whole(1),
     metavar="N",
     help="Runs at once. Default: one a GPU or core.",
 )
 _ray_option = click.option("--ray-address", metavar="HOST:PORT", help="Use this Ray cluster.")
-
-
-class _Steps(click.ParamType):  # type: ignore[type-arg]
-    """A whole number, which may be written 50000, 50_000 or 5e4."""
-
-    name = "N"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> int:
-        try:
-            number = float(value)
-        except ValueError:
-            number = 0.5
-        if not number.is_integer():
-            self.fail(f"{value!r} is not a whole number.", param, ctx)
-        return int(number)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -70,23 +88,26 @@ def cli() -> None:
 @cli.command()
 @click.argument("algorithm")
 @click.option("--env", metavar="ID", help=_ENV_HELP)
-@click.option("--steps", type=_Steps(), help="Total environment steps, resumed ones included.")
+@click.option("--steps", type=_Whole(), help="Total environment steps, resumed ones included.")
 @click.option(
     "--minutes",
     type=float,
     metavar="M",
     help="Stop and save this long after the start. Without --steps there is then no step limit.",
 )
-@click.option("--seed", type=int, metavar="S", help="Decides every random number. Default: 0.")
+@click.option("--seed", type=_Whole(), metavar="S", help="Decides every random number. Default: 0.")
 @click.option("--seeds", metavar="0-4", help="Train several, side by side, each in RUN/seed<S>.")
 @_jobs_option
 @click.option("--dir", "folder", metavar="RUN", help="Default: models_<algorithm>/<env>-seed<S>.")
+@click.option(
+    "--overwrite", is_flag=True, help="Start again, and remove what tfddpg wrote in RUN before."
+)
 @click.option("--device", metavar="NAME", help="auto (default), cpu, gpu or a TensorFlow name.")
-@click.option("--workers", type=int, metavar="N", help="Ray workers that collect experience.")
+@click.option("--workers", type=_Whole(), metavar="N", help="Ray workers that collect experience.")
 @_ray_option
-@click.option("--num-envs", type=_Steps(), help="Environments stepped side by side.")
-@click.option("--checkpoint-every", type=_Steps(), help="Steps between checkpoints.")
-@click.option("--eval-every", type=_Steps(), help="Steps between evaluations; 0 for none.")
+@click.option("--num-envs", type=_Whole(), help="Environments stepped side by side.")
+@click.option("--checkpoint-every", type=_Whole(), help="Steps between checkpoints.")
+@click.option("--eval-every", type=_Whole(), help="Steps between evaluations; 0 for none.")
 @click.option("--eval-env", metavar="ID", help="A separate environment that picks the best policy.")
 @click.option(
     "--init-from", metavar="RUN", help="Start from another run's weights and normalisers."
@@ -103,6 +124,7 @@ def train(
     jobs: int | None,
     ray_address: str | None,
     minutes: float | None,
+    overwrite: bool,
     **flags: Any,
 ) -> None:
     """Train ALGORITHM: a name, or your own as FILE.py:CLASS. The same command resumes the run."""
@@ -116,13 +138,14 @@ def train(
         if jobs:
             raise InputError("--jobs is the number of --seeds that train at once. Give those too.")
         start = partial(tfddpg.train, algorithm, env, dir=folder, config=settings)
-        start(ray_address=ray_address, minutes=minutes_until(deadline))
+        start(ray_address=ray_address, minutes=minutes_until(deadline), overwrite=overwrite)
         return
     if flags["seed"] is not None:
         raise InputError("--seed contradicts --seeds. Give one of them.")
     from tfddpg.experiments.seeds import read_seeds, train_seeds
 
-    train_seeds(algorithm, env, folder, settings, read_seeds(seeds), jobs, ray_address, deadline)
+    how = jobs, ray_address, deadline, overwrite
+    train_seeds(algorithm, env, folder, settings, read_seeds(seeds), *how)
 
 
 @cli.command("eval")
@@ -140,8 +163,8 @@ def train(
 @click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
 @click.option("--trajectories", metavar="FILE", help="Also write a CSV row per step and agent.")
 @click.option("--info", multiple=True, metavar="KEY", help="Report this key of `info`. Repeatable.")
-@click.option("--episodes", type=click.IntRange(min=1), default=10, show_default=True, metavar="N")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="S")
+@click.option("--episodes", type=_Whole(1), default=10, show_default=True, metavar="N")
+@click.option("--seed", type=_Whole(0), default=0, show_default=True, metavar="S")
 @_checkpoint_option
 @_json_option
 def evaluate(**options: Any) -> None:
@@ -173,7 +196,12 @@ def play(**options: Any) -> None:
 @_checkpoint_option
 @click.option("--policy", metavar="NAME", help="One agent of a team, or a member of a league.")
 @click.option(
-    "--batch-size", default=1, show_default=True, metavar="N", help="Observations a call."
+    "--batch-size",
+    type=_Whole(),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Observations a call.",
 )
 @_algorithm_option
 @_set_option("A model of your own, as in encoder=file.py:function. Repeatable.")
@@ -213,18 +241,18 @@ def report(runs: Sequence[str], groups: Sequence[str], out: str, tables: str | N
 @cli.command()
 @click.argument("algorithm")
 @click.option("--env", metavar="ID", help=_ENV_HELP)
-@click.option("--trials", type=click.IntRange(min=1), default=20, show_default=True, metavar="N")
-@click.option("--steps", type=_Steps(), help="Environment steps of each trial.")
+@click.option("--trials", type=_Whole(1), default=20, show_default=True, metavar="N")
+@click.option("--steps", type=_Whole(), help="Environment steps of each trial.")
 @click.option("--space", metavar="FILE", help="Your own search space, as JSON, YAML or TOML.")
 @click.option(
     "--fresh-seeds",
-    type=click.IntRange(0, 1000),
+    type=_Whole(0, 1000),
     default=3,
     show_default=True,
     metavar="N",
     help="Seeds on which the winner is trained again.",
 )
-@click.option("--seed", type=int, metavar="S", help="Decides the trials. Default: 0.")
+@click.option("--seed", type=_Whole(), metavar="S", help="Decides the trials. Default: 0.")
 @click.option("--dir", "folder", metavar="STUDY", help="Default: the usual run folder with -tune.")
 @_jobs_option
 @_ray_option
@@ -293,8 +321,18 @@ def _fail(error: Exception, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _print_any_letter() -> None:
+    """Output that Windows sends to a file is UTF-8 too, and no path makes printing fail."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = "utf-8" if sys.platform == "win32" else stream.encoding
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+@from_here()
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit: 0 done, 2 bad input, 1 failed, 130 or 143 after a signal."""
+    _print_any_letter()
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         status = cli.main(arguments, prog_name="tfddpg", standalone_mode=False)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -27,7 +28,8 @@ def from_here() -> Iterator[None]:
     """
     with ExitStack() as stack:
         with suppress(FileNotFoundError):  # a directory that is gone leaves whole paths usable
-            stack.callback(_return_to, Path.cwd())
+            if threading.current_thread() is threading.main_thread():  # all threads share it
+                stack.callback(_return_to, Path.cwd())
             stack.callback(_start.reset, _start.set(starting_directory()))
         yield
 

@@ -25,6 +25,7 @@ class Job(NamedTuple):
         label: What its lines begin with.
         trial: The folder of a study and the number of a trial, if it is one.
         until: When it stops and saves, by `time.time`, which other machines share.
+        overwrite: Whether it starts again in place of the run in its folder.
     """
 
     label: str
@@ -34,6 +35,7 @@ class Job(NamedTuple):
     settings: dict[str, Any]
     trial: tuple[str, int] | None = None
     until: float | None = None
+    overwrite: bool = False
 
 
 def work(job: Job) -> int:
@@ -45,7 +47,8 @@ def work(job: Job) -> int:
             run_trial(*job.trial, job.algorithm, job.env, str(job.folder), job.settings)
         else:
             minutes = job.until and minutes_until(time.monotonic() + job.until - time.time())
-            train(job.algorithm, job.env, dir=job.folder, config=job.settings, minutes=minutes)
+            options: dict[str, Any] = {"minutes": minutes, "overwrite": job.overwrite}
+            train(job.algorithm, job.env, dir=job.folder, config=job.settings, **options)
     except (InputError, RunError) as error:
         notice(f"error: {error}")
         return REFUSED if isinstance(error, InputError) else FAILED
@@ -58,12 +61,25 @@ def work(job: Job) -> int:
 def _stop_with_the_parent(pipe: int) -> None:
     """The pipe closes when the parent wants a stop, and also when it is killed."""
     os.read(pipe, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    if sys.platform == "win32":  # where os.kill would give no time to save
+        signal.raise_signal(signal.SIGTERM)
+    else:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _take_standard_input() -> int:
+    """Move its pipe out of reach. On Windows, loading a library waits for any read of it."""
+    pipe = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe
 
 
 if __name__ == "__main__":
     given, cores = json.loads(sys.stdin.readline())
     if cores and psutil.LINUX:
         psutil.Process().cpu_affinity(cores)
-    threading.Thread(target=_stop_with_the_parent, args=[os.dup(0)], daemon=True).start()
+    threading.Thread(
+        target=_stop_with_the_parent, args=[_take_standard_input()], daemon=True
+    ).start()
     sys.exit(work(Job(*given)))

@@ -16,6 +16,7 @@ import psutil
 
 from tfddpg.core.device_names import kind_and_number
 from tfddpg.core.errors import say
+from tfddpg.core.paths import starting_directory
 from tfddpg.experiments.job import FAILED, Job, work
 from tfddpg.run.remote.cluster import ONE_THREAD, connected
 from tfddpg.run.signals import StopRequest
@@ -63,10 +64,11 @@ def in_a_process(job: Job, slot: Slot, directory: str, stop: Callable[[], bool] 
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=directory,
-        env=os.environ | gpu,
-        text=True,
+        env=os.environ | gpu | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+        encoding="utf-8",
         errors="replace",
         start_new_session=True,  # Ctrl-C reaches it through us, and so only once
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same for Windows
     )
     assert process.stdin
 
@@ -76,7 +78,7 @@ def in_a_process(job: Job, slot: Slot, directory: str, stop: Callable[[], bool] 
                 say(f"[{job.label}] {line.rstrip()}", sys.stderr)
 
     (reader := threading.Thread(target=echo, daemon=True)).start()
-    with suppress(BrokenPipeError), process.stdin:
+    with suppress(OSError), process.stdin:
         print(json.dumps([job, slot.cores]), file=process.stdin, flush=True)
         while process.poll() is None and not stop():
             with suppress(subprocess.TimeoutExpired):
@@ -86,11 +88,11 @@ def in_a_process(job: Job, slot: Slot, directory: str, stop: Callable[[], bool] 
     return status
 
 
-def _on_ray(ray: Any, job: Job, gpus: int, stop: Callable[[], bool]) -> int:
+def _on_ray(ray: Any, job: Job, gpus: int, directory: str, stop: Callable[[], bool]) -> int:
     """Ray starts a job again if its node is lost, and the run then resumes."""
     options = {"max_retries": 3, "runtime_env": {"env_vars": ONE_THREAD}}
     task = ray.remote(num_cpus=1, num_gpus=gpus, **options)(in_a_process)
-    result = task.remote(job, Slot([]), os.getcwd())
+    result = task.remote(job, Slot([]), directory)
     while not ray.wait([result], timeout=_POLL_SECONDS)[0]:
         if stop():
             ray.cancel(result, force=True)
@@ -141,13 +143,12 @@ def run_jobs(
         while True:
             while free and not stop() and (job := next(jobs, None)):
                 slot = free.pop(0)
-                call = (
-                    (_on_ray, ray, job, on_gpus) if ray else (in_a_process, job, slot, os.getcwd())
-                )
-                running[pool.submit(*call, over)] = job, slot
+                call = (_on_ray, ray, job, on_gpus) if ray else (in_a_process, job, slot)
+                running[pool.submit(*call, str(starting_directory()), over)] = job, slot
             if not running:
                 break
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # On Windows, Ctrl-C is not noticed during a wait.
+            for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                 job, slot = running.pop(future)
                 free.append(slot)
                 if not stop():

@@ -1,10 +1,11 @@
 """A study on disk, and one trial of it. Optuna's journal file lets several processes share it."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
 from tfddpg.core.errors import InputError
@@ -16,10 +17,13 @@ from tfddpg.storage.run_folder import JOURNAL, RunFolder
 def open_study(folder: Path) -> optuna.Study:
     """The one in a folder, which is begun if there is none."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
+    path = str(folder / JOURNAL)
+    # Optuna's usual lock is a symbolic link, which Windows lets only administrators make.
+    lock = JournalFileOpenLock(path) if sys.platform == "win32" else None
     try:
         return optuna.create_study(
             study_name="tfddpg",
-            storage=JournalStorage(JournalFileBackend(str(folder / JOURNAL))),
+            storage=JournalStorage(JournalFileBackend(path, lock)),
             direction="maximize",
             pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=2),
             load_if_exists=True,

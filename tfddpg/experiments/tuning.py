@@ -1,11 +1,10 @@
 """`tfddpg tune`."""
 
 import json
-import shlex
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from optuna.trial import TrialState
 
 from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.errors import InputError, RunError, notice, say
+from tfddpg.core.paths import from_here, quoted, shown, user_path
 from tfddpg.core.seeding import derive
 from tfddpg.core.settings import merge
 from tfddpg.envs.adapters.instance import name_of, spec_of
@@ -30,6 +30,7 @@ from tfddpg.storage.run_folder import JOURNAL, TRIALS, default_folder
 
 WINNER = "best.yaml"
 EVALUATIONS = 5
+_OWN_RUN = re.compile(rf"{TRIALS}/[0-9]+|winner-[0-9]+/seed[0-9]+")
 _QUIET = {"progress": False, "keep_checkpoints": 1}
 
 
@@ -41,6 +42,7 @@ class Tuning:
         width, address: As `run_jobs` takes them.
     """
 
+    @from_here()
     def __init__(
         self,
         algorithm: str,
@@ -71,7 +73,7 @@ class Tuning:
         self._space, self._explicit = Space(space, config), explicit
         self._rungs = {"eval_every": explicit.get("eval_every") or -(-config.steps // EVALUATIONS)}
         usual = default_folder(algorithm, str(source.reference), config.seed)
-        self.folder = Path(folder).expanduser() if folder else usual.with_name(f"{usual.name}-tune")
+        self.folder = user_path(folder or usual.with_name(f"{usual.name}-tune"))
         self._identity = {"algorithm": algorithm, "env": source.reference, "space": space}
         self._identity |= explicit
 
@@ -81,19 +83,22 @@ class Tuning:
         if folder.is_file() or (
             folder.exists() and not (folder / JOURNAL).exists() and any(folder.glob("[!.]*"))
         ):
-            raise InputError(f"{folder} is in use, and holds no study. Choose another --dir.")
+            raise InputError(
+                f"{shown(folder)} is in use, and holds no study. Choose another --dir."
+            )
         with ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 stack.callback(Lock(folder).release)
             except OSError as error:
-                raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+                raise InputError(f"Cannot write to {shown(folder)}: {error.strerror}.") from None
             for run in folder.glob("*/*/"):  # runs outlive a killed study by an iteration
-                wait_until_free(run)
+                if _OWN_RUN.fullmatch(run.relative_to(folder).as_posix()):
+                    wait_until_free(run)
             mend_journal(folder)
             self._study = study = open_study(folder)
             self._begin_or_check()
-            say(f"Tuning {', '.join(self._space.distributions)} in {folder}", sys.stdout)
+            say(f"Tuning {', '.join(self._space.distributions)} in {shown(folder)}", sys.stdout)
             left = trials - sum(trial.state.is_finished() for trial in study.trials)
             for job, _ in run_jobs(self._jobs(trials), left, *self._where, self._config.device):
                 self._conclude(job)
@@ -111,8 +116,8 @@ class Tuning:
         stored = study.user_attrs["identity"]
         if changed := [name for name in stored | ours if stored.get(name) != ours.get(name)]:
             raise InputError(
-                f"{self.folder} holds a study with another {', '.join(changed)}, whose trials "
-                "would not compare. Give what it had, or choose another --dir."
+                f"{shown(self.folder)} holds a study with another {', '.join(changed)}, "
+                "whose trials would not compare. Give what it had, or choose another --dir."
             )
 
     def _jobs(self, trials: int) -> Iterator[Job]:
@@ -155,7 +160,7 @@ class Tuning:
         say(f"Trial {best.number} is the best, with {best.value:.4g}.", sys.stdout)
         if count:
             runs, seeds = self.folder / f"winner-{best.number}", range(first, first + count)
-            notice(f"training it again on fresh seeds, in {runs}.")
+            notice(f"training it again on fresh seeds, in {shown(runs)}.")
             given = _QUIET | self._rungs | settings
             train_seeds(self._algorithm, self._env, runs, given, seeds, *self._where)
             scores = [last_score(runs / f"seed{seed}") for seed in seeds]
@@ -165,6 +170,6 @@ class Tuning:
                 "best of many trials was also lucky.",
                 sys.stdout,
             )
-        command = ["tfddpg", "train", self._algorithm, "--env", self._env, "--config", str(file)]
-        command += ["--dir", f"{self.folder}-winner-{best.number}"]
-        say(f"To use it: {shlex.join(command)}", sys.stdout)
+        command = ["tfddpg", "train", self._algorithm, "--env", self._env, "--config", shown(file)]
+        command += ["--dir", f"{shown(self.folder)}-winner-{best.number}"]
+        say(f"To use it: {quoted(*command)}", sys.stdout)

@@ -1,7 +1,6 @@
 """A user's own code: models, environments and wrappers. It runs only when the user names it."""
 
 import json
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +9,10 @@ from tfddpg.algorithms.registry import make_agent
 from tfddpg.core.config import OBJECT, AlgorithmConfig, NetworkSettings, RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Agent
+from tfddpg.core.paths import quoted
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.wrappers import users_own
+from tfddpg.envs.providers import require_provider
 from tfddpg.envs.references import load_callable
 from tfddpg.envs.source import is_registered
 from tfddpg.storage.manifest import Identity
@@ -79,7 +80,9 @@ def stored_env(identity: Identity, command: str) -> str:
     """A run's environment, if making it runs no code that the stored file names."""
     if identity.env_typed and is_registered(identity.env):
         return identity.env
-    hint = shlex.quote(identity.env_typed) if identity.env_typed else "FILE.py:CALLABLE"
+    if identity.env_typed:
+        require_provider(identity.env)
+    hint = quoted(identity.env_typed) if identity.env_typed else "FILE.py:CALLABLE"
     raise InputError(
         f"This run's environment ({identity.env}) is your own code, which tfddpg runs only when "
         f"you name it. Pass it again: {command} --env {hint}"
@@ -89,7 +92,7 @@ def stored_env(identity: Identity, command: str) -> str:
 def require_named_wrappers(config: RunSettings, explicit: Mapping[str, Any], command: str) -> None:
     """Refuse to make wrappers whose code only the stored file names."""
     if "wrappers" not in explicit and (names := users_own(config.wrappers)):
-        typed = shlex.quote(f"wrappers={json.dumps(config.wrappers)}")
+        typed = quoted(f"wrappers={json.dumps(config.wrappers)}")
         raise InputError(
             f"This run's wrapper {names[0]} is your own code, which tfddpg runs only when you "
             f"name it. Pass it again: {command} --set {typed}"

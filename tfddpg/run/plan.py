@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import device_memory
+from tfddpg.core.paths import quoted, starting_directory
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.subprocesses import Subprocesses
@@ -34,6 +34,7 @@ from tfddpg.run.settings import (
 )
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import FORMAT_VERSION, Identity
+from tfddpg.storage.ownership import whole_manifest
 from tfddpg.storage.run_folder import BEST, RunFolder, default_folder
 from tfddpg.storage.run_writer import RunWriter, versions
 
@@ -66,8 +67,12 @@ def make_plan(
     models: Mapping[str, Any],
     directory: str | os.PathLike[str] | None,
     stack: ExitStack,
+    overwrite: bool = False,
 ) -> Plan:
-    """Check all that can be checked. `stack` closes the environments and releases the lock."""
+    """Check all that can be checked. `stack` closes the environments and releases the lock.
+
+    With `overwrite` the plan is for a new run, whose first checkpoint replaces what is stored.
+    """
     kind = config_class(algorithm)
     if eval_env is not None:
         explicit = {**explicit, "eval_env": eval_env if isinstance(eval_env, str) else "(object)"}
@@ -79,7 +84,10 @@ def make_plan(
         directory = default_folder(algorithm, label, config.seed)
     folder = RunFolder(directory)
     writer, resume, init_from, changes = None, None, None, dict[str, str]()
-    if folder.checkpoints():
+    if overwrite:
+        folder.require_replaceable()
+        factory = factory or _own_env(folder, algorithm, stack)
+    elif folder.checkpoints():
         writer = _lock(folder, stack)
         resume, factory = _stored_run(folder, algorithm, factory, explicit, stack)
     else:
@@ -114,8 +122,9 @@ def make_plan(
     if not resume:
         suggest_for_images(config, spec, name_of(first), explicit)
     if writer is None:
-        writer = _lock(folder, stack)
-        folder.require_unused()  # another process may have come and gone meanwhile
+        writer = _lock(folder, stack, overwrite)
+        if not overwrite:
+            folder.require_unused()  # another process may have come and gone meanwhile
     identity = Identity(
         algorithm=algorithm,
         env=factory.source.reference or name_of(first),
@@ -147,8 +156,15 @@ def make_plan(
 
 def _command(folder: RunFolder, algorithm: str) -> str:
     typed = portable(algorithm)
-    name = shlex.quote(typed) if isinstance(typed, str) else "FILE.py:CLASS"
-    return f"tfddpg train {name} --dir {shlex.quote(str(folder.path))}"
+    name = quoted(typed) if isinstance(typed, str) else "FILE.py:CLASS"
+    return f"tfddpg train {name} --dir {quoted(str(folder))}"
+
+
+def _own_env(folder: RunFolder, algorithm: str, stack: ExitStack) -> EnvFactory | None:
+    """The environment of a run that is to be overwritten, if one of its checkpoints says which."""
+    for manifest in filter(None, map(whole_manifest, folder.checkpoints().values())):
+        return EnvFactory(stored_env(manifest, f"{_command(folder, algorithm)} --overwrite"), stack)
+    return None
 
 
 def _stored_run(
@@ -242,8 +258,8 @@ def _new_config(
     return config, init_from
 
 
-def _lock(folder: RunFolder, stack: ExitStack) -> RunWriter:
-    writer = RunWriter(folder)
+def _lock(folder: RunFolder, stack: ExitStack, overwrite: bool = False) -> RunWriter:
+    writer = RunWriter(folder, overwrite=overwrite)
     stack.callback(writer.close)
     return writer
 
@@ -252,15 +268,17 @@ def require_same(folder: RunFolder, what: str, stored: object, given: object) ->
     """Refuse a folder whose run differs from this one in `what`."""
     if stored != given:
         raise InputError(
-            f"{folder.path} holds another run: its {what} is {stored}, not {given}. Choose another "
-            "--dir for a new run; --init-from carries weights over."
+            f"{folder} holds another run: its {what} is {stored}, not {given}. Choose another "
+            "--dir for a new run, or replace this one with --overwrite; --init-from carries "
+            "weights over."
         )
 
 
 def _require_same_reference(folder: RunFolder, stored: Identity, source: EnvSource) -> None:
     if source.typed and stored.env_typed:
         require_same(folder, "environment", stored.env, source.reference)
-        if os.path.abspath(source.typed) != os.path.abspath(stored.env_typed):
+        texts = (text.replace("\\", "/") for text in (source.typed, stored.env_typed))
+        if len({os.path.normpath(starting_directory() / text) for text in texts}) > 1:
             notice(
                 f"this run last used {stored.env_typed}, and goes on with {source.typed}. If that "
                 "is another task, stop and choose another --dir."

@@ -14,6 +14,8 @@ from tfddpg.core.errors import InputError, brief
 
 #: Launchers such as `timeout` deliver one signal twice. Only a later Ctrl-C means "now".
 _SAME_REQUEST_SECONDS = 1.0
+#: Windows cannot send SIGTERM to another process. Ctrl-Break, which it can, takes its place.
+TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
 def deadline_after(minutes: float | None) -> float:
@@ -33,7 +35,7 @@ def minutes_until(deadline: float) -> float | None:
 
 
 class StopRequest:
-    """Catches both signals while it is entered. A second Ctrl-C stops at once, without saving.
+    """Catches these signals while it is entered. A second Ctrl-C stops at once, without saving.
 
     Args:
         deadline: The `time.monotonic` from which it asks for a stop by itself.
@@ -47,7 +49,7 @@ class StopRequest:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in (signal.SIGINT, *TERMINATING):
                 self._before[number] = signal.signal(number, self._catch)
         return self
 

@@ -2,8 +2,8 @@
 
 import io
 import os
-import shlex
 import sys
+import sysconfig
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, redirect_stderr
 from pathlib import Path
@@ -15,6 +15,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.core.interfaces import Agent
+from tfddpg.core.paths import from_here, quoted, shown, starting_directory
 from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
 from tfddpg.nn.inputs import Preprocessor
@@ -30,6 +31,7 @@ from tfddpg.run.signals import StopRequest, deadline_after
 from tfddpg.run.trained import TrainedAgent, from_checkpoint
 
 
+@from_here()
 def train(
     algorithm: Any,
     env: EnvLike | None = None,
@@ -44,6 +46,7 @@ def train(
     models: Mapping[str, Any] | None = None,
     ray_address: str | None = None,
     minutes: float | None = None,
+    overwrite: bool = False,
 ) -> TrainedAgent:
     """Train, or resume the run that is already in the folder.
 
@@ -64,6 +67,8 @@ def train(
         ray_address: The Ray cluster for the `workers` of `config`. By default, a local one.
         minutes: Stop and save this long after the call. Unless `steps` is given, here or in
             `config`, there is then no step limit.
+        overwrite: Start again in place of the run in the folder, with none of its settings. Only
+            what tfddpg wrote there is removed, and only once all input has been checked.
 
     Raises:
         InputError: Before training, if a setting, the environment or the folder will not do.
@@ -76,19 +81,22 @@ def train(
         raise InputError(
             f"callback should be a function or a list of them, but is {brief(callback)}."
         )
+    if not isinstance(overwrite, bool):
+        raise InputError(f"overwrite should be True or False, but is {brief(overwrite)}.")
     algorithm = resolve(algorithm)
     explicit = explicit_settings(algorithm, config, steps=steps, seed=seed, init_from=init_from)
     if minutes is not None:
         explicit.setdefault("steps", None)
     explicit, models = take_models(explicit, models)
     with ExitStack() as stack:
-        plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack)
+        plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack, overwrite)
         if ray_address and not plan.config.workers:
             raise InputError("--ray-address is for --workers or --seeds. Give one of those too.")
         if plan.resume and is_finished(plan):
             notice(
-                f"{plan.writer.folder.path} has already done {plan.resume.manifest.time_step:,} "
-                "steps, so nothing was trained or changed. Raise --steps to go on."
+                f"{plan.writer.folder} has already done {plan.resume.manifest.time_step:,} "
+                "steps, so nothing was trained or changed. Raise --steps to go on, or start again "
+                "with --overwrite."
             )
             return from_checkpoint(plan.resume, models, plan.config.device)
         _announce(plan)
@@ -108,7 +116,7 @@ def train(
         with StopRequest(deadline) as stop, watched(plan.config.step_timeout):
             loop = Loop(plan, agent, stop, workers)
             loop.run(callbacks)
-        _conclude(plan, loop)
+        _conclude(plan, loop, overwrite)
     stop.honour()
     return loop.trained
 
@@ -116,8 +124,9 @@ def train(
 def _workers(ray: Any, plan: Plan, agent: Agent) -> WorkerPool:
     config, settings = plan.config, plan.config.to_json()
     algorithms = list(map(portable, algorithms_of(plan.identity.algorithm, settings)))
-    task = algorithms, plan.source.given, settings, portable_models(config), plan.spec, os.getcwd()
-    return WorkerPool(ray, WorkerSpec(*task), agent.rollout_length, agent.runs_in_graph)
+    task = algorithms, plan.source.given, settings, portable_models(config), plan.spec
+    spec = WorkerSpec(*task, str(starting_directory()))
+    return WorkerPool(ray, spec, agent.rollout_length, agent.runs_in_graph)
 
 
 def _name_the_device(config: AlgorithmConfig) -> None:
@@ -130,16 +139,20 @@ def _name_the_device(config: AlgorithmConfig) -> None:
 
 def _command(program: str) -> str:
     """How to call a program of this environment, whether or not that has been activated."""
-    own = Path(sys.executable).with_name(program)
-    if not own.exists() or which(program) == str(own):
-        return program
-    return shlex.quote(str(own.relative_to(Path.cwd()) if own.is_relative_to(Path.cwd()) else own))
+    own = which(program, path=sysconfig.get_path("scripts"))
+    return program if own in (None, which(program)) else quoted(shown(Path(str(own))))
+
+
+def _tell(text: str) -> None:
+    """Print it, with escapes for the letters of a path that the output's encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    say(text.encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
 
 
 def _announce(plan: Plan) -> None:
     report_changes(plan.changes)
     if plan.config.progress:
-        what, path = f"{plan.identity.algorithm} on {plan.identity.env}", plan.writer.folder.path
+        what, path = f"{plan.identity.algorithm} on {plan.identity.env}", str(plan.writer.folder)
         length = f"for {plan.config.steps:,} steps" if plan.config.steps else "with no step limit"
         line = f"Training {what} {length} in {path}"
         if plan.resume:
@@ -151,16 +164,18 @@ def _announce(plan: Plan) -> None:
                 line += f"\nThe networks see {name} as {height}x{width}x{planes} {dtype}"
         if plan.config.action_repeat > 1:
             line += f"\nEach step holds its action for {plan.config.action_repeat} of the task's"
-        watch = f"{_command('tensorboard')} --logdir {shlex.quote(str(path))}"
-        say(f"{line}\nWatch it: {watch}", sys.stdout)
+        watch = f"{_command('tensorboard')} --logdir {quoted(path)}"
+        _tell(f"{line}\nWatch it: {watch}")
 
 
-def _conclude(plan: Plan, loop: Loop) -> None:
-    line = f"Done: {loop.steps:,} steps, saved as {loop.saved}."
+def _conclude(plan: Plan, loop: Loop, overwrote: bool) -> None:
+    saved = loop.saved and shown(loop.saved)
+    again = "again without --overwrite" if overwrote else "again"
+    line = f"Done: {loop.steps:,} steps, saved as {saved}."
     if loop.steps < plan.config.last_step:
-        line = f"Stopped at step {loop.steps:,} and saved {loop.saved}. Run it again to resume."
+        line = f"Stopped at step {loop.steps:,} and saved {saved}. Run it {again} to resume."
     elif loop.last_score is not None and loop.best_score is not None:
         what = "rating" if plan.config.rates_by_wins else "return"
         line += f" Evaluation {what}: {loop.last_score:.4g} (best {loop.best_score:.4g})."
     if plan.config.progress:
-        say(line, sys.stdout)
+        _tell(line)

@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from tfddpg.core.records import Chunks, State, prefixed, under
 from tfddpg.core.spaces import Arrays
-from tfddpg.storage.files import checksum, publish_file, publish_folder
+from tfddpg.storage.files import TEMPORARY, checksum, patiently, publish_file, publish_folder
 from tfddpg.storage.manifest import (
     MANIFEST,
     DamagedError,
@@ -21,9 +21,9 @@ from tfddpg.storage.manifest import (
     StoredFile,
     read_manifest,
 )
+from tfddpg.storage.ownership import chunk_files, own_chunks, own_files
 
 CHUNK_FOLDER = "replay"
-_CHUNK_FILE = re.compile(r"[A-Za-z0-9-]+-[0-9a-f]{16}\.safetensors")
 
 
 class DamagedChunkError(Exception):
@@ -97,13 +97,14 @@ class ChunkStore:
         publish_file(self._folder / file, data)
         return StoredFile(file=file, sha256=digest)
 
-    def delete_unused(self, manifests: Iterable[Manifest]) -> None:
-        """Delete the chunks that neither these checkpoints nor the running process refer to."""
-        used = {stored.file for stored in self._written.values()}
-        used |= {c.file for m in manifests for p in m.parts.values() for c in p.chunks.values()}
-        for path in self._folder.glob("*"):
-            if path.name not in used and _CHUNK_FILE.search(path.name):
-                path.unlink()
+    def delete_unused(self, kept: Iterable[Manifest], gone: Iterable[Manifest]) -> None:
+        """Delete our chunks that neither the `kept` checkpoints nor this process refer to."""
+        used = {stored.file for stored in self._written.values()} | chunk_files(kept)
+        files = {p: p.name.removeprefix(TEMPORARY) for p in self._folder.glob("*") if p.is_file()}
+        ours = own_chunks(files.values(), used | chunk_files(gone))
+        for path, name in files.items():
+            if name in ours and path.name not in used:
+                patiently(path.unlink)
 
 
 def write_checkpoint(
@@ -127,4 +128,4 @@ def write_checkpoint(
             file=file, sha256=checksum(data), meta=state.meta, chunks=under(name, stored)
         )
     manifest = Manifest(**identity.model_dump(), time_step=time_step, score=score, parts=parts)
-    publish_folder(path, files | {MANIFEST: manifest.to_bytes()})
+    publish_folder(path, files | {MANIFEST: manifest.to_bytes()}, own_files)

@@ -7,6 +7,7 @@ from typing import ClassVar
 from filelock import BaseFileLock, FileLock, Timeout
 
 from tfddpg.core.errors import InputError, notice
+from tfddpg.core.paths import shown
 
 LOCK_FILE = ".lock"
 
@@ -42,7 +43,9 @@ class Lock:
             raise _busy(folder, "another process") from None
         except OSError as error:
             (folder / LOCK_FILE).open("a").close()  # a folder that cannot be written fails here
-            notice(f"{folder} cannot be locked ({error.strerror}): start no second run on it.")
+            notice(
+                f"{shown(folder)} cannot be locked ({error.strerror}): start no second run on it."
+            )
         return lock
 
     def release(self) -> None:
@@ -63,13 +66,13 @@ def wait_until_free(folder: Path) -> None:
             try:
                 lock.acquire(blocking=False)
             except Timeout:
-                notice(f"waiting for the process that still trains in {folder} to save and stop.")
+                notice(f"waiting for the process that trains in {shown(folder)} to save and stop.")
                 lock.acquire()
             lock.release()
 
 
 def _busy(folder: Path, who: str) -> InputError:
     return InputError(
-        f"{folder} is in use: {who} is training in it. Stop that one, or choose another --dir. "
-        "`tfddpg eval` and `tfddpg.load` can read a run while it trains."
+        f"{shown(folder)} is in use: {who} is training in it. Stop that one, or choose another "
+        "--dir. `tfddpg eval` and `tfddpg.load` can read a run while it trains."
     )

@@ -2,15 +2,17 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.paths import shown, user_path
 from tfddpg.core.text import as_file_name
 from tfddpg.storage.checkpoint import CHUNK_FOLDER, Checkpoint, read_checkpoint
 from tfddpg.storage.files import REPLACED, settled
 from tfddpg.storage.manifest import MANIFEST, DamagedError
+from tfddpg.storage.ownership import own_checkpoints, whole_manifest
 
 CONFIG_FILE = "config.json"
 BEST = "best"
@@ -18,8 +20,6 @@ LOG = "log"
 
 #: In the folder of a study, whose trials are runs.
 JOURNAL, TRIALS = "study.jsonl", "trials"
-_CHECKPOINT = re.compile(r"[a-z][a-z0-9]*-([0-9]+)")
-_TELLTALES = ("policy.safetensors", "optimiser.safetensors")
 
 
 def default_folder(algorithm: str, env: str, seed: int) -> Path:
@@ -32,20 +32,23 @@ class RunFolder:
     """A run's folder, whether or not it exists yet."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
+
+    def __str__(self) -> str:
+        return shown(self.path)
 
     def checkpoints(self) -> dict[int, Path]:
-        """Checkpoint folders by step, oldest first, whole or not."""
-        found = {}
+        """The run's checkpoint folders by step, oldest first, whole or not. Copies are left out."""
+        described = self._described()
+        owner = described.get("algorithm"), described.get("seed")
         try:
-            for entry in self.path.iterdir() if self.path.is_dir() else ():
-                name = entry.name.removeprefix(REPLACED)
-                match = _CHECKPOINT.fullmatch(name)
-                if match and any((entry / file).exists() for file in _TELLTALES):
-                    found[int(match[1])] = settled(entry.with_name(name))
+            own = own_checkpoints(self.path.iterdir() if self.path.is_dir() else (), owner)
         except OSError as error:
-            raise InputError(f"Cannot read {brief(str(self.path))}: {error.strerror}.") from None
-        return dict(sorted(found.items()))
+            raise InputError(f"Cannot read {brief(str(self))}: {error.strerror}.") from None
+        found = {
+            step: entry.with_name(entry.name.removeprefix(REPLACED)) for entry, step in own.items()
+        }
+        return {step: settled(found[step]) for step in sorted(found)}
 
     def leftovers(self) -> list[str]:
         """The names in the folder that a new run would write over."""
@@ -55,16 +58,41 @@ class RunFolder:
         """Refuse to begin a run where it would overwrite something."""
         if found := [*self.leftovers(), *(path.name for path in self.checkpoints().values())]:
             raise InputError(
-                f"{self.path} holds {', '.join(found)}, which a new run would overwrite, and no "
-                f"checkpoint to resume from. {self.ways_on()}"
+                f"{self} holds {', '.join(found)}, which a new run would overwrite, and no "
+                f"checkpoint to resume from.{self._about_copies()} {self.ways_on()}"
             )
+
+    def require_replaceable(self) -> None:
+        """Refuse to start again where that would overwrite something that is not ours."""
+        theirs = [n for n in (LOG, CHUNK_FOLDER) if (self.path / n).is_file()]
+        if (self.path / CONFIG_FILE).exists() and not self._described() and not self.checkpoints():
+            theirs.append(CONFIG_FILE)
+        if theirs:
+            raise InputError(
+                f"{self} holds a {theirs[0]} that tfddpg did not write, and --overwrite removes "
+                "only what it wrote. Rename that, or choose another --dir."
+            )
+
+    def _described(self) -> dict[str, Any]:
+        """What `config.json` says. Nothing unless it is ours and can be read."""
+        try:
+            data = json.loads((self.path / CONFIG_FILE).read_bytes())
+            ours = isinstance(data["algorithm"], str) and {"format_version", "env"} <= data.keys()
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            return {}
+        return data if ours else {}
 
     def described_env(self) -> object:
         """The environment that `config.json` names, if it is ours and can be read."""
-        try:
-            return json.loads((self.path / CONFIG_FILE).read_bytes())["env"]
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            return None
+        return self._described().get("env")
+
+    def _about_copies(self) -> str:
+        """How to use a renamed checkpoint, if the folder has one."""
+        for entry in sorted(self.path.glob("*/")):
+            if (manifest := whole_manifest(entry)) and "optimiser" in manifest.parts:
+                name = f"{manifest.algorithm}-{manifest.time_step}"
+                return f" To use {entry.name}, which is a copy of a checkpoint, name it {name}."
+        return ""
 
     def newest(self, parts: Iterable[str] | None = None) -> Checkpoint:
         """The newest whole checkpoint, with a warning for each newer one that is damaged."""
@@ -81,28 +109,34 @@ class RunFolder:
         if not problems:
             raise InputError(self._no_run())
         raise InputError(
-            f"No checkpoint in {self.path} is whole ({'; '.join(problems)}). {self.ways_on()}"
+            f"No checkpoint in {self} is whole ({'; '.join(problems)}). {self.ways_on()}"
         )
 
     def ways_on(self) -> str:
         """What to do about a run that cannot be resumed."""
         best = "use its best policy (--checkpoint best), " if (self.path / BEST).exists() else ""
         return (
-            f"Nothing was changed. Restore the files from a backup, {best}or train anew in "
-            "another folder (--dir)."
+            f"Nothing was changed. Restore the files from a backup, {best}train anew in "
+            "another folder (--dir), or start again in this one (--overwrite)."
         )
 
     def _no_run(self) -> str:
         if not self.path.is_dir():
-            return f"There is no run at {self.path}: no such folder. Give the folder of a run."
-        inner = sorted(str(p.parent) for p in self.path.glob(f"*/{CONFIG_FILE}"))
+            return f"There is no run at {self}: no such folder. Give the folder of a run."
+        inner = sorted(shown(p.parent) for p in self.path.glob(f"*/{CONFIG_FILE}"))
         hint = f" Did you mean {inner[0]}?" if inner else ""
         if (self.path / MANIFEST).exists():
+            manifest, name = whole_manifest(self.path), self.path.name
+            if manifest and name not in (BEST, own := f"{manifest.algorithm}-{manifest.time_step}"):
+                return (
+                    f"{self} is a copy of one checkpoint. Put it in a folder under the name {own}, "
+                    "and give that folder as the run."
+                )
             return (
-                f"{self.path} is one checkpoint of the run {self.path.parent}. Give the run, and "
+                f"{self} is one checkpoint of the run {shown(self.path.parent)}. Give the run, and "
                 f"{self.path.name.rpartition('-')[2]} as --checkpoint (or checkpoint=)."
             )
-        return f"There is no run at {self.path}: it holds no checkpoint.{hint}"
+        return f"There is no run at {self}: it holds no checkpoint.{self._about_copies() or hint}"
 
     def read(self, which: str | int, parts: Iterable[str] | None = None) -> Checkpoint:
         """The checkpoint called "last", "best", or by its step."""
@@ -116,12 +150,11 @@ class RunFolder:
         if str(which) not in known:
             why = " A best policy is kept only once the run has evaluated." if which == BEST else ""
             raise InputError(
-                f"{self.path} has no checkpoint {brief(which)}. "
-                f"It has: last, {', '.join(known)}.{why}"
+                f"{self} has no checkpoint {brief(which)}. It has: last, {', '.join(known)}.{why}"
             )
         try:
             return read_checkpoint(known[str(which)], parts)
         except DamagedError as error:
             raise InputError(
-                f"{known[str(which)]} is damaged ({error}). Choose another --checkpoint."
+                f"{shown(known[str(which)])} is damaged ({error}). Choose another --checkpoint."
             ) from None

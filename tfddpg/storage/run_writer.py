@@ -1,8 +1,8 @@
 """Everything that writes to a run folder, under its lock."""
 
 import contextlib
-import itertools
 import json
+import os
 import platform
 from collections.abc import Iterator, Mapping
 from importlib import metadata
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import tfddpg
-from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, State
 from tfddpg.storage.checkpoint import (
@@ -21,12 +21,20 @@ from tfddpg.storage.checkpoint import (
     read_checkpoint,
     write_checkpoint,
 )
-from tfddpg.storage.files import finish_interrupted_writes, publish_file, remove_folder
+from tfddpg.storage.files import finish_interrupted_writes, free_name, patiently, publish_file
 from tfddpg.storage.lock import Lock
-from tfddpg.storage.manifest import FORMAT_VERSION, DamagedError, Identity, read_manifest
+from tfddpg.storage.manifest import FORMAT_VERSION, MANIFEST, DamagedError, Identity, Manifest
+from tfddpg.storage.ownership import (
+    CHECKPOINT_NAME,
+    has_weights,
+    own_files,
+    remove_checkpoint,
+    whole_manifest,
+)
 from tfddpg.storage.run_folder import BEST, CONFIG_FILE, RunFolder
 
 _LEARNT = ("auxiliary", "policy", "weights", "optimiser")
+_DAMAGED = ".damaged"
 
 
 def versions() -> dict[str, str]:
@@ -39,16 +47,21 @@ def versions() -> dict[str, str]:
 
 
 class RunWriter:
-    """Holds a run's lock from its construction until `close`."""
+    """Holds a run's lock from its construction until `close`.
 
-    def __init__(self, folder: RunFolder, *, shared: bool = False) -> None:
-        self.folder = folder
+    Args:
+        overwrite: Remove the run that is there. That waits for the first `save`, by which time
+            all input has been checked.
+    """
+
+    def __init__(self, folder: RunFolder, *, shared: bool = False, overwrite: bool = False) -> None:
+        self.folder, self._overwrite = folder, overwrite
         try:
             folder.path.mkdir(parents=True, exist_ok=True)
             self._lock = Lock(folder.path, shared=shared)
         except OSError as error:
             raise InputError(
-                f"Cannot write to {folder.path}: {error.strerror}. Choose another --dir."
+                f"Cannot write to {folder}: {error.strerror}. Choose another --dir."
             ) from None
         self._chunks = ChunkStore(folder.path)
 
@@ -57,7 +70,7 @@ class RunWriter:
         try:
             yield
         except OSError as error:
-            raise RunError(f"cannot write to {self.folder.path}: {error.strerror}") from error
+            raise RunError(f"cannot write to {self.folder}: {error.strerror}") from error
 
     def restore(self, checkpoint: Checkpoint, parts: Mapping[str, Stateful]) -> None:
         """Restore `parts`, and go on from this checkpoint. Newer, damaged ones are set aside."""
@@ -66,18 +79,15 @@ class RunWriter:
                 part.restore(checkpoint.states[name])
         except DamagedChunkError as error:
             raise InputError(
-                f"The replay of {self.folder.path} is damaged ({error}). Its weights are whole: "
+                f"The replay of {self.folder} is damaged ({error}). Its weights are whole: "
                 f"start a new run from them with --init-from. {self.folder.ways_on()}"
             ) from None
         self._chunks.continue_from(checkpoint.manifest)
         with self._writing():
-            finish_interrupted_writes(self.folder.path)
+            finish_interrupted_writes(self.folder.path, own_files)
             for step, path in self.folder.checkpoints().items():
                 if step > checkpoint.manifest.time_step:
-                    names = (
-                        path.with_name(f"{path.name}.damaged{n or ''}") for n in itertools.count()
-                    )
-                    path.rename(next(name for name in names if not name.exists()))
+                    patiently(path.rename, free_name(path.with_name(path.name + _DAMAGED)))
 
     def describe(self, identity: Identity) -> None:
         """Write `config.json`. It is for people: a run resumes from its checkpoint's own copy."""
@@ -99,25 +109,54 @@ class RunWriter:
         _require_finite({name: states[name] for name in _LEARNT if name in states})
         path = self.folder.path / f"{identity.algorithm}-{step}"
         with self._writing():
+            if self._overwrite:
+                self._remove_the_run(identity)
+            if os.path.lexists(path) and path not in self.folder.checkpoints().values():
+                self._make_way(path, is_copy=(path / MANIFEST).exists() or has_weights(path))
             write_checkpoint(path, identity, step, states, self._chunks)
             found = self.folder.checkpoints()
             # The untrained one goes at once: falling back to it would be starting afresh.
             wanted = {step, *[s for s in found if s][-keep:]}
-            manifests = []
-            for other, other_path in found.items():
-                if other not in wanted and other_path.name == f"{identity.algorithm}-{other}":
-                    remove_folder(other_path)
-                    continue
-                with contextlib.suppress(DamagedError):
-                    manifests.append(read_manifest(other_path))
-            self._chunks.delete_unused(manifests)
+            old = [
+                p
+                for s, p in found.items()
+                if s not in wanted and p.name == f"{identity.algorithm}-{s}"
+            ]
+            self._remove(old)
         return path
+
+    def _remove(self, checkpoints: list[Path]) -> None:
+        """Delete these, and the chunks that neither the others nor the user's copies need."""
+        gone = list(filter(None, map(whole_manifest, checkpoints)))
+        for path in checkpoints:
+            remove_checkpoint(path)
+        kept: list[Manifest] = []
+        for entry in self.folder.path.iterdir():
+            with contextlib.suppress(PermissionError):  # as for lost+found
+                if not _is_set_aside(entry) and (manifest := whole_manifest(entry)):
+                    kept.append(manifest)
+        self._chunks.delete_unused(kept, gone)
+
+    def _remove_the_run(self, successor: Identity) -> None:
+        """The newest checkpoint goes last, so a crash leaves it or nothing to resume from."""
+        folder = self.folder.path
+        finish_interrupted_writes(folder, own_files)
+        others = [*filter(_is_set_aside, folder.iterdir()), folder / BEST]
+        self._remove([*(p for p in others if has_weights(p)), *self.folder.checkpoints().values()])
+        self.describe(successor)
+        self._overwrite = False
+
+    def _make_way(self, path: Path, *, is_copy: bool = False) -> None:
+        """Rename what the user keeps under a name that the run needs. Other folders are shared."""
+        if is_copy or path.is_symlink() or path.is_file():
+            patiently(path.rename, kept := free_name(path.with_name(f"{path.name}.kept")))
+            notice(f"the run needs the name {path.name}, so what had it is now {kept.name}.")
 
     def best_score(self) -> float | None:
         """The mean return of the best policy, if a whole one is stored."""
         try:
             return read_checkpoint(self.folder.path / BEST).manifest.score
-        except DamagedError:
+        except (DamagedError, NotADirectoryError):
             return None
 
     def save_best(
@@ -126,11 +165,18 @@ class RunWriter:
         """Replace the best policy, and the other weights that go with it."""
         _require_finite(states)
         with self._writing():
+            self._make_way(self.folder.path / BEST)
             write_checkpoint(self.folder.path / BEST, identity, step, states, None, score)
 
     def close(self) -> None:
         """Release the lock."""
         self._lock.release()
+
+
+def _is_set_aside(path: Path) -> bool:
+    """Whether it has the name that `restore` gives a damaged checkpoint."""
+    name, mark, number = path.name.partition(_DAMAGED)
+    return bool(mark and CHECKPOINT_NAME.fullmatch(name)) and (not number or number.isdigit())
 
 
 def _require_finite(states: Mapping[str, State]) -> None:

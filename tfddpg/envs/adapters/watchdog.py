@@ -1,6 +1,7 @@
 """Noticing an environment that has stopped answering."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,18 @@ from tfddpg.core.errors import RunError, notice
 
 T = TypeVar("T")
 _LOOKS = 10
+
+if sys.platform == "win32":
+    _ALARM = signal.SIGINT  # no other signal wakes a thread that sleeps or waits
+
+    def _sound_the_alarm() -> None:
+        signal.raise_signal(_ALARM)
+
+else:
+    _ALARM = signal.SIGURG
+
+    def _sound_the_alarm() -> None:
+        signal.pthread_kill(threading.main_thread().ident or 0, _ALARM)
 
 
 class Pulse:
@@ -52,12 +65,15 @@ def watched(seconds: float | None) -> Iterator[None]:
     if seconds is None:
         yield
         return
-    done, overdue = threading.Event(), -1
-    main = threading.main_thread()
-    interrupts = threading.current_thread() is main
+    done, overdue = threading.Event(), 0
+    interrupts = threading.current_thread() is threading.main_thread()
 
-    def interrupt(*_: object) -> None:
-        if pulse.current == overdue:
+    def interrupt(number: int, frame: Any) -> None:
+        nonlocal overdue
+        call, overdue = overdue, 0
+        if not call and callable(before):  # the signal is somebody else's
+            before(number, frame)
+        elif call and pulse.current == call:
             raise RunError(silence(seconds))
 
     def watch() -> None:
@@ -66,13 +82,13 @@ def watched(seconds: float | None) -> Iterator[None]:
         while not done.wait(seconds / _LOOKS):
             now = pulse.current
             last, looks = now, looks + 1 if now and now == last else 0
-            if looks == _LOOKS and interrupts and main.ident:
+            if looks == _LOOKS and interrupts:
                 overdue = now
-                signal.pthread_kill(main.ident, signal.SIGURG)
+                _sound_the_alarm()
             elif looks == 2 * _LOOKS:
                 notice(f"{silence(2 * seconds)}. It cannot be interrupted: kill this process.")
 
-    before = signal.signal(signal.SIGURG, interrupt) if interrupts else None
+    before = signal.signal(_ALARM, interrupt) if interrupts else None
     (thread := threading.Thread(target=watch, daemon=True)).start()
     try:
         yield
@@ -80,4 +96,4 @@ def watched(seconds: float | None) -> Iterator[None]:
         done.set()
         thread.join()
         if interrupts:
-            signal.signal(signal.SIGURG, before or signal.SIG_DFL)
+            signal.signal(_ALARM, before or signal.SIG_DFL)

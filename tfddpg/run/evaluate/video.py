@@ -1,13 +1,13 @@
 """Recording what an environment renders, with no display."""
 
 import os
-from pathlib import Path
 from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 
 from tfddpg.core.errors import InputError, brief, require_new
+from tfddpg.core.paths import user_path
 from tfddpg.envs.adapters.instance import EnvInstance, name_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.references import missing_package, require_installed
@@ -18,7 +18,7 @@ USUAL_FPS = 30
 
 def check_video(file: str) -> None:
     """Raise `InputError` unless a video can be written there."""
-    path = Path(file)
+    path = user_path(file)
     if path.suffix.lower() not in (".mp4", ".gif"):
         raise InputError(f"A video's name should end in .mp4 or .gif, but is {brief(file)}.")
     require_new(path)
@@ -58,7 +58,7 @@ class Recorder:
     def __init__(self, env: EnvInstance, file: str, seconds: float | None) -> None:
         import imageio.v2 as imageio
 
-        self._env, self._path = env, Path(file).absolute()
+        self._env, self._path = env, user_path(file)
         self._partial = self._path.with_name(f".{os.getpid()}-partial{self._path.suffix.lower()}")
         seconds = seconds_per_frame(env, seconds)
         options: dict[str, Any] = {"fps": 1 / seconds, "macro_block_size": 2}
