@@ -22,6 +22,8 @@ ROOT = Path(__file__).parents[1]
 PROBES = ROOT / "tests" / "probes.py"
 #: Most of the suite's time is compiling.
 QUICK_COMPILING = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
+#: For a test of the loop alone. An iteration is one step.
+NO_UPDATES = {"learning_starts": 10**6, "buffer_size": 500, "train_freq": 1}
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"} | QUICK_COMPILING
 
 

@@ -9,11 +9,6 @@ from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.testing.runs import acts, probe
 
 STORED = ROOT / "tests" / "stored"
-#: For a slow test: one algorithm of each family by default, and the rest as extended tests.
-BY_FAMILY = [
-    pytest.param(name, marks=[] if name in ("ddpg", "ppo") else pytest.mark.extended)
-    for name in ALGORITHMS
-]
 
 
 def in_tiers(quick="", extended=""):
@@ -23,6 +18,10 @@ def in_tiers(quick="", extended=""):
         quick.split(), ()
     )
     return [pytest.param(name, marks=own) for name, own in marks.items()]
+
+
+#: For a slow test: one algorithm of each family by default, and the rest as extended tests.
+BY_FAMILY = in_tiers("ddpg ppo", " ".join(ALGORITHMS))
 
 
 def store_missing_checkpoints():

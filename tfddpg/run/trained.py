@@ -62,9 +62,9 @@ class TrainedAgent(Predictor):
         Those that the run absorbed are switched off. Others get its statistics, and are frozen.
         """
         absorb(env, self.config.absorbed_wrappers or ())
-        statistics = Statistics(env)
-        statistics.write(statistics_for(env, self.as_checkpoint()))
-        statistics.set_learning(not self.wrapper_statistics)
+        if arrays := statistics_for(env, self.as_checkpoint()):
+            (statistics := Statistics(env, frozen_too=True)).write(arrays)
+            statistics.freeze()
         return env
 
     def values(
@@ -161,13 +161,13 @@ class TrainedAgent(Predictor):
 
 def statistics_for(env: Any, checkpoint: Checkpoint) -> Arrays:
     """A checkpoint's `wrapper_statistics`, with a notice if they do not match the environment."""
-    arrays, own = checkpoint.states.get(WRAPPERS, State()).arrays, Statistics(env)
-    if missing := own.lacks(arrays):
+    arrays = checkpoint.states.get(WRAPPERS, State()).arrays
+    if missing := Statistics(env, frozen_too=True).lacks(arrays):
         notice(
             f"the policy learnt from observations that {', '.join(missing)} had normalised, but "
-            "this environment has no such wrapper, or a frozen one."
+            "this environment has no such wrapper."
         )
-    elif own and not arrays:
+    elif Statistics(env) and not arrays:
         notice("this run holds no statistics for the environment's wrappers, so they start anew.")
     return arrays
 

@@ -92,12 +92,13 @@ def _as_it_is(value: Any) -> Any:
     return value
 
 
-def learning_wrappers(env: Any) -> dict[str, Any]:
+def learning_wrappers(env: Any, *, frozen_too: bool = False) -> dict[str, Any]:
     """Those that are on and hold Gymnasium's running moments, each under a name of its own."""
     named, counts = {}, Counter[str]()
-    for layer in filter(_learns, wrappers_of(env)):
+    for layer in filter(_moments, wrappers_of(env)):
         name = type(layer).__name__
-        named[f"{name}{counts[name] or ''}"] = layer
+        if _learns(layer) or (frozen_too and not _is_off(layer)):
+            named[f"{name}{counts[name] or ''}"] = layer
         counts[name] += 1
     return named
 
@@ -111,8 +112,8 @@ def unknown_learners(env: Any) -> list[str]:
 class Statistics:
     """The state of an environment's `learning_wrappers`. It is false if there are none."""
 
-    def __init__(self, env: Any) -> None:
-        self._layers = learning_wrappers(env)
+    def __init__(self, env: Any, *, frozen_too: bool = False) -> None:
+        self._layers = learning_wrappers(env, frozen_too=frozen_too)
         self._places: dict[str, tuple[Any, str]] = {}
         for name, layer in self._layers.items():
             for field, moments in _moments(layer).items():
@@ -149,20 +150,22 @@ class Statistics:
         }
         return sorted(name for name in names if not name.startswith(REWARD))
 
-    def set_learning(self, on: bool) -> None:
-        """Freeze or thaw those that allow it."""
-        for layer in self._layers.values():
-            if hasattr(layer, "update_running_mean"):
-                layer.update_running_mean = on
+    def freeze(self) -> list[Any]:
+        """Stop those from learning that allow it, and give them."""
+        live = [x for x in self._layers.values() if getattr(x, "update_running_mean", False)]
+        for layer in live:
+            layer.update_running_mean = False
+        return live
 
     @contextmanager
     def frozen(self, arrays: Arrays) -> Iterator[None]:
         """Use these statistics, and afterwards return to the present ones."""
         before = self.read()
         self.write(arrays)
-        self.set_learning(False)
+        live = self.freeze()
         try:
             yield
         finally:
             self.write(before)
-            self.set_learning(True)
+            for layer in live:
+                layer.update_running_mean = True

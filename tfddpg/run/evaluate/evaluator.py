@@ -143,7 +143,7 @@ class Evaluator:
             self._env = GymBatch(
                 envs, seed, stream, needs=needs, one_series=True, seed_once=seed_once
             )
-        self._statistics = [Statistics(env) for env in envs]
+        self._statistics = [Statistics(env, frozen_too=True) for env in envs]
         self._episodes, self._max_steps, self._warned = episodes, max_steps, False
         self._watchers, self._opponents, self._mode = watchers, opponents, mode
         self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])

@@ -1,0 +1,114 @@
+"""What wrappers learn reaches evaluation, checkpoints and `predict`."""
+
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import wrappers as w
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tfddpg
+from tests.helpers import NO_UPDATES, differences, stored, train
+from tests.probes import Walk
+from tfddpg.envs.adapters import normalising
+from tfddpg.envs.adapters.normalising import OBSERVATION, REWARD
+
+
+def celsius():
+    space = gym.spaces.Box(-100, 100, (1,))
+    return w.TransformObservation(Walk(), lambda x: 20 + 5 * x, space)
+
+
+def changed(env, function):
+    return w.TransformObservation(env, function, env.observation_space)
+
+
+def as_cleanrl_wraps_it():
+    env = changed(w.NormalizeObservation(celsius()), lambda x: np.clip(x, -10, 10))
+    return w.TransformReward(w.NormalizeReward(env), lambda r: np.clip(r, -10, 10))
+
+
+def squashed():
+    return w.ClipReward(w.NormalizeReward(changed(w.NormalizeObservation(celsius()), np.tanh)), -1)
+
+
+def frozen():
+    env = w.NormalizeObservation(celsius())
+    env.update_running_mean = False
+    return env
+
+
+@pytest.mark.parametrize(
+    ("make", "kinds"),
+    [
+        (as_cleanrl_wraps_it, [OBSERVATION, REWARD]),
+        (
+            lambda: w.ClipAction(w.FrameStackObservation(w.NormalizeObservation(Walk()), 2)),
+            [OBSERVATION],
+        ),
+        (lambda: changed(w.NormalizeReward(Walk()), np.tanh), [REWARD]),
+        (lambda: changed(w.NormalizeObservation(Walk()), lambda x: np.clip(x, -5, 5)), []),
+        (squashed, []),
+        (frozen, []),
+    ],
+)
+def test_a_wrapper_is_absorbed_only_if_nothing_depends_on_its_work(make, kinds):
+    assert [k for k in (OBSERVATION, REWARD) if normalising.absorbable(make(), k)] == kinds
+
+
+def test_absorbed_wrappers_give_the_run_that_the_settings_give(capsys):
+    env = as_cleanrl_wraps_it()
+    own = {"normalize_observations": True, "normalize_rewards": True}
+    train(celsius, "bare", 100, **NO_UPDATES, **own)
+    train(as_cleanrl_wraps_it, "wrapped", 60, **NO_UPDATES)
+    agent = train(as_cleanrl_wraps_it, "wrapped", 100, absorbed_wrappers=None, **NO_UPDATES)
+    assert "predict and exports take observations that are not" in capsys.readouterr().err
+    assert not differences("bare", "wrapped")
+    assert 15 < stored("wrapped")["policy/observation_moments/mean"] < 25
+    assert tfddpg.evaluate("wrapped", as_cleanrl_wraps_it).returns == (
+        tfddpg.evaluate("bare", celsius).returns
+    )
+    assert_array_equal(agent.restore_wrappers(env).reset(seed=1)[0], celsius().reset(seed=1)[0])
+
+
+def test_statistics_that_stay_in_their_wrappers_are_shared_saved_and_resumed(capsys):
+    made = []
+
+    def make():
+        made.append(squashed())
+        return made[-1]
+
+    settings = NO_UPDATES | {"num_envs": 2, "eval_every": 10**6, "eval_episodes": 3}
+    seen = []
+    agent = train(make, "whole", 126, callback=seen.append, **settings)
+    assert "restore_wrappers" in capsys.readouterr().err
+    learnt = made[0].get_wrapper_attr("obs_rms")
+    assert learnt.count > 63 and made[2].get_wrapper_attr("obs_rms").count < 1
+    env = tfddpg.load("whole", "best").restore_wrappers(squashed())
+    raw = celsius().reset(seed=5)[0]
+    expected = np.tanh((raw - learnt.mean) / np.sqrt(learnt.var + 1e-8))
+    assert_allclose([env.reset(seed=5)[0] for _ in range(2)], [expected] * 2, rtol=1e-5)
+    assert tfddpg.evaluate("whole", squashed).returns == tfddpg.evaluate(agent, env).returns
+
+    train(squashed, "broken", 50, **settings, subprocesses=2)
+    train(squashed, "broken", 90, **settings, subprocesses=1)
+    train(squashed, "broken", 126, **settings, subprocesses=0, callback=seen.append)
+    assert not differences("whole", "broken")
+    assert seen[-1].evaluation.returns == seen[62].evaluation.returns
+    tfddpg.evaluate("whole", celsius, episodes=1)
+    assert "has no such wrapper" in capsys.readouterr().err
+
+
+def test_an_environment_object_is_absorbed_again_and_a_users_own_scaler_is_named(capsys):
+    class Scaler(gym.Wrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            self.running_mean = 0.0
+
+    env = w.NormalizeObservation(Scaler(celsius()))
+    for folder in "ab":
+        assert train(env, folder, 2, **NO_UPDATES).config.normalize_observations
+    assert "Scaler may learn statistics" in capsys.readouterr().err
+    refusing = partial(train, normalize_observations=False, **NO_UPDATES)
+    assert refusing(Walk, "c", 2, wrappers=["NormalizeObservation"]).wrapper_statistics
