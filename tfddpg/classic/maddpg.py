@@ -13,6 +13,7 @@ from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.maddpg.learner import MADDPGLearner
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
 from tfddpg.classic.arguments import numbers
+from tfddpg.classic.draws import drawing
 from tfddpg.classic.driver import Driver
 from tfddpg.classic.team_arguments import GROUP, TeamSizes
 from tfddpg.classic.team_networks import Member, Networks, OneActor
@@ -116,7 +117,8 @@ class MADDPG(Driver[MADDPGConfig]):
             raise InputError(f"noise is a standard deviation, so it cannot be {scale}.")
         if not scale:
             return np.zeros(shape, np.float32)
-        rng, self._draws = generator(self.config.seed, "noise", self._draws), self._draws + 1
+        with drawing:
+            rng, self._draws = generator(self.config.seed, "noise", self._draws), self._draws + 1
         drawn = rng.gumbel(size=shape) if self._sizes.discrete else rng.normal(0, scale, shape)
         return drawn.astype(np.float32)
 

@@ -18,6 +18,7 @@ from tfddpg.algorithms.ddpg import losses
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Networks, make_actor
 from tfddpg.classic.arguments import Sizes, StateReader, numbers
+from tfddpg.classic.draws import seed_or_global
 from tfddpg.core.config import NetworkSettings
 from tfddpg.core.errors import InputError
 from tfddpg.nn.weights import Tensors
@@ -52,7 +53,7 @@ class _Ported:
 
     def _own_config(self, settings: dict[str, Any]) -> DDPGConfig:
         """Without a seed, one from NumPy's global generator, so that twins start different."""
-        config = self.sizes.config({"seed": int(np.random.randint(2**31)), **settings})
+        config = self.sizes.config({"seed": seed_or_global(), **settings})
         if unusable := sorted(settings.keys() - _NETWORK_SETTINGS):
             raise InputError(
                 f"{', '.join(unusable)} would have no effect on a network alone. Apply it in your "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfddpg.classic.draws import drawing, seed_or_global
 from tfddpg.core.errors import InputError
 from tfddpg.core.seeding import Draws
 from tfddpg.ops.noise import ornstein_uhlenbeck
@@ -36,8 +37,7 @@ class OUNoise:
                 f"more, or one for each dimension, but got {action_dimension}, {theta} and {sigma}."
             )
         self.action_dimension, self.mu, self.theta, self.sigma = action_dimension, mu, theta, sigma
-        seed = int(np.random.randint(2**31)) if seed is None else seed
-        self._normal = Draws(seed, "noise", action_dimension)
+        self._normal = Draws(seed_or_global(seed), "noise", action_dimension)
         self.draws = 0
         self.reset()
 
@@ -47,9 +47,10 @@ class OUNoise:
 
     def noise(self) -> np.ndarray:
         """The next [A] value."""
-        normal = self._normal.at(self.draws, 1)[0]
-        self.draws += 1
-        self.state = ornstein_uhlenbeck(
-            self.state, normal, theta=self.theta, sigma=np.asarray(self.sigma), mu=self.mu
-        )
-        return self.state.copy()
+        with drawing:
+            normal = self._normal.at(self.draws, 1)[0]
+            self.draws += 1
+            self.state = ornstein_uhlenbeck(
+                self.state, normal, theta=self.theta, sigma=np.asarray(self.sigma), mu=self.mu
+            )
+            return self.state.copy()

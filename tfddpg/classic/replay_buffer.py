@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.classic.arguments import numbers
+from tfddpg.classic.draws import seed_or_global
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import prefixed, under
 from tfddpg.core.seeding import generator
@@ -47,7 +48,7 @@ class ReplayBuffer:
         if not isinstance(capacity, Integral | float) or not 1 <= capacity < 2**62:
             raise InputError(f"capacity should be a number of 1 or more, but is {brief(capacity)}.")
         self.capacity, self.draws = int(capacity), 0
-        self._seed = int(np.random.randint(2**31)) if seed is None else seed
+        self._seed = seed_or_global(seed)
         self._own: HostReplay | None = None
         self._columns: dict[str, Column] = {}
 

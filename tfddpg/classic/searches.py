@@ -6,6 +6,7 @@ import numpy as np
 
 from tfddpg.algorithms.muzero.keras_model import require_fit, with_action
 from tfddpg.classic.arguments import numbers, require_whole
+from tfddpg.classic.draws import drawing
 from tfddpg.core.errors import InputError
 from tfddpg.core.seeding import derive
 from tfddpg.nn.keras_models import called
@@ -82,11 +83,12 @@ class MCTS:
             chosen = SearchSettings.layered(kept, settings)
             used = chosen.model_dump(exclude=set(chosen.unused_search_settings()))
             device = own.get("device", "auto")
-            self._searches[form] = Search(initial, recurrent, device=device, **used)
+            self._searches.setdefault(form, Search(initial, recurrent, device=device, **used))
         temperature, seed = getattr(self.agent, "temperature", 0), None
         if temperature and settings.get("search") != "naive":
-            seed = derive(self._config.seed if self._config else 0, "search", self.draws)
-            self.draws += 1
+            with drawing:
+                seed = derive(self._config.seed if self._config else 0, "search", self.draws)
+                self.draws += 1
         return self._searches[form](rows, seed=seed, temperature=temperature)
 
     def run(self, num_simulations: int, root_state: Any) -> tuple[np.ndarray, np.ndarray]:

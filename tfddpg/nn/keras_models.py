@@ -15,6 +15,7 @@ from tfddpg.nn.weights import Block, Param, Scope, Tensors, constant
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import require_compilable
 from tfddpg.runtime.devices import chosen
+from tfddpg.runtime.programs import building
 
 _tell_once = cache(notice)  # an agent builds several networks from one model
 _checked: ContextVar[set[str] | None] = ContextVar("checked", default=None)
@@ -48,26 +49,28 @@ def made_and_built(
 
     A function that makes it is passed the `arguments` if it takes them.
     """
-    python_state = random.getstate()
-    random.seed(derive(scope.seed, f"init/{scope.name}"))  # Keras's initialisers draw from it
-    try:
-        model = _model_from(given, what, arguments)
-        return model, called(model, example, what)
-    finally:
-        random.setstate(python_state)
+    with building:
+        python_state = random.getstate()
+        random.seed(derive(scope.seed, f"init/{scope.name}"))  # Keras's initialisers draw from it
+        try:
+            model = _model_from(given, what, arguments)
+            return model, called(model, example, what)
+        finally:
+            random.setstate(python_state)
 
 
 @contextmanager
 def without_cudnn(model: Any) -> Iterator[None]:
     """Beside a GPU, Keras's LSTM and GRU pick a cuDNN operation that XLA cannot compile."""
-    before = [(x, x.use_cudnn) for x in model._flatten_layers() if hasattr(x, "use_cudnn")]
-    for layer, _ in before:
-        layer.use_cudnn = False
-    try:
-        yield
-    finally:
-        for layer, wanted in before:
-            layer.use_cudnn = wanted
+    with building:
+        before = [(x, x.use_cudnn) for x in model._flatten_layers() if hasattr(x, "use_cudnn")]
+        for layer, _ in before:
+            layer.use_cudnn = False
+        try:
+            yield
+        finally:
+            for layer, wanted in before:
+                layer.use_cudnn = wanted
 
 
 def called(model: Any, inputs: Any, what: str) -> Any:

@@ -1,5 +1,6 @@
 """A policy that is called with raw observations."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,15 @@ from tfddpg.run.observation_reader import ObservationReader
 
 
 class Predictor:
-    """A policy behind `predict`."""
+    """A policy behind `predict`. Threads take turns at it.
+
+    Acting changes a policy: it counts its draws, keeps a block of noise, and in a league loads each
+    member's weights into one network.
+    """
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self._calls, self._reader = policy, 0, ObservationReader(policy)
+        self._acting = threading.Lock()
 
     def predict(
         self,
@@ -45,8 +51,10 @@ class Predictor:
         policy = self.policy
         observations, size, batched = self._reader.read(observation, action_masks)
         inputs, memory = self._inputs(observations, size, state, episode_start)
-        output = policy.act(inputs, memory, self._calls, "greedy" if deterministic else "sample")
-        self._calls += not deterministic or policy.mixes
+        mode = "greedy" if deterministic else "sample"
+        with self._acting:
+            output = policy.act(inputs, memory, self._calls, mode)
+            self._calls += not deterministic or policy.mixes
         state = None
         if policy.has_memory or (output.memory and not deterministic):
             state = prefixed("inputs", inputs) | prefixed("memory", output.memory)
@@ -64,7 +72,9 @@ class Predictor:
         The arguments are those of `predict`, and so is the `state` that came before.
         """
         observations, size, batched = self._reader.read(observation, action_masks)
-        found = self.policy.probabilities(*self._inputs(observations, size, state, episode_start))
+        inputs, memory = self._inputs(observations, size, state, episode_start)
+        with self._acting:
+            found = self.policy.probabilities(inputs, memory)
         if not found:
             raise InputError(
                 "action_probabilities needs a policy that draws discrete actions, and this one "

@@ -14,11 +14,16 @@ from tfddpg.runtime.backend import tf
 from tfddpg.runtime.devices import chosen, surely_on_host
 from tfddpg.runtime.fusion import tracing
 from tfddpg.runtime.process import prepare_process
+from tfddpg.runtime.programs import building, programs
+from tfddpg.runtime.stack_traces import with_short_stack_traces
 
 try:
     from tensorflow.python.eager.context import context as _eager_context
 except ImportError:  # a private module: without it, calls take the public route
     _eager_context = None
+
+#: Its `arguments` are those of this thread's call of a `Nested`, in case that must be traced.
+_calling = threading.local()
 
 
 class Compiled:
@@ -27,6 +32,7 @@ class Compiled:
     It is traced once for each set of argument shapes. Calls go straight to TensorFlow's runtime,
     past the argument binding of `tf.function`, which costs as much as a small update.
     Without `jit` it is a plain graph, in which only the `fused` pieces are compiled.
+    Any thread may call it.
     """
 
     def __init__(
@@ -34,9 +40,10 @@ class Compiled:
     ) -> None:
         def named(*tensors: tf.Tensor) -> list[tf.Tensor]:
             with tracing(plain=not jit):
-                return list(function(*tensors))
+                return list(with_short_stack_traces(function, *tensors))
 
         prepare_process()
+        programs.free_dropped()
         named.__name__ = name
         self.function = tf.function(named, jit_compile=jit, autograph=False)
         self._device = chosen.get()
@@ -67,8 +74,11 @@ class Compiled:
         signature = tuple([(array.shape, array.dtype) for array in arrays])
         call = self._calls.get(signature)
         if call is None:
-            call = _Call(self.function, arrays, surely_on_host(self._device))
-            self._calls[signature] = call
+            with building:
+                if signature not in self._calls:  # or another thread has just traced it
+                    on_host = surely_on_host(self._device)
+                    self._calls[signature] = _Call(self.function, arrays, on_host)
+                call = self._calls[signature]
         return call(arrays)
 
 
@@ -80,19 +90,18 @@ class Nested:
 
     def __init__(self, function: Callable[..., Any], name: str, *, jit: bool = True) -> None:
         self._function, self._compiled = function, Compiled(self._flat, name, jit=jit)
-        self._arguments: Any = None
         self._build: Callable[[list[np.ndarray]], Any] = list
 
     def _flat(self, *tensors: tf.Tensor) -> list[tf.Tensor]:
-        result = self._function(*tf.nest.pack_sequence_as(self._arguments, list(tensors)))
+        result = self._function(*tf.nest.pack_sequence_as(_calling.arguments, list(tensors)))
         outputs: list[tf.Tensor] = []
         self._build = _builder(result, outputs)
         return outputs
 
     def __call__(self, *arguments: Any) -> Any:
-        self._arguments = arguments
+        _calling.arguments = arguments
         arrays = self._compiled(*tf.nest.flatten(arguments))
-        self._arguments = None
+        _calling.arguments = None
         return self._build(arrays)
 
 
@@ -138,10 +147,11 @@ class _Call:
             self._run = lambda tensors: call(name, tensors + captured, outputs)
         self._buffers = [_aligned_like(array) for array in arrays] if on_host else []
         self._views = [tf.experimental.dlpack.from_dlpack(b.__dlpack__()) for b in self._buffers]
-        self._on_host, self._busy = on_host, threading.Lock()
+        self._on_host, self.busy = on_host, threading.Lock()
+        programs.add(tf.compat.as_str(concrete.name), self)
 
     def __call__(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        with self._busy:
+        with self.busy:
             if self._on_host:
                 for buffer, array in zip(self._buffers, arrays, strict=True):
                     buffer[...] = array
@@ -160,7 +170,8 @@ def require_compilable(function: Callable[..., Any], what: str, *example: Any) -
     """Raise `InputError`, which names `what`, unless XLA can take the function. It is not run."""
     try:
         compiled = tf.function(function, jit_compile=True, autograph=False)
-        compiled.experimental_get_compiler_ir(*example)(stage="hlo")
+        with building:
+            compiled.experimental_get_compiler_ir(*example)(stage="hlo")
     except InputError:
         raise
     except Exception as error:  # tracing runs the user's code, which may raise anything

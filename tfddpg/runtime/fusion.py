@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from tfddpg.runtime.backend import tf
+from tfddpg.runtime.programs import FUSED
 
 _plain = ContextVar("plain", default=False)
 
@@ -33,5 +34,10 @@ def fused(function: Callable[[], Any], wanted: bool = True) -> Any:
     """What the function gives. In a plain graph it runs as a compiled program of its own."""
     if not (wanted and in_plain_graph()):
         return function()
+
+    def piece() -> Any:
+        return function()
+
+    piece.__name__ = FUSED
     with tracing(plain=False):
-        return tf.function(function, jit_compile=True, autograph=False)()
+        return tf.function(piece, jit_compile=True, autograph=False)()

@@ -163,7 +163,8 @@ class Search:
         form = seed is not None, keep_tree, legal is None
         if form not in self._compiled:
             with on_device(self._device):
-                self._compiled[form] = Nested(partial(self._graph, *form[:2]), "search")
+                made = Nested(partial(self._graph, *form[:2]), "search")
+            self._compiled.setdefault(form, made)  # another thread may have been quicker
         if isinstance(observation, dict):
             observation = {name: np.asarray(array) for name, array in observation.items()}
         else:
