@@ -1,11 +1,14 @@
 import os
+import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfddpg import InputError
+from tfddpg.core import paths
 from tfddpg.core.paths import shown, user_path
 
 
@@ -34,3 +37,11 @@ def test_what_is_no_path_is_refused(given):
 def test_a_path_that_is_shown_can_be_typed_back(parts):
     path = Path.cwd().joinpath(*parts)
     assert user_path(shown(path)) == path
+
+
+def test_a_command_is_quoted_for_the_systems_own_shell(monkeypatch):
+    words = "runs\\a", "my runs\\", "a&b", 'x=["y"]'
+    monkeypatch.setattr(paths, "sys", SimpleNamespace(platform="win32"))
+    assert paths.quoted(*words) == r'''runs\a "my runs\\" "a&b" "x=[""y""]"'''
+    monkeypatch.setattr(paths, "sys", SimpleNamespace(platform="linux"))
+    assert shlex.split(paths.quoted(*words)) == list(words)
