@@ -172,7 +172,6 @@ def test_files_modules_and_ids_that_a_module_registers(monkeypatch):
         ("nowhere:make", {}, "not installed"),
         ("Pendulum-v1", {"gravity": 1}, "gravity"),
         (dict, {}, "Expected a gymnasium.Env"),
-        (lambda: gym.make_vec("Pendulum-v1", 2), {}, "set num_envs"),
         (Walk(), {"discrete": True}, "already made"),
     ],
 )

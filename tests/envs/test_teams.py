@@ -122,12 +122,12 @@ def test_what_has_no_effect_is_mentioned(capsys):
             return seen, rewards | {"a": 1}, *rest
 
     for team in (made(Odd), EnvSource("mpe/simple-v3").make({"max_cycles": 2}, 9)):
-        batch = GymBatch([team], 0)
+        batch = GymBatch([team], 0, needs=Requirements(departed=True))
         batch.reset()
         for _ in range(4):
             batch.step(all_do(batch))
     said = capsys.readouterr().err
-    for text in ("state() of Odd is not used", "not learnt from", "cannot lengthen"):
+    for text in ("state() of Odd is not used", "paid after its last step", "cannot lengthen"):
         assert said.count(text) == 1
 
 

@@ -120,7 +120,7 @@ def test_a_wrapped_run_resumes_exactly():
         ("GrayscaleObservation", "refused the arguments"),
         ("[{TransformReward: {func: abs}}]", "must be a function"),
         ("AddRenderObservation", "render_mode=rgb_array"),
-        ("NormalizeObservation", "normalize_observations=true"),
+        ("RecordVideo", "Use video_every"),
         ("[{RecordVideo: {video_folder: x}}]", "video_every"),
         ("[{ClipReward: 1}]", "a list of names"),
         ("3", "a list of names"),
