@@ -14,6 +14,8 @@ from tfddpg.cli.main import cli
 
 RELEASES = [json.loads(path.read_text()) for path in sorted(ROOT.glob("tests/stored/released-*"))]
 PORTED = ("SB3AlgorithmBaseConfig", "SB3PPOConfig", "SB3SACConfig", "MAPPOBaseConfig")
+#: Defaults that now allow more, and still allow what the released one did.
+WIDENED = {"tfddpg:export": {"batch_size": "None"}}
 
 
 def each(section):
@@ -34,7 +36,8 @@ def test_a_released_name_keeps_its_signatures_and_settings(name, old):
     thing = pkgutil.resolve_name(name)
     assert not name.startswith("tfddpg:") or name.removeprefix("tfddpg:") in tfddpg.__all__
     if "parameters" in old:
-        assert_takes(thing.__init__ if inspect.isclass(thing) else thing, old["parameters"])
+        wanted = [[n, kind, WIDENED.get(name, {}).get(n, x)] for n, kind, x in old["parameters"]]
+        assert_takes(thing.__init__ if inspect.isclass(thing) else thing, wanted)
     for member, parameters in old.get("members", {}).items():
         assert hasattr(thing, member)
         if parameters is not None:

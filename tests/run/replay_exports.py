@@ -1,4 +1,4 @@
-"""Usage: replay_exports.py EXPORT CALLS.npz ... It prints each one's count and largest error."""
+"""Usage: replay_exports.py EXPORT CALLS.npz ... It prints each one's count, error and batch."""
 
 import json
 import sys
@@ -31,14 +31,16 @@ def runtime(kind, path):
 def replay(path, file):
     facts, calls = json.loads(Path(f"{path}.json").read_text()), dict(np.load(file))
     run, errors = runtime(facts["format"], path), []
-    state = {
-        n: np.zeros(x["shape"], x["dtype"]) for n, x in facts["inputs"].items() if n not in calls
-    }
-    for number, action in enumerate(calls["action"]):
-        got = run(**state, **{n: x[number] for n, x in calls.items() if n in facts["inputs"]})
+    memory = {n: x for n, x in facts["inputs"].items() if n not in calls}
+    ends, state = calls["sizes"].cumsum(), {}
+    for size, end in zip(calls["sizes"], ends, strict=True):
+        rows = slice(end - size, end)
+        if memory and calls["episode_start"][rows].all():
+            state = {n: np.zeros([size, *x["shape"][1:]], x["dtype"]) for n, x in memory.items()}
+        got = run(**state, **{n: x[rows] for n, x in calls.items() if n in facts["inputs"]})
         state = {name: got[f"next_{name}"] for name in state}
-        errors.append(float(np.abs(got["action"] - action).max()))
-    return len(errors), max(errors)
+        errors += np.abs(got["action"] - calls["action"][rows]).reshape(size, -1).max(1).tolist()
+    return len(errors), max(errors), int(calls["sizes"].max())
 
 
 print(json.dumps([replay(*pair) for pair in zip(sys.argv[1::2], sys.argv[2::2], strict=True)]))

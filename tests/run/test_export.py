@@ -1,6 +1,7 @@
 """Exports, run in a process that imports only their runtimes."""
 
 import json
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -16,10 +17,12 @@ from tests.helpers import ENVIRONMENT, ROOT, untrained_run
 from tests.probes import Probe
 from tests.team_probes import Side
 from tfddpg import InputError, RunError
+from tfddpg.algorithms.ddpg.policy import DDPGPolicy
 from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.envs.tasks.battlefield.env import asymmetric_env
 from tfddpg.run.export import comparison, exporting, formats
 from tfddpg.run.export.graph import Graph
+from tfddpg.runtime.backend import tf
 
 FORMATS = list(exporting.FORMATS)
 
@@ -32,10 +35,11 @@ def calls(monkeypatch):
     def cases(agent, graph):
         found = list(original(agent, graph))
         stacked = [
-            {n: np.array([case[side][n] for case in found]) for n in found[0][side]}
+            {n: np.concatenate([case[side][n] for case in found]) for n in found[0][side]}
             for side in (0, 1)
         ]
-        np.savez(file := f"calls{len(saved)}.npz", **stacked[0], **stacked[1])
+        sizes = [len(actions["action"]) for _, actions in found]
+        np.savez(file := f"calls{len(saved)}.npz", sizes=sizes, **stacked[0], **stacked[1])
         saved.append(file)
         return found
 
@@ -64,7 +68,8 @@ def test_every_algorithm_acts_as_predict_does_in_a_process_without_tfddpg(kinds,
             )
     results = replay_without_tfddpg(paths, calls)
     assert len(results) == len(kinds) * len(ALGORITHMS)
-    assert all(count == 1000 and error <= 1e-5 for count, error in results)
+    assert all(count == 1000 and error <= 1e-5 for count, error, _ in results)
+    assert [most > 1 for *_, most in results] == [k != "litert" for k in kinds] * len(ALGORITHMS)
 
 
 class Everything(Probe):
@@ -125,17 +130,20 @@ CASES = {
 )
 def test_preprocessing_masks_and_memory_are_inside(algorithm, kind):
     untrained_run(algorithm, *CASES[algorithm], folder="run")
-    written = tfddpg.export("run", kind, "out", batch_size=4)
+    size = 4 if kind == "litert" else None
+    written = tfddpg.export("run", kind, "out", batch_size=size)
     counts = {"mappo": 2, "maddpg": 3, "selfplay": 3}
     assert len(written) == counts.get(algorithm, 1)
     for path, facts in written.items():
         assert json.loads(Path(f"{path}.json").read_text()) == facts and path.exists()
-        assert facts["check"]["exceptions"] == 0
+        assert facts["check"]["exceptions"] == 0 and facts["batch_size"] == size
+        if algorithm != "maddpg":
+            assert ("one_at_a_time" in facts) == ((algorithm, kind) == ("muzero", "savedmodel"))
     if algorithm == "ppo":
         assert {"observation_camera_left", "action_mask", "episode_start", "state_2"} < facts[
             "inputs"
         ].keys()
-        assert facts["outputs"]["probabilities"]["shape"] == [4, 5]
+        assert facts["outputs"]["probabilities"]["shape"] == [size or 1, 5]
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "sac", "mappo"])
@@ -146,7 +154,7 @@ def test_the_distribution_is_the_one_that_predict_draws_from(algorithm):
     tfddpg.export(run, "onnx", "out", policy="player_1" if team else None)
     session = onnxruntime.InferenceSession("out")
     given = {
-        x.name: np.ones(x.shape, bool if "bool" in x.type else "float32")
+        x.name: np.ones([1, *x.shape[1:]], bool if "bool" in x.type else "float32")
         for x in session.get_inputs()
     }
     mean, std = (x.item() for x in session.run(["mean", "std"], given))
@@ -157,6 +165,55 @@ def test_the_distribution_is_the_one_that_predict_draws_from(algorithm):
     assert np.quantile(drawn["player_1"] if team else drawn, [0.25, 0.5, 0.75]) == pytest.approx(
         expected, abs=0.06
     )
+
+
+def test_onnx_takes_any_batch_unless_one_is_given_and_rows_do_not_affect_each_other():
+    import onnx
+    import onnxruntime
+
+    sessions = {}
+    for size in (None, 7):
+        tfddpg.export(STORED / "ppo-format1", "onnx", f"{size}.onnx", batch_size=size)
+        onnx.checker.check_model(f"{size}.onnx", full_check=True)
+        sessions[size] = session = onnxruntime.InferenceSession(f"{size}.onnx")
+        tensors = session.get_inputs() + session.get_outputs()
+        assert {x.shape[0] for x in tensors} == {size or "batch"}
+    rng = np.random.default_rng(0)
+    given = {
+        "observation": rng.uniform(-1, 1, (700, 1)).astype("float32"),
+        "state_0": rng.uniform(-1, 1, (700, 2)).astype("float32"),
+        "episode_start": rng.random(700) < 0.5,
+    }
+    whole = sessions[None].run(None, given)
+    for rows in np.split(np.arange(700), 100):
+        some = sessions[7].run(None, {name: x[rows] for name, x in given.items()})
+        for all_at_once, expected in zip(whole, some, strict=True):
+            np.testing.assert_allclose(all_at_once[rows], expected, atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["onnx", pytest.param("savedmodel", marks=pytest.mark.extended)])
+def test_a_policy_that_must_know_its_batch_size_takes_any_batch_too(kind, monkeypatch):
+    def choose(self, inputs, *rest, real=DDPGPolicy.choose):
+        action, memory = real(self, inputs, *rest)
+        return action + np.zeros(action.shape, "float32"), memory
+
+    monkeypatch.setattr(DDPGPolicy, "choose", choose)
+    (facts,) = tfddpg.export(STORED / "ddpg-format1", kind, "out").values()
+    assert facts["one_at_a_time"] and facts["check"]["exceptions"] == 0
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_any_ordinary_path_is_written_to(kind, tmp_path, monkeypatch, capsys):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    home = Path("work [old] é 日本")
+    shutil.copytree(STORED / "ddpg-format1", home / "run [1]")
+    tfddpg.export(f"~/{home}/run [1]", kind, f"~/{home}/policy[1] ü", batch_size=100)
+    assert {p.name for p in home.iterdir()} == {"run [1]", "policy[1] ü", "policy[1] ü.json"}
+    assert ("load it as '.'" in capsys.readouterr().err) == (kind == "savedmodel")
+    if kind == "savedmodel":
+        monkeypatch.chdir(home / "policy[1] ü")
+        assert "serving_default" in tf.saved_model.load(".").signatures
 
 
 def test_a_file_that_acts_otherwise_is_not_kept(monkeypatch):
@@ -201,6 +258,9 @@ def test_bad_input_is_refused(monkeypatch):
         ("ddpg", "torch", "out", {}, "savedmodel, onnx, litert"),
         ("ddpg", "onnx", "taken", {}, "taken.json exists already"),
         ("ddpg", "onnx", "no/where", {}, "no folder no"),
+        ("ddpg", "onnx", "~models/out", {}, "no user's home folder"),
+        ("ddpg", "onnx", "out", {"batch_size": 0}, "from 1 to 65536"),
+        ("ddpg", "onnx", "out", {"batch_size": True}, "from 1 to 65536"),
         ("ddpg", "onnx", "out", {"policy": "x"}, "it has one"),
         ("mappo", "onnx", "out", {"policy": "player1"}, "Did you mean player_1"),
         ("selfplay", "onnx", "out", {"policy": "mixture"}, "Export each by its name"),

@@ -69,7 +69,7 @@ class ActionHead:
             return self.choices.table(logits, inputs[self._legal])
         rows = (tf.reshape(x, [-1, self.choices.size]) for x in (logits, swap(inputs[self._legal])))
         table = self.choices.table(*rows)
-        return tf.reshape(table, [*logits.shape[:2], *table.shape[1:]])
+        return ops_for(table).reshape(table, [*logits.shape[:2], *table.shape[1:]])
 
     def pick(self, scores: Array, inputs: Arrays) -> Array:
         """[..., choices] the legal option of each choice that scores highest."""
@@ -154,7 +154,7 @@ class ActionHead:
         A `squashed` Gaussian's entropy has no closed form, and minus its log-density stands in.
         """
         means, logits = self.split(output)
-        log_p = entropy = tf.zeros(output.shape[:-1])
+        log_p = entropy = tf.zeros_like(output[..., 0])
         if log_std is not None:
             standardised = (drawn["values"] - means) * tf.exp(-log_std)
             log_p = distributions.normal_log_density(standardised, log_std)

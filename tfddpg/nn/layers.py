@@ -8,6 +8,7 @@ from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.activations import activate
 from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal, uniform
 from tfddpg.ops.arrays import Array
+from tfddpg.ops.graph_arrays import is_export, reshape
 from tfddpg.runtime.backend import tf
 
 NORM_EPSILON = 1e-5
@@ -40,6 +41,8 @@ def dense(weights: Tensors, name: str, x: Array | list[tf.Tensor]) -> Array:
         return (np.einsum("bi,io->bo", x, kernel) if avoid_blas else x.dot(kernel)) + bias
     parts = x if isinstance(x, list) else [x]
     kernels = tf.split(kernel, [p.shape[-1] for p in parts], axis=-2) if parts[1:] else [kernel]
+    if parts[0].shape[-2] is None and is_export():
+        return sum(map(_product, parts, kernels), bias[..., None, :] if bias.shape[:-1] else bias)
     rows = parts[0].shape[-2] or tf.shape(x)[-2]
     total = _product(
         tf.ones([*(parts[0].shape[:-2] or bias.shape[:-1]), rows, 1]), bias[..., None, :]
@@ -54,7 +57,7 @@ def dense(weights: Tensors, name: str, x: Array | list[tf.Tensor]) -> Array:
 def _product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     if len(x.shape) > len(kernel.shape):
         rows = tf.matmul(tf.reshape(x, [-1, x.shape[-1]]), kernel)
-        return tf.reshape(rows, [*x.shape[:-1], kernel.shape[-1]])
+        return reshape(rows, [*x.shape[:-1], kernel.shape[-1]])
     if len(x.shape) < len(kernel.shape):
         return tf.einsum("bi,pio->pbo", x, kernel)
     return tf.matmul(x, kernel)

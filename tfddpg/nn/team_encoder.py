@@ -1,5 +1,7 @@
 """Encoders for the players of a group: one that they share, or one each with stacked weights."""
 
+import math
+
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.inputs import LEGAL, Preprocessor
@@ -24,11 +26,12 @@ class TeamEncoder:
 
         Members that each have an encoder all encode the one state.
         """
-        batch = inputs[next(iter(self._shapes))].shape[0]
-        own = {n: tf.reshape(inputs[n], [batch, -1, *shape]) for n, shape in self._shapes.items()}
+        name, shape = next(iter(self._shapes.items()))
+        players = math.prod(inputs[name].shape[1:]) // math.prod(shape)
+        own = {n: tf.reshape(inputs[n], [-1, players, *shape]) for n, shape in self._shapes.items()}
         if self.plain or not self._members:
             rows = {n: tf.reshape(x, [-1, *self._shapes[n]]) for n, x in own.items()}
-            features = tf.reshape(self._encoder(rows, training), [batch, -1, self.size])
+            features = tf.reshape(self._encoder(rows, training), [-1, players, self.size])
             return tf.transpose(features, [1, 0, 2])
         return tf.stack(
             [

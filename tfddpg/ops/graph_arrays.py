@@ -9,17 +9,27 @@ import numpy as np
 from tfddpg.ops.host_arrays import Array, HostOps, T
 from tfddpg.runtime.backend import tf
 
-_single = ContextVar("single", default=False)
+_exporting = ContextVar("exporting", default=False)
 
 
 @contextmanager
-def single_precision() -> Iterator[None]:
-    """Build graphs without float64, which small runtimes lack."""
-    token = _single.set(True)
+def for_export() -> Iterator[None]:
+    """Build graphs that need no gradient, and without float64, which small runtimes lack."""
+    token = _exporting.set(True)
     try:
         yield
     finally:
-        _single.reset(token)
+        _exporting.reset(token)
+
+
+def is_export() -> bool:
+    """Whether the graph is being built inside `for_export`."""
+    return _exporting.get()
+
+
+def reshape(x: tf.Tensor, shape: Sequence[int | None]) -> tf.Tensor:
+    """`tf.reshape`, where one length may be None, as that of an export's batch is."""
+    return tf.reshape(x, [-1 if length is None else length for length in shape])
 
 
 class GraphOps(HostOps):
@@ -34,17 +44,17 @@ class GraphOps(HostOps):
         return tf.minimum(tf.maximum(x, low), high)
 
     def cast(self, x: Array, dtype: str) -> Array:
-        return tf.cast(x, "float32" if dtype == "float64" and _single.get() else dtype)
+        return tf.cast(x, "float32" if dtype == "float64" and is_export() else dtype)
 
     def transpose(self, x: Array, axes: Sequence[int]) -> Array:
         return tf.transpose(x, axes)
 
     def matmul(self, x: Array, matrix: np.ndarray) -> Array:
         rows = tf.matmul(tf.reshape(x, [-1, len(matrix)]), matrix)
-        return tf.reshape(rows, [*x.shape[:-1], matrix.shape[1]])
+        return reshape(rows, [*x.shape[:-1], matrix.shape[1]])
 
     def reshape(self, x: Array, shape: Sequence[int]) -> Array:
-        return tf.reshape(x, shape)
+        return reshape(x, shape)
 
     def concat(self, parts: Sequence[Array], axis: int = -1) -> Array:
         return parts[0] if len(parts) == 1 else tf.concat(parts, axis=axis)

@@ -60,7 +60,7 @@ class ImagePipeline:
         what = field_name("the observation", name)
         self._last = channels_last(leaf.shape, settings.channels)
         self._sides = height, width = _sides(leaf.shape, settings.channels)
-        planes = leaf.size // (height * width)
+        self._planes = planes = leaf.size // (height * width)
         self.dtype = "uint8" if leaf.dtype == "uint8" else "float32"
         self.low, self.high = float(leaf.low.min()), float(leaf.high.max())
         if not 0 < self.high - self.low < FLOAT32_MAX:
@@ -97,10 +97,10 @@ class ImagePipeline:
 
     def __call__(self, images: Array) -> Array:
         """[B, ...] raw images as [B, C, H, W]."""
-        xp, size = ops_for(images), images.shape[0]
+        xp = ops_for(images)
         if self._last:
             images = xp.transpose(xp.reshape(images, (-1, *images.shape[-3:])), (0, 3, 1, 2))
-        images = xp.reshape(images, (size, -1, *self._sides))[self._crop]
+        images = xp.reshape(images, (-1, self._planes, *self._sides))[self._crop]
         if self._grey or self._resize:
             images = xp.cast(images, "float32")
             if self._grey:

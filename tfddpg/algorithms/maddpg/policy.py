@@ -43,6 +43,16 @@ class MADDPGPolicy(BasePolicy):
             actions[name] = own.to_env(own.from_vector(chosen[name], inputs))
         return PolicyOutput(actions, {"action": side_by_side(chosen)}, memory)
 
+    def exported(
+        self, inputs: Tensors, memory: Tensors, search: bool
+    ) -> tuple[PolicyOutput, Tensors]:
+        """The greedy actions alone: the schedules and the record need the batch's size."""
+        chosen = self.actors.choose(self.actors(self.normalise(inputs)), inputs)
+        actions = {
+            n: own.to_env(own.from_vector(chosen[n], inputs)) for n, own in self.heads.items()
+        }
+        return PolicyOutput(actions, {}, memory), {}
+
     def probabilities_in_graph(self, inputs: Tensors, memory: Tensors) -> Tensors:
         found: Tensors = {}
         for name, output in self.actors(self.normalise(inputs)).items():

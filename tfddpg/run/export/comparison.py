@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from itertools import accumulate, pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ TOLERANCE = 1e-5
 #: resizing, a Box's exceptions must stay within `_SLIGHT`.
 MOST_EXCEPTIONS, _SLIGHT = 2, 1e-3
 _REACH = 3.0
+#: A file that takes any batch is checked on single observations, and then on these.
+_LARGER_BATCHES = 2, 3, 47, 128
 
 
 class Match(NamedTuple):
@@ -32,7 +35,7 @@ class Match(NamedTuple):
     observations: int
     largest_error: float  # among those within the tolerance
     exceptions: int
-    microseconds: float  # the median call
+    microseconds: float  # the median call, which is of one observation if the file takes any number
 
 
 def _usual(policy: Any) -> dict[str, np.ndarray]:
@@ -104,13 +107,13 @@ def cases(agent: TrainedAgent, graph: Graph) -> Iterator[tuple[Arrays, Arrays]]:
         action, state = predict(group.observation.join(leaves), state, masks)
         parts = group.action.split(action, "action")
         steps.append((given, {graph.actions[key]: x for key, x in parts.items()}))
-    for start in range(0, size, graph.size):
+    larger = _LARGER_BATCHES if graph.any_size else ()
+    batches = [graph.size] * ((size - sum(larger)) // graph.size) + list(larger)
+    for start, end in pairwise(accumulate(batches, initial=0)):
         for number, step in enumerate(steps):
-            given, expected = (
-                {n: x[start : start + graph.size] for n, x in own.items()} for own in step
-            )
+            given, expected = ({n: x[start:end] for n, x in own.items()} for own in step)
             yield (
-                given | ({START: np.full(graph.size, not number)} if graph.states else {}),
+                given | ({START: np.full(end - start, not number)} if graph.states else {}),
                 expected,
             )
 
@@ -126,16 +129,19 @@ def compare(agent: TrainedAgent, graph: Graph, run: Runtime) -> Match:
             (half > 1) & (half < 1e30) & (leaf.kind == "Box"), half, 1
         )
     specs = {name: graph.inputs[name] for name in graph.states.values()}
-    state = {name: np.zeros(x.shape, x.dtype.name) for name, x in specs.items()}
+    state: Arrays = {}
     rows, seconds, wild = [], [], False
     for given, expected in cases(agent, graph):
+        size = len(next(iter(given.values())))
+        if any(len(state.get(name, ())) != size for name in specs):
+            state = {n: np.zeros((size, *x.shape[1:]), x.dtype.name) for n, x in specs.items()}
         began = time.perf_counter()
         got = run(given | state)
         seconds.append(time.perf_counter() - began)
         state = {name: got[f"next_{name}"] for name in state}
         gaps = {n: np.abs(got[n] - x.astype(np.float64)) / scales[n] for n, x in expected.items()}
         wild |= not all((gaps[name] <= _SLIGHT).all() for name in smooth)
-        rows.append(np.max([x.reshape(graph.size, -1).max(axis=1) for x in gaps.values()], axis=0))
+        rows.append(np.max([x.reshape(size, -1).max(axis=1) for x in gaps.values()], axis=0))
     errors = np.concatenate(rows)
     close = errors <= TOLERANCE
     exceptions = int((~close).sum())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from functools import partial
@@ -14,9 +15,11 @@ from tfddpg.core.errors import (
     InputError,
     RunError,
     brief,
+    notice,
     require_members,
     require_new,
 )
+from tfddpg.core.paths import user_path
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.text import as_file_name
 from tfddpg.envs.references import require_installed
@@ -42,7 +45,7 @@ def export(
     *,
     checkpoint: str | int = "last",
     policy: str | None = None,
-    batch_size: int = 1,
+    batch_size: int | None = None,
     models: Mapping[str, Any] | None = None,
     algorithm: Any = None,
 ) -> dict[Path, dict[str, Any]]:
@@ -53,7 +56,8 @@ def export(
 
     Args:
         policy: One agent of a team, or a member of a league.
-        batch_size: The observations that one call takes.
+        batch_size: The observations that one call takes. By default that is any number, but
+            1 for LiteRT.
         models, algorithm: Your own, as for `load`.
 
     Returns:
@@ -63,11 +67,14 @@ def export(
         raise InputError(
             f"The format should be one of {', '.join(FORMATS)}, but is {brief(format)}."
         )
-    if not isinstance(batch_size, int) or not 1 <= batch_size <= 2**16:
+    if batch_size is None:
+        batch_size = 1 if format == "litert" else None
+    elif type(batch_size) is not int or not 1 <= batch_size <= 2**16:
         raise InputError(f"batch_size should be from 1 to 65536, but is {brief(batch_size)}.")
-    target, (ending, packages) = Path(out).expanduser(), FORMATS[format]
+    target, (ending, packages) = user_path(out), FORMATS[format]
+    given = Path(out).expanduser()
     stored = read_policy(run, checkpoint, algorithm)
-    for path in (target, _beside(target)):
+    for path in (given, _beside(given)):
         require_new(path)
     require_installed(f"--format {format}", *packages)
     agent, parts = _parts(stored, policy, models)
@@ -85,11 +92,16 @@ def export(
             while len(parts) > 1 and (draft / f"{name}{ending}").exists():
                 name += "_"
             path = draft / f"{name}{ending}" if len(parts) > 1 else draft
-            facts[target.parent / path.relative_to(scratch)] = _write(
+            facts[given.parent / path.relative_to(scratch)] = _write(
                 agent, part, format, batch_size, path
             )
         for written in Path(scratch).iterdir():
             written.rename(target.parent / written.name)
+    if format == "savedmodel" and re.search(r"\[.+\]", str(target)):
+        notice(
+            f"TensorFlow takes the brackets in {target} for a pattern, and cannot load a model by "
+            "that path. Move it, or change to its folder and load it as '.'."
+        )
     return facts
 
 
@@ -116,17 +128,14 @@ def _beside(path: Path) -> Path:
 
 
 def _write(
-    agent: TrainedAgent, part: "ExportPart", kind: str, size: int, path: Path
+    agent: TrainedAgent, part: "ExportPart", kind: str, size: int | None, path: Path
 ) -> dict[str, Any]:
     from tfddpg.run.export.comparison import compare
     from tfddpg.run.export.formats import write_and_open
     from tfddpg.run.export.graph import Graph
-    from tfddpg.runtime.backend import tf
 
     graph = Graph(part, size, search=kind == "savedmodel")
-    outputs = (
-        tf.function(graph, autograph=False).get_concrete_function(graph.inputs).structured_outputs
-    )
+    tensors = graph.describe()
     try:
         run = write_and_open(graph, kind, path)
     except Exception as error:  # each converter has failures of its own
@@ -139,7 +148,9 @@ def _write(
         "action_repeat": agent.config.action_repeat,
         **({"agents": part.agents} if part.agents else {}),
         **({"search": graph.searches} if graph.searches or graph.network_only else {}),
-        **graph.describe(outputs),
+        "batch_size": size,
+        **({"one_at_a_time": True} if graph.loops else {}),
+        **tensors,
         "check": compare(agent, graph, run)._asdict(),
     }
     _beside(path).write_text(json.dumps(facts, indent=2) + "\n")

@@ -1,8 +1,10 @@
 """Writing a graph in each format, and running the file in that format's own runtime."""
 
 import logging
+import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +16,30 @@ Runtime = Callable[[Arrays], Arrays]
 ONNX_OPSET = 18
 
 
-def _traced(graph: Graph) -> tuple[Any, list[tf.TensorSpec]]:
-    specs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in graph.inputs.items()]
+def _traced(graph: Graph, any_size: bool) -> tuple[Any, list[tf.TensorSpec]]:
+    specs = graph.signature(None if any_size else graph.size)
 
     def policy(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
         return graph(dict(zip(graph.inputs, tensors, strict=True)))
 
-    return tf.function(policy, specs, autograph=False, jit_compile=graph.searches or None), specs
+    return tf.function(policy, specs, autograph=False), specs
 
 
-def _write_saved_model(graph: Graph, path: Path) -> None:
-    module, concrete = tf.Module(), _traced(graph)[0].get_concrete_function()
+@contextmanager
+def _temporary_saved_model(graph: Graph) -> Iterator[str]:
+    """Its path. TensorFlow would take the brackets in a user's path for a pattern."""
+    module, concrete = tf.Module(), _traced(graph, graph.any_size)[0].get_concrete_function()
     module.weights = list(concrete.variables)
-    tf.saved_model.save(module, str(path), concrete)
+    with tempfile.TemporaryDirectory() as home:
+        folder = str(Path(home, "policy"))
+        tf.saved_model.save(module, folder, concrete)
+        yield folder
 
 
-def _open_saved_model(path: Path) -> Runtime:
-    model = tf.saved_model.load(str(path))
+def _saved_model(graph: Graph, path: Path) -> Runtime:
+    with _temporary_saved_model(graph) as folder:
+        model = tf.saved_model.load(folder)
+        shutil.copytree(folder, path)
 
     def run(given: Arrays) -> Arrays:
         return {name: x.numpy() for name, x in model.signatures["serving_default"](**given).items()}
@@ -38,44 +47,38 @@ def _open_saved_model(path: Path) -> Runtime:
     return run
 
 
-def _write_onnx(graph: Graph, path: Path) -> None:
+def _onnx(graph: Graph, path: Path) -> Runtime:
+    import onnxruntime
     import tf2onnx
 
+    from tfddpg.run.export.onnx_batches import name_batch, scan_over_batch
+
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    tf2onnx.convert.from_function(*_traced(graph), opset=ONNX_OPSET, output_path=str(path))
-
-
-def _open_onnx(path: Path) -> Runtime:
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    traced = _traced(graph, any_size=graph.any_size and not graph.loops)
+    model, _ = tf2onnx.convert.from_function(*traced, opset=ONNX_OPSET)
+    if graph.loops:
+        scan_over_batch(model)
+    if graph.any_size:
+        name_batch(model, {n: x.shape[1:] for n, x in (graph.inputs | graph.outputs).items()})
+    path.write_bytes(model.SerializeToString())
+    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda given: dict(zip(names, session.run(None, given), strict=True))
 
 
-def _write_litert(graph: Graph, path: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        _write_saved_model(graph, Path(folder))
-        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
-
-
-def _open_litert(path: Path) -> Runtime:
+def _litert(graph: Graph, path: Path) -> Runtime:
     from ai_edge_litert.interpreter import Interpreter
 
-    runner = Interpreter(str(path)).get_signature_runner()
+    with _temporary_saved_model(graph) as folder:
+        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
+    runner = Interpreter(model_content=path.read_bytes()).get_signature_runner()
     return lambda given: runner(**given)
 
 
-_FORMATS = {
-    "savedmodel": (_write_saved_model, _open_saved_model),
-    "onnx": (_write_onnx, _open_onnx),
-    "litert": (_write_litert, _open_litert),
-}
+_FORMATS = {"savedmodel": _saved_model, "onnx": _onnx, "litert": _litert}
 
 
 def write_and_open(graph: Graph, kind: str, path: Path) -> Runtime:
-    """Write the file, and load it again."""
-    write, load = _FORMATS[kind]
+    """Write the file, and load it again. The runtime holds no file open, so it can be moved."""
     with quietly():
-        write(graph, path)
-        return load(path)
+        return _FORMATS[kind](graph, path)

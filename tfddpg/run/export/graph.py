@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from tfddpg.core.masks import MASK_KEY, option_counts
 from tfddpg.core.records import GroupObservation, Observations, prefixed, under
 from tfddpg.core.spaces import Space
 from tfddpg.envs.adapters.forms import blank_value
+from tfddpg.nn.team_inputs import TeamPreprocessor
 from tfddpg.nn.weights import Tensors
-from tfddpg.ops.graph_arrays import select, single_precision
+from tfddpg.ops.graph_arrays import for_export, select
 from tfddpg.runtime.backend import tf
 
 START = "episode_start"
@@ -45,14 +47,17 @@ class Graph:
     """It acts as `predict` does, without exploring.
 
     Args:
+        size: The observations that a call takes. None stands for any number.
         search: Whether a policy that can search does. If not, it takes its network's best move.
 
     Attributes:
         observations, actions, states: Tensor names, by leaf or by the name of a part of the state.
-        inputs: The shape and the dtype of each, by name.
+        inputs: The shape and the dtype of each, by name, for a batch of `size`.
+        size: It is 1 if calls take `any_size`.
     """
 
-    def __init__(self, part: ExportPart, size: int, search: bool) -> None:
+    def __init__(self, part: ExportPart, size: int | None, search: bool) -> None:
+        self.any_size, size = size is None, size or 1
         self.part, self.size, self._policy = part, size, part.policy
         self.searches = search and part.policy.searches
         self.network_only = not search and part.policy.searches
@@ -70,9 +75,8 @@ class Graph:
         self.states: dict[str, str] = {}
         if part.policy.has_memory:
             shape = size, len(group.players)
-            seen = self._policy.observe(
-                self._observations(blank_value(group.observation, shape), None), None
-            )
+            blank = blank_value(group.observation, shape)
+            seen = self._policy.observe(self._observations(blank, np.ones(shape, bool), None), None)
             frames = {n: x for n, x in seen.items() if x.dtype != bool and "correction" not in n}
             state = prefixed("inputs", frames if self._policy.preprocessor.stack > 1 else {})
             memory = {n: x for n, x in self._policy.initial_memory(size).items() if n != "noise"}
@@ -83,39 +87,97 @@ class Graph:
             }
             self.inputs[START] = tf.TensorSpec([size], tf.bool)
 
-    def _observations(self, leaves: Tensors, legal: Any) -> Observations:
-        everyone = np.ones((self.size, len(self.part.group.players)), bool)
-        return Observations(
-            {self.part.group.name: GroupObservation(leaves, everyone, everyone, legal)}
-        )
+    def _observations(self, leaves: Tensors, everyone: Any, legal: Any) -> Observations:
+        uncorrected = -tf.cast(everyone, tf.float32) if tf.is_tensor(everyone) else None
+        view = GroupObservation(leaves, everyone, everyone, legal, correction=uncorrected)
+        return Observations({self.part.group.name: view})
+
+    def signature(self, size: int | None) -> list[tf.TensorSpec]:
+        """The named inputs for a batch of that size."""
+        return [tf.TensorSpec([size, *x.shape[1:]], x.dtype, n) for n, x in self.inputs.items()]
+
+    def _traced(self, inputs: Tensors) -> Tensors:
+        function = tf.function(self._act, autograph=False)
+        return dict(function.get_concrete_function(inputs).structured_outputs)
+
+    @cached_property
+    def outputs(self) -> Tensors:
+        """The shape and the dtype of each, by name, for a batch of `size`."""
+        return self._traced(self.inputs)
+
+    @cached_property
+    def loops(self) -> bool:
+        """Whether a batch of any size is taken one observation at a time.
+
+        It is if the policy must know the size of its batch, as a search must and a user's code may.
+        """
+        if not self.any_size or self.searches:
+            return self.any_size
+        try:
+            self._traced({spec.name: spec for spec in self.signature(None)})
+        except (TypeError, ValueError):
+            return True
+        return False
 
     def __call__(self, given: Tensors) -> Tensors:
         """The outputs by name."""
+        act = self._act
+        if self.searches:
+            act = tf.function(act, autograph=False, jit_compile=True)
+        if next(iter(given.values())).shape[0] or not self.loops:
+            return dict(act(given))
+
+        def act_alone(row: Tensors) -> Tensors:
+            return {name: x[0] for name, x in act({n: x[None] for n, x in row.items()}).items()}
+
+        rows = {name: tf.TensorSpec(x.shape[1:], x.dtype) for name, x in self.outputs.items()}
+        return dict(tf.map_fn(act_alone, given, fn_output_signature=rows))
+
+    def _act(self, given: Tensors) -> Tensors:
         policy, group, place = self._policy, self.part.group, self.part.place
+        example, players = next(iter(given.values())), len(group.players)
+        size = example.shape[0]
 
         def for_all(x: tf.Tensor) -> tf.Tensor:
-            return tf.stack([x] * len(group.players), axis=1)
+            return tf.stack([x] * players, axis=1)
+
+        def for_batch(x: Any) -> tf.Tensor:
+            """What the policy made as an array has one row, if the batch's size is unknown."""
+            if size or tf.is_tensor(x):
+                return tf.convert_to_tensor(x)
+            return tf.tile(x, [tf.shape(example)[0], *[1] * (x.ndim - 1)])
 
         leaves = {key: for_all(given[name]) for key, name in self.observations.items()}
-        legal = None
+        legal, everyone = None, np.ones((size or 1, players), bool)
         if self.mask:
-            rows = tf.reshape(tf.cast(given[self.mask], tf.float32), [self.size, -1])
+            rows = tf.reshape(tf.cast(given[self.mask], tf.float32), [-1, self.options])
             legal = for_all(rows) > 0
-        observations = self._observations(leaves, legal)
+        if not size and isinstance(policy.preprocessor, TeamPreprocessor):
+            everyone = for_batch(everyone)  # it takes the batch's size from these flags
+            if legal is None and (options := policy.preprocessor.options):
+                legal = for_batch(np.ones((1, players, options), bool))
+        observations = self._observations(leaves, everyone, legal)
+
+        def observe(previous: Tensors | None) -> Tensors:
+            masked = policy.masked  # a mask of our own making must not count as the task's
+            try:
+                return dict(policy.observe(observations, previous))
+            finally:
+                policy.masked = masked
+
         inputs, memory = tf.nest.map_structure(
-            tf.convert_to_tensor,
-            (policy.observe(observations, None), policy.initial_memory(self.size)),
+            for_batch, (observe(None), policy.initial_memory(size or 1))
         )
         if self.states:
             state = {key: given[name] for key, name in self.states.items()}
             if before := under("inputs", state):
-                later = policy.observe(observations, inputs | before)
+                later = observe(inputs | before)
                 inputs |= select(
                     given[START], *({n: x[n] for n in before} for x in (inputs, later))
                 )
             kept = under("memory", state)
             memory |= select(given[START], {name: memory[name] for name in kept}, kept)
-        with single_precision():
+        with for_export():
             policy_output, extras = policy.exported(inputs, memory, self.searches)
         outputs = {
             self.actions[key]: x[:, place] for key, x in policy_output.actions[group.name].items()
@@ -124,7 +186,7 @@ class Graph:
         after = prefixed("inputs", inputs) | prefixed("memory", policy_output.memory)
         return outputs | {f"next_{name}": after[key] for key, name in self.states.items()}
 
-    def describe(self, outputs: Tensors) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         """What the JSON file says of the tensors."""
         group, meanings = self.part.group, dict(_MEANINGS)
         spaces = (
@@ -142,5 +204,5 @@ class Graph:
                 name: {"shape": list(x.shape), "dtype": x.dtype.name, "meaning": meanings[name]}
                 for name, x in tensors.items()
             }
-            for kind, tensors in (("inputs", self.inputs), ("outputs", outputs))
+            for kind, tensors in (("inputs", self.inputs), ("outputs", self.outputs))
         }
