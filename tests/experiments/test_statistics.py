@@ -20,10 +20,22 @@ def test_a_case_worked_on_paper():
     assert chance_of_beating(np.array([1.0, 3, 5]), np.array([2.0, 3])).value == 3.5 / 6
 
 
-def test_the_interval_of_three_seeds_is_their_range():
-    """A resample is all the lowest seed once in 27 times, which is more than 2.5%."""
-    assert estimate_iqm(np.array([0.0, 3, 9])) == (4, 0, 9)
+@pytest.mark.parametrize("seeds", [3, 4])
+def test_few_seeds_get_students_interval_which_holds_the_truth_19_times_in_20(seeds):
+    """Their range, which is what a bootstrap gives, holds it only 75% and 87.5% of the time."""
+    experiments = np.random.default_rng(0).normal(7, 2, (seeds, 20_000))
+    value, low, high = estimate_iqm(experiments)
+    assert np.mean((low < 7) & (high > 7)) == pytest.approx(0.95, abs=0.005)
+    assert ((low <= value) & (value <= high)).all()
+    expected = stats.ttest_1samp(experiments, 0).confidence_interval()
+    np.testing.assert_allclose([low, high], expected, atol=1e-6)
+
+
+def test_there_is_no_interval_where_it_would_claim_too_much():
+    """Three seeds all beat three others of the same kind once in 20 times."""
     assert np.isnan(estimate_iqm(np.array([0.0, 3]))[1:]).all()
+    chance, *interval = chance_of_beating(np.array([4.0, 5, 6]), np.array([1.0, 2, 3]))
+    assert chance == 1 and np.isnan(interval).all()
 
 
 @given(scores, scores)

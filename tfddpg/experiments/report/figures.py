@@ -3,77 +3,91 @@
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
-from itertools import combinations
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, combinations
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tfddpg.core.errors import InputError
 from tfddpg.core.text import as_cell
-from tfddpg.experiments.report.runs import MEASURES, Group, Run, differing
+from tfddpg.experiments.report.curves import (
+    AXES,
+    MEASURES,
+    RATES,
+    SCORES,
+    Curve,
+    Measure,
+    group_curve,
+)
+from tfddpg.experiments.report.runs import Group, Run, Task, differing
 from tfddpg.experiments.report.statistics import (
     ENOUGH,
+    RESAMPLES,
     Estimate,
     chance_of_beating,
     estimate_iqm,
     verdict,
 )
 
-AXES, POINTS = ("steps", "seconds"), 60
+#: Runs end on whole iterations, so their steps count as equal up to this ratio.
+EQUAL_BUDGETS = 1.05
 Row = dict[str, Any]
 
 
-class Curve(NamedTuple):
-    """A group's, over the span that all its runs have covered."""
-
-    x: np.ndarray
-    each: np.ndarray  # [runs, points]
-    middle: Estimate
-
-
 class Figures:
-    """A run's score is the last point of the first of `MEASURES` that all the runs have.
+    """A run's score is the last point of the first of `SCORES` that all the runs have.
 
-    Training returns are noisy, so each of those is first replaced by the mean of a tenth of them.
+    Attributes:
+        measure: That one.
+        points: By measure and then by group, the [3, N] points of each run that has any.
+        curves: By measure and axis, each group's. It is None unless all its runs have the measure.
+        budgets: By group, the steps of training behind each run's score.
     """
 
-    def __init__(self, env: str, groups: list[Group]) -> None:
-        self.env, self.groups = env, groups
+    def __init__(self, task: Task, groups: list[Group]) -> None:
+        self.task, self.groups = task, groups
         runs = [run for group in groups for run in group.runs]
-        shared = [tag for tag in MEASURES if all(tag in run.curves for run in runs)]
+        shared = [x for x in SCORES if all(x.tag in run.curves for run in runs)]
         if not shared:
-            raise InputError(f"The runs on {env} have no curve in common. Report them apart.")
-        self._tag, self.measure = shared[0], MEASURES[shared[0]]
-        self._scores = [np.array([self._points(run)[2, -1] for run in g.runs]) for g in groups]
-        self._differing = differing(runs)
-        self.curves = {
-            axis: [self._curve(g, place) for g in groups] for place, axis in enumerate(AXES)
+            raise InputError(f"The runs on {task.name} have no curve in common. Report them apart.")
+        self.measure, self._differing = shared[0], differing(runs)
+        self.points = {
+            measure: [_points(group, measure) for group in groups]
+            for measure in MEASURES
+            if any(measure.tag in run.curves for run in runs)
         }
+        self.curves: dict[tuple[Measure, str], list[Curve | None]] = {
+            (measure, axis): [
+                group_curve(list(own.values()), place, measure) if len(own) == len(g.runs) else None
+                for g, own in zip(groups, by_group, strict=True)
+            ]
+            for measure, by_group in self.points.items()
+            for place, axis in enumerate(AXES)
+        }
+        self.budgets = [[self._budget(run) for run in group.runs] for group in groups]
 
-    def _points(self, run: Run) -> np.ndarray:
-        points = run.curves[self._tag].copy()
-        if self._tag == "reward":
-            ends, sums = np.arange(points.shape[1]) + 1, np.r_[0, points[2].cumsum()]
-            starts = np.maximum(ends - max(1, len(ends) // 10), 0)
-            points[2] = (sums[ends] - sums[starts]) / (ends - starts)
-        return points
-
-    def _curve(self, group: Group, axis: int) -> Curve:
-        each = [self._points(run) for run in group.runs]
-        last = min(own[axis, -1] for own in each)
-        x = np.unique(np.linspace(min(last, max(own[axis, 0] for own in each)), last, POINTS))
-        values = np.array([np.interp(x, own[axis], own[2]) for own in each])
-        return Curve(x, values, estimate_iqm(values, 1000))
+    def _budget(self, run: Run) -> int:
+        scored = int(run.curves[self.measure.tag][0, -1])
+        return max(scored, run.time_step) if self.measure.in_training else scored
 
     def cautions(self) -> Iterator[str]:
         """What a reader must know before believing the rest."""
-        if self._tag == "reward":
+        if self.measure.in_training:
             yield "Some runs have no evaluation, so all are scored by their training returns."
         if few := [f"{g.name} has {len(g.runs)}" for g in self.groups if len(g.runs) < ENOUGH]:
             yield (
                 f"There are too few seeds to tell a real difference from luck. That needs {ENOUGH} "
                 f"in each group, but {', '.join(few)}."
+            )
+        if not _are_equal(list(chain(*self.budgets))):
+            each = zip(self.groups, self.budgets, strict=True)
+            yield (
+                "The runs were scored after unequal numbers of steps, which favours the longer "
+                f"ones: {'; '.join(f'{g.name} after {as_range(own)}' for g, own in each)}. Compare "
+                "their curves at the same step instead."
             )
         for group in self.groups:
             seeds, name = [run.seed for run in group.runs], group.name
@@ -84,39 +98,99 @@ class Figures:
             if mixed := differing(group.runs):
                 yield f"The runs of {name} differ in {', '.join(mixed)}."
 
+    @cached_property
     def tables(self) -> dict[str, list[Row]]:
         """By name."""
-        scored = list(zip(self.groups, self._scores, strict=True))
+        scores = map(_last_values, self.points[self.measure])
+        scored = list(zip(self.groups, scores, self.budgets, strict=True))
         return {
             "scores": [
-                {"group": g.name, "seeds": len(x)} | _named("interquartile mean", estimate_iqm(x))
-                for g, x in scored
+                {"group": g.name, "seeds": len(x)}
+                | _named("interquartile mean", estimate_iqm(x))
+                | {"fewest steps": min(steps), "most steps": max(steps)}
+                for g, x, steps in scored
             ],
+            "success": list(self._success_rows()),
             "comparisons": [
                 {"group": a.name, "against": b.name}
                 | _named("chance of a higher score", chance := chance_of_beating(x, y))
                 | {"verdict": verdict(chance, min(len(x), len(y)))}
-                for (a, x), (b, y) in combinations(scored, 2)
+                | {"equal steps": "yes" if _are_equal(ours + theirs) else "no"}
+                for (a, x, ours), (b, y, theirs) in combinations(scored, 2)
             ],
             "settings": [
                 {"group": g.name} | {name: _values(g, name) for name in self._differing}
                 for g in self.groups
                 if self._differing
             ],
-            "runs": [
-                {"group": g.name, "run": str(run.path), "seed": run.seed}
-                | dict(zip((*AXES, "score"), self._points(run)[:, -1].tolist(), strict=True))
-                for g in self.groups
-                for run in g.runs
+            "runs": list(self._run_rows()),
+            "curves": list(self._curve_rows(self.measure)),
+            "other_curves": [
+                {"group": row["group"], "measure": measure.name} | row
+                for measure in self.points
+                if measure != self.measure
+                for row in self._curve_rows(measure)
             ],
-            "curves": [
-                {"group": g.name, "axis": axis, "x": x}
-                | _named("interquartile mean", Estimate(*point))
-                for axis, own in self.curves.items()
-                for g, curve in zip(self.groups, own, strict=True)
-                for x, *point in zip(curve.x.tolist(), *curve.middle, strict=True)
-            ],
+            "seed_curves": list(self._seed_rows()),
         }
+
+    def _success_rows(self) -> Iterator[Row]:
+        for measure in RATES:
+            for group, own in zip(self.groups, self.points.get(measure, ()), strict=False):
+                if len(rates := _last_values(own)):
+                    yield (
+                        {"group": group.name, "measure": measure.name, "seeds": len(rates)}
+                        | {"mean": float(rates.mean())}
+                        | _named("interquartile mean", measure.estimate(rates, RESAMPLES))
+                    )
+
+    def _run_rows(self) -> Iterator[Row]:
+        rates = [measure for measure in RATES if measure in self.points]
+        for place, group in enumerate(self.groups):
+            for run in group.runs:
+                last = self.points[self.measure][place][run.path][:, -1].tolist()
+                row = _identity(group, run) | dict(zip((*AXES, "score"), last, strict=True))
+                for measure in rates:
+                    points = self.points[measure][place].get(run.path)
+                    row[measure.name] = None if points is None else float(points[2, -1])
+                yield row
+
+    def _curve_rows(self, measure: Measure) -> Iterator[Row]:
+        for axis in AXES:
+            for group, curve in zip(self.groups, self.curves[measure, axis], strict=True):
+                for x, *point in zip(curve.x.tolist(), *curve.middle, strict=True) if curve else ():
+                    row = {"group": group.name, "axis": axis, "x": x}
+                    yield row | _named("interquartile mean", Estimate(*point))
+
+    def _seed_rows(self) -> Iterator[Row]:
+        for measure, by_group in self.points.items():
+            for group, own in zip(self.groups, by_group, strict=True):
+                for run in group.runs:
+                    row = _identity(group, run) | {"measure": measure.name}
+                    for point in own[run.path].T.tolist() if run.path in own else ():
+                        yield row | dict(zip((*AXES, "value"), point, strict=True))
+
+
+def _points(group: Group, measure: Measure) -> dict[Path, np.ndarray]:
+    found = {run.path: run.curves[measure.tag] for run in group.runs if measure.tag in run.curves}
+    return {path: measure.drawn(points) for path, points in found.items()}
+
+
+def _last_values(points: Mapping[Path, np.ndarray]) -> np.ndarray:
+    return np.array([own[2, -1] for own in points.values()])
+
+
+def _identity(group: Group, run: Run) -> Row:
+    return {"group": group.name, "run": str(run.path), "seed": run.seed}
+
+
+def _are_equal(budgets: Sequence[int]) -> bool:
+    return max(budgets) <= EQUAL_BUDGETS * min(budgets)
+
+
+def as_range(steps: Sequence[int]) -> str:
+    """The least and the most of these, in words."""
+    return " to ".join(f"{x:,}" for x in sorted({min(steps), max(steps)}))
 
 
 def _named(name: str, estimate: Estimate) -> Row:

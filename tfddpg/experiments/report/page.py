@@ -4,17 +4,28 @@ import base64
 import io
 from collections.abc import Sequence
 from html import escape
+from itertools import chain
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from tfddpg.experiments.report.figures import Curve, Figures, Row, as_csv
+from tfddpg.experiments.report.curves import AXES, Curve, Measure
+from tfddpg.experiments.report.figures import Figures, Row, as_csv, as_range
 
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"
 _DASHES = ("-", "solid"), ("--", "dashed"), (":", "dotted")
+#: With fewer points, a band would mostly lie between measurements, so each point gets a bar.
+_FEWEST_FOR_A_BAND = 15
+_CURVES = {
+    "curves": "CSV of scores",
+    "other_curves": "CSV of other measures",
+    "seed_curves": "CSV of each seed",
+}
 _HEADINGS = {
     "scores": "Scores",
+    "success": "Success rates",
     "comparisons": "Comparisons",
     "settings": "Settings that differ",
     "runs": "Runs",
@@ -27,8 +38,10 @@ _HEAD = """<!doctype html>
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem;
   color: #1b1b1b; background: white; overflow-wrap: break-word }
-h2 { margin-top: 2.5rem; border-bottom: 2px solid #ddd } h3 a { font-size: 13px; font-weight: 400 }
-.plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)) }
+h2 { margin-top: 2.5rem; border-bottom: 2px solid #ddd }
+h3 a { font-size: 13px; font-weight: 400; margin-left: .6rem; white-space: nowrap }
+.plots { display: grid; gap: 1.2rem;
+  grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)) }
 img { width: 100% } .wide { overflow-x: auto } table { border-collapse: collapse }
 th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; border-bottom: 1px solid #e4e4e4 }
 .number { text-align: right; font-variant-numeric: tabular-nums }
@@ -38,9 +51,10 @@ th, td { padding: .25rem 1.2rem .25rem 0; text-align: left; border-bottom: 1px s
 </style>
 <h1>tfddpg report</h1>
 <p>A run's score is its last point. A group's is the interquartile mean over its seeds: the mean
-without the best and the worst quarter. Bands and intervals are 95% bootstrap intervals over seeds,
-and thin lines are single runs. A group is drawn over the span that all its runs cover, which is a
-dot if they have one point in common.</p>
+without the best and the worst quarter. Thin lines are single runs, and a thick one is their group,
+drawn only where all its runs were measured. Bands and bars are 95% intervals: bootstraps over five
+seeds or more, and Student's t intervals for three or four. Training returns are a
+running mean over a tenth of the run's episodes.</p>
 """
 
 
@@ -52,24 +66,37 @@ def _style(number: int) -> tuple[str, str, str]:
     return _COLOURS[number % len(_COLOURS)], *_DASHES[number // len(_COLOURS) % len(_DASHES)]
 
 
-def _plot(curves: Sequence[Curve], axis: str, measure: str) -> str:
-    figure, file = Figure((5.4, 3.4), layout="constrained"), io.StringIO()
+def _draw_group(plot: Axes, curve: Curve, colour: str, dash: str) -> None:
+    x, (value, low, high) = curve
+    if len(x) >= _FEWEST_FOR_A_BAND:
+        plot.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+        plot.plot(x, value, dash, color=colour, linewidth=2)
+    else:
+        plot.vlines(x, low, high, color=colour, alpha=0.3, linewidth=4)
+        plot.plot(x, value, dash, color=colour, linewidth=2, marker="o", markersize=5)
+
+
+def _plot(figures: Figures, measure: Measure, axis: str) -> str:
+    figure, file = Figure((5.4, 3.2), layout="constrained"), io.StringIO()
     plot = figure.subplots()
-    for number, (x, each, middle) in enumerate(curves):
+    for number, curve in enumerate(figures.curves[measure, axis]):
         colour, dash, _ = _style(number)
-        plot.plot(x, each.T, color=colour, linewidth=0.6, alpha=0.35)
-        plot.fill_between(x, middle.low, middle.high, color=colour, alpha=0.15, linewidth=0)
-        plot.plot(
-            x, middle.value, dash, color=colour, linewidth=2, marker="o" if len(x) < 2 else ""
-        )
-    plot.set(xlabel="seconds of training" if axis == "seconds" else axis, ylabel=measure)
+        for points in figures.points[measure][number].values():
+            x, marker = points[AXES.index(axis)], "." * (points.shape[1] < _FEWEST_FOR_A_BAND)
+            plot.plot(x, points[2], color=colour, linewidth=0.8, alpha=0.5, marker=marker, ms=6)
+        if curve:
+            _draw_group(plot, curve, colour, dash)
+    plot.set(xlabel="seconds of training" if axis == "seconds" else axis, ylabel=measure.name)
+    plot.set_xlim(0, 1.04 * plot.dataLim.xmax or 1)
+    if measure.is_rate:
+        plot.set_ylim(-0.03, 1.03)
     plot.xaxis.set_major_formatter(EngFormatter(sep="") if axis == "steps" else "{x:g}")
     plot.spines[["top", "right"]].set_visible(False)
     plot.grid(color="#eee")
+    plot.set_axisbelow(True)
     figure.savefig(file, format="svg", metadata={"Date": None})
-    return (
-        f'<img alt="{measure} against {axis}" src="{_address("image/svg+xml", file.getvalue())}">'
-    )
+    picture = _address("image/svg+xml", file.getvalue())
+    return f'<img alt="{measure.name} against {axis}" src="{picture}">'
 
 
 def _cell(value: Any) -> str:
@@ -86,24 +113,33 @@ def _table(rows: Sequence[Row]) -> str:
     return f'<div class="wide"><table><tr>{head}</tr>\n{body}</table></div>'
 
 
-def _heading(title: str, name: str, rows: Sequence[Row]) -> str:
-    link = f'<a download="{name}.csv" href="{_address("text/csv", as_csv(rows))}">CSV</a>'
-    return f"<h3>{title} {link}</h3>"
+def _link(text: str, name: str, rows: Sequence[Row]) -> str:
+    return f'<a download="{name}.csv" href="{_address("text/csv", as_csv(rows))}">{text}</a>'
+
+
+def _introduction(figures: Figures) -> str:
+    steps, limit = as_range(list(chain(*figures.budgets))), figures.task.time_limit
+    text = f"Scores are the {figures.measure.name} after {steps} steps of training."
+    if limit:
+        text += f" An episode has at most {limit:,} of the task's own steps."
+    return f"<h2>{escape(figures.task.title)}</h2>\n<p>{text}</p>"
 
 
 def _section(figures: Figures) -> list[str]:
-    tables, keys = figures.tables(), []
+    tables, keys = figures.tables, []
     for number, group in enumerate(figures.groups):
         colour, _, dash = _style(number)
         line = f'<i style="border-top: 3px {dash} {colour}"></i>'
         keys.append(f'<span class="key">{line}{escape(group.name)}</span>')
-    plots = (_plot(own, axis, figures.measure) for axis, own in figures.curves.items())
-    parts = [f"<h2>{escape(figures.env)}</h2>"]
+    links = [_link(text, name, tables[name]) for name, text in _CURVES.items() if tables[name]]
+    plots = [_plot(figures, measure, axis) for axis in AXES for measure in figures.points]
+    parts = [_introduction(figures)]
     parts += [f'<p class="caution">{escape(text)}</p>' for text in figures.cautions()]
-    parts += [_heading("Learning curves", "curves", tables["curves"]), f"<p>{''.join(keys)}</p>"]
+    parts += [f"<h3>Learning curves {' '.join(links)}</h3>", f"<p>{''.join(keys)}</p>"]
     parts.append(f'<div class="plots">{"".join(plots)}</div>')
     for name, title in _HEADINGS.items():
-        parts += [_heading(title, name, tables[name]), _table(tables[name])] if tables[name] else []
+        if rows := tables[name]:
+            parts += [f"<h3>{title} {_link('CSV', name, rows)}</h3>", _table(rows)]
     return parts
 
 

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from tfddpg.core.errors import RunError, require_new
+from tfddpg.core.errors import InputError, RunError, require_new
+from tfddpg.core.paths import user_path
 from tfddpg.envs.references import require_installed
 from tfddpg.experiments.report.figures import Figures, Row, as_csv
 from tfddpg.experiments.report.runs import grouped
@@ -40,26 +40,29 @@ def report(
         csv: A new folder, into which each table is written too.
     """
     named = {name: _places(places) for name, places in (groups or {}).items()}
-    for path in (out, csv):
-        if path is not None:
-            require_new(Path(path))
+    file, folder = user_path(out), None if csv is None else user_path(csv)
+    for path in filter(None, (file, folder)):
+        require_new(path)
+    if file == folder:
+        raise InputError(f"The page and the folder of tables are both {out}. Give two names.")
     require_installed("A report", "matplotlib")
     from tfddpg.experiments.report.page import page
 
-    sections = [Figures(env, own) for env, own in grouped(_places(runs), named).items()]
+    sections = [Figures(task, own) for task, own in grouped(_places(runs), named).items()]
     rows: dict[str, list[Row]] = {}
     for section in sections:
-        for name, own in section.tables().items():
-            rows.setdefault(name, []).extend({"environment": section.env} | row for row in own)
+        for name, own in section.tables.items():
+            where = {"environment": section.task.name}
+            rows.setdefault(name, []).extend(where | row for row in own)
     try:
-        publish_file(Path(out), page(sections).encode(errors="replace"))
-        if csv:
+        publish_file(file, page(sections).encode(errors="replace"))
+        if folder:
             files = {
                 f"{name}.csv": as_csv(own).encode(errors="replace")
                 for name, own in rows.items()
                 if own
             }
-            publish_folder(Path(csv), files)
+            publish_folder(folder, files)
     except OSError as error:
         raise RunError(f"cannot write the report: {error.strerror}") from error
     return Report(rows, [caution for section in sections for caution in section.cautions()])

@@ -1,7 +1,8 @@
 """Finding runs, reading their curves, and sorting them into groups."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +11,10 @@ import numpy as np
 from tfddpg.algorithms.registry import stored_settings
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, listed, notice
+from tfddpg.core.paths import user_path
 from tfddpg.core.spec import EnvSpec
-from tfddpg.storage.log import read_curves
+from tfddpg.experiments.report.curves import MEASURES, RATING
+from tfddpg.storage.log import event_files, read_curves
 from tfddpg.storage.manifest import Manifest
 from tfddpg.storage.run_folder import JOURNAL, LOG, TRIALS, RunFolder
 
@@ -21,21 +24,25 @@ _BESIDE_THE_POINT = {
     *("checkpoint_every", "checkpoint_minutes", "keep_checkpoints", "eval_every", "eval_num_envs"),
     *("subprocesses", "threads", "restore_env", "workers", "step_timeout", "eval_share"),
 }
-MEASURES = {
-    "eval/rating": "rating",
-    "eval/mean_return": "evaluation return",
-    "reward": "training return",
-}
 _DEEPEST = 3
+
+
+class Task(NamedTuple):
+    """What two runs must have alike for their scores to compare."""
+
+    name: str
+    title: str  # the same without the time limit, which a reader would take for the runs' length
+    time_limit: int | None
 
 
 class Run(NamedTuple):
     """`curves` are [3, N] by tag: steps, seconds of training, and values."""
 
     path: Path
-    env: str
+    task: Task
     seed: int
     settings: dict[str, Any]
+    time_step: int  # of its newest checkpoint
     finished: bool
     curves: dict[str, np.ndarray]
 
@@ -47,58 +54,81 @@ class Group(NamedTuple):
     runs: list[Run]
 
 
-def _folders(path: Path, depth: int = _DEEPEST) -> Iterator[Path]:
-    if RunFolder(path).checkpoints():
-        yield path
-    elif depth and path.is_dir():
-        for inner in sorted(path.iterdir()):
-            if inner.name == TRIALS and (path / JOURNAL).exists():
-                notice(f"{inner} is left out, since the best trial was lucky. Name it to have it.")
-            elif inner.name[0] != ".":
-                yield from _folders(inner, depth - 1)
+def _folders(path: Path, depth: int = _DEEPEST) -> list[Path]:
+    """Nothing inside a run is another run, and a copy of a checkpoint hides no runs beside it."""
+    own = [path] if RunFolder(path).checkpoints() else []
+    if (own and event_files(path / LOG)) or not depth or not path.is_dir():
+        return own
+    below = []
+    for inner in sorted(path.iterdir()):
+        if inner.name == TRIALS and (path / JOURNAL).exists():
+            notice(f"{inner} is left out, since the best trial was lucky. Name it to have it.")
+        elif inner.name[0] != ".":
+            below += _folders(inner, depth - 1)
+    return below or own
 
 
-def _task(manifest: Manifest, config: AlgorithmConfig) -> str:
-    """What two runs must have alike for their scores to compare."""
+def _task(manifest: Manifest, config: AlgorithmConfig) -> Task:
     made = manifest.env_make_up
-    parts = [f"{n}={json.dumps(x)}" for n, x in config.env_kwargs.items() if f"{n}=" not in made]
+    given = config.env_kwargs.items()
+    parts = [f"{n}={json.dumps(x)}" for n, x in given if f", {n}=" not in made]
     if ":" in manifest.env:  # two functions may make one class in different ways
         parts.append(f"made by {manifest.env}")
     if config.eval_env:
         parts.append(f"evaluated on {config.eval_env}")
     if opponent := config.opponent(EnvSpec.from_json(manifest.spaces)):
         parts.append(f"against {opponent}")
-    return ", ".join([made, *parts])
+    limit = re.search(r", ([0-9]+) steps$", made)
+    title = ", ".join([made[: limit.start()] if limit else made, *parts])
+    return Task(", ".join([made, *parts]), title, int(limit[1]) if limit else None)
 
 
 def _read(path: Path) -> Run:
     manifest = RunFolder(path).newest([]).manifest
     config, values = stored_settings(manifest.algorithm, manifest.config)
-    tags = [tag for tag in MEASURES if tag != "eval/rating" or config.rates_by_wins]
+    tags = [measure.tag for measure in MEASURES if measure != RATING or config.rates_by_wins]
     settings = {"algorithm": manifest.algorithm}
     settings |= {name: x for name, x in values.items() if name not in _BESIDE_THE_POINT}
-    finished, curves = manifest.time_step >= config.last_step, read_curves(path / LOG, tags)
-    return Run(path, _task(manifest, config), config.seed, settings, finished, curves)
+    step, curves = manifest.time_step, read_curves(path / LOG, tags)
+    finished = config.steps is None or step >= config.steps
+    return Run(path, _task(manifest, config), config.seed, settings, step, finished, curves)
 
 
-def find(places: Iterable[str]) -> list[Run]:
+def _is_copy(run: Run, of: Run) -> bool:
+    """Whether the other's log begins with this one's. A repeat's would differ in its seconds."""
+    return (run.task, run.seed, run.settings) == (of.task, of.seed, of.settings) and all(
+        tag in of.curves and np.array_equal(points, of.curves[tag][:, : points.shape[1]])
+        for tag, points in run.curves.items()
+    )
+
+
+def find(places: Sequence[str]) -> list[Run]:
     """The runs at these places, or in the folders below them. Each counts once."""
     found: dict[Path, Path] = {}
+    named = {user_path(place).resolve() for place in places}
     for place in places:
-        inside = list(_folders(Path(place).expanduser()))
-        if not inside:
-            why = (
-                "it holds no checkpoint, nor do the folders in it"
-                if Path(place).exists()
-                else "no such folder"
+        folder = Path(place).expanduser()
+        if not (inside := _folders(folder)):
+            why = "it holds no checkpoint, nor do the folders in it"
+            raise InputError(
+                f"There is no run at {place}: {why if folder.exists() else 'no such folder'}. Give "
+                "runs, or folders of runs."
             )
-            raise InputError(f"There is no run at {place}: {why}. Give runs, or folders of runs.")
         found |= {path.resolve(): path for path in inside}
-    runs = [_read(path) for path in found.values()]
-    for run in runs:
+    runs, kept = [_read(path) for path in found.values()], dict[Path, Run]()
+
+    def originals_first(run: Run) -> tuple[int, int]:
+        return -sum(x.size for x in run.curves.values()), len(str(run.path))
+
+    for run in sorted(runs, key=originals_first):
+        original = next((other for other in kept.values() if _is_copy(run, other)), None)
         if not run.curves:
             notice(f"{run.path} is left out: it has neither ended an episode nor evaluated.")
-    return [run for run in runs if run.curves]
+        elif original and run.path.resolve() not in named:
+            notice(f"{run.path} is left out: it is a copy of {original.path}.")
+        else:
+            kept[run.path] = run
+    return [run for run in runs if run.path in kept]
 
 
 def differing(runs: Sequence[Run]) -> list[str]:
@@ -120,26 +150,26 @@ def _label(runs: Sequence[Run], among: Sequence[Run]) -> str:
     return " ".join([algorithm, *(f"{n}={json.dumps(run.settings.get(n))}" for n in names)])
 
 
-def grouped(places: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[str, list[Group]]:
+def grouped(places: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[Task, list[Group]]:
     """The groups of each environment: those that are `named`, and the rest by their settings."""
-    by_env: dict[str, list[Group]] = {}
+    by_env: dict[Task, list[Group]] = {}
     for name, own in named.items():
         runs = find(own)
-        if len(envs := list(dict.fromkeys(run.env for run in runs))) > 1:
+        if len(envs := list(dict.fromkeys(run.task for run in runs))) > 1:
             raise InputError(
                 f"The group {name} has runs of different environments "
-                f"({listed([f'<{e}>' for e in envs])}), whose returns cannot be averaged. Give "
-                "each environment a group of its own."
+                f"({listed([f'<{e.name}>' for e in envs])}), whose returns cannot be averaged. "
+                "Give each environment a group of its own."
             )
         for env in envs:
             by_env.setdefault(env, []).append(Group(name, runs))
     taken = {run.path.resolve() for own in by_env.values() for group in own for run in group.runs}
     rest = [run for run in find(places) if run.path.resolve() not in taken]
-    alike: dict[tuple[str, str], list[Run]] = {}
+    alike: dict[tuple[Task, str], list[Run]] = {}
     for run in rest:
-        alike.setdefault((run.env, json.dumps(run.settings)), []).append(run)
+        alike.setdefault((run.task, json.dumps(run.settings)), []).append(run)
     for (env, _), runs in alike.items():
-        label = _label(runs, [run for run in rest if run.env == env])
+        label = _label(runs, [run for run in rest if run.task == env])
         by_env.setdefault(env, []).append(Group(label, runs))
     if not by_env:
         raise InputError("There is nothing to report. Give runs that have ended an episode.")
