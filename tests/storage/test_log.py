@@ -1,16 +1,19 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 import time
 import urllib.request
+from pathlib import Path
 
 import pytest
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from tests.helpers import curves, events, train
 from tests.probes import Faulty
-from tfddpg.storage.log import Log
+from tfddpg.core.records import State
+from tfddpg.storage.log import Log, read_curves
 
 
 def test_the_curves_the_settings_and_the_graph_are_logged(run):
@@ -37,16 +40,53 @@ def test_a_setting_cannot_break_out_of_its_code_block(tmp_path):
     assert text == '    env = "x\\n\\n<img src=x> ![](y)"'
 
 
+def logged(log, *steps):
+    log.open(steps[0] - 1)
+    for step in steps:
+        log.scalars(step, {"reward": -step})
+    return log.state()
+
+
+def test_a_log_in_any_ordinary_folder_is_cut_back_and_a_users_copies_are_left_alone(monkeypatch):
+    folder = Path("work [old] ~ é 日本", "log").absolute()
+    folder.parent.mkdir()
+    log = Log(folder.relative_to(Path.cwd()))
+    monkeypatch.chdir(folder.parent)
+    state = logged(log, 1, 2)
+    (name,) = state.meta
+    copies = [name.replace(".tfddpg", f" {x}.tfddpg") for x in ("copy", "(1)", "- Copy")]
+    for copy in [*copies, f"{name}.bak"]:
+        shutil.copy(folder / name, folder / copy)
+    log.scalars(3, {"reward": 99})
+    logged(log, 4)
+    log.restore(state)
+    logged(log, 3)
+    log.close()
+    steps, _, values = read_curves(folder, ["reward"])["reward"]
+    assert (steps.tolist(), values.tolist()) == ([1, 2, 3], [-1, -2, -3])
+    log.restore(State())
+    assert {path.name for path in folder.iterdir()} == {*copies, f"{name}.bak"}
+
+
+def test_a_file_that_a_viewer_has_open_is_dropped_all_the_same():
+    log = Log(Path("log"))
+    (name,) = logged(log, 1).meta
+    with Path("log", name).open("rb"):  # on Windows it now cannot be removed
+        log.restore(State())
+        assert read_curves(Path("log"), ["reward"]) == {}
+
+
 def test_tensorboard_shows_each_step_once_after_a_resume(tmp_path):
+    run = "my run [1] é"
     settings = {"checkpoint_every": 100, "log_every": 10}
     with pytest.raises(ZeroDivisionError):
-        train(lambda: Faulty("raise", at=175), "run", 200, **settings)
-    assert curves("run")["steps_per_second"][-1][0] == 170
-    train(Faulty, "run", 200, **settings)
-    for points in curves("run").values():
+        train(lambda: Faulty("raise", at=175), run, 200, **settings)
+    assert curves(run)["steps_per_second"][-1][0] == 170
+    train(Faulty, run, 200, **settings)
+    for points in curves(run).values():
         assert [step for step, _ in points] == sorted({step for step, _ in points})
 
-    command = [sys.executable, "-m", "tensorboard.main", "--logdir", "run", "--port", "0"]
+    command = [sys.executable, "-m", "tensorboard.main", "--logdir", run, "--port", "0"]
     command += ["--host", "127.0.0.1", "--load_fast", "false"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:

@@ -2,8 +2,12 @@
 
 import json
 import os
+import re
+import socket
+import sys
 import time
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,7 +22,29 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tfddpg.core.errors import RunError
 from tfddpg.core.records import State
 
-_FILES = "events.out.tfevents.*.tfddpg"
+#: A time, and under Weights & Biases a host. A file manager's copy has a space in its name.
+_FILE = re.compile(r"events\.out\.tfevents\.([0-9]+)(\.\S+)?\.tfddpg")
+
+
+def event_files(folder: Path) -> dict[Path, int]:
+    """The files that a `Log` wrote there, oldest first, each with the time in its name."""
+    matches = {path: _FILE.fullmatch(path.name) for path in sorted(folder.glob("*.tfddpg"))}
+    return {path: int(match[1]) for path, match in matches.items() if match}
+
+
+def _show_to_wandb(folder: Path) -> bool:
+    """Whether Weights & Biases now follows the folder, as `sync_tensorboard=True` asks.
+
+    It learns of a folder when TensorBoard's own writer is opened there. That writer is of no other
+    use, since it writes in a thread, and a checkpoint must know how long the file is.
+    """
+    wandb: Any = sys.modules.get("wandb")
+    if getattr(wandb, "run", None) is None or not wandb.patched["tensorboard"]:
+        return False
+    from tensorboard.summary.writer import event_file_writer
+
+    event_file_writer.EventFileWriter(str(folder), filename_suffix=".tfddpg").close()
+    return True
 
 
 class Log:
@@ -29,16 +55,18 @@ class Log:
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder.absolute()
         self._file: BinaryIO | None = None
 
     def open(self, step: int) -> None:
         """Begin a file for what follows `step`."""
         self.close()
         self.folder.mkdir(exist_ok=True)
+        # Weights & Biases reads only the files that are named for this host.
+        host = f".{socket.gethostname()}" if _show_to_wandb(self.folder) else ""
         # TensorBoard reads files in the order of their names, whatever the clock has done since.
-        stamps = [int(path.name.split(".")[3]) + 1 for path in self.folder.glob(_FILES)]
-        name = _FILES.replace("*", str(max([int(time.time()), *stamps])))
+        stamp = max([int(time.time()), *(x + 1 for x in event_files(self.folder).values())])
+        name = f"events.out.tfevents.{stamp}{host}.tfddpg"
         self._file = (self.folder / name).open("ab")
         self._write(file_version="brain.Event:2")
         # This tells a TensorBoard that is already running to forget the steps that were cut.
@@ -85,16 +113,21 @@ class Log:
                 os.fsync(self._file.fileno())
             except OSError as error:
                 raise RunError(f"cannot write to {self.folder}: {error.strerror}") from error
-        return State(meta={path.name: path.stat().st_size for path in self.folder.glob(_FILES)})
+        return State(meta={path.name: path.stat().st_size for path in event_files(self.folder)})
 
     def restore(self, state: State) -> None:
         """Drop whatever was logged after `state`."""
         self.close()
-        for path in self.folder.glob(_FILES):
-            if path.name not in state.meta:
-                path.unlink()
-            elif path.stat().st_size > state.meta[path.name]:
-                os.truncate(path, state.meta[path.name])
+        for path in event_files(self.folder):
+            length = state.meta.get(path.name, 0)
+            try:
+                if path.stat().st_size > length:
+                    os.truncate(path, length)
+            except OSError as error:
+                raise RunError(f"cannot write to {path}: {error.strerror}") from error
+            if not length:
+                with suppress(PermissionError):  # Windows keeps a file that TensorBoard has open
+                    path.unlink()
 
     def close(self) -> None:
         """Close the current file. A write that failed has been reported already."""
@@ -124,7 +157,7 @@ def read_curves(folder: Path, tags: Collection[str]) -> dict[str, np.ndarray]:
     """By tag, [3, N] steps, seconds and values. The time between two processes does not count."""
     points: dict[str, list[tuple[float, ...]]] = {}
     seconds = 0.0
-    for path in sorted(folder.glob(_FILES)):
+    for path in event_files(folder):
         last = None
         for event in _events(path):
             seconds += max(0, event.wall_time - (last or event.wall_time))
