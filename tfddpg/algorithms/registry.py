@@ -10,6 +10,7 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
 
+from tfddpg.core.arguments import encode
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, require_members, suggestion
 from tfddpg.core.interfaces import Agent, Policy
@@ -147,13 +148,16 @@ def algorithms_of(name: str, stored: Mapping[str, Any]) -> list[str]:
 def stored_settings(name: str, stored: Mapping[str, Any]) -> tuple[AlgorithmConfig, dict[str, Any]]:
     """A stored run's config, and all its settings as data.
 
-    Without the algorithm's code, the config has only those that every algorithm has.
+    Both are for showing, so `env_kwargs` stay as JSON. Without the algorithm's code, the config
+    has only the settings that every algorithm has.
     """
     if all(map(is_known, algorithms_of(name, stored))):
         config = config_class(name).stored(stored)
-        return config, config.to_json()
-    common = {key: value for key, value in stored.items() if key in AlgorithmConfig.model_fields}
-    return AlgorithmConfig.stored(common), dict(stored)
+        values = config.to_json()
+    else:
+        common = {key: x for key, x in stored.items() if key in AlgorithmConfig.model_fields}
+        config, values = AlgorithmConfig.stored(common), dict(stored)
+    return config.model_copy(update={"env_kwargs": encode(config.env_kwargs)}), values
 
 
 def merge_settings(name: str, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

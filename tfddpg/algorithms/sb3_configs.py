@@ -20,7 +20,10 @@ _KEPT = ("log_std_init", "squash_output", "ortho_init", "n_critics")
 def from_policy_kwargs(given: Any, kind: type[AlgorithmConfig]) -> dict[str, Any]:
     """Stable-Baselines3's `policy_kwargs` as settings of an algorithm."""
     if not isinstance(given, Mapping):
-        raise InputError(f"policy_kwargs should be a dict, but is {brief(given)}.")
+        raise InputError(
+            f"policy_kwargs should be a dict, but is {brief(given)}. Text is never run as Python, "
+            "so in a file write it as {net_arch: [256, 256], activation_fn: ReLU}."
+        )
     names = {k: v for k, v in (_RENAMED | {k: k for k in _KEPT}).items() if v in kind.model_fields}
     settings: dict[str, Any] = {}
     for key, value in given.items():
@@ -33,11 +36,19 @@ def from_policy_kwargs(given: Any, kind: type[AlgorithmConfig]) -> dict[str, Any
             settings[names[key]] = value
         else:
             known = ["net_arch", *names]
-            hint = suggestion(str(key), known) or ' For an extractor, pass models={"encoder": ...}.'
+            hint = _hint(str(key), known, kind)
             raise InputError(
                 f"policy_kwargs takes {', '.join(known)} here, but has {brief(key)}.{hint}"
             )
     return settings
+
+
+def _hint(key: str, known: list[str], kind: type[AlgorithmConfig]) -> str:
+    if key.startswith("features_extractor"):
+        return ' For an extractor, pass models={"encoder": ...}, or set features_dim for ours.'
+    if key in kind.model_fields:
+        return f" Set {key} by itself."
+    return suggestion(key, known) or " Leave it out."
 
 
 def _widths(net_arch: Any, critic: str) -> dict[str, Any]:

@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfddpg.algorithms.registry import config_class, resolve
+from tfddpg.core.arguments import ARGUMENT_SETTINGS, encode
 from tfddpg.core.config_file import read_assignments, read_config
 from tfddpg.core.errors import InputError
+from tfddpg.core.limits import require_within_limits
 from tfddpg.core.settings import merge
 from tfddpg.run.settings import explicit_settings, new_settings
 
@@ -17,7 +19,10 @@ from tfddpg.run.settings import explicit_settings, new_settings
 def gather(
     file: str | None, assignments: Sequence[str], flags: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The user's settings: flags and `--set` win over the file."""
+    """The user's settings: flags and `--set` win over the file.
+
+    Arguments are encoded, since the settings reach the runs of `--seeds` and `tune` as JSON.
+    """
     given = {name: value for name, value in flags.items() if value is not None}
     assigned = read_assignments(assignments)
     for name in given.keys() & assigned.keys():
@@ -26,7 +31,8 @@ def gather(
                 f"--{name.replace('_', '-')} {given[name]} contradicts --set "
                 f"{name}={assigned[name]}. Give one of them."
             )
-    return merge(read_config(file) if file is not None else {}, assigned, given)
+    merged = merge(read_config(file) if file is not None else {}, assigned, given)
+    return {n: encode(x, n) if n in ARGUMENT_SETTINGS else x for n, x in merged.items()}
 
 
 def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) -> None:
@@ -34,6 +40,7 @@ def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) 
     algorithm = resolve(algorithm)
     kind, explicit = config_class(algorithm), explicit_settings(algorithm, explicit)
     config = kind.layered(explicit)
+    require_within_limits(config)
     if env is not None:
         from tfddpg.envs.adapters.instance import name_of, spec_of
         from tfddpg.envs.source import EnvSource

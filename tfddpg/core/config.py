@@ -9,6 +9,7 @@ from pydantic import (
     field_validator,
 )
 
+from tfddpg.core.arguments import EnvKwargs
 from tfddpg.core.device_names import DeviceName
 from tfddpg.core.errors import InputError, brief, listed, suggestion
 from tfddpg.core.records import TASK_REWARD_KEY, Requirements, State
@@ -19,7 +20,6 @@ from tfddpg.core.settings import (
     Names,
     Settings,
     Widths,
-    plain_data,
     setting,
 )
 from tfddpg.core.spec import EnvSpec
@@ -59,8 +59,14 @@ class RunSettings(Settings):
         le=2**20,
         fixed=True,
     )
-    env_kwargs: dict[str, Any] = setting(
+    env_kwargs: EnvKwargs = setting(
         {}, "Arguments for the environment's constructor, set as env_kwargs.NAME.", fixed=True
+    )
+    exact_arguments: bool = setting(
+        True,
+        "A resume compares env_kwargs and the wrappers' arguments by their types too. It is false "
+        "only in runs of format 1, whose arguments pass through JSON.",
+        fixed=True,
     )
     max_episode_steps: int | None = setting(
         None, "A time limit for episodes, in place of the environment's own.", ge=1, fixed=True
@@ -204,11 +210,6 @@ class RunSettings(Settings):
         if set(names or ()) - NORMALISERS.keys():
             raise ValueError(f"it can hold only {' and '.join(NORMALISERS)}")
         return names
-
-    @field_validator("env_kwargs")
-    @classmethod
-    def _is_plain_data(cls, value: dict[str, Any]) -> dict[str, Any]:
-        return plain_data(value)
 
 
 Side = Annotated[int, Field(ge=1, le=2**14)]
@@ -398,7 +399,9 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     @classmethod
     def stored(cls, settings: Mapping[str, Any], *changes: Mapping[str, Any]) -> Self:
         """A stored run's settings. One that it lacks gets the value that keeps its behaviour."""
-        return cls.layered(_BEFORE_THEY_EXISTED, settings, *changes)
+        wrapped = any(isinstance(entry, dict) for entry in settings.get("wrappers") or ())
+        loose = {"exact_arguments": False} if wrapped or settings.get("env_kwargs") else {}
+        return cls.layered(_BEFORE_THEY_EXISTED, loose, settings, *changes)
 
     @property
     def eval_mode(self) -> str:

@@ -1,17 +1,20 @@
 """Reading settings from JSON, YAML and TOML files, and from `NAME=VALUE` text."""
 
-import codecs
+import io
 import json
+import math
 import os
 import re
 import tomllib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import yaml
 
+from tfddpg.core.arguments import ARGUMENT_SETTINGS
 from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.numbers import SPLIT_NUMBER, MaybeThousands, one_or_several, read_float
+from tfddpg.core.paths import shown, user_path
 from tfddpg.core.settings import merge
 
 MAX_BYTES = 1_000_000
@@ -20,35 +23,39 @@ MAX_ITEMS = 20_000
 
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _TOO_MANY = f"it holds more than {MAX_ITEMS:,} values"
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The settings in a file, by its extension."""
-    path = Path(path)
+    whole = user_path(path)
+    path = shown(whole)
     parsers = {".json": _parse_json, ".yaml": _parse_yaml, ".yml": _parse_yaml}
-    parse = {**parsers, ".toml": _parse_toml}.get(path.suffix.lower())
+    parse = {**parsers, ".toml": _parse_toml}.get(whole.suffix.lower())
     if parse is None:
         raise InputError(f"A config file must end in .json, .yaml, .yml or .toml, but got {path}.")
+    text = ""
     try:
-        with path.open("rb") as file:
+        with whole.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise ValueError("it is over 1 MB, and settings take a few hundred bytes")
-        text = _decode(raw)
+        text = io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
         data = parse(text) if text.strip() else None
         _check_size(data)
+        data = _settings(data) if isinstance(data, dict) else data
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"Cannot read the config file {path}: byte {error.start} is not text. Save it as UTF-8."
+        ) from None
     except OSError as error:
         raise InputError(f"Cannot read the config file {path}: {error.strerror}.") from None
     except RecursionError:
         raise InputError(f"Cannot read the config file {path}: {_TOO_DEEP}.") from None
     except (ValueError, yaml.YAMLError) as error:
-        raise InputError(f"Cannot read the config file {path}: {_one_line(error)}.") from None
+        problem = _one_line(error)
+        raise InputError(
+            f"Cannot read the config file {path}: {problem}.{_culprit(problem, text)}"
+        ) from None
     if data is not None and not isinstance(data, dict):
         raise InputError(f"{path} should map setting names to values, but holds {brief(data)}.")
     if not data:
@@ -70,13 +77,13 @@ def read_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         _check_name(name)
         try:
             structured = text.lstrip().startswith(("[", "{", '"', "'"))
-            value = _parse_yaml(text) if structured else _parse_scalar(text.strip())
+            value = _parse_yaml(text) if structured else _Unquoted(text.strip())
             _check_size(value)
+            layers.append(_settings({name.strip(): value}))
         except (ValueError, yaml.YAMLError) as error:
             raise InputError(
                 f"Cannot read --set {brief(assignment)}: {_one_line(error)}."
             ) from None
-        layers.append({name.strip(): value})
     return merge(*layers)
 
 
@@ -86,18 +93,18 @@ def _check_name(name: str) -> None:
 
 
 def _one_line(error: Exception) -> str:
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        return f"{error.problem} (line {error.problem_mark.line + 1})"
     return " ".join(str(error).split())
 
 
-def _decode(raw: bytes) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if raw.startswith(mark)), "utf-8-sig")
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"byte {error.start} is not text; save the file as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _culprit(problem: str, text: str) -> str:
+    """A sentence that shows the line that a parser stopped at, or a likely cause before it."""
+    if not (found := re.search(r"\bline (\d+)", problem)):
+        return ""
+    lines = text.split("\n")[: int(found[1])]
+    for number, line in enumerate(lines, 1):
+        if "\xa0" in line.partition("#")[0]:
+            return f" Line {number} has a no-break space, as pasted text does. Type a plain one."
+    return f" That line is {brief(lines[-1].strip(' '))}." if lines else ""
 
 
 def _check_size(data: Any) -> None:
@@ -125,50 +132,114 @@ def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 def _parse_json(text: str) -> Any:
-    return json.loads(text, object_pairs_hook=_without_repeats)
+    return json.loads(text, object_pairs_hook=_without_repeats, parse_float=read_float)
 
 
 def _parse_toml(text: str) -> Any:
     # The parser's time is quadratic in the length of a dotted key.
     if re.search(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){100}""", text):
         raise ValueError(_TOO_DEEP)
-    return tomllib.loads(text)
+    return tomllib.loads(text, parse_float=read_float)
 
 
-_INTEGER = re.compile(r"[-+]?\d[\d_]*$")
-_FLOAT = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+class _Unquoted(str):
+    """Text that was typed without quotes. Where it stands decides how it is read."""
+
+
+_INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]+)*")
+_FLOAT = re.compile(r"[-+]?([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(["", "~", "null"]),
     **dict.fromkeys(["true", "yes", "on"], True),
     **dict.fromkeys(["false", "no", "off"], False),
+    ".inf": math.inf,
+    "+.inf": math.inf,
+    "-.inf": -math.inf,
+    ".nan": math.nan,
 }
+#: Read as a number or a switch, but perhaps meant as a code, a date, a version or a word.
+_PERHAPS_TEXT = re.compile(
+    r"yes|no|on|off|[-+]?0\d.*|\d+(_\d+)*_(\d{1,2}|\d{4,})(_\d+)*|[1-9]\d*\.[1-9]0|\d+e\d{3,}", re.I
+)
+#: Read as text, but perhaps meant as a number or as several.
+_PERHAPS_NO_TEXT = re.compile(
+    r"[-+]?(inf|infinity|nan|0x[0-9a-f]+|[\d.]+(, ?-?[\d.]+)+)|\([-+\d., ]+\)|.*\xa0.*", re.I
+)
 
 
-def _parse_scalar(text: str) -> Any:
+def _scalar(text: str) -> Any:
     """Unquoted text as people mean it: `1e-3` is a number, `010` is ten, `1:30` is text."""
     if text == "None":
         return None
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if _INTEGER.match(text):
+    if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if _FLOAT.match(text) else text
+    return read_float(text) if _FLOAT.fullmatch(text) else str(text)
 
 
-class _Loader(yaml.SafeLoader):
-    """Safe YAML whose unquoted values go through `_parse_scalar`, with no repeated keys."""
+def _settings(data: dict[Any, Any]) -> dict[str, Any]:
+    """Parsed settings, with their unquoted text read."""
+    return {
+        str(name): _argument(x, str(name)) if name.split(".")[0] in ARGUMENT_SETTINGS else _value(x)
+        for name, x in data.items()
+    }
+
+
+def _value(data: Any) -> Any:
+    """A setting's value. The keys inside it are names, and so are text."""
+    if isinstance(data, dict):
+        return {str(key): _value(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [_value(item) for item in data]
+    return _scalar(data) if isinstance(data, _Unquoted) else data
+
+
+def _argument(data: Any, where: str) -> Any:
+    """A value for the user's code. Where its spelling leaves a doubt, a notice says what it is."""
+    if isinstance(data, dict):
+        pairs = [(_key(key), _argument(item, f"{where}.{key}")) for key, item in data.items()]
+        return _without_repeats(pairs)
+    if isinstance(data, list | tuple):
+        return type(data)(_argument(item, where) for item in data)
+    value = _scalar(data) if isinstance(data, _Unquoted) else data
+    if isinstance(value, MaybeThousands):
+        if value.is_integer():
+            notice(f"{where} is read as {float(value)}. For thousands, leave the point out.")
+        return float(value)
+    if isinstance(data, _Unquoted) and isinstance(value, str):
+        if _PERHAPS_NO_TEXT.fullmatch(data):
+            notice(
+                f"{where} is read as the text {brief(value)}. Write numbers as 1000, 0.5 or .inf, "
+                "a list as [2, 3], and a tuple as {$tuple: [2, 3]}."
+            )
+    elif isinstance(data, _Unquoted) and _PERHAPS_TEXT.fullmatch(data):
+        notice(
+            f'{where} is read as {brief(value)}. For the text, write "{data}" with its quotes, '
+            f"which a shell needs as '\"{data}\"'."
+        )
+    return value
+
+
+def _key(key: str) -> Any:
+    """An unquoted 7 or true is not text, but words such as `on`, and codes such as 007, are."""
+    if isinstance(key, _Unquoted) and key and not _PERHAPS_TEXT.fullmatch(key):
+        return float(read) if isinstance(read := _scalar(key), float) else read
+    return str(key)
+
+
+class _Loader(yaml.CSafeLoader):
+    """Safe YAML with no repeated keys, whose unquoted text is left to be read later."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         if kind is yaml.ScalarNode and implicit[0]:
-            return "!plain"
+            return "!unquoted"
         return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         if any(not isinstance(key, yaml.ScalarNode) for key, _ in node.value):
             raise ValueError("a setting's name should be plain text")
-        own = _without_repeats(
-            [(key.value, self.construct_object(value, deep=True)) for key, value in node.value]
-        )
+        own = _without_repeats(self.construct_pairs(node, deep=True))
         bases = own.pop("<<", [])
         merged: dict[Any, Any] = {}
         for base in reversed(bases if isinstance(bases, list) else [bases]):
@@ -178,18 +249,61 @@ class _Loader(yaml.SafeLoader):
         return merged | own
 
 
-_Loader.add_constructor("!plain", lambda _, node: _parse_scalar(node.value))
+_YAML = "tag:yaml.org,2002:"
+#: The tags that are read. RL Zoo's files have the first, and `yaml.dump` writes the last.
+_TAGS = [_YAML + name for name in ("float", "int", "str", "python/tuple")]
+_Loader.add_constructor("!unquoted", lambda _, node: _Unquoted(node.value))
+_Loader.add_constructor(_TAGS[0], lambda _, node: _tagged_number(node.value, float))
+_Loader.add_constructor(_TAGS[1], lambda _, node: _tagged_number(node.value, int))
+_Loader.add_constructor(_TAGS[3], lambda loader, node: _tagged_tuple(loader, node))
+
+
+def _tagged_tuple(loader: Any, node: Any) -> Any:
+    return tuple(loader.construct_sequence(node, deep=True))
+
+
+def _tagged_number(text: Any, kind: type) -> Any:
+    if type(value := _scalar(str(text))) is int or isinstance(value, kind):
+        return kind(value) if type(value) is int else value
+    raise ValueError(f"{brief(text)} is no {kind.__name__}")
 
 
 def _parse_yaml(text: str) -> Any:
-    depth = 0
-    for count, event in enumerate(yaml.parse(text, _Loader)):  # a stream: it stops early
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise ValueError(_TOO_DEEP)
-        if getattr(event, "tag", None):
-            raise ValueError("settings need no YAML tags (such as !!str); remove them")
-        if count > MAX_ITEMS:
-            raise ValueError(_TOO_MANY)
-    return yaml.load(text, _Loader)
+    # YAML allows tabs in a blank line, before a comment and after a dash, where libyaml does not.
+    text = re.sub(r"(?m)^(?:[ \t]++(?=#|$)| *+-\t[ \t]*+)", lambda x: x[0].replace("\t", " "), text)
+    # Nor does it join the two escapes that JSON, and so `tfddpg config`, writes for an emoji.
+    text = re.sub(r"(?<!\\)\\ud[89ab]\w\w\\ud[c-f]\w\w", lambda x: json.loads(f'"{x[0]}"'), text)
+    depth, previous = 0, None
+    try:
+        for count, event in enumerate(yaml.parse(text, _Loader)):  # a stream: it stops early
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise ValueError(_TOO_DEEP)
+            if (tag := getattr(event, "tag", None)) and tag not in _TAGS:
+                short = brief(tag.replace(_YAML, "!!"))
+                raise ValueError(f"settings take no YAML tags such as {short}; give a plain value")
+            if count > MAX_ITEMS:
+                raise ValueError(_TOO_MANY)
+            _refuse_split_number(previous, event)
+            previous = event
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        raise ValueError(_located(error, text)) from None
+
+
+def _located(error: yaml.MarkedYAMLError, text: str) -> str:
+    lines = text.removesuffix("\n").split("\n")
+    number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
+    if re.match(r" *\t", lines[number - 1]) and isinstance(error, yaml.scanner.ScannerError):
+        return f"line {number} is indented with a tab; use spaces"
+    return f"{error.problem} (line {number})"
+
+
+def _refuse_split_number(first: Any, second: Any) -> None:
+    """Inside brackets, YAML takes `1,024` for 1 and 24."""
+    if all(isinstance(event, yaml.ScalarEvent) and not event.style for event in (first, second)):
+        touching = second.start_mark.index == first.end_mark.index + 1
+        found = SPLIT_NUMBER.fullmatch(f"{first.value},{second.value}")
+        if touching and found and second.start_mark.line == first.end_mark.line:
+            raise ValueError(f"{one_or_several(found[0])} (line {second.start_mark.line + 1})")

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-import json
+import re
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
@@ -20,29 +20,15 @@ from pydantic import (
     field_validator,
 )
 
+from tfddpg.core.arguments import Entries, overlaid
 from tfddpg.core.errors import InputError, brief, notice, suggestion
+from tfddpg.core.numbers import SPLIT_NUMBER, how_to_write, one_or_several, require_as_meant
+from tfddpg.core.other_names import advice, hint_on_value
 
 
 def setting(default: Any, meaning: str, *, fixed: bool = False, **bounds: Any) -> Any:
     """A field. A `fixed` one cannot change when a run resumes."""
     return Field(default=default, description=meaning, json_schema_extra={"fixed": fixed}, **bounds)
-
-
-def plain_data(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments as JSON would give them back. Raises `ValueError` if it cannot hold them."""
-
-    def plain(value: object) -> object:
-        if isinstance(value, np.generic):
-            return value.item()
-        raise TypeError
-
-    try:
-        return dict(json.loads(json.dumps(arguments, allow_nan=False, default=plain)))
-    except (TypeError, ValueError):
-        raise ValueError(
-            "input should hold only finite numbers, text, lists and dicts (pass anything "
-            "else inside a function that makes the environment)"
-        ) from None
 
 
 def with_default(base: type[BaseModel], name: str, default: Any) -> Any:
@@ -56,13 +42,26 @@ def _as_list(value: Any) -> Any:
     """Let a list be typed as `64,64`, and a list of one as the item alone."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
-    return [value] if isinstance(value, int | float) else value
+    return [value] if isinstance(value, int | float | np.number) else value
 
 
-Listed = BeforeValidator(_as_list)
+def _as_numbers(value: Any) -> Any:
+    if isinstance(value, str) and (found := SPLIT_NUMBER.search(value)):
+        raise ValueError(one_or_several(found[0]))
+    return _as_list(value)
+
+
+def _as_widths(value: Any) -> Any:
+    """Nobody means a layer of 1 before one of 536 by `1,536`."""
+    if isinstance(value, str) and (found := re.search(r"(?<![\d.])[1-9],\d{3}(?!\d)", value)):
+        raise ValueError(one_or_several(found[0]))
+    return _as_numbers(value)
+
+
+Listed = BeforeValidator(_as_numbers)
 Count = Annotated[int, Field(ge=1, le=2**20)]
-Widths = Annotated[tuple[Count, ...], Listed]
-Names = Annotated[tuple[str, ...], Listed]
+Widths = Annotated[tuple[Count, ...], BeforeValidator(_as_widths)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 MAX_STEPS = 2**53
 Points = tuple[tuple[Annotated[int, Field(ge=0)], Annotated[float, Field(ge=0)]], ...]
@@ -79,13 +78,6 @@ def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 #: A factor on a setting: 1 throughout, falling from 1 to 0 over the run, or straight lines through
 #: [step, factor] points.
 Schedule = Annotated[Literal["constant", "linear"] | Points, WrapValidator(_one_message)]
-_OTHER_NAMES = {
-    "lr": "learning_rate",
-    "discount": "gamma",
-    "total_timesteps": "steps",
-    "frame_skip": "action_repeat",
-    "env_wrapper": "wrappers",
-}
 
 
 class Settings(BaseModel):
@@ -100,33 +92,51 @@ class Settings(BaseModel):
             problems = dict.fromkeys(type(self)._explain(p) for p in error.errors()[:5])
             raise InputError("\n".join(problems)) from None
 
-    @field_validator("*", mode="before")
+    @field_validator("*", mode="wrap")
     @classmethod
-    def _a_switch_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+    def _read_as_meant(
+        cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
         kind = cls.model_fields[str(info.field_name)].annotation
         if isinstance(value, bool) and bool not in (kind, *get_args(kind)):
             raise ValueError("input should not be true or false")
-        return value
+        read = validate(value)
+        require_as_meant(value, read)
+        return read
 
     @classmethod
     def _explain(cls, problem: Mapping[str, Any]) -> str:
-        message = problem["msg"].removeprefix("Value error, ")
-        if not problem["loc"]:
+        message, given = problem["msg"].removeprefix("Value error, "), problem["input"]
+        if not problem["loc"] or isinstance(problem.get("ctx", {}).get("error"), InputError):
             return str(message)
         name = str(problem["loc"][0])
-        if problem["type"] == "extra_forbidden" and name == "minutes":
-            return "minutes limits one command, so it is no setting. Pass --minutes or minutes=."
         if problem["type"] == "extra_forbidden":
-            hint = suggestion(_OTHER_NAMES.get(name, name), cls.model_fields)
-            return f"Unknown setting {brief(name)}.{hint} `tfddpg config` lists the settings."
+            return f"Unknown setting {brief(name)}.{cls._advise_on(name)}"
+        meaning = cls.model_fields[name].description
         if problem["type"] == "missing" and len(problem["loc"]) == 1:
-            return f"{cls.__name__} needs {name}. ({cls.model_fields[name].description})"
+            return f"{cls.__name__} needs {name}. ({meaning})"
         if problem["type"] == "missing":
             message = "input should have more values, with commas between"
-        return (
-            f"Setting {name}: {message[0].lower()}{message[1:]}, but got {brief(problem['input'])}."
-            f" ({cls.model_fields[name].description})"
-        )
+        if problem["type"] == "string_type" and isinstance(given, int | float):
+            message = "input should be text, so put it in quotes"
+        if problem["type"] in ("int_parsing", "int_from_float", "float_parsing"):
+            whole = problem["type"] != "float_parsing"
+            spelling = how_to_write(given, whole) or hint_on_value(name, given, cls.model_fields)
+            return (
+                f"Setting {name}: input should be a {'whole ' * whole}number, but got "
+                f"{brief(given)}.{spelling} ({meaning})"
+            )
+        got = "" if ", so write " in message else f", but got {brief(given)}"
+        hint = hint_on_value(name, given, cls.model_fields)
+        named = f" ({meaning})" if meaning else ""
+        return f"Setting {name}: {message[0].lower()}{message[1:]}{got}.{hint}{named}"
+
+    @classmethod
+    def _advise_on(cls, unknown: str) -> str:
+        if "num_envs" not in cls.model_fields:  # the command shows only an algorithm's
+            hint = suggestion(unknown, cls.model_fields)
+            return hint or f" The settings are {', '.join(cls.model_fields)}."
+        return f"{advice(unknown, cls.model_fields)} `tfddpg config ALGORITHM` lists the settings."
 
     @classmethod
     def is_fixed(cls, name: str) -> bool:
@@ -145,18 +155,22 @@ class Settings(BaseModel):
 
 
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge nested mappings, later ones winning. The key `a.b` means `b` inside `a`."""
+    """Merge nested mappings, later ones winning. The key `a.b` means `b` inside `a`.
+
+    A dict that is an argument of the environment replaces an earlier one, and so arrives as given.
+    """
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
             name, dot, rest = str(key).partition(".")
-            _put(merged, name, _nest(rest, value) if dot else value)
+            put = {"env_kwargs": _put_arguments, "wrappers": _put_whole}.get(name, _put)
+            put(merged, name, _nest(rest, value) if dot else value)
     return merged
 
 
 def _nest(path: str, value: Any) -> Any:
     for key in reversed(path.split(".")):
-        value = {key: value}
+        value = Entries({key: value})
     return value
 
 
@@ -166,6 +180,17 @@ def _put(target: dict[str, Any], key: str, value: Any) -> None:
         for inner_key, inner_value in value.items():
             _put(inner, inner_key, inner_value)
         value = inner
+    target[key] = value
+
+
+def _put_whole(target: dict[str, Any], key: str, value: Any) -> None:
+    target[key] = overlaid(target.get(key), value)
+
+
+def _put_arguments(target: dict[str, Any], key: str, value: Any) -> None:
+    if isinstance(value, Mapping):
+        old = target[key] if isinstance(target.get(key), Mapping) else {}
+        value = {**old, **{name: overlaid(old.get(name), x) for name, x in value.items()}}
     target[key] = value
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from tfddpg.core.settings import plain_data
+from tfddpg.core.arguments import Arguments, encode
 
-#: A name, or {name: {argument: value}}.
+#: A name, or {name: {argument: value}} with the values encoded as JSON.
 Wrapper = str | dict[str, dict[str, Any]]
 _FORM = (
     "input should be a list of names, each alone or with its arguments, as in [ClipAction, "
@@ -23,7 +23,8 @@ def _entries(value: Any) -> list[Wrapper]:
         for name, arguments in item.items() if isinstance(item, Mapping) else [(item, None)]:
             if not isinstance(name, str) or not isinstance(arguments, Mapping | None):
                 raise ValueError(_FORM)
-            found.append({name.strip(): plain_data(arguments)} if arguments else name.strip())
+            name = name.strip()
+            found.append({name: encode(Arguments.of(arguments, name))} if arguments else name)
     return found
 
 
@@ -31,5 +32,6 @@ Wrappers = Annotated[tuple[Wrapper, ...], BeforeValidator(_entries)]
 
 
 def name_and_arguments(wrapper: Wrapper) -> tuple[str, dict[str, Any]]:
-    """The two parts of an entry."""
-    return (wrapper, {}) if isinstance(wrapper, str) else next(iter(wrapper.items()))
+    """The two parts of an entry. The arguments are a new copy, of the types that were given."""
+    name, arguments = (wrapper, {}) if isinstance(wrapper, str) else next(iter(wrapper.items()))
+    return name, Arguments.of(arguments, name)

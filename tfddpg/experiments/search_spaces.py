@@ -1,7 +1,7 @@
 """The settings that tuning varies, and over what."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from optuna.distributions import (
@@ -12,8 +12,10 @@ from optuna.distributions import (
 )
 from pydantic import model_validator
 
+from tfddpg.core.arguments import ARGUMENT_SETTINGS, encode
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief
+from tfddpg.core.limits import require_within_limits
 from tfddpg.core.settings import Settings, setting
 
 
@@ -34,11 +36,11 @@ class Space:
 
     def __init__(self, given: Mapping[str, Any], config: AlgorithmConfig) -> None:
         self.distributions: dict[str, BaseDistribution] = {}
-        for name, values in given.items():
+        for name, values in _by_dotted_name(given):
             try:
                 self.distributions[name], extremes = _distribution(name, values, config)
                 for value in extremes:
-                    config.layered(config.to_json(), {name: value})
+                    require_within_limits(config.layered(config.to_json(), {name: value}))
             except InputError as error:
                 raise InputError(
                     f"In the search space, {brief(name)} will not do. {error}"
@@ -65,18 +67,36 @@ class Space:
         return params
 
 
+def _by_dotted_name(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """TOML nests `env_kwargs.size = [4, 8]`, and in YAML people do."""
+    for name, values in given.items():
+        if name == "env_kwargs" and isinstance(values, Mapping):
+            yield from ((f"{name}.{inner}", own) for inner, own in values.items())
+        else:
+            yield name, values
+
+
 def _distribution(
     name: str, values: Any, config: AlgorithmConfig
 ) -> tuple[BaseDistribution, list[Any]]:
     if name in ("seed", "steps", "eval_every", "eval_episodes"):
         raise InputError("It decides how trials are compared, so give it one value with --set.")
     if isinstance(values, list) and values:
-        return CategoricalDistribution(list(dict.fromkeys(map(json.dumps, values)))), values
+        plain = encode(values, name) if name.startswith(ARGUMENT_SETTINGS) else values
+        return CategoricalDistribution(list(dict.fromkeys(map(json.dumps, plain)))), values
     if not isinstance(values, Mapping):
-        raise InputError(f"It needs a list of choices, or low and high, but has {brief(values)}.")
-    span, field = _Range(**values), type(config).model_fields.get(name)
-    whole = all(isinstance(values[end], int) for end in ("low", "high"))
-    if whole and not (field and "float" in str(field.annotation)):
-        low, high = values["low"], values["high"]
-        return IntDistribution(low, high, span.log), [low, high]
+        raise InputError(
+            f"It needs a list of choices in brackets, or low and high, but has {brief(values)}."
+        )
+    if not {"low", "high"} <= values.keys() <= _Range.model_fields.keys():
+        raise InputError(
+            "A range has low, high and perhaps log, as in {low: 1e-4, high: 1e-2, log: true}, but "
+            f"this has {brief(list(values))}."
+        )
+    span, ends = _Range(**values), [values["low"], values["high"]]
+    if name in type(config).model_fields:  # its type decides, so that 1e3 may bound a count
+        ends = [getattr(config.layered(config.to_json(), {name: end}), name) for end in ends]
+        ends = [end[0] if isinstance(end, tuple) else end for end in ends]
+    if all(type(end) is int for end in ends):
+        return IntDistribution(ends[0], ends[1], span.log), ends
     return FloatDistribution(span.low, span.high, span.log), [span.low, span.high]

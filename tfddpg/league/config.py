@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
+from tfddpg.agents.settings.footprint import (
+    BYTES_PER_WEIGHT,
+    actors_and_critics,
+    require_weights_fit,
+)
 from tfddpg.agents.settings.team import require_known_agents, usual_teams
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.ppo.config import PPOConfig
@@ -238,8 +243,14 @@ class LeagueConfig(_Base):
         for name, reason in _REFUSED.items():
             if getattr(self, name, None):
                 raise InputError(f"A league cannot take {name}=true: {reason}. Leave it out.")
+        needed = 0
         for role in self.lineup(spec).roles:
-            self.of_learner(role, 0).check(role.spec, env_name)
+            learner = self.of_learner(role, 0)
+            learner.check(role.spec, env_name)
+            actor, critic = actors_and_critics(learner, role.spec)
+            needed += self.subpolicies * BYTES_PER_WEIGHT * (actor.weights + critic.weights)
+            needed += self.slots * 4 * actor.weights
+        require_weights_fit(needed, "The learners and their pool", "pool_size, subpolicies, ")
 
     @classmethod
     def weight_settings(cls) -> set[str]:

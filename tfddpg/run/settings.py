@@ -8,11 +8,14 @@ from typing import Any, TypeVar
 from tfddpg.agents.settings.ported import PortedConfig
 from tfddpg.algorithms.registry import config_class, merge_settings
 from tfddpg.algorithms.sb3_configs import from_policy_kwargs
-from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.arguments import ARGUMENT_SETTINGS, Entries, decode, same, through_json
+from tfddpg.core.config import AlgorithmConfig, RunSettings
 from tfddpg.core.config_file import read_config
-from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.errors import InputError, brief, listed, notice
+from tfddpg.core.limits import require_spaces_within_limits, require_within_limits
 from tfddpg.core.settings import Settings, merge, report_unused
 from tfddpg.core.spec import EnvSpec
+from tfddpg.core.wrapper_setting import name_and_arguments
 from tfddpg.nn.inputs import Preprocessor, image_leaves
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike[str]
@@ -77,7 +80,12 @@ def new_settings(
     at least one each. A preset's `env_kwargs` are for the task's own constructor, so they apply
     only if the environment was `typed` as its id.
     """
+    if not (asked := kind.layered(explicit)).exact_arguments:
+        raise InputError("exact_arguments=false is only for runs of format 1. Leave it out.")
+    require_within_limits(asked, explicit)
+    require_spaces_within_limits(spec, env_name)
     config = _with_presets(kind, env_name, spec, _honouring(explicit), single, typed)
+    require_within_limits(config)
     if config.steps is None:
         limited = {name: value for name, value in explicit.items() if name != "steps"}
         usual = _with_presets(kind, env_name, spec, limited, single, typed)
@@ -143,16 +151,40 @@ def _with_presets(
     return config
 
 
+def _as_the_run_takes(
+    kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
+) -> Mapping[str, Any]:
+    """The user's settings, with arguments in the form that a run without `exact_arguments` had."""
+    if kind.stored(stored).exact_arguments:
+        return explicit
+    given = RunSettings.layered({n: x for n, x in explicit.items() if n in ARGUMENT_SETTINGS})
+    own = {
+        "env_kwargs": _as_entries(through_json(given.env_kwargs)),
+        "wrappers": [{n: through_json(x)} for n, x in map(name_and_arguments, given.wrappers)],
+    }
+    return {name: own.get(name, value) for name, value in explicit.items()}
+
+
+def _as_entries(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Entries({key: _as_entries(item) for key, item in value.items()})
+    return value
+
+
 def _changes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> dict[str, str]:
     before = kind.stored(stored).to_json()
     if "learner" in before and explicit.get("learner", before["learner"]) != before["learner"]:
         return {"learner": f"{json.dumps(before['learner'])} -> {brief(explicit['learner'])}"}
+    config = kind.stored(stored, _as_the_run_takes(kind, stored, explicit))
+    exact = ARGUMENT_SETTINGS if config.exact_arguments else ()
     return {
         name: f"{json.dumps(before[name])} -> {json.dumps(value)}"
-        for name, value in kind.stored(stored, explicit).to_json().items()
-        if value != before[name]
+        for name, value in config.to_json().items()
+        if not (
+            same(decode(value), decode(before[name])) if name in exact else value == before[name]
+        )
     }
 
 
@@ -174,10 +206,23 @@ def resumed_settings(
             f"{where} holds a run that cannot change its {', '.join(refused)}. To resume it, leave "
             "that out. To start a new run, choose another --dir."
         )
-    explicit = _honouring(explicit)
+    _mention_kept_arguments(stored.get("env_kwargs", {}), explicit)
+    explicit = _honouring(_as_the_run_takes(kind, stored, explicit))
     if (config := kind.stored(stored, explicit)).steps is None:
         explicit = {**explicit, **_without_an_end(config, explicit, stored["steps"])}
-    return kind.stored(stored, explicit), _changes(kind, stored, explicit)
+    config, changes = kind.stored(stored, explicit), _changes(kind, stored, explicit)
+    require_within_limits(config, changes)
+    return config, changes
+
+
+def _mention_kept_arguments(stored: Mapping[str, Any], explicit: Mapping[str, Any]) -> None:
+    """An argument that was taken out of the user's settings does not go back to its default."""
+    given = explicit.get("env_kwargs")
+    if given is not None and (kept := [name for name in stored if name not in given]):
+        notice(
+            f"env_kwargs leaves out {listed(kept)}, so the run goes on with what it stored: "
+            f"{brief(decode({name: stored[name] for name in kept}))}."
+        )
 
 
 def report_changes(changes: Mapping[str, str]) -> None:
@@ -205,6 +250,7 @@ def suggest_for_images(
         return
     if _image_counts(spec, config)[0]:
         notice(
-            "one image shows no motion. If that matters in this task, start it with --set "
-            "frame_stack=3. If its steps are short, --set action_repeat=2 to 8 learns sooner."
+            "one image shows no motion. If that matters in this task, start a new run in another "
+            "--dir with --set frame_stack=3. If its steps are short, --set action_repeat=2 to 8 "
+            "learns sooner."
         )

@@ -1,14 +1,18 @@
 """The size of the noise with which deterministic actors explore."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from tfddpg.core.errors import InputError
+from tfddpg.core.numbers import one_or_several
 from tfddpg.core.settings import Schedule, Settings, setting
 
 
 def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\s*\d+,\d+\s*", value):
+        raise ValueError(one_or_several(value.strip()))
     try:
         return validate(value.split(",") if isinstance(value, str) and "," in value else value)
     except ValidationError:

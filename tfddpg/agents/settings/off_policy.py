@@ -4,6 +4,12 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
+from tfddpg.agents.settings.footprint import (
+    actors_and_critics,
+    require_steps_fit,
+    require_update_fits,
+    total,
+)
 from tfddpg.agents.settings.replay import ReplayConfig
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spec import EnvSpec
@@ -50,6 +56,11 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "features_dim": 64,
         "log_every": 250,
     }
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        super().check(spec, env_name)
+        require_update_fits(total(*actors_and_critics(self, spec)), self.batch_size)
+        require_steps_fit(self, spec)
 
     def sb3_preset(self) -> dict[str, Any]:
         return super().sb3_preset() | {"share_encoder": False}

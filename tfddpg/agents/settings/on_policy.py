@@ -7,6 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
+from tfddpg.agents.settings.footprint import (
+    actors_and_critics,
+    require_pass_fits,
+    require_steps_fit,
+    require_update_fits,
+    total,
+)
 from tfddpg.core.config import Activation, AlgorithmConfig
 from tfddpg.core.errors import InputError
 from tfddpg.core.memory import device_budget, gigabytes
@@ -55,6 +62,13 @@ class OnPolicyConfig(ActorCriticConfig):
     def sequences(self) -> int:
         """Sequences in a rollout. An environment's last one may be shorter than the rest."""
         return -(-self.n_steps // self.steps_per_sequence) * self.num_envs
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        super().check(spec, env_name)
+        rows = min(max(self.batch_size, self.steps_per_sequence), self.rollout_size)
+        require_update_fits(total(*actors_and_critics(self, spec)), rows)
+        require_steps_fit(self, spec)
+        require_pass_fits(self, spec, self.rollout_size)
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         unused = super().unused_settings(spec, has_images, has_vector)
@@ -131,5 +145,5 @@ def require_room(columns: Mapping[str, Column], steps: int) -> None:
     if needed > device_budget():  # both sides of each step as floats, a copy, and activations
         raise InputError(
             f"A rollout of n_steps x num_envs = {steps:,} steps needs about {gigabytes(needed)}, "
-            f"but there is memory for {gigabytes(device_budget())}. Lower one of them."
+            f"but there is memory for {gigabytes(device_budget())}. In a new run, lower one."
         )

@@ -98,6 +98,7 @@ class DDPGConfig(NoiseSettings, PixelConfig):
         actions = BoxActions(spec.solo.action).size
         self.check_noise(actions, env_name)
         self.check_replay(Preprocessor(spec.solo.observation, self), actions)
+        super().check(spec, env_name)
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         unused = super().unused_settings(spec, has_images, has_vector)

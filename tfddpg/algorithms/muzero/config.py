@@ -3,6 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
+from tfddpg.agents.settings.footprint import (
+    Footprint,
+    dense,
+    encoder,
+    inputs_of,
+    require_steps_fit,
+    require_update_fits,
+    total,
+)
 from tfddpg.agents.settings.replay import ReplayConfig
 from tfddpg.algorithms.muzero.presets import PRESETS
 from tfddpg.core.errors import InputError, listed, notice
@@ -190,8 +199,31 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
             self.num_envs, self.reanalysed_per_round, self.eval_episodes * bool(self.eval_every)
         )
         self.require_room(most, actions, max((width, *self.net_arch)))
+        require_update_fits(self._footprint(preprocessor, actions), self.batch_size)
+        require_steps_fit(self, spec)
         if self.search == "naive" and not self.epsilon:
             notice("naive search explores only by epsilon, which is 0. Try epsilon=0.1.")
+
+    def _footprint(self, preprocessor: Preprocessor, actions: int) -> Footprint:
+        """The representation, and the dynamics and the prediction for each unrolled step."""
+        inputs, heads = Footprint(0, inputs_of(preprocessor)), actions + 2 * self.value_bins
+        if self.representation:
+            return total(inputs, Footprint(0, self.unroll_steps * heads))
+        if self.is_residual(len(preprocessor.images)):
+            (image,) = preprocessor.images.values()
+            (_, height, width), stem = image.shape, 0
+            while max(height, width) > 10:  # the stem halves an image until it is a board's size
+                height, width = -(-height // 2), -(-width // 2)
+                stem += height * width * self.filters
+            state, convs = height * width * self.filters, 2 * self.residual_blocks
+            dynamics = Footprint(convs * 9 * self.filters**2, convs * state)
+            first = total(dynamics, Footprint(0, stem))
+        else:
+            (shared, features), state = encoder(preprocessor, self), self.state_size
+            dynamics = dense(state, [*self.net_arch, state])
+            first = total(shared, dense(features, [*self.net_arch, state]))
+        step = total(dynamics, dense(state, [*self.net_arch, heads]))
+        return total(inputs, first, Footprint(step.weights, self.unroll_steps * step.activations))
 
     @classmethod
     def weight_settings(cls) -> set[str]:

@@ -163,6 +163,7 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
                 require_bounded(Space("Dict", parts={name: leaf}), "squash_output", env_name)
         self.check_sde(space, env_name)
         require_room(Preprocessor.of(spec.solo, self).columns, self.rollout_size)
+        super().check(spec, env_name)
 
     def sb3_preset(self) -> dict[str, Any]:
         widths = {"net_arch": ()} if self.policy == "CnnPolicy" else {}

@@ -82,6 +82,7 @@ class SACConfig(SDESettings, PixelConfig):
             require_bounded(space, "SAC", env_name)
         self.check_sde(space, env_name)
         self.check_replay(Preprocessor.of(spec.solo, self), action_size(space))
+        super().check(spec, env_name)
 
     @classmethod
     def weight_settings(cls) -> set[str]:

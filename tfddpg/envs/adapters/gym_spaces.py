@@ -1,19 +1,43 @@
 """Gymnasium's spaces as ours."""
 
+import math
 from typing import Any
 
 from gymnasium import spaces
 
 from tfddpg.core.errors import InputError, brief
+from tfddpg.core.limits import SpaceSize, require_space_within
 from tfddpg.core.spaces import Space
+
+#: Larger spaces cannot even be described. A stored run's may lie between this and the limits.
+_LARGEST = SpaceSize(depth=100, parts=2**20, values=2**28, options=2**26)
 
 
 def from_gymnasium(space: Any, what: str) -> Space:
     """Describe a space. `what` names it in errors."""
+    require_space_within(_size_of(space), what, _LARGEST)
     found = _convert(space, what)
     if not found.leaves or any(leaf.size == 0 for leaf in found.leaves.values()):
         raise InputError(f"Every part of {what} must hold at least one value, but it is {space}.")
     return found
+
+
+def _size_of(space: Any) -> SpaceSize:
+    """It makes no array, and stops early at a space that holds itself."""
+    pending, deepest, parts, values, options = [(space, 0)], 0, 0, 0, 0
+    while pending and deepest <= _LARGEST.depth and parts <= _LARGEST.parts:
+        part, depth = pending.pop()
+        deepest = max(deepest, depth)
+        if isinstance(part, spaces.Dict | spaces.Tuple):
+            inner = part.spaces.values() if isinstance(part, spaces.Dict) else part.spaces
+            pending += [(each, depth + 1) for each in inner]
+            continue
+        parts, values = parts + 1, values + math.prod(getattr(part, "shape", None) or ())
+        if isinstance(part, spaces.Discrete):
+            options += int(part.n)
+        elif isinstance(part, spaces.MultiDiscrete):
+            options += int(part.nvec.sum(dtype=float))
+    return SpaceSize(deepest, parts, values, options)
 
 
 def _convert(space: Any, what: str) -> Space:
