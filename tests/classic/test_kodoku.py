@@ -307,3 +307,17 @@ def test_the_examples_run(name, monkeypatch, capsys):
 def test_settings_of_the_shared_loop_get_a_notice(capsys):
     tug(tfddpg={"eval_every": 10, "clip_range": 0.1})
     assert "the trainer does not use eval_every." in capsys.readouterr().err
+
+
+def test_paths_may_begin_with_the_home_folder(monkeypatch, tmp_path):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    trainer = tfddpg.SingleAgentTrainer(
+        "~/log", tfddpg.GymEnv, SMALL, lambda: ("default", {"id": "CartPole-v1"})
+    )
+    trainer.save_policy("~/weights")
+    trainer.load_policy("~/weights")
+    assert trainer.log_dir == tmp_path / "home" / "log"
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    with pytest.raises(InputError, match="no user's home folder"):
+        trainer.save_policy("~weights/all")

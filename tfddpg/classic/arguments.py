@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,15 +14,12 @@ from tfddpg.core.spaces import Arrays, BadValueError, Space
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import require_bounded
 
-#: The ported class's rhythm and exploration, whatever the state.
-PORTED = {
-    "learning_starts": 101,
-    "noise": "ou",
-    "n_steps": 1,
-    "checkpoint_every": 100_000,
-    "warmup": "policy",
-    "eval_every": 0,
-}
+C = TypeVar("C", bound=AlgorithmConfig)
+
+#: What holds for every class whose loop the user writes.
+_IN_OWN_LOOP = {"checkpoint_every": 100_000, "warmup": "policy", "eval_every": 0}
+#: The ported DDPG's rhythm and exploration, whatever the state.
+PORTED = {"learning_starts": 101, "noise": "ou", "n_steps": 1}
 #: Its networks and their training. It had images only, so vectors get the library's defaults.
 PORTED_IMAGES = {
     "image_keys": ("observation",),
@@ -79,8 +76,8 @@ class Sizes:
 
     def config(self, settings: Mapping[str, Any]) -> DDPGConfig:
         """The ported defaults with the user's `settings`."""
-        config = DDPGConfig.layered(PORTED, PORTED_IMAGES if self.is_image else {}, settings)
-        require_usable(config, settings, ["lr_schedule"])
+        defaults = PORTED | (PORTED_IMAGES if self.is_image else {})
+        config = ported_config(DDPGConfig, defaults, settings, ["lr_schedule"])
         config.check_noise(self.actions, "this agent")
         return config
 
@@ -88,7 +85,7 @@ class Sizes:
         """The states. Bytes are scaled to [0, 1], and floats are taken as they come."""
         if self.is_image and dtype == "uint8":
             return Space.leaf("Box", self.shape, "uint8", 0, 255)
-        return Space.leaf("Box", self.shape, "float32", -np.inf, np.inf)
+        return floats(*self.shape)
 
     def dtype_of(self, states: Any) -> str:
         """How states like these are kept: images of whole numbers as bytes, all else as floats."""
@@ -121,15 +118,32 @@ class StateReader:
         return self.preprocessors[dtype]({"": array[:, None]}, None)
 
 
+def floats(*shape: int) -> Space:
+    """A Box without bounds."""
+    return Space.leaf("Box", shape, "float32", -np.inf, np.inf)
+
+
+def options(count: int) -> Space:
+    """A Discrete space."""
+    return Space.leaf("Discrete", (), "int64", 0, count - 1)
+
+
 def numbers(value: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
     """Finite float32s of this shape. Axes of length 1 may be missing or spare."""
     try:
         array = np.asarray(value)
         if array.squeeze().shape == tuple(side for side in shape if side != 1):
             array = array.reshape(shape)
-        return Space.leaf("Box", shape, "float32", 0, 0).read(array, what)
+        return floats(*shape).read(array, what)
     except (BadValueError, ValueError) as error:
         raise InputError(f"{error}.") from None
+
+
+def picks(actions: np.ndarray, count: int, given: Any) -> np.ndarray:
+    """`numbers` as int64, if each is one of `count` options. The error shows what was `given`."""
+    if not np.isin(actions, np.arange(count)).all():
+        raise InputError(f"action should be from 0 to {count - 1}, but is {brief(given)}.")
+    return actions.astype(np.int64)
 
 
 def action_box(size: int, low: Any, high: Any, algorithm: str) -> Space:
@@ -147,11 +161,12 @@ def action_box(size: int, low: Any, high: Any, algorithm: str) -> Space:
     return space
 
 
-def require_usable(
-    config: AlgorithmConfig, settings: Mapping[str, Any], more: Iterable[str] = ()
-) -> None:
-    """Refuse settings that a class without an environment cannot act on."""
-    if unusable := sorted(settings.keys() & {*_NEED_AN_ENV, *more}):
+def ported_config(
+    kind: type[C], defaults: Mapping[str, Any], settings: Mapping[str, Any], refused: Iterable[str]
+) -> C:
+    """A class's defaults with the user's settings, which must need no environment."""
+    config = kind.layered(_IN_OWN_LOOP, defaults, settings)
+    if unusable := sorted(settings.keys() & {*_NEED_AN_ENV, *refused}):
         raise InputError(
             f"{', '.join(unusable)} can take effect only where tfddpg steps the environment. "
             "Do that part in your own loop, or use tfddpg.train."
@@ -160,6 +175,7 @@ def require_usable(
         raise InputError(f"{role} needs tfddpg.train: the ported classes build their own networks.")
     if config.training_mode:
         raise InputError("training_mode needs tfddpg.train: the ported classes never use it.")
+    return config
 
 
 def require_whole(**sizes: Any) -> list[int]:

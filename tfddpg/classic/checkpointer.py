@@ -12,12 +12,26 @@ from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.interfaces import Agent, Stateful
 from tfddpg.core.records import State
+from tfddpg.core.spec import EnvSpec
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.log import Log
 from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import LOG, RunFolder
-from tfddpg.storage.run_writer import RunWriter
+from tfddpg.storage.run_writer import RunWriter, versions
+
+
+def identity_of(algorithm: str, name: str, spec: EnvSpec, config: RunSettings) -> Identity:
+    """That of a run whose environment has only a name, so that no command can make it."""
+    return Identity(
+        algorithm=algorithm,
+        env=name,
+        env_typed=None,
+        env_make_up=name,
+        spaces=spec.to_json(),
+        config=config.to_json(),
+        versions=versions(),
+    )
 
 
 class Checkpointer:

@@ -15,7 +15,6 @@ from tfddpg.classic.driver import Driver
 from tfddpg.classic.networks import ActorNetwork, CriticNetwork
 from tfddpg.classic.noise import OUNoise
 from tfddpg.classic.replay_buffer import ReplayBuffer, one_row
-from tfddpg.core.errors import InputError
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.replay import Replay
@@ -114,10 +113,8 @@ class DDPG(Driver[DDPGConfig]):
         Either flag ends the episode. With `truncated` it was a time limit, whatever `done` says,
         and the value of `next_state` still counts.
         """
-        try:
+        with self._reading_a_step():
             reward = self._store(state, action, reward, next_state, done, truncated)
-        except InputError as error:
-            raise InputError(f"Step {self.time_step} was not stored: {error}") from None
         self._after_storing(reward, bool(done or truncated))
 
     def _store(
@@ -127,14 +124,13 @@ class DDPG(Driver[DDPGConfig]):
         before = self._read_states([state], "state", dtype)
         after = self._read_states([next_state], "next_state", dtype)
         scaled = self._box.from_units(numbers(action, (self.action_dim,), "action"))
-        row = one_row(before, scaled, reward, after, bool(done) and not truncated, self._first)
+        paid, terminated = numbers(reward, (1,), "reward")[0], bool(done) and not truncated
         if self._read_states.dtype is None:
             self._settle(dtype)
         self._notice_a_new_episode(before)
-        row["first"][0] = self._first
-        self._agent.store(row)
+        self._agent.store(one_row(before, scaled, paid, after, terminated, self._first))
         self._first = bool(done or truncated)
-        return float(row["reward"][0])
+        return float(paid)
 
     def _settle(self, dtype: str) -> None:
         """The first state stored decides whether images are kept as bytes or as floats."""

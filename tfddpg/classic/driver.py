@@ -3,8 +3,8 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.agents.settings.replay import ReplayConfig, least_bytes_per_step
 from tfddpg.algorithms.muzero.agent import MuZeroAgent
-from tfddpg.classic.checkpointer import Checkpointer
+from tfddpg.classic.checkpointer import Checkpointer, identity_of
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.memory import gigabytes, memory_budget
@@ -25,8 +25,7 @@ from tfddpg.run.settings import report_changes, report_unused_settings, resumed_
 from tfddpg.runtime.devices import on_device, report_precision
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import Identity
-from tfddpg.storage.run_folder import RunFolder
-from tfddpg.storage.run_writer import versions
+from tfddpg.storage.run_folder import RunFolder, default_folder
 
 C = TypeVar("C", bound=ReplayConfig)
 
@@ -41,15 +40,15 @@ class Driver(ABC, Generic[C]):
 
     _algorithm: ClassVar[str]
     _agent: OffPolicyAgent | MuZeroAgent
+    _spec: EnvSpec
 
     def __init__(
         self, name: str, dir: str | os.PathLike[str] | None, config: C, settings: Mapping[str, Any]
     ) -> None:
         self._name, self.config, self.time_step, self._graph_logged = name, config, 1, False
         self._just_loaded = False
-        default = Path(f"models_{self._algorithm}") / f"{name}-seed{config.seed}"
-        self._checkpointer = Checkpointer(RunFolder(Path(dir or default).expanduser().absolute()))
-        self.dir = self._checkpointer.folder.path
+        folder = RunFolder(dir or default_folder(self._algorithm, name, config.seed))
+        self._checkpointer, self.dir = Checkpointer(folder), folder.path
         try:
             if stored := self._newest():
                 kept = stored.manifest.config
@@ -74,9 +73,9 @@ class Driver(ABC, Generic[C]):
     def _build(self) -> None:
         """Make `_agent` from `config`."""
 
-    @abstractmethod
     def _require_spaces(self, stored: EnvSpec) -> None:
         """Refuse a stored run whose spaces differ in a way that the name does not show."""
+        require_same(self._checkpointer.folder, "pair of spaces", stored, self._spec)
 
     def _report_size(self) -> None:
         agent, size = self._agent, self.config.buffer_size
@@ -95,6 +94,13 @@ class Driver(ABC, Generic[C]):
     def _begin_episode(self) -> None:
         self.episode_reward, self._first = 0.0, True
         self._began: float | None = None
+
+    @contextmanager
+    def _reading_a_step(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"Step {self.time_step} was not stored: {error}") from None
 
     def _notice_a_new_episode(self, inputs: Arrays) -> None:
         """After loading, begin one unless the user's environment goes on from the last step."""
@@ -162,15 +168,7 @@ class Driver(ABC, Generic[C]):
         self._checkpointer.close()
 
     def _identity(self) -> Identity:
-        return Identity(
-            algorithm=self._algorithm,
-            env=self._name,
-            env_typed=None,
-            env_make_up=self._name,
-            spaces=self._agent.policy.spec.to_json(),
-            config=self.config.to_json(),
-            versions=versions(),
-        )
+        return identity_of(self._algorithm, self._name, self._agent.policy.spec, self.config)
 
     def _parts(self) -> dict[str, Stateful]:
         return self._agent.parts() | {"driver": self}

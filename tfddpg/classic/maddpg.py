@@ -15,16 +15,15 @@ from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
 from tfddpg.classic.arguments import numbers
 from tfddpg.classic.draws import drawing
 from tfddpg.classic.driver import Driver
-from tfddpg.classic.team_arguments import GROUP, TeamSizes
+from tfddpg.classic.replay_buffer import one_row
+from tfddpg.classic.team_arguments import GROUP, TeamSizes, team_inputs
 from tfddpg.classic.team_networks import Member, Networks, OneActor
 from tfddpg.core.errors import InputError, RunError, brief
-from tfddpg.core.records import State, prefixed
+from tfddpg.core.records import State
 from tfddpg.core.seeding import generator
 from tfddpg.core.settings import report_unused
-from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import VECTOR
 from tfddpg.run.collect.episodes import breakdown
-from tfddpg.run.plan import require_same
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Compiled, Nested
 
@@ -74,6 +73,7 @@ class MADDPG(Driver[MADDPGConfig]):
         self._sizes = TeamSizes(
             state_size, action_size, num_agents, action_low, action_high, discrete
         )
+        self._spec = self._sizes.spec
         named = {
             "gamma": discount_factor,
             "tau": tau,
@@ -86,7 +86,7 @@ class MADDPG(Driver[MADDPGConfig]):
         self.discount_factor, self.tau = self.config.gamma, self.config.tau
 
     def _build(self) -> None:
-        policy = MADDPGPolicy(self._sizes.spec, self.config)
+        policy = MADDPGPolicy(self._spec, self.config)
         self._learner = MADDPGLearner(self.config, policy)
         self._agent = OffPolicyAgent(self.config, policy, self._learner, grow=True)
         self._networks = Networks(policy, self._learner, self._sizes)
@@ -95,9 +95,6 @@ class MADDPG(Driver[MADDPGConfig]):
         self._update_one = {
             actor: Nested(partial(self._update_graph, actor), "update") for actor in (False, True)
         }
-
-    def _require_spaces(self, stored: EnvSpec) -> None:
-        require_same(self._checkpointer.folder, "pair of spaces", stored, self._sizes.spec)
 
     def get_actors(self) -> list[OneActor]:
         """Each agent's actor."""
@@ -167,7 +164,7 @@ class MADDPG(Driver[MADDPGConfig]):
 
     def _update_graph(self, actor: bool, batch: Batch, count: tf.Tensor, only: tf.Tensor) -> Any:
         raw = batch.observation
-        normalise, group = self._agent.policy.normalise, self._sizes.spec.groups[0]
+        normalise, group = self._agent.policy.normalise, self._spec.groups[0]
         batch = batch._replace(
             observation=normalise(raw), next_observation=normalise(batch.next_observation)
         )
@@ -186,9 +183,7 @@ class MADDPG(Driver[MADDPGConfig]):
                 `reward` and `done` are [B, N].
         """
         only = self._sizes.only(agent_number, "agent_number")
-        batch = self._sizes.batch(
-            samples, self._agent.policy.preprocessor.columns, self.config.gamma
-        )
+        batch = self._sizes.batch(samples, self._agent.policy, self.config.gamma)
         if not self._updates:
             names = "normalize_rewards", "n_steps", "policy_delay", "prioritized_replay"
             report_unused(
@@ -221,27 +216,20 @@ class MADDPG(Driver[MADDPGConfig]):
         `truncated` it was a time limit, whatever `done` says. The episode ends when every agent has
         one of the flags. Until then, keep the flag on for one that has left, and it is masked.
         """
-        sizes, columns = self._sizes, self._agent.policy.preprocessor.columns
-        try:
+        sizes, policy = self._sizes, self._agent.policy
+        with self._reading_a_step():
             seen, later = (
                 numbers(x, (1, self.num_agents, self.state_size), what)
                 for x, what in ((obs, "obs"), (next_obs, "next_obs"))
             )
             paid, cut = sizes.each(reward, "reward"), sizes.each(truncated, "truncated") != 0
             ended, taken = (sizes.each(done, "done") != 0) | cut, sizes.actions(action, 1)
-        except InputError as error:
-            raise InputError(f"Step {self.time_step} was not stored: {error}") from None
         self._notice_a_new_episode({f"{GROUP}/{VECTOR}": seen})
         acting = ~(self._left & ended)
-        row = prefixed("inputs", sizes.inputs(columns, seen, seen, acting[None]))
-        row |= prefixed(
-            "next_inputs", sizes.inputs(columns, later, later, (acting & (cut | ~ended))[None])
-        )
-        flags = {"terminated": ended.all() and not cut.any(), "first": self._first, "valid": True}
-        row |= {"action": taken, "reward": paid[None]} | {
-            n: np.array([x]) for n, x in flags.items()
-        }
-        self._agent.store(row)
+        before = team_inputs(policy, seen, seen, acting[None])
+        after = team_inputs(policy, later, later, (acting & (cut | ~ended))[None])
+        terminated = ended.all() and not cut.any()
+        self._agent.store(one_row(before, taken[0], paid, after, terminated, self._first))
         self._left = ended
         self._first = bool((acting & cut).any())  # so that n-step windows stop here
         self._returns += paid
@@ -252,7 +240,7 @@ class MADDPG(Driver[MADDPGConfig]):
         self._returns, self._left = np.zeros(self.num_agents), np.zeros(self.num_agents, bool)
 
     def _episode_points(self) -> dict[str, float]:
-        spec = self._sizes.spec
+        spec = self._spec
         returns = dict(zip(spec.players, self._returns.tolist(), strict=True))
         return super()._episode_points() | breakdown("reward", returns, self.config.team_of(spec))
 

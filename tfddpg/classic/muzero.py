@@ -9,18 +9,17 @@ from tfddpg.algorithms.muzero.agent import MuZeroAgent
 from tfddpg.algorithms.muzero.config import OWN_MODELS, MuZeroConfig
 from tfddpg.algorithms.muzero.keras_model import KerasModel
 from tfddpg.algorithms.muzero.policy import SearchPolicy
-from tfddpg.classic.arguments import numbers, require_usable, require_whole
+from tfddpg.classic.arguments import floats, numbers, options, picks, ported_config, require_whole
 from tfddpg.classic.driver import Driver
+from tfddpg.classic.replay_buffer import one_row
 from tfddpg.classic.searches import MCTS
 from tfddpg.core.config import OBJECT
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.records import State, prefixed
-from tfddpg.core.spaces import Space
+from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Preprocessor
 from tfddpg.nn.keras_models import called
 from tfddpg.ops.support import bound_state
-from tfddpg.run.plan import require_same
 from tfddpg.runtime.backend import tf
 from tfddpg.search.searching import Result
 from tfddpg.storage.checkpoint import Checkpoint
@@ -33,9 +32,6 @@ PORTED = {
     "learning_starts": 200,
     "bound_state": False,
     "epsilon": 0.0,
-    "warmup": "policy",
-    "checkpoint_every": 100_000,
-    "eval_every": 0,
     **dict.fromkeys(OWN_MODELS, OBJECT),
 }
 _IN_YOUR_LOOP = {"temperature_schedule", "epsilon", "eval_opponent", *OWN_MODELS}
@@ -85,16 +81,12 @@ class MuZero_Agent(Driver[MuZeroConfig]):
                     f"{brief(model)}, for {getattr(model, 'num_actions', 'any number')}."
                 )
         settings = {"num_simulations": num_simulations, **settings}
-        config = MuZeroConfig.layered(PORTED, settings)
-        require_usable(config, settings, _IN_YOUR_LOOP)
+        config = ported_config(MuZeroConfig, PORTED, settings, _IN_YOUR_LOOP)
         if config.lr_schedule == "linear":
             raise InputError(
                 "lr_schedule=linear needs a run's total steps. Give [step, factor] points."
             )
-        self._spec = EnvSpec.single(
-            Space.leaf("Box", (self.num_in,), "float32", -np.inf, np.inf),
-            Space.leaf("Discrete", (), "int64", 0, self.num_actions - 1),
-        )
+        self._spec = EnvSpec.single(floats(self.num_in), options(self.num_actions))
         super().__init__(f"MuZero-{self.num_in}-{self.num_actions}", dir, config, settings)
         self.temperature = settings.get("temperature", self.temperature)
 
@@ -113,9 +105,6 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         self.temperature = config.temperature
         self.num_hidden = self.represent(tf.zeros([1, self.num_in])).shape[1]
         self._searched: tuple[np.ndarray, Result] | None = None
-
-    def _require_spaces(self, stored: EnvSpec) -> None:
-        require_same(self._checkpointer.folder, "pair of spaces", stored, self._spec)
 
     @property
     def trainable_variables(self) -> list[Any]:
@@ -155,12 +144,7 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         return bound_state(tf.cast(state, tf.float32))
 
     def _actions(self, action: Any, count: int) -> np.ndarray:
-        actions = numbers(action, (count,), "action")
-        if not np.isin(actions, np.arange(self.num_actions)).all():
-            raise InputError(
-                f"action should be from 0 to {self.num_actions - 1}, but is {brief(action)}."
-            )
-        return actions.astype(np.int64)
+        return picks(numbers(action, (count,), "action"), self.num_actions, action)
 
     def _search(self, seen: np.ndarray) -> Result:
         found = self.mcts.search(
@@ -182,27 +166,24 @@ class MuZero_Agent(Driver[MuZeroConfig]):
         Its policy target is the last `mcts_inference` if that was of `obs`, and else a new search.
         With `truncated` it was a time limit, whatever `done` says.
         """
-        try:
+        with self._reading_a_step():
             seen, later = (
                 numbers(x, (1, self.num_in), n) for x, n in ((obs, "obs"), (next_obs, "next_obs"))
             )
-            row = {"action": self._actions(action, 1), "reward": numbers(reward, (1,), "reward")}
-        except InputError as error:
-            raise InputError(f"Step {self.time_step} was not stored: {error}") from None
+            (taken,), (paid,) = self._actions(action, 1), numbers(reward, (1,), "reward")
         self._notice_a_new_episode({VECTOR: seen})
         searched = self._searched
         found = (
             searched[1] if searched and np.array_equal(searched[0], seen) else self._search(seen)
         )
-        row |= {"policy": found.policy, "value": found.value, "first": np.array([self._first])}
-        row["terminated"] = np.array([bool(done) and not truncated])
-        for side, vector in (("inputs", seen), ("next_inputs", later)):
-            row |= prefixed(side, {VECTOR: vector, LEGAL: np.ones((1, self.num_actions), bool)})
-        self._agent.store(row)
+        legal = np.ones((1, self.num_actions), bool)
+        before, after = ({VECTOR: vector, LEGAL: legal} for vector in (seen, later))
+        row = one_row(before, taken, paid, after, bool(done) and not truncated, self._first)
+        self._agent.store(row | {"policy": found.policy, "value": found.value})
         if self.time_step % self.config.train_freq == 0:
             self._agent.reanalyse()
         self._first, self._searched = False, None
-        self._after_storing(float(row["reward"][0]), bool(done or truncated))
+        self._after_storing(float(paid), bool(done or truncated))
 
     def _load(self, stored: Checkpoint) -> None:
         super()._load(stored)

@@ -35,7 +35,9 @@ _newest_critics: "WeakValueDictionary[tuple[int, str], CriticNetwork]" = WeakVal
 
 
 class _Ported:
-    """The constructor's arguments, and the way from states to inputs."""
+    """The constructor's arguments, the way from states to inputs, and the target's update."""
+
+    network: Any
 
     def _read_arguments(self, *arguments: Any, settings: dict[str, Any]) -> None:
         if isinstance(arguments[0], Integral | tuple | list):  # `sess` was left out
@@ -65,9 +67,13 @@ class _Ported:
         with on_device(self._device):
             return Compiled(function, name)
 
-    def _procedure(self, function: Callable[[], None], name: str) -> Compiled:
+    def _create_update_target(self, name: str) -> None:
         with on_device(self._device):
-            return Compiled.procedure(function, name)
+            self._move = Compiled.procedure(self.network.soft_update, name)
+
+    def update_target(self) -> None:
+        """Move the target network the share `tau` of the way."""
+        self._move()
 
     def _states(self, state_batch: Any) -> np.ndarray:
         return self.read_states(state_batch, "a state")[self._key]
@@ -111,7 +117,7 @@ class CriticNetwork(_Ported):
             lambda s, a: [self.network.target.q_values(self._inputs(s), a)[:, None]],
             "target_q_value",
         )
-        self._move = self._procedure(self.network.soft_update, "update_critic_target")
+        self._create_update_target("update_critic_target")
 
     def create_training_method(self, *placeholders: Any) -> None:
         """Build `train`."""
@@ -139,10 +145,6 @@ class CriticNetwork(_Ported):
         """One step towards the [B] or [B, 1] targets `y_batch`."""
         states, actions = self._pair(state_batch, action_batch)
         self._train(numbers(y_batch, (len(states),), "y_batch"), states, actions)
-
-    def update_target(self) -> None:
-        """Move the target network the share `tau` of the way."""
-        self._move()
 
 
 class ActorNetwork(_Ported):
@@ -182,7 +184,7 @@ class ActorNetwork(_Ported):
         self._target_act = self._compiled(
             lambda s: [self.network.target(self._inputs(s))], "target_actions"
         )
-        self._move = self._procedure(self.network.soft_update, "update_actor_target")
+        self._create_update_target("update_actor_target")
 
     def create_training_method(self, critic: Any = None) -> None:
         """Build `train`, against `critic` if that is a `CriticNetwork`."""
@@ -227,7 +229,3 @@ class ActorNetwork(_Ported):
                 "the same arguments, or pass one as critic=."
             )
         self._train(self._states(state_batch))
-
-    def update_target(self) -> None:
-        """Move the target network the share `tau` of the way."""
-        self._move()

@@ -20,18 +20,12 @@ Transition = tuple[Any, Any, float, Any, bool]
 
 
 def one_row(
-    inputs: Arrays, action: np.ndarray, reward: Any, after: Arrays, terminated: bool, first: bool
+    inputs: Arrays, action: Any, reward: Any, after: Arrays, terminated: Any, first: bool
 ) -> Arrays:
-    """A replay row from [1, ...] inputs and one action."""
-    return {
-        **prefixed("inputs", inputs),
-        **prefixed("next_inputs", after),
-        "action": action[None],
-        "reward": numbers(reward, (1,), "reward"),
-        "terminated": np.array([terminated]),
-        "first": np.array([first]),
-        "valid": np.array([True]),
-    }
+    """A replay row from [1, ...] inputs, and the rest of one step without that axis."""
+    step = {"action": action, "reward": reward, "terminated": terminated, "first": first}
+    row = {name: np.asarray(value)[None] for name, value in (step | {"valid": True}).items()}
+    return prefixed("inputs", inputs) | prefixed("next_inputs", after) | row
 
 
 class ReplayBuffer:
@@ -70,9 +64,9 @@ class ReplayBuffer:
         before, after = self._fit(state, "state"), self._fit(next_state, "state")
         if before.ndim == 3:
             before, after = before.transpose(2, 0, 1), after.transpose(2, 0, 1)
+        taken, paid = self._fit(action, "action"), numbers(reward, (1,), "reward")[0]
         ended = bool(done) and not truncated
-        inputs, next_inputs = {"state": before[None]}, {"state": after[None]}
-        row = one_row(inputs, self._fit(action, "action"), reward, next_inputs, ended, True)
+        row = one_row({"state": before[None]}, taken, paid, {"state": after[None]}, ended, True)
         if self._own is None:
             states = {"state": Column(before.shape, before.dtype.name)}
             columns = transition_columns(states, self._columns["action"])

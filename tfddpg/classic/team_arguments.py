@@ -7,13 +7,21 @@ from typing import Any
 import numpy as np
 
 from tfddpg.agents.learner import Batch
+from tfddpg.agents.policy import BasePolicy
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
-from tfddpg.classic.arguments import action_box, numbers, require_usable, require_whole
+from tfddpg.classic.arguments import (
+    action_box,
+    floats,
+    numbers,
+    options,
+    picks,
+    ported_config,
+    require_whole,
+)
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.spaces import Arrays, Space
+from tfddpg.core.records import GroupObservation, Observations
+from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec, Group
-from tfddpg.nn.inputs import LEGAL, VECTOR, Column
-from tfddpg.nn.team_inputs import ACTING, ALIVE, STATE
 from tfddpg.ops.actions import BoxActions
 
 GROUP = "group0"
@@ -23,9 +31,6 @@ PORTED = {
     "max_grad_norm": 0.5,
     "train_freq": 1,
     "learning_starts": 256,
-    "checkpoint_every": 100_000,
-    "warmup": "policy",
-    "eval_every": 0,
 }
 _SAMPLE = "obs", "obs_full", "action", "reward", "next_obs", "next_obs_full", "done"
 
@@ -44,21 +49,17 @@ class TeamSizes:
                 "Discrete actions have no bounds. Leave action_low and action_high out."
             )
         self.box = BoxActions(box)
-        observation, state = (
-            Space.leaf("Box", (n * self.seen,), "float32", -np.inf, np.inf)
-            for n in (1, self.agents)
-        )
-        action = Space.leaf("Discrete", (), "int64", 0, self.size - 1) if discrete else box
+        action = options(self.size) if discrete else box
         players = tuple(f"agent_{i}" for i in range(self.agents))
-        self.spec = EnvSpec((Group(GROUP, players, observation, action),), state, team=True)
+        group = Group(GROUP, players, floats(self.seen), action)
+        self.spec = EnvSpec((group,), floats(self.agents * self.seen), team=True)
 
     def __str__(self) -> str:
         return f"{self.agents}x{self.seen}-{self.size}"
 
     def config(self, settings: Mapping[str, Any]) -> MADDPGConfig:
         """The ported defaults with the user's `settings`."""
-        config = MADDPGConfig.layered(PORTED, settings)
-        require_usable(config, settings, ["lr_schedule"])
+        config = ported_config(MADDPGConfig, PORTED, settings, ["lr_schedule"])
         if "noise_sigma" in settings:
             raise InputError("noise_sigma is for tfddpg.train. Here, pass noise= to each act().")
         return config
@@ -98,29 +99,12 @@ class TeamSizes:
     def actions(self, value: Any, size: int) -> np.ndarray:
         """[B, N * A] as the networks have them. Discrete ones may come as the options' numbers."""
         if self.discrete and self.size > 1 and np.prod(_shape(value)) == size * self.agents:
-            picks = self._rows(value, size, 1, "action")
-            if not np.isin(picks, np.arange(self.size)).all():
-                raise InputError(
-                    f"action should be from 0 to {self.size - 1}, but is {brief(value)}."
-                )
-            value = picks == np.arange(self.size)
+            chosen = picks(self._rows(value, size, 1, "action"), self.size, value)
+            value = chosen == np.arange(self.size)
         rows = self._rows(value, size, self.size, "action")
         return self.box.from_units(rows).reshape(size, -1)
 
-    def inputs(
-        self, columns: Mapping[str, Column], seen: Any, full: Any, present: np.ndarray
-    ) -> Arrays:
-        """Network inputs from [B, N, S] observations and state, and [B, N] who takes part."""
-        every = {
-            f"{GROUP}/{VECTOR}": seen,
-            f"{GROUP}/{ALIVE}": present,
-            f"{GROUP}/{ACTING}": present,
-            f"{GROUP}/{LEGAL}": np.ones((*present.shape, self.size), bool),
-            f"{STATE}/{VECTOR}": full.reshape(len(present), -1),
-        }
-        return {name: every[name] for name in columns}
-
-    def batch(self, samples: Any, columns: Mapping[str, Column], gamma: float) -> Batch:
+    def batch(self, samples: Any, policy: BasePolicy, gamma: float) -> Batch:
         """The ported `samples`, checked."""
         if not isinstance(samples, tuple | list) or len(samples) != len(_SAMPLE):
             raise InputError(f"samples should be ({', '.join(_SAMPLE)}), but is {brief(samples)}.")
@@ -130,13 +114,19 @@ class TeamSizes:
         reward, done = (numbers(named[n], (size, self.agents), n) for n in ("reward", "done"))
         ones = np.ones(size, np.float32)
         return Batch(
-            self.inputs(columns, seen["obs"], seen["obs_full"], np.ones(done.shape, bool)),
+            team_inputs(policy, seen["obs"], seen["obs_full"], np.ones(done.shape, bool)),
             self.actions(named["action"], size),
             reward,
             np.float32(gamma) * ones,
-            self.inputs(columns, seen["next_obs"], seen["next_obs_full"], done == 0),
+            team_inputs(policy, seen["next_obs"], seen["next_obs_full"], done == 0),
             ones,
         )
+
+
+def team_inputs(policy: BasePolicy, seen: Any, full: Any, present: np.ndarray) -> Arrays:
+    """Network inputs from [B, N, S] observations and state, and [B, N] who takes part."""
+    view = GroupObservation({"": seen}, present, present)
+    return policy.observe(Observations({GROUP: view}, {"": full}), None)
 
 
 def _shape(value: Any) -> tuple[int, ...]:

@@ -7,10 +7,9 @@ import numpy as np
 from tfddpg.algorithms.maddpg.learner import MADDPGLearner
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
 from tfddpg.classic.arguments import numbers
-from tfddpg.classic.team_arguments import GROUP, TeamSizes
+from tfddpg.classic.team_arguments import GROUP, TeamSizes, team_inputs
 from tfddpg.core.records import under
 from tfddpg.core.spaces import Arrays
-from tfddpg.nn.inputs import VECTOR
 from tfddpg.nn.weights import Blocks, Tensors, VariableState
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Compiled
@@ -24,10 +23,7 @@ class Networks:
         self._act = Compiled(lambda seen, noise: [self.actions(seen, noise)], "act")
 
     def _inputs(self, seen: Any) -> Tensors:
-        present, columns = np.ones(seen.shape[:2], bool), self._policy.preprocessor.columns
-        blank = np.zeros(seen.shape, np.float32)
-        inputs = self.sizes.inputs(columns, seen, blank, present)
-        inputs |= {n: tf.reshape(seen, x.shape) for n, x in inputs.items() if n.endswith(VECTOR)}
+        inputs = team_inputs(self._policy, seen, seen, np.ones(seen.shape[:2], bool))
         return self._policy.normalise(tf.nest.map_structure(tf.convert_to_tensor, inputs))
 
     def actions(self, seen: Any, noise: Any, *, target: bool = False) -> tf.Tensor:

@@ -263,6 +263,16 @@ def soft_update(target: Blocks, online: Blocks, tau: float | tf.Tensor) -> None:
     fused(move)
 
 
+def first_misfit(
+    needed: Mapping[str, Any], given: Mapping[str, Any]
+) -> tuple[str, Any, Any] | None:
+    """The first tensor whose shapes differ: its name, and each shape or "absent"."""
+    for name in [*needed, *given]:
+        if needed.get(name) != given.get(name):
+            return name, needed.get(name, "absent"), given.get(name, "absent")
+    return None
+
+
 class VariableState:
     """Makes a set of blocks and plain variables `Stateful`.
 
@@ -288,13 +298,13 @@ class VariableState:
         needed = {name: tuple(variable.shape) for name, variable in self._plain.items()}
         for scope, block in self._blocks:
             needed |= prefixed(scope, block.shapes())
-        for name in [*needed, *stored]:
-            if stored.get(name) != needed.get(name):
-                raise InputError(
-                    f"The stored networks do not fit these settings: {name} is "
-                    f"{stored.get(name, 'absent')} there and {needed.get(name, 'absent')} here. "
-                    "Use the network and normalisation settings that `tfddpg inspect` shows for it."
-                )
+        if misfit := first_misfit(needed, stored):
+            name, here, there = misfit
+            raise InputError(
+                f"The stored networks do not fit these settings: {name} is {there} there and "
+                f"{here} here. Use the network and normalisation settings that `tfddpg inspect` "
+                "shows for it."
+            )
         for name, variable in self._plain.items():
             variable.assign(state.arrays[name])
         for scope, block in self._blocks:

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tfddpg.classic.kodoku.bridge import ALL, CUT
+from tfddpg.classic.kodoku.bridge import CUT
 from tfddpg.classic.kodoku.env import MultiEnvWrapper
 from tfddpg.core.records import OUTCOME_KEY
+from tfddpg.envs.adapters.ledgers import EVERYONE
 from tfddpg.envs.tasks.battlefield.env import Battlefield
 from tfddpg.envs.tasks.battlefield.rules import Scenario
 from tfddpg.ops.keys import Key
@@ -75,13 +76,13 @@ class _SimpleBattlefield(MultiEnvWrapper):
             n: True if n in _FLAGS else x for n, x in events.items() if x or n not in _FLAGS
         }
         self._events |= {"TIMELIMIT": True} if late else {}
-        observations, dones, infos = {}, {ALL: bool(ended or late)}, {}
+        observations, dones, infos = {}, {EVERYONE: bool(ended or late)}, {}
         for place in np.flatnonzero(before).tolist():
             agent = agents[place]
-            dones[agent] = dones[ALL] or not alive[place]
+            dones[agent] = dones[EVERYONE] or not alive[place]
             if alive[place]:
                 observations[agent] = seen[0, place]
-            if dones[ALL]:
+            if dones[EVERYONE]:
                 infos[agent] = {
                     OUTCOME_KEY: float(outcome[0, place]),
                     CUT: late and bool(alive[place]),

@@ -11,8 +11,9 @@ from tfddpg.classic.kodoku.env import EnvWrapper, MultiEnvWrapper
 from tfddpg.classic.kodoku.managers import Episode
 from tfddpg.core.errors import InputError, RunError, brief, listed, suggestion
 from tfddpg.core.spec import SOLO
+from tfddpg.envs.adapters.ledgers import EVERYONE
 
-ALL, CUT, ONLY_POLICY = "__all__", "TimeLimit.truncated", "default_policy"
+CUT, ONLY_POLICY = "TimeLimit.truncated", "default_policy"
 
 
 class Bridge(ParallelEnv):  # type: ignore[misc]
@@ -97,9 +98,9 @@ class Bridge(ParallelEnv):  # type: ignore[misc]
         seen, rewards, dones, *cuts, infos = (self._by_agent(x, "step") for x in result)
         ends, limits = {}, {}
         for agent in dict.fromkeys([*self.agents, *seen]):
-            done, info = dones.get(agent) or dones.get(ALL), infos.get(agent)
+            done, info = dones.get(agent) or dones.get(EVERYONE), infos.get(agent)
             if cuts:
-                limits[agent] = not done and bool(cuts[0].get(agent) or cuts[0].get(ALL))
+                limits[agent] = not done and bool(cuts[0].get(agent) or cuts[0].get(EVERYONE))
             else:
                 limits[agent] = bool(done and isinstance(info, Mapping) and info.get(CUT))
             ends[agent] = bool(done) and not limits[agent]

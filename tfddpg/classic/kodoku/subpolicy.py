@@ -4,16 +4,17 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from tfddpg.core.errors import InputError, brief
+from tfddpg.core.paths import user_path
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.league.agent import LeagueAgent, Learner
+from tfddpg.nn.weights import first_misfit
 from tfddpg.run.predictor import Predictor
 from tfddpg.storage.files import publish_file
 
@@ -95,13 +96,14 @@ class Subpolicy(Predictor):
 
     def check_weights(self, weights: Mapping[str, Any]) -> None:
         """Raise `InputError` unless they fit."""
-        own = self.get_weights()
-        for name in [*own, *weights]:
-            ours, theirs = (np.shape(x[name]) if name in x else "absent" for x in (own, weights))
-            if ours != theirs:
-                raise InputError(
-                    f"These weights do not fit {self.name}: {name} is {theirs}, not {ours}."
-                )
+        ours, theirs = (
+            {n: np.shape(x) for n, x in w.items()} for w in (self.get_weights(), weights)
+        )
+        if misfit := first_misfit(ours, theirs):
+            name, needed, given = misfit
+            raise InputError(
+                f"These weights do not fit {self.name}: {name} is {given}, not {needed}."
+            )
 
     def set_weights(self, weights: Mapping[str, Any]) -> None:
         """The inverse of `get_weights`."""
@@ -118,7 +120,7 @@ def write_weights(path: str | os.PathLike[str], by_policy: Mapping[str, Arrays])
         for policy, own in by_policy.items()
         for n, x in own.items()
     }
-    file = Path(path)
+    file = user_path(path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         publish_file(file, safetensors.numpy.save(named))
@@ -131,7 +133,7 @@ def write_weights(path: str | os.PathLike[str], by_policy: Mapping[str, Arrays])
 def read_weights(path: str | os.PathLike[str]) -> dict[str, Arrays]:
     """The inverse of `write_weights`."""
     try:
-        named = safetensors.numpy.load(Path(path).read_bytes())
+        named = safetensors.numpy.load(user_path(path).read_bytes())
     except (OSError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} should be a file from save_policy, but: {error}.") from None
     by_policy: dict[str, Arrays] = {}

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from tfddpg.classic.checkpointer import identity_of
 from tfddpg.classic.kodoku import evaluation, results
-from tfddpg.classic.kodoku.bridge import Bridge
+from tfddpg.classic.kodoku.bridge import ONLY_POLICY, Bridge
 from tfddpg.classic.kodoku.managers import Episode, PolicyMappingManager, RewardList
 from tfddpg.classic.kodoku.rllib_config import read_train_config
 from tfddpg.classic.kodoku.roster import Roster
@@ -19,6 +20,7 @@ from tfddpg.classic.kodoku.subpolicy import Subpolicy, read_weights, write_weigh
 from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, notice, suggestion
 from tfddpg.core.interfaces import Stateful
+from tfddpg.core.paths import user_path
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.gym_batch import GymBatch
@@ -34,9 +36,8 @@ from tfddpg.run.plan import require_same
 from tfddpg.run.settings import fixed_changes
 from tfddpg.runtime.devices import on_device
 from tfddpg.storage.log import Log
-from tfddpg.storage.manifest import Identity
 from tfddpg.storage.run_folder import RunFolder
-from tfddpg.storage.run_writer import RunWriter, versions
+from tfddpg.storage.run_writer import RunWriter
 
 Place = str | os.PathLike[str]
 #: Evaluations number their episodes from here.
@@ -72,7 +73,7 @@ class KODOKUTrainer:
         ray_config: Mapping[str, Any] | None = None,
     ) -> None:
         settings, self._derived = read_train_config(train_config, ray_config)
-        self.log_dir, self.policy_mapping_manager = Path(log_dir), policy_mapping_manager
+        self.log_dir, self.policy_mapping_manager = user_path(log_dir), policy_mapping_manager
         self._new_env = partial(Bridge, env_class, env_config_fn)
         first = self._new_env()
         spec, name = Team(first).spec, first.metadata["name"]
@@ -86,15 +87,7 @@ class KODOKUTrainer:
         if unused := sorted(_OF_THE_LOOP & settings.keys()):
             notice(f"the trainer does not use {', '.join(unused)}. `tfddpg train selfplay` does.")
         self._envs = [first, *(self._new_env() for _ in range(config.num_envs - 1))]
-        self._identity = Identity(
-            algorithm="selfplay",
-            env=name,
-            env_typed=None,
-            env_make_up=name,
-            spaces=spec.to_json(),
-            config=config.to_json(),
-            versions=versions(),
-        )
+        self._identity = identity_of("selfplay", name, spec, config)
         with on_device(config.device):
             self._league = league = make_agent(spec, config)
         self._policies = {
@@ -212,7 +205,7 @@ class KODOKUTrainer:
         """The returns of the episodes that ended in the last epoch."""
         return self._rewards
 
-    def get_policy(self, policy_id: str = "default_policy") -> Subpolicy:
+    def get_policy(self, policy_id: str = ONLY_POLICY) -> Subpolicy:
         """A subpolicy by its name."""
         found: Subpolicy = _named(self._policies, policy_id, "The trainer")
         return found
