@@ -34,7 +34,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for 
 REFUSED = {
     "large": ("json", " " * 1_000_001, "over 1 MB"),
     "deep-json": ("json", "[" * 400_000, "nested"),
-    "deep-yaml": ("yaml", "a: " + "[" * 400_000, "nest"),
+    "deep-yaml": ("yaml", "a: " + "[" * 400_000, "nested"),
     "deep-toml": ("toml", "a = " + "[" * 400_000, "nested"),
     "dotted-toml": ("toml", "a" + ".a" * 400_000 + " = 1", "nested"),
     "dotted-name": ("json", '{"' + "a." * 5000 + 'a": 1}', "nested"),

@@ -10,7 +10,10 @@ from tfddpg import DDPGConfig, InputError, PPOConfig, SACConfig
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.core import other_names
 from tfddpg.core.config_file import read_assignments, read_config
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.source import EnvSource
 from tfddpg.experiments.search_spaces import Space
+from tfddpg.run.settings import new_settings
 
 
 def from_file(text, kind="yaml"):
@@ -107,6 +110,7 @@ def test_json_toml_and_python_are_held_to_the_same():
         "gamma: 0.9\t# discount\n\t\n\t# widths\nnet_arch: [\t8\t]\n",
         "gamma\t: 0.9\nnet_arch:\n  -\t8\n",
         '{\n\t"gamma": 0.9,\n\t"net_arch": [8]\n}\n',
+        "{gamma: 0.9, net_arch:[8]}\n\t",
         "gamma: !!float 9e-1\nnet_arch: [!!int 8]\n",
     ],
 )
@@ -115,7 +119,8 @@ def test_valid_yaml_is_read(text):
 
 
 def test_a_tab_stays_in_text_and_is_named_where_yaml_forbids_it():
-    assert from_file("env_kwargs: {a: 'x\ty'}") == {"env_kwargs": {"a": "x\ty"}}
+    text = "env_kwargs:\n  a: 'x\ty'\n  b: x\ty\n  c: |\n    #\n    \t#\t\n"
+    assert from_file(text) == {"env_kwargs": {"a": "x\ty", "b": "x\ty", "c": "#\n\t#\t\n"}}
     with pytest.raises(InputError, match="line 2 is indented with a tab"):
         from_file("env_kwargs:\n\tg: 3\n")
 
@@ -125,6 +130,7 @@ def test_a_tab_stays_in_text_and_is_named_where_yaml_forbids_it():
     [
         ("yaml", "gamma:\xa00.9\ntau: 1\n", "Line 1 has a no-break space"),
         ("toml", "gamma =\xa00.9\n", "Line 1 has a no-break space"),
+        ("yaml", "env_kwargs: {g:3}", "needs a space after its colon"),
         ("json", "{\n// mine\n}", "That line is '// mine'"),
     ],
 )
@@ -148,6 +154,7 @@ def test_a_refusal_shows_the_line_at_fault(kind, text, cause):
         (PPOConfig, {"env": "CartPole-v1"}, "--env"),
         (PPOConfig, {"CartPole-v1": {}}, "keep only the lines inside one"),
         (PPOConfig, {"clip_range": "lin_0.2"}, "clip_range=0.2 and clip_schedule=linear"),
+        (PPOConfig, {"max_grad_norm": "none"}, "write null"),
         (SACConfig, {"ent_coef": "auto"}, "learnt already"),
     ],
 )
@@ -184,3 +191,9 @@ def test_a_search_space_draws_by_the_type_of_each_setting():
 def test_a_search_space_is_questioned_too(text, message):
     with pytest.raises(InputError, match=message):
         Space(from_file(text), PPOConfig())
+
+
+def test_evaluating_in_place_gives_one_environment_the_whole_rollout_of_a_preset():
+    spec = spec_of(EnvSource("CartPole-v1").make({}, None))
+    config = new_settings(PPOConfig, "CartPole-v1", spec, {"eval_in_place": True})
+    assert (config.num_envs, config.n_steps) == (1, 8 * 32)

@@ -228,8 +228,20 @@ def _key(key: str) -> Any:
     return str(key)
 
 
-class _Loader(yaml.CSafeLoader):
+class _Loader(yaml.SafeLoader):
     """Safe YAML with no repeated keys, whose unquoted text is left to be read later."""
+
+    def peek(self, index: int = 0) -> str:
+        """A tab separates as a space does, which PyYAML lacks. Text keeps its tabs."""
+        letter: str = self.buffer[self.pointer + index]
+        return " " if letter == "\t" else letter
+
+    def scan_to_next_token(self) -> None:
+        """But a tab cannot indent, since its width is unknown."""
+        super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        before = self.buffer[self.pointer - self.column : self.pointer] if self.column < 200 else ""
+        if before.isspace() and "\t" in before and not self.flow_level and self.peek() != "\0":
+            raise ValueError(f"line {self.line + 1} is indented with a tab; use spaces")
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         if kind is yaml.ScalarNode and implicit[0]:
@@ -239,6 +251,9 @@ class _Loader(yaml.CSafeLoader):
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         if any(not isinstance(key, yaml.ScalarNode) for key, _ in node.value):
             raise ValueError("a setting's name should be plain text")
+        for key, value in node.value:
+            if ":" in key.value and not key.style and (value.value, value.tag) == ("", "!unquoted"):
+                raise ValueError(f"{brief(key.value)} needs a space after its colon")
         own = _without_repeats(self.construct_pairs(node, deep=True))
         bases = own.pop("<<", [])
         merged: dict[Any, Any] = {}
@@ -269,9 +284,7 @@ def _tagged_number(text: Any, kind: type) -> Any:
 
 
 def _parse_yaml(text: str) -> Any:
-    # YAML allows tabs in a blank line, before a comment and after a dash, where libyaml does not.
-    text = re.sub(r"(?m)^(?:[ \t]++(?=#|$)| *+-\t[ \t]*+)", lambda x: x[0].replace("\t", " "), text)
-    # Nor does it join the two escapes that JSON, and so `tfddpg config`, writes for an emoji.
+    # PyYAML does not join the two escapes that JSON, and so `tfddpg config`, writes for an emoji.
     text = re.sub(r"(?<!\\)\\ud[89ab]\w\w\\ud[c-f]\w\w", lambda x: json.loads(f'"{x[0]}"'), text)
     depth, previous = 0, None
     try:
@@ -289,15 +302,8 @@ def _parse_yaml(text: str) -> Any:
             previous = event
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        raise ValueError(_located(error, text)) from None
-
-
-def _located(error: yaml.MarkedYAMLError, text: str) -> str:
-    lines = text.removesuffix("\n").split("\n")
-    number = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
-    if re.match(r" *\t", lines[number - 1]) and isinstance(error, yaml.scanner.ScannerError):
-        return f"line {number} is indented with a tab; use spaces"
-    return f"{error.problem} (line {number})"
+        line = f" (line {error.problem_mark.line + 1})" if error.problem_mark else ""
+        raise ValueError(f"{error.problem}{line}") from None
 
 
 def _refuse_split_number(first: Any, second: Any) -> None:

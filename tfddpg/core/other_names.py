@@ -121,6 +121,8 @@ def hint_on_value(name: str, value: object, known: Collection[str]) -> str:
         return f" Set {name}={start} and {schedule}_schedule=linear."
     if name == "ent_coef" and "learn_ent_coef" in known and text.startswith("auto"):
         return " It is learnt already, so leave it out or give the number that it starts from."
+    if isinstance(value, str) and text == "none":
+        return " For no value, write null."
     if name == "target_entropy" and text == "auto":
         return " Leave it out for that."
     if name == "train_freq" and isinstance(value, list | tuple):

@@ -137,6 +137,7 @@ def _with_presets(
         preset.pop("env_kwargs", None)
     if typed != env_name or plain.has_own_encoder:  # their code may rely on the task as it is
         preset = {name: value for name, value in preset.items() if name not in _RESHAPING}
+    single = single or (plain.eval_in_place and plain.eval_every > 0 and "num_envs" not in explicit)
     if single and "num_envs" in preset:
         length = kind.rollout_setting
         preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(

@@ -145,5 +145,6 @@ def require_room(columns: Mapping[str, Column], steps: int) -> None:
     if needed > device_budget():  # both sides of each step as floats, a copy, and activations
         raise InputError(
             f"A rollout of n_steps x num_envs = {steps:,} steps needs about {gigabytes(needed)}, "
-            f"but there is memory for {gigabytes(device_budget())}. In a new run, lower one."
+            f"but there is memory for {gigabytes(device_budget())}. In a new run, lower one "
+            "of them, or use smaller observations."
         )

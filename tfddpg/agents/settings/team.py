@@ -106,9 +106,10 @@ class TeamConfig(ActorCriticConfig):
                 "AEC environment). Use its parallel_env if it has one, or else muzero or selfplay."
             )
         if not spec.team:
+            boxes = all(leaf.kind == "Box" for leaf in spec.solo.action.leaves.values())
             raise InputError(
                 f"{self.title} trains the agents of a PettingZoo parallel environment, but "
-                f"{env_name} is a single-agent one. Use {self.solo_algorithms}."
+                f"{env_name} is a single-agent one. Use {self.solo_algorithms if boxes else 'ppo'}."
             )
 
     def check(self, spec: EnvSpec, env_name: str) -> None:

@@ -195,10 +195,16 @@ class MuZeroConfig(SearchSettings, ReplayConfig):
         (actions,), preprocessor = option_counts(spec.solo.action), Preprocessor.of(spec.solo, self)
         self.check_replay(preprocessor, 1 + actions)
         width = 64 * self.filters if self.is_residual(len(preprocessor.images)) else self.state_size
-        most = max(
-            self.num_envs, self.reanalysed_per_round, self.eval_episodes * bool(self.eval_every)
-        )
-        self.require_room(most, actions, max((width, *self.net_arch)))
+        positions = {
+            "num_envs": self.num_envs,
+            "reanalyse": self.reanalysed_per_round,
+            "eval_episodes": self.eval_episodes * bool(self.eval_every),
+        }
+        cause = max(positions, key=positions.__getitem__)
+        try:
+            self.require_room(positions[cause], actions, max((width, *self.net_arch)))
+        except InputError as error:
+            raise InputError(f"{error} Or lower {cause}, which decides the positions.") from None
         require_update_fits(self._footprint(preprocessor, actions), self.batch_size)
         require_steps_fit(self, spec)
         if self.search == "naive" and not self.epsilon:

@@ -134,8 +134,8 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
     def _settings_agree(self) -> Self:
         if self.squash_output and not self.use_sde:
             raise ValueError(
-                "squash_output=true needs use_sde=true. Turn that on, or leave squash_output off "
-                "and actions are clipped to their bounds."
+                "squash_output=true needs continuous actions and use_sde=true. Turn that on, or "
+                "leave squash_output off and actions are clipped to their bounds."
             )
         return self
 
@@ -154,8 +154,8 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
         if self.normalize_advantage and min(self.batch_size, self.rollout_size) == 1:
             raise InputError(
                 "normalize_advantage needs minibatches of at least 2 steps, but batch_size is "
-                f"{self.batch_size} and n_steps x num_envs is {self.rollout_size}. Raise both, "
-                "or set normalize_advantage=false."
+                f"{self.batch_size} and n_steps x num_envs is {self.rollout_size}. Raise whichever "
+                "is 1, or set normalize_advantage=false."
             )
         require_float_boxes(space, self.title, env_name)
         for name, leaf in space.leaves.items():

@@ -1,0 +1,43 @@
+"""A setting that a stored run lacks, or holds as null, keeps the meaning that it had."""
+
+import json
+
+import pytest
+
+from tests.helpers import ROOT
+from tfddpg.algorithms.registry import config_class
+from tfddpg.run.settings import resumed_settings
+
+#: Each algorithm's defaults, as commit 85f6c7e stored them.
+RELEASED = json.loads((ROOT / "tests" / "core" / "released-settings.json").read_text())
+#: What the release did, in the terms of each setting that has come since.
+AS_RELEASED = {
+    "action_repeat": 1,
+    "wrappers": [],
+    "absorbed_wrappers": None,
+    "hidden_masks": False,
+    "env_seeding": "each_episode",
+    "exact_arguments": False,
+    "eval_share": None,
+    "image_range": {},
+    "max_image_side": None,
+    "center_images": False,
+    "features_activation": "relu",
+    "training_mode": False,
+    "auxiliary": None,
+    "lr_schedule": "constant",
+    "noise_schedule": "constant",
+    "action_penalty": 0,
+    "bounded_loops": False,
+    **{f"{n}_{part}": None for n in ("actor", "critic") for part in ("encoder", "torso", "head")},
+}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_released_run_keeps_its_settings_and_gets_the_old_behaviour_of_new_ones(name):
+    """A new setting fails this until `AS_RELEASED` says what runs did without it."""
+    old = RELEASED[name] | {"env_kwargs": {"size": 3}}
+    config, changes = resumed_settings(config_class(name.partition("-")[0]), old, {}, "run")
+    now = config.to_json()
+    assert changes == {}
+    assert now == {key: AS_RELEASED.get(key, "unknown") for key in now} | old
