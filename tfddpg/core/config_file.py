@@ -238,7 +238,7 @@ class _Loader(yaml.SafeLoader):
 
     def scan_to_next_token(self) -> None:
         """But a tab cannot indent, since its width is unknown."""
-        super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        super().scan_to_next_token()
         before = self.buffer[self.pointer - self.column : self.pointer] if self.column < 200 else ""
         if before.isspace() and "\t" in before and not self.flow_level and self.peek() != "\0":
             raise ValueError(f"line {self.line + 1} is indented with a tab; use spaces")

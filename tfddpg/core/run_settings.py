@@ -1,0 +1,196 @@
+"""The settings of the run around a learner: its environments, checkpoints, evaluations and logs."""
+
+from typing import Literal
+
+from pydantic import (
+    field_validator,
+)
+
+from tfddpg.core.arguments import EnvKwargs
+from tfddpg.core.device_names import DeviceName
+from tfddpg.core.settings import (
+    MAX_STEPS,
+    Names,
+    Settings,
+    setting,
+)
+from tfddpg.core.wrapper_setting import Wrappers
+
+#: The setting that does the work of each of Gymnasium's normalising wrappers.
+NORMALISERS = {
+    "NormalizeObservation": "normalize_observations",
+    "NormalizeReward": "normalize_rewards",
+}
+
+
+class RunSettings(Settings):
+    """The run around the learner."""
+
+    steps: int | None = setting(
+        100_000,
+        "Total environment steps of the run, including those from before it was resumed. null "
+        "means no limit.",
+        ge=1,
+        le=MAX_STEPS,
+    )
+    seed: int = setting(
+        0, "The seed from which every random number of the run is derived.", ge=0, fixed=True
+    )
+    num_envs: int = setting(
+        1,
+        "The number of copies of the environment that are stepped side by side.",
+        ge=1,
+        le=2**20,
+        fixed=True,
+    )
+    env_kwargs: EnvKwargs = setting(
+        {}, "Arguments for the environment's constructor, set as env_kwargs.NAME.", fixed=True
+    )
+    exact_arguments: bool = setting(
+        True,
+        "A resume compares env_kwargs and the wrappers' arguments by their types too. It is false "
+        "only in runs of format 1, whose arguments pass through JSON.",
+        fixed=True,
+    )
+    max_episode_steps: int | None = setting(
+        None, "A time limit for episodes, in place of the environment's own.", ge=1, fixed=True
+    )
+    action_repeat: int = setting(
+        1,
+        "Steps of the task for which each action is held. Their rewards are summed, and together "
+        "they count as one step of the run.",
+        ge=1,
+        le=10_000,
+        fixed=True,
+    )
+    wrappers: Wrappers = setting(
+        (),
+        "Gymnasium wrappers, innermost first, as in [ClipAction, {ClipReward: {max_reward: 1}}]. "
+        "Name your own as file.py:Class.",
+        fixed=True,
+    )
+    absorbed_wrappers: Names | None = setting(
+        None,
+        "Those of NormalizeObservation and NormalizeReward around the environment that are "
+        "switched off, because the agent's own normalisers do their work. By default, all that "
+        "can be.",
+        fixed=True,
+    )
+    hidden_masks: bool = setting(
+        True,
+        "Obey an action mask that a wrapper such as FlattenObservation hides.",
+        fixed=True,
+    )
+    env_seeding: Literal["auto", "each_episode", "once"] = setting(
+        "auto",
+        "Whether each reset gets a seed, or only the first. auto seeds each one, unless a seed "
+        "makes the environment rewind its data.",
+        fixed=True,
+    )
+    subprocesses: int = setting(
+        0,
+        "The number of processes that step the environments, which helps with slow ones. With 0 "
+        "they are stepped in the main process.",
+        ge=0,
+    )
+    workers: int = setting(
+        0,
+        "The number of Ray workers that step the environments, each with a copy of the policy.",
+        ge=0,
+    )
+    step_timeout: float | None = setting(
+        600.0,
+        "Seconds after which a step or reset of Python environments counts as hung.",
+        gt=0,
+        le=1e6,
+    )
+    device: DeviceName = setting(
+        "auto",
+        "auto, cpu, gpu, gpu:1, or any name of TensorFlow's, such as /device:GPU:1. cuda is gpu "
+        "if there is one, else cpu.",
+    )
+    threads: int | None = setting(
+        None, "Threads for TensorFlow's arithmetic. By default, one for each core.", ge=1, le=4096
+    )
+    deterministic_ops: bool = setting(
+        False, "On a GPU, use only operations that give the same bits each time, at some cost."
+    )
+    preset: Literal["auto", "none", "sb3"] = setting(
+        "auto",
+        "auto applies the presets for the task and for images. none applies no preset. sb3 "
+        "applies none either, and follows Stable-Baselines3 where our defaults for networks and "
+        "action scaling differ.",
+        fixed=True,
+    )
+    restore_env: Literal["replay", "reset"] = setting(
+        "replay",
+        "What a resumed run does with the episode that was in progress: replay it from its "
+        "seed, or reset and begin a new one, as real hardware needs.",
+    )
+    init_from: str | None = setting(
+        None,
+        "The folder of another run, whose weights and normalisers this new run starts from.",
+        fixed=True,
+    )
+    checkpoint_every: int | None = setting(
+        None,
+        "Steps between checkpoints. By default 10,000, or more if saving would take over 0.5% of "
+        "the time. 0 saves only by the clock and at the end.",
+        ge=0,
+    )
+    checkpoint_minutes: float = setting(
+        10.0, "The longest time between two checkpoints, in minutes.", gt=0
+    )
+    keep_checkpoints: int = setting(3, "How many of the newest checkpoints are kept.", ge=1)
+    eval_every: int = setting(5_000, "Steps between evaluations. 0 turns evaluation off.", ge=0)
+    eval_share: float | None = setting(
+        0.1,
+        "Evaluations are skipped so that their steps stay within this share of the training "
+        "steps. null skips none, and is the default if you set eval_every.",
+        gt=0,
+    )
+    eval_episodes: int = setting(10, "Episodes per evaluation during training.", ge=1)
+    eval_num_envs: int = setting(
+        1,
+        "The number of Python environments that play evaluation episodes side by side. It "
+        "changes no result.",
+        ge=1,
+        le=2**16,
+    )
+    eval_max_steps: int = setting(
+        10_000, "Steps after which an evaluation episode that has not ended is cut.", ge=1
+    )
+    eval_env: str | None = setting(
+        None,
+        "A separate environment for evaluation, which then decides the best checkpoint.",
+        fixed=True,
+    )
+    eval_in_place: bool = setting(
+        False,
+        "Evaluate on the training environment, between its episodes. Use it where a second "
+        "environment cannot exist.",
+    )
+    log_every: int = setting(1_000, "Steps between points on the loss and speed curves.", ge=1)
+    log_info: Names = setting((), "Keys of the environment's `info` to plot in TensorBoard.")
+    video_every: int = setting(
+        0, "Steps between video clips of the policy in TensorBoard. 0 records none.", ge=0
+    )
+    seconds_per_frame: float | None = setting(
+        None,
+        "How long a video shows each step of the task. By default, by its render_fps.",
+        ge=0.01,
+        le=60,
+    )
+    progress: bool = setting(True, "Show the progress bar and the opening and closing lines.")
+
+    @property
+    def last_step(self) -> int:
+        """`steps`, or with no limit a step that no run reaches."""
+        return self.steps or MAX_STEPS
+
+    @field_validator("absorbed_wrappers")
+    @classmethod
+    def _can_be_absorbed(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if set(names or ()) - NORMALISERS.keys():
+            raise ValueError(f"it can hold only {' and '.join(NORMALISERS)}")
+        return names
