@@ -137,8 +137,7 @@ def test_preprocessing_masks_and_memory_are_inside(algorithm, kind):
     for path, facts in written.items():
         assert json.loads(Path(f"{path}.json").read_text()) == facts and path.exists()
         assert facts["check"]["exceptions"] == 0 and facts["batch_size"] == size
-        if algorithm != "maddpg":
-            assert ("one_at_a_time" in facts) == ((algorithm, kind) == ("muzero", "savedmodel"))
+        assert ("one_at_a_time" in facts) == ((algorithm, kind) == ("muzero", "savedmodel"))
     if algorithm == "ppo":
         assert {"observation_camera_left", "action_mask", "episode_start", "state_2"} < facts[
             "inputs"

@@ -96,7 +96,8 @@ class Encoders:
             parts[name] = [own[name]] if self._sees_itself(group) else []
             if self._is_told(group):
                 identity = np.eye(players, dtype=np.float32)[:, None]
-                parts[name].append(tf.broadcast_to(identity, [players, batch, players]))
+                rows = batch or tf.shape(own[name])[1]
+                parts[name].append(tf.broadcast_to(identity, [players, rows, players]))
             if self._of_state:
                 state = self._encode(self._of_state[name], under(STATE, inputs), training)
                 parts[name].append(state[0] if state.shape[0] == 1 else state)

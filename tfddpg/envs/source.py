@@ -20,6 +20,7 @@ from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.adapters.wrappers import wrapped
+from tfddpg.envs.providers import import_provider, require_provider
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.tensor.env import GymView, TensorFlowEnv
 from tfddpg.envs.tensor.game import GameView
@@ -37,6 +38,8 @@ def is_registered(name: str) -> bool:
     """Whether a name can be made without importing anything that the name itself points to."""
     if name.startswith("mpe/"):
         load_home("mpe2", _FORMS)  # PettingZoo's own particle tasks, which register on import
+    if name not in _ids():
+        import_provider(name)
     return name in _ids()
 
 
@@ -235,6 +238,7 @@ def _resolve(text: str) -> tuple[str, Callable[..., Any]]:
         if text.endswith(".py"):
             raise InputError(f"Name the class or function in the file too, as in {text}:MyEnv.")
         if not is_registered(text):
+            require_provider(text)
             raise InputError(
                 f"Unknown environment {brief(text)}.{suggestion(text, _ids())} "
                 f"Give {_FORMS}; `tfddpg envs` lists the ids."

@@ -140,12 +140,19 @@ def _write(
         run = write_and_open(graph, kind, path)
     except Exception as error:  # each converter has failures of its own
         raise RunError(f"This policy cannot be written as {kind}: {str(error)[:600]}") from error
+    learnt = agent.wrapper_statistics.items()
+    if statistics := {name: x.tolist() for name, x in learnt if x.dtype != bool}:
+        notice(
+            "this export takes observations as the run's wrappers gave them. Their statistics are "
+            "under wrapper_statistics in its JSON file."
+        )
     facts = {
         "format": kind,
         "algorithm": agent.algorithm,
         "time_step": agent.time_step,
         "tfddpg": tfddpg.__version__,
         "action_repeat": agent.config.action_repeat,
+        **({"wrapper_statistics": statistics} if statistics else {}),
         **({"agents": part.agents} if part.agents else {}),
         **({"search": graph.searches} if graph.searches or graph.network_only else {}),
         "batch_size": size,
