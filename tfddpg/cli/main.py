@@ -198,10 +198,8 @@ def play(**options: Any) -> None:
 @click.option(
     "--batch-size",
     type=_Whole(),
-    default=1,
-    show_default=True,
     metavar="N",
-    help="Observations a call.",
+    help="Observations a call. Default: any size for ONNX and SavedModel, and 1 for LiteRT.",
 )
 @_algorithm_option
 @_set_option("A model of your own, as in encoder=file.py:function. Repeatable.")
