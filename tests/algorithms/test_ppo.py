@@ -179,7 +179,7 @@ def test_images_beside_a_vector_train_separate_encoders():
         (None, {"batch_size": 1}, "normalize_advantage=false"),
         (None, {"recurrent": True, "sequence_length": 7}, "must divide n_steps=2048"),
         (None, {"lr_schedule": [[5, 1], [2, 0]]}, "steps rise"),
-        (None, {"n_steps": 2**20, "num_envs": 2**20, "eval_every": 0}, "there is memory for"),
+        (None, {"n_steps": 2**20, "num_envs": 2**20, "eval_every": 0}, "is limited to"),
         (None, {"policy": "CnnPolicy"}, "Use MlpPolicy"),
     ],
 )

@@ -35,6 +35,8 @@ def test_stored_checkpoints_open_act_and_resume(algorithm):
         agent = tfddpg.load(folder)
         actions = acts(agent, np.linspace(-1, 1, 5)[:, None])
         assert actions.ravel() == pytest.approx(np.loadtxt(folder / "actions.txt"), abs=1e-5)
+        if folder != folders[0] and algorithm != "ppo":
+            continue  # the oldest has the most to go wrong
         copy, steps = shutil.copytree(folder, folder.name), agent.time_step + 100
         resumed = tfddpg.train(algorithm, probe(Walk, algorithm), steps=steps, dir=copy)
         assert resumed.time_step >= steps

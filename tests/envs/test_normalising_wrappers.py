@@ -1,5 +1,6 @@
 """What wrappers learn reaches evaluation, checkpoints and `predict`."""
 
+import shutil
 from functools import partial
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from gymnasium import wrappers as w
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tfddpg
-from tests.helpers import NO_UPDATES, differences, stored, train
+from tests.helpers import NO_UPDATES, ROOT, differences, stored, train
 from tests.probes import Walk
 from tfddpg.envs.adapters import normalising
 from tfddpg.envs.adapters.normalising import OBSERVATION, REWARD
@@ -112,3 +113,16 @@ def test_an_environment_object_is_absorbed_again_and_a_users_own_scaler_is_named
     assert "Scaler may learn statistics" in capsys.readouterr().err
     refusing = partial(train, normalize_observations=False, **NO_UPDATES)
     assert refusing(Walk, "c", 2, wrappers=["NormalizeObservation"]).wrapper_statistics
+
+
+def test_a_stored_run_brings_back_its_statistics_and_its_exact_arguments(capsys):
+    folder = shutil.copytree(ROOT / "tests/stored/wrapped-format2", "run")
+    agent = tfddpg.train("ddpg", steps=70, dir=folder)
+    assert "did not repeat" not in capsys.readouterr().err
+    assert agent.wrapper_statistics["NormalizeObservation/obs_rms/count"] == pytest.approx(
+        71, abs=0.01
+    )
+    assert type(agent.config.env_kwargs["g"]) is np.float32
+    assert agent.config.wrappers[1] == {"ReshapeObservation": {"shape": (3, 1)}}
+    with pytest.raises(tfddpg.InputError, match="env_kwargs"):
+        tfddpg.train("ddpg", steps=80, dir=folder, config={"env_kwargs": {"g": 3.5}})

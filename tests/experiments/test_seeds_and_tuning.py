@@ -142,6 +142,7 @@ def test_a_trial_that_lags_is_pruned():
         ({"seed": [1, 2]}, "", "decides how trials are compared"),
         ({}, "", "search space is empty"),
         ({"gamma": [0.9]}, "--set gamma=0.5", "both set and in the search space"),
+        ({"env_kwargs.g": [9]}, "--set env_kwargs.g=5", "env_kwargs.g is both set"),
         ({"gamma": [0.9]}, "--set eval_every=0", "needs eval_every above 0"),
         ({"gamma": [0.9]}, "--dir .", "holds no study"),
     ],

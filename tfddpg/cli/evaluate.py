@@ -56,6 +56,8 @@ def _details(result: Evaluation) -> Iterator[str]:
     def counted(games: dict[str, int]) -> list[str]:
         return [f"{count} {kind}" for kind, count in games.items()]
 
+    if result.success_rate is not None:
+        yield f"success rate: {result.success_rate:.1%}"
     sides = dict(result.outcomes or {})
     for agent, value in result.agent_returns.items():
         yield ", ".join([f"{agent}: {value:.2f}", *counted(sides.pop(agent, {}))])
@@ -72,6 +74,8 @@ def _summary(result: Evaluation) -> dict[str, object]:
         "mean_return": result.mean_return,
         "std_return": result.std_return,
     }
+    if result.success_rate is not None:
+        summary["success_rate"] = result.success_rate
     if result.agent_returns:
         summary |= {"agent_returns": result.agent_returns, "mean_length": result.mean_length}
     if (seats := result.outcomes) and (opponents := result.by_opponent):

@@ -115,7 +115,8 @@ class EnvSource:
                 raise
             raise InputError(
                 f"Cannot make {name} with env_kwargs {brief(dict(kwargs))}: "
-                f"{str(error).partition(' was raised from')[0]}. Set them as env_kwargs.NAME=VALUE."
+                f"{str(error).partition(' was raised from')[0]}. "
+                + ("Correct them." if kwargs else "Give them as --set env_kwargs.NAME=VALUE.")
             ) from None
         if isinstance(env, gym.vector.VectorEnv):
             self.vector = env

@@ -18,6 +18,8 @@ from tfddpg.core.spaces import field_name
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.envs.first_look import rewinds
 from tfddpg.envs.random_play import Turn, random_player
 from tfddpg.envs.source import tensor_form, time_limit
 from tfddpg.run.collect.episodes import all_rewards
@@ -178,6 +180,8 @@ def _reuses_an_array(env: EnvInstance) -> bool:
 
 def findings(env: EnvInstance) -> Iterator[Finding]:
     """What would spoil learning. Nothing follows a fatal one."""
+    if isinstance(env, VectorView):
+        raise InputError("check tries one environment. Give it a function that makes just one.")
     try:
         trial = Trial(env, STEPS)
         yield from _about_observations(trial)
@@ -188,6 +192,11 @@ def findings(env: EnvInstance) -> Iterator[Finding]:
                 "The seed is ignored: the same seed and actions gave another episode. Runs will "
                 "not repeat, nor resume exactly. Call super().reset(seed=seed), draw from "
                 "self.np_random alone, and carry nothing over from one episode to the next."
+            )
+        if rewinds(env, None):
+            yield Finding(
+                "A seed takes it back to the start of its data, so it will be seeded only once. "
+                "To evaluate on other data than training sees, pass --eval-env."
             )
         if _reuses_an_array(env):
             yield Finding(

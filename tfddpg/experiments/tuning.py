@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from operator import eq
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import optuna
 from optuna.trial import TrialState
 
 from tfddpg.algorithms.registry import config_class, resolve
+from tfddpg.core.arguments import ARGUMENT_SETTINGS, same
 from tfddpg.core.errors import InputError, RunError, notice, say
 from tfddpg.core.paths import from_here, quoted, shown, user_path
 from tfddpg.core.seeding import derive
@@ -68,9 +70,15 @@ class Tuning:
             raise InputError("Tuning compares trials of equal length, so it needs --steps.")
         if space is None:
             space = {n: x for n, x in config.usual_search_space().items() if n not in explicit}
-        for name in space.keys() & explicit.keys():
-            raise InputError(f"{name} is both set and in the search space. Leave one of them out.")
         self._space, self._explicit = Space(space, config), explicit
+        for name in self._space.distributions:
+            outer, _, inner = name.partition(".")
+            if outer in explicit and (
+                not inner or inner.partition(".")[0] in (explicit[outer] or ())
+            ):
+                raise InputError(
+                    f"{name} is both set and in the search space. Leave one of them out."
+                )
         self._rungs = {"eval_every": explicit.get("eval_every") or -(-config.steps // EVALUATIONS)}
         usual = default_folder(algorithm, str(source.reference), config.seed)
         self.folder = user_path(folder or usual.with_name(f"{usual.name}-tune"))
@@ -114,7 +122,11 @@ class Tuning:
             study.set_user_attr("identity", ours)
             study.enqueue_trial(self._space.params(self._config.to_json()))
         stored = study.user_attrs["identity"]
-        if changed := [name for name in stored | ours if stored.get(name) != ours.get(name)]:
+        if changed := [
+            name
+            for name in stored | ours
+            if not (same if name in ARGUMENT_SETTINGS else eq)(stored.get(name), ours.get(name))
+        ]:
             raise InputError(
                 f"{shown(self.folder)} holds a study with another {', '.join(changed)}, "
                 "whose trials would not compare. Give what it had, or choose another --dir."

@@ -220,9 +220,10 @@ def _compare_arguments(folder: RunFolder, stored: dict[str, str], given: dict[st
     """A function's arguments need not be about the task, so a change in those is only mentioned."""
     for name in sorted(stored.keys() | given.keys()):
         before, now = (each.get(name, "not given") for each in (stored, given))
-        if not name.startswith(BOUND):
+        in_both = name in stored and name in given  # a newer wrapper may have more arguments
+        if not name.startswith(BOUND) and (in_both or "." not in name):
             require_same(folder, f"environment's argument {name}", before, now)
-        elif before != now and name in stored and name in given:
+        elif before != now and in_both:
             notice(
                 f"the environment's argument {name.removeprefix(BOUND)} was {before}, and is now "
                 f"{now}. If that is another task, stop and choose another --dir."
@@ -267,10 +268,12 @@ def _lock(folder: RunFolder, stack: ExitStack, overwrite: bool = False) -> RunWr
 def require_same(folder: RunFolder, what: str, stored: object, given: object) -> None:
     """Refuse a folder whose run differs from this one in `what`."""
     if stored != given:
+        fits = what.startswith("environment")
         raise InputError(
             f"{folder} holds another run: its {what} is {stored}, not {given}. Choose another "
-            "--dir for a new run, or replace this one with --overwrite; --init-from carries "
-            "weights over."
+            "--dir for a new run, or replace this one with --overwrite."
+            + " If the spaces are the same, --init-from carries the weights over."
+            * fits
         )
 
 

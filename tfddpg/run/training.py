@@ -18,7 +18,7 @@ from tfddpg.core.interfaces import Agent
 from tfddpg.core.paths import from_here, quoted, shown, starting_directory
 from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
-from tfddpg.nn.inputs import Preprocessor
+from tfddpg.run.image_guesses import describe_inputs
 from tfddpg.run.loop import Loop, is_finished
 from tfddpg.run.own_code import checked_agent, portable_models, take_models
 from tfddpg.run.plan import Plan, make_plan
@@ -157,11 +157,7 @@ def _announce(plan: Plan) -> None:
         line = f"Training {what} {length} in {path}"
         if plan.resume:
             line = f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}"
-        for group in plan.spec.groups:
-            preprocessor = Preprocessor(group.observation, plan.config)
-            for name in preprocessor.images:
-                (planes, height, width), dtype = preprocessor.columns[name]
-                line += f"\nThe networks see {name} as {height}x{width}x{planes} {dtype}"
+        line = "\n".join([line, *describe_inputs(plan.spec, plan.config)])
         if plan.config.action_repeat > 1:
             line += f"\nEach step holds its action for {plan.config.action_repeat} of the task's"
         watch = f"{_command('tensorboard')} --logdir {quoted(path)}"

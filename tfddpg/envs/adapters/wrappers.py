@@ -84,7 +84,7 @@ def _wrap(env: GymEnv, name: str, arguments: Mapping[str, Any]) -> GymEnv:
             + (
                 "Set env_kwargs.render_mode=rgb_array."
                 if needs_drawing
-                else f"Give arguments as wrappers=[{{{name}: {{NAME: VALUE}}}}]."
+                else f'Give arguments as --set "wrappers=[{{{name}: {{NAME: VALUE}}}}]".'
             )
         ) from None
     if not isinstance(wrapped, gym.Env):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tfddpg.core.errors import InputError, brief, require_new
+from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.records import IS_SUCCESS
 from tfddpg.envs.adapters.instance import name_of
 from tfddpg.envs.first_look import rewinds
@@ -82,6 +83,8 @@ def evaluate(
             raise InputError(
                 f"{name} should be a whole number from {least}, but is {brief(number)}."
             )
+    if episodes > MAX_EPISODES:
+        raise InputError(f"episodes is limited to {MAX_EPISODES:,}, but is {episodes:,}. Lower it.")
     if isinstance(run, TrainedAgent) and checkpoint != "last":
         raise InputError("An agent has one policy. To choose a checkpoint, pass its run's folder.")
     if video:
