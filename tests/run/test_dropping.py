@@ -15,6 +15,7 @@ from tests.helpers import ENVIRONMENT, ROOT, train
 from tests.probes import Walk
 from tfddpg.runtime import programs
 from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Compiled
 from tfddpg.testing.runs import acts, probe
 
 
@@ -23,6 +24,24 @@ def test_dropped_programs_are_freed_and_those_in_use_go_on():
     command = [sys.executable, "-m", "tests.run.dropping"]
     done = subprocess.run(command, env=ENVIRONMENT, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_operation_keeps_its_own_stack_only_for_debugging():
+    def stack():
+        def own_function(x):
+            found.extend(frame.name for frame in tf.sin(x).op.traceback)
+            return [x]
+
+        found = []
+        Compiled(own_function, "traced").function.get_concrete_function(tf.TensorSpec([]))
+        return found
+
+    assert "own_function" not in stack()
+    tf.debugging.disable_traceback_filtering()
+    try:
+        assert "own_function" in stack()
+    finally:
+        tf.debugging.enable_traceback_filtering()
 
 
 def variables():

@@ -15,7 +15,7 @@ from tfddpg.runtime.devices import chosen, surely_on_host
 from tfddpg.runtime.fusion import tracing
 from tfddpg.runtime.process import prepare_process
 from tfddpg.runtime.programs import building, programs
-from tfddpg.runtime.stack_traces import with_short_stack_traces
+from tfddpg.runtime.stack_traces import one_stack_trace
 
 try:
     from tensorflow.python.eager.context import context as _eager_context
@@ -39,8 +39,8 @@ class Compiled:
         self, function: Callable[..., Sequence[tf.Tensor]], name: str, *, jit: bool = True
     ) -> None:
         def named(*tensors: tf.Tensor) -> list[tf.Tensor]:
-            with tracing(plain=not jit):
-                return list(with_short_stack_traces(function, *tensors))
+            with tracing(plain=not jit), one_stack_trace():
+                return list(function(*tensors))
 
         prepare_process()
         programs.free_dropped()

@@ -9,8 +9,10 @@ A program must not be running as it is deleted. Ours each have a lock. Other cod
 nothing is deleted while the process has an XLA function that is not ours.
 """
 
+import ctypes
 import gc
 import os
+import sys
 import threading
 import time
 import weakref
@@ -69,6 +71,7 @@ class Programs:
                 held.callback(program.busy.release)
             if not self._others_use_xla():
                 _delete_cache()
+                _return_free_pages()
                 self._known = {name: self._known[name] for name in alive}
 
     def _collect_garbage(self) -> None:
@@ -110,6 +113,12 @@ def _delete_cache() -> None:
                 )
                 handle = tf.io.parse_tensor(proto.SerializeToString(), tf.resource)
                 tf.raw_ops.DestroyResourceOp(resource=handle, ignore_lookup_error=True)
+
+
+def _return_free_pages() -> None:
+    """Have glibc give the system what is free, which it otherwise keeps between blocks in use."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _type_hash(name: str) -> int:

@@ -1,44 +1,40 @@
-"""Short stack traces for the operations of a graph.
+"""One stack trace for all the operations of a graph.
 
-TensorFlow notes the Python stack at each operation, XLA spells it out as text, and that text stays
-until the process ends: 10 KB for an operation, and 6 MB for the smallest agent. So the frames of
-libraries and callers are left out. Those of a user's own network or environment say the most.
+TensorFlow notes the Python stack at each operation, XLA spells it out as text, and both stay until
+the process ends: 10 KB for an operation, and 7 MB for the smallest agent. They are shown only if an
+operation fails as it runs. An error while tracing has Python's own traceback either way.
+`tf.debugging.disable_traceback_filtering()` gives each operation its own again.
 """
 
-import sys
 import threading
-import traceback
-from collections.abc import Callable
-from contextlib import nullcontext
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-T = TypeVar("T")
-_LIBRARIES = "tensorflow.", "keras.", "tfddpg."
-#: TensorFlow cuts off the last three frames that pass, and crashes if there are not so many.
-_KEPT = "tensorflow.python.util.tf_stack", "tensorflow.python.framework.ops", __name__
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.programs import building
 
-
-def with_short_stack_traces(function: Callable[..., T], *arguments: Any) -> T:
-    """Call a function that is being traced."""
-    with _filter_for(threading.get_ident()):
-        return function(*arguments)
+try:
+    from tensorflow.python.util import tf_stack
+except ImportError:  # a private module: without it, each operation keeps its own
+    tf_stack = None
 
 
-@cache
-def _filter_for(thread: int) -> Any:
-    """Traces keep their filter alive, so it is used again. It must stay with one thread."""
-    try:
-        from tensorflow.python.util.tf_stack import StackTraceFilter
-    except ImportError:  # a private module: without it, traces stay whole
-        return nullcontext()
-    made = StackTraceFilter()
-    made.get_filtered_filenames = _left_out
-    return made
+@contextmanager
+def one_stack_trace() -> Iterator[None]:
+    """Applies to the operations that this thread makes inside."""
+    if not (hasattr(tf_stack, "extract_stack") and tf.debugging.is_traceback_filtering_enabled()):
+        yield
+        return
+    with building:
+        extract, thread = tf_stack.extract_stack, threading.get_ident()
+        shared = extract()
 
+        def extract_stack(stacklevel: int = 1) -> Any:
+            return shared if threading.get_ident() == thread else extract(stacklevel + 1)
 
-def _left_out() -> set[str]:
-    modules = {n: m for n, m in sys.modules.copy().items() if m and n.startswith(_LIBRARIES)}
-    files = {name: vars(module).get("__file__") or "" for name, module in modules.items()}
-    callers = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1))}
-    return {*files.values(), *callers} - {files.get(name) for name in _KEPT}
+        tf_stack.extract_stack = extract_stack
+        try:
+            yield
+        finally:
+            tf_stack.extract_stack = extract
