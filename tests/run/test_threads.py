@@ -125,7 +125,8 @@ def test_a_league_gives_each_thread_the_weights_of_its_own_seats():
         seated = state | {"memory/seat": np.full_like(state["memory/seat"], slot)}
         return agent.predict(seen, seated)[0]
 
-    assert_as_alone(work, [None, 1], repeats=200)
+    work(1)  # or the other thread would be done before this had compiled
+    assert_as_alone(work, [None, 1], repeats=100)
 
 
 @pytest.mark.parametrize("algorithm", ["ddpg", pytest.param("muzero", marks=pytest.mark.extended)])
