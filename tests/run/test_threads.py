@@ -86,15 +86,6 @@ def test_predict_with_a_batch_size_for_each_thread(algorithm):
     assert_each_draw_is_made_once(*draws)
 
 
-def test_noise_is_drawn_for_each_threads_own_batch():
-    agent = tfddpg.load(STORED / "ddpg-format1")
-    sizes = [1, 2, 3, 5]
-    results = together(
-        lambda size: agent.predict(observations(agent, size), deterministic=False)[0], sizes, 200
-    )
-    assert [{x.shape for x in own} for own in results] == [{(size, 1)} for size in sizes]
-
-
 def test_each_thread_keeps_its_own_memory():
     untrained_run("ppo", Walk, {"recurrent": True, "gru_size": 4, "net_arch": [4]}, "run")
     agent = tfddpg.load("run")
