@@ -25,6 +25,7 @@ from tfddpg import (
 )
 from tfddpg.classic.kodoku import rllib_config
 from tfddpg.core.settings import merge
+from tfddpg.storage.manifest import read_manifest
 
 SAMPLE = {
     "algorithm": "PPO",
@@ -180,6 +181,13 @@ def test_it_resumes_exactly_with_its_priorities_and_wolfs_scales_which_do_not_co
         "def_0",
         "def_1",
     }
+    (path,) = Path("whole1").glob("*/manifest.json")
+    manifest = read_manifest(path.parent)  # as the first release would have stored its settings
+    first = json.loads((ROOT / "tests/stored/selfplay-format1/config.json").read_text())["config"]
+    for name in ("hidden_masks", "env_seeding", "absorbed_wrappers"):
+        assert name not in first
+        del manifest.config[name]
+    path.write_bytes(manifest.to_bytes())
     (again := trainer()).load_checkpoint("whole1")
     again.evaluate()
     again.train(3, again.epoch)

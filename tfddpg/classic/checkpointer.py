@@ -13,6 +13,7 @@ from tfddpg.core.errors import InputError
 from tfddpg.core.interfaces import Agent, Stateful
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
+from tfddpg.run import plan
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.log import Log
@@ -103,3 +104,8 @@ class Checkpointer:
         self._saves[self._key] = self._saves_seen = self._saves_seen + 1
         self._writer.describe(identity)
         self._timer.saved()  # as if at no cost: these classes keep to their steps
+
+
+def require_same(folder: RunFolder, what: str, stored: object, given: object) -> None:
+    """Refuse a folder whose run differs from this one in `what`."""
+    plan.require_same(folder, what, stored, given, "Choose another folder.")

@@ -11,6 +11,7 @@ from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.learner import DDPGLearner
 from tfddpg.algorithms.ddpg.policy import DDPGPolicy
 from tfddpg.classic.arguments import Sizes, action_box, numbers
+from tfddpg.classic.checkpointer import require_same
 from tfddpg.classic.driver import Driver
 from tfddpg.classic.networks import ActorNetwork, CriticNetwork
 from tfddpg.classic.noise import OUNoise
@@ -20,7 +21,6 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.data.replay import Replay
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import BoxActions
-from tfddpg.run.plan import require_same
 from tfddpg.runtime.devices import on_device
 from tfddpg.storage.checkpoint import Checkpoint
 

@@ -12,7 +12,7 @@ import numpy as np
 from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.agents.settings.replay import ReplayConfig, least_bytes_per_step
 from tfddpg.algorithms.muzero.agent import MuZeroAgent
-from tfddpg.classic.checkpointer import Checkpointer, identity_of
+from tfddpg.classic.checkpointer import Checkpointer, identity_of, require_same
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.memory import gigabytes, memory_budget
@@ -20,7 +20,6 @@ from tfddpg.core.records import State, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.data.replay import Replay
-from tfddpg.run.plan import require_same
 from tfddpg.run.settings import report_changes, report_unused_settings, resumed_settings
 from tfddpg.runtime.devices import on_device, report_precision
 from tfddpg.storage.checkpoint import Checkpoint

@@ -38,6 +38,9 @@ from tfddpg.storage.ownership import whole_manifest
 from tfddpg.storage.run_folder import BEST, RunFolder, default_folder
 from tfddpg.storage.run_writer import RunWriter, versions
 
+_NEW_RUN = "Choose another --dir for a new run, or replace this one with --overwrite."
+_OTHER_TASK = f"{_NEW_RUN} If the spaces are the same, --init-from carries the weights over."
+
 
 @dataclass
 class Plan:
@@ -207,7 +210,7 @@ def _resumed_config(
     config, changes = resumed_settings(kind, {**stored, **renamed}, explicit, folder.path)
     require_named_wrappers(config, explicit, _command(folder, manifest.algorithm))
     first = factory.first(config)
-    require_same(folder, "environment", manifest.env_make_up, make_up_of(first))
+    require_same(folder, "environment", manifest.env_make_up, make_up_of(first), _OTHER_TASK)
     if manifest.first_format > 1:
         _compare_arguments(
             folder, manifest.env_arguments, arguments_of(first, factory.source.given)
@@ -222,7 +225,7 @@ def _compare_arguments(folder: RunFolder, stored: dict[str, str], given: dict[st
         before, now = (each.get(name, "not given") for each in (stored, given))
         in_both = name in stored and name in given  # a newer wrapper may have more arguments
         if not name.startswith(BOUND) and (in_both or "." not in name):
-            require_same(folder, f"environment's argument {name}", before, now)
+            require_same(folder, f"environment's argument {name}", before, now, _OTHER_TASK)
         elif before != now and in_both:
             notice(
                 f"the environment's argument {name.removeprefix(BOUND)} was {before}, and is now "
@@ -265,21 +268,19 @@ def _lock(folder: RunFolder, stack: ExitStack, overwrite: bool = False) -> RunWr
     return writer
 
 
-def require_same(folder: RunFolder, what: str, stored: object, given: object) -> None:
+def require_same(
+    folder: RunFolder, what: str, stored: object, given: object, advice: str = _NEW_RUN
+) -> None:
     """Refuse a folder whose run differs from this one in `what`."""
     if stored != given:
-        fits = what.startswith("environment")
         raise InputError(
-            f"{folder} holds another run: its {what} is {stored}, not {given}. Choose another "
-            "--dir for a new run, or replace this one with --overwrite."
-            + " If the spaces are the same, --init-from carries the weights over."
-            * fits
+            f"{folder} holds another run: its {what} is {stored}, not {given}. {advice}"
         )
 
 
 def _require_same_reference(folder: RunFolder, stored: Identity, source: EnvSource) -> None:
     if source.typed and stored.env_typed:
-        require_same(folder, "environment", stored.env, source.reference)
+        require_same(folder, "environment", stored.env, source.reference, _OTHER_TASK)
         texts = (text.replace("\\", "/") for text in (source.typed, stored.env_typed))
         if len({os.path.normpath(starting_directory() / text) for text in texts}) > 1:
             notice(

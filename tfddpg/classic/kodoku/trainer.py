@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.classic.checkpointer import identity_of
+from tfddpg.classic.checkpointer import identity_of, require_same
 from tfddpg.classic.kodoku import evaluation, results
 from tfddpg.classic.kodoku.bridge import ONLY_POLICY, Bridge
 from tfddpg.classic.kodoku.managers import Episode, PolicyMappingManager, RewardList
@@ -32,7 +32,6 @@ from tfddpg.league.matches import Matches
 from tfddpg.ops.schedules import factor_at
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.own_code import attach, take_models
-from tfddpg.run.plan import require_same
 from tfddpg.run.settings import fixed_changes
 from tfddpg.runtime.devices import on_device
 from tfddpg.storage.log import Log
@@ -242,7 +241,8 @@ class KODOKUTrainer:
         require_same(
             folder, "pair of spaces", *(EnvSpec.from_json(x.spaces) for x in (manifest, identity))
         )
-        if changes := fixed_changes(SelfPlayConfig, manifest.config, identity.config):
+        known = {name: x for name, x in identity.config.items() if name in manifest.config}
+        if changes := fixed_changes(SelfPlayConfig, manifest.config, known):
             raise InputError(
                 f"{folder.path} was saved with other settings: {', '.join(changes)}. Use those, or "
                 "carry the weights over with save_policy and load_policy."
