@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfddpg import InputError
-from tfddpg.core import paths
+from tfddpg.core import paths, text
 from tfddpg.core.paths import shown, user_path
 
 
@@ -45,3 +45,8 @@ def test_a_command_is_quoted_for_the_systems_own_shell(monkeypatch):
     assert paths.quoted(*words) == r'''runs\a "my runs\\" "a&b" "x=[""y""]"'''
     monkeypatch.setattr(paths, "sys", SimpleNamespace(platform="linux"))
     assert shlex.split(paths.quoted(*words)) == list(words)
+
+
+def test_a_name_that_windows_keeps_for_a_device_is_changed_there(monkeypatch):
+    monkeypatch.setattr(text, "sys", SimpleNamespace(platform="win32"))
+    assert [*map(text.as_file_name, ["aux", "NUL.v1", "auxin"])] == ["_aux", "_NUL.v1", "auxin"]

@@ -115,6 +115,20 @@ def test_a_crash_while_the_best_policy_is_replaced_loses_no_file_of_the_users(ru
     assert (run / "best" / "policy.onnx").read_text() == "mine" and not list(run.glob(".tfddpg*"))
 
 
+def test_an_old_checkpoint_that_is_in_use_is_removed_at_a_later_save(run, monkeypatch, capsys):
+    def in_use(path):
+        raise PermissionError(13, "Access is denied", str(path))
+
+    saver = Saver(run)
+    with monkeypatch.context() as patch:
+        patch.setattr(ownership, "remove_folder", in_use)
+        saver.save(400)
+    assert "ddpg-100 yet" in capsys.readouterr().err
+    saver.save(500)
+    saver.writer.close()
+    assert list(RunFolder(run).checkpoints()) == [500]
+
+
 def test_the_advice_for_a_renamed_checkpoint_works(run):
     shutil.copytree(run / "ddpg-300", "kept/final")
     for place in ("kept", "kept/final"):

@@ -1,5 +1,6 @@
 """Telling what tfddpg wrote in a run's folder from what its user has copied or put there."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,7 +26,7 @@ Owner = tuple[object, object]
 def whole_manifest(folder: Path) -> Manifest | None:
     """The manifest in a folder, if it has one that this version can read."""
     try:
-        return read_manifest(folder) if (folder / MANIFEST).is_file() else None
+        return read_manifest(folder) if os.path.isfile(folder / MANIFEST) else None
     except (DamagedError, InputError):
         return None
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +89,11 @@ class RunFolder:
 
     def _about_copies(self) -> str:
         """How to use a renamed checkpoint, if the folder has one."""
-        for entry in sorted(self.path.glob("*/")):
-            if (manifest := whole_manifest(entry)) and "optimiser" in manifest.parts:
-                name = f"{manifest.algorithm}-{manifest.time_step}"
-                return f" To use {entry.name}, which is a copy of a checkpoint, name it {name}."
+        with suppress(OSError):
+            for entry in sorted(self.path.iterdir()):
+                if (manifest := whole_manifest(entry)) and "optimiser" in manifest.parts:
+                    name = f"{manifest.algorithm}-{manifest.time_step}"
+                    return f" To use {entry.name}, a copy of a checkpoint, name it {name}."
         return ""
 
     def newest(self, parts: Iterable[str] | None = None) -> Checkpoint:

@@ -122,7 +122,10 @@ class RunWriter:
                 for s, p in found.items()
                 if s not in wanted and p.name == f"{identity.algorithm}-{s}"
             ]
-            self._remove(old)
+            try:
+                self._remove(old)
+            except PermissionError as error:  # on Windows, if the user has one open
+                notice(f"cannot remove {error.filename} yet: {error.strerror}. The run goes on.")
         return path
 
     def _remove(self, checkpoints: list[Path]) -> None:
