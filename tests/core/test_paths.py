@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tfddpg import InputError
 from tfddpg.core import paths, text
 from tfddpg.core.paths import shown, user_path
+from tfddpg.run import own_code
 
 
 def test_a_path_holds_when_the_working_directory_changes(tmp_path):
@@ -50,3 +51,9 @@ def test_a_command_is_quoted_for_the_systems_own_shell(monkeypatch):
 def test_a_name_that_windows_keeps_for_a_device_is_changed_there(monkeypatch):
     monkeypatch.setattr(text, "sys", SimpleNamespace(platform="win32"))
     assert [*map(text.as_file_name, ["aux", "NUL.v1", "auxin"])] == ["_aux", "_NUL.v1", "auxin"]
+
+
+def test_a_run_on_windows_stores_its_references_with_slashes(monkeypatch):
+    monkeypatch.setattr(own_code, "os", SimpleNamespace(sep="\\"))
+    given = [r"envs\a.py:A", {r"C:\b.py:B": {"pattern": r"\d"}}]
+    assert own_code.with_slashes(given) == ["envs/a.py:A", {"C:/b.py:B": {"pattern": r"\d"}}]

@@ -172,7 +172,7 @@ def test_an_environment_that_ignores_its_seed_begins_a_new_episode_and_says_so_o
 
 
 def test_bad_data_names_the_step_and_leaves_the_last_good_checkpoint():
-    with pytest.raises(RunError, match=r"step 25: .*observation.*NaN.* checkpoint is run/ddpg-20"):
+    with pytest.raises(RunError, match=r"step 25: .*observation.*NaN.* checkpoint is .*ddpg-20"):
         train(lambda: Faulty("nan", at=25), "run", 100, checkpoint_every=20)
     assert tfddpg.load("run").time_step == 20
 

@@ -1,6 +1,7 @@
 """A user's own code: models, environments and wrappers. It runs only when the user names it."""
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,6 +40,17 @@ def _by_role(given: Mapping[str, Any]) -> dict[str, Any]:
             f"models takes {', '.join(known)}, but not {brief(role)}.{suggestion(str(role), known)}"
         )
     return roles
+
+
+def with_slashes(named: Any) -> Any:
+    """References to files with / for Windows' \\, so that what a run stores suits every system."""
+    if os.sep == "/":
+        return named
+    if isinstance(named, list | tuple):
+        return [with_slashes(each) for each in named]
+    if isinstance(named, Mapping):  # wrappers with their arguments, which stay as they are
+        return {with_slashes(name): arguments for name, arguments in named.items()}
+    return named.replace(os.sep, "/") if isinstance(named, str) else named
 
 
 def take_models(

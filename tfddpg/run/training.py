@@ -20,7 +20,7 @@ from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.image_guesses import describe_inputs
 from tfddpg.run.loop import Loop, is_finished
-from tfddpg.run.own_code import checked_agent, portable_models, take_models
+from tfddpg.run.own_code import checked_agent, portable_models, take_models, with_slashes
 from tfddpg.run.plan import Plan, make_plan
 from tfddpg.run.progress import Callback
 from tfddpg.run.remote.cluster import connected
@@ -88,6 +88,9 @@ def train(
     if minutes is not None:
         explicit.setdefault("steps", None)
     explicit, models = take_models(explicit, models)
+    env, eval_env = with_slashes(env), with_slashes(eval_env)
+    for name in explicit.keys() & {"wrappers", "eval_env", *models}:
+        explicit[name] = with_slashes(explicit[name])
     with ExitStack() as stack:
         plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack, overwrite)
         if ray_address and not plan.config.workers:
