@@ -172,7 +172,7 @@ def test_images_beside_a_vector_train_separate_encoders():
 @pytest.mark.parametrize(
     ("action", "settings", "message"),
     [
-        (None, {"squash_output": True}, "needs use_sde"),
+        (None, {"squash_output": True}, "and use_sde=true"),
         (MIXED, {"squash_output": True, "use_sde": True}, "needs finite ones"),
         (spaces.Discrete(2), {"use_sde": True}, "Leave use_sde off"),
         (spaces.Box(0, 5, (1,), int), {}, "use MultiDiscrete"),

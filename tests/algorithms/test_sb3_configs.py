@@ -301,7 +301,7 @@ def test_cuda_falls_back_to_the_cpu_and_gpu_does_not(capsys):
         (lambda: SB3PPOConfig(device="my gpu"), "name of a device"),
         (lambda: SB3PPOConfig(policy_kwargs={"net_arc": []}), "Did you mean net_arch"),
         (lambda: SB3PPOConfig(policy_kwargs={"net_arch": {"qf": []}}), "with pi and vf"),
-        (lambda: SB3PPOConfig(policy_kwargs={"squash_output": True}), "needs use_sde"),
+        (lambda: SB3PPOConfig(policy_kwargs={"squash_output": True}), "and use_sde=true"),
         (lambda: SB3SACConfig(train_freq=(1, "episode")), "count steps"),
         (lambda: {"net_arch": [8], "policy_kwargs": {"net_arch": [4]}}, "Give one of them"),
         (SB3SACConfig, 'Call tfddpg.train."sac"'),

@@ -142,7 +142,11 @@ def test_a_trial_that_lags_is_pruned():
         ({"seed": [1, 2]}, "", "decides how trials are compared"),
         ({}, "", "search space is empty"),
         ({"gamma": [0.9]}, "--set gamma=0.5", "both set and in the search space"),
-        ({"env_kwargs.g": [9]}, "--set env_kwargs.g=5", "env_kwargs.g is both set"),
+        (
+            {"env_kwargs.render_mode": [None]},
+            "--set env_kwargs.render_mode=null",
+            "mode is both set",
+        ),
         ({"gamma": [0.9]}, "--set eval_every=0", "needs eval_every above 0"),
         ({"gamma": [0.9]}, "--dir .", "holds no study"),
     ],

@@ -2,13 +2,13 @@
 
 import contextlib
 import secrets
-import shlex
 from typing import Any
 
 import numpy as np
 
 from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError, brief
+from tfddpg.core.paths import quoted
 from tfddpg.core.records import Observations
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import Group
@@ -77,7 +77,7 @@ def play_run(
     if not spec.turns or len(spec.groups[0].players) != 2 or spec.solo.action.kind != "Discrete":
         raise InputError(
             f"play needs a run on a turn-based game of two with Discrete moves, but {run} is on "
-            f"{stored.manifest.env}. To watch it, use: tfddpg eval {shlex.quote(run)} --video "
+            f"{stored.manifest.env}. To watch it, use: tfddpg eval {quoted(run)} --video "
             "FILE.gif"
         )
     with contextlib.ExitStack() as stack:

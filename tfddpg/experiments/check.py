@@ -2,7 +2,6 @@
 
 import copy
 import re
-import shlex
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import redirect_stderr
@@ -13,6 +12,7 @@ import numpy as np
 
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.core.errors import InputError, RunError
+from tfddpg.core.paths import quoted
 from tfddpg.core.records import Observations, Step
 from tfddpg.core.spaces import field_name
 from tfddpg.envs.adapters.gym_batch import GymBatch
@@ -228,5 +228,5 @@ def fitting(
             continue
         own = [text for text in advice if re.split("[=.]", text)[0] in kind.model_fields]
         options = [word for text in dict.fromkeys(own) for word in ("--set", text)]
-        commands[algorithm] = shlex.join(["tfddpg", "train", algorithm, "--env", typed, *options])
+        commands[algorithm] = quoted("tfddpg", "train", algorithm, "--env", typed, *options)
     return commands

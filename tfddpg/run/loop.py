@@ -189,8 +189,8 @@ class Loop:
             if plan.init_from:
                 for name, state in plan.init_from.states.items():
                     self._agent.parts()[name].restore(state)
-            self._log.restore(State())
             self._collector.begin()
+            self._log.restore(State())
             self._save()
         plan.writer.describe(plan.identity)
         self._log.open(self.steps)

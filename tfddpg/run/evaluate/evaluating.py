@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from tfddpg.core.errors import InputError, brief, require_new
 from tfddpg.core.limits import MAX_EPISODES
+from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import IS_SUCCESS
 from tfddpg.envs.adapters.instance import name_of
 from tfddpg.envs.first_look import rewinds
@@ -49,6 +50,7 @@ def _new_file(path: Path) -> Iterator[TextIO]:
         aside(path).unlink(missing_ok=True)
 
 
+@from_here()
 def evaluate(
     run: Place | TrainedAgent,
     env: EnvLike | None = None,
@@ -87,6 +89,7 @@ def evaluate(
         raise InputError(f"episodes is limited to {MAX_EPISODES:,}, but is {episodes:,}. Lower it.")
     if isinstance(run, TrainedAgent) and checkpoint != "last":
         raise InputError("An agent has one policy. To choose a checkpoint, pass its run's folder.")
+    video, trajectories = (path and user_path(path) for path in (video, trajectories))
     if video:
         check_video(os.fspath(video))
     if trajectories:

@@ -1,7 +1,6 @@
 """A stored policy and an environment for it, as the commands that play need them."""
 
 import os
-import shlex
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.errors import InputError, suggestion
 from tfddpg.core.interfaces import Policy
+from tfddpg.core.paths import quoted
 from tfddpg.core.settings import merge
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import name_of, spec_of
@@ -58,7 +58,7 @@ class StoredPolicy:
     ) -> tuple[Any, Policy]:
         """The environment, made with these further arguments, and the policy."""
         manifest, explicit = self.manifest, self._explicit
-        command = f"tfddpg {command} {shlex.quote(self._run)}"
+        command = f"tfddpg {command} {quoted(self._run)}"
         self.source = EnvSource(stored_env(manifest, command) if env is None else env)
         base = {**manifest.config, "device": "auto"}
         if self.source.single or (manifest.env_typed and self.source.reference != manifest.env):

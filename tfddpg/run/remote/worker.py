@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.algorithms.registry import config_class, make_policy, resolve
+from tfddpg.core.paths import from_here
 from tfddpg.core.records import State, Step, Trajectory
 from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
@@ -61,6 +62,7 @@ class Worker:
         worker_spec = self._worker_spec
         with suppress(OSError):  # a node need not have that folder
             os.chdir(worker_spec.directory)
+        self._stack.enter_context(from_here())
         algorithm, *_ = [resolve(each) for each in worker_spec.algorithms]
         config = config_class(algorithm).layered(worker_spec.settings)
         share.envs, share.total = self._envs, config.num_envs
