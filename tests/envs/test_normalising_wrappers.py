@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tfddpg
 from tests.helpers import NO_UPDATES, ROOT, differences, stored, train
 from tests.probes import Walk
+from tfddpg.core.wrapper_setting import name_and_arguments
 from tfddpg.envs.adapters import normalising
 from tfddpg.envs.adapters.normalising import OBSERVATION, REWARD
 
@@ -123,6 +124,6 @@ def test_a_stored_run_brings_back_its_statistics_and_its_exact_arguments(capsys)
         71, abs=0.01
     )
     assert type(agent.config.env_kwargs["g"]) is np.float32
-    assert agent.config.wrappers[1] == {"ReshapeObservation": {"shape": (3, 1)}}
+    assert name_and_arguments(agent.config.wrappers[1])[1] == {"shape": (3, 1)}
     with pytest.raises(tfddpg.InputError, match="env_kwargs"):
         tfddpg.train("ddpg", steps=80, dir=folder, config={"env_kwargs": {"g": 3.5}})

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Agent, HasSummaries, Stateful
+from tfddpg.core.paths import shown
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
@@ -205,7 +206,7 @@ class Loop:
         self._logged_at, self._logged_clock = self.steps, time.monotonic()
 
     def _fallback(self) -> str:
-        return f" The last good checkpoint is {self.saved}." if self.saved else ""
+        return f" The last good checkpoint is {shown(self.saved)}." if self.saved else ""
 
     def _log_metrics(self) -> dict[str, float]:
         clock = time.monotonic()
