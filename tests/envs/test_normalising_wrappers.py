@@ -113,7 +113,18 @@ def test_an_environment_object_is_absorbed_again_and_a_users_own_scaler_is_named
         assert train(env, folder, 2, **NO_UPDATES).config.normalize_observations
     assert "Scaler may learn statistics" in capsys.readouterr().err
     refusing = partial(train, normalize_observations=False, **NO_UPDATES)
-    assert refusing(Walk, "c", 2, wrappers=["NormalizeObservation"]).wrapper_statistics
+    count = "NormalizeObservation/obs_rms/count"
+    first = refusing(env, "c", 9).wrapper_statistics[count]
+    again = refusing(lambda: w.NormalizeObservation(celsius()), "d", 9, init_from="c")
+    assert again.wrapper_statistics[count] == pytest.approx(2 * first, abs=0.01) and first > 9
+
+
+def test_a_frozen_twin_of_an_absorbed_wrapper_is_switched_off_with_its_clip():
+    env = changed(frozen(), lambda x: np.clip(x, -10, 10))
+    normalising.absorb(env, [OBSERVATION])
+    assert_array_equal(env.reset(seed=1)[0], celsius().reset(seed=1)[0])
+    normalising.absorb(env, [])
+    assert abs(env.reset(seed=1)[0]) < 1 and env.observation(np.float32([1e6])) == 10
 
 
 def test_a_stored_run_brings_back_its_statistics_and_its_exact_arguments(capsys):

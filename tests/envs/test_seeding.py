@@ -1,6 +1,5 @@
 """Environments that rewind when seeded, copies that play alike, and episodes without an end."""
 
-import random
 import tracemalloc
 from functools import partial
 
@@ -13,9 +12,10 @@ from tests.helpers import NO_UPDATES, differences, made, one, train
 from tests.probes import Walk
 from tests.team_probes import Shifts
 from tfddpg.core.records import Trajectory
+from tfddpg.core.seeding import episode_seed
 from tfddpg.envs.adapters import journal
 from tfddpg.envs.adapters.gym_batch import GymBatch
-from tfddpg.envs.first_look import rewinds
+from tfddpg.envs.rewinding import rewinds
 from tfddpg.run.collect.clones import CloneWatch
 
 STILL = {"agent": {"": np.zeros((1, 1, 1), np.float32)}}
@@ -44,22 +44,37 @@ class Ledger(gym.Env):
         return self.see(), self.place[0] / 3, False, self.t == 3, {}
 
 
-class Unseen(Ledger):
-    def turn(self, seed):
-        super().turn(seed)
-        self.page = self.place[0]
-
-
 class Tape(Ledger):
-    """Moves on with its steps."""
+    """Moves on as an episode ends."""
 
     def turn(self, seed):
         if seed is not None:
-            self.place[0] = 0
+            self.page = 0
+        self.place[0] = self.page
 
     def step(self, action):
-        self.place[0] += 1
+        self.page += self.t == 2
         return super().step(action)
+
+
+class OwnSeed(Ledger):
+    """Its constructor's seed stands in where a reset has none."""
+
+    def turn(self, seed):
+        self.cell = int(np.random.default_rng(7 if seed is None else seed).integers(50))
+        self.place[0] = -1 if seed is None else self.cell
+
+
+class Coin(Ledger):
+    def turn(self, seed):
+        if seed is not None:
+            self.rng = np.random.default_rng(seed)
+        self.place[0] = self.side = int(self.rng.integers(2))
+
+
+class Counter(Ledger):
+    def turn(self, seed):
+        self.place[0] = self.count = self.place[0] + (1 if seed else 2)
 
 
 class Source(Ledger):
@@ -87,10 +102,8 @@ class Rounds(Shifts):
 @pytest.mark.parametrize(
     ("make", "expected"),
     [
-        *[(x, True) for x in (Ledger, partial(Ledger, noise=9), partial(Unseen, 0), Tape, Rounds)],
-        *[(x, False) for x in (Walk, Shifts, "FrozenLake-v1", partial(Source, own_generator))],
-        (partial(Source, lambda env, _: env.place[0] + 1), False),
-        (partial(Source, lambda *_: random.random()), False),
+        *[(x, True) for x in (Ledger, partial(Ledger, noise=9), partial(Tape, 0), Rounds)],
+        *[(x, False) for x in (Walk, Shifts, "FrozenLake-v1", Coin, OwnSeed, Counter)],
     ],
 )
 def test_only_an_environment_that_a_seed_takes_back_is_said_to_rewind(make, expected):
@@ -132,14 +145,20 @@ def test_evaluating_in_place_does_not_lose_the_place_and_a_tape_resumes_with_a_n
     ],
 )
 def test_copies_that_play_the_same_episodes_are_noticed(draw, subprocesses, alike, capsys):
-    def make():
-        env = Source(lambda env, seed: 0 if env is first[0] and subprocesses else draw(env, seed))
-        first.append(env)
-        return env
-
-    first = []
-    pages("run", 60, make, num_envs=2, subprocesses=subprocesses, env_seeding="each_episode")
+    pages("run", 60, partial(Source, draw), num_envs=2, subprocesses=subprocesses)
     assert ("0 and 1 seem to play the same episodes" in capsys.readouterr().err) == alike
+
+
+def test_an_environment_that_does_not_ask_about_its_seed_is_reset_only_for_its_episodes():
+    class Strict(Walk):
+        seeds = []  # noqa: RUF012
+
+        def reset(self, *, seed=None, options=None):
+            self.seeds.append(seed)
+            return super().reset(seed=seed)
+
+    train(Strict, "run", 1, **NO_UPDATES)
+    assert Strict.seeds == [episode_seed(0, "episode", 0, 0)]
 
 
 def watch(starts, rewards):
@@ -156,6 +175,7 @@ def test_chance_is_not_taken_for_likeness_but_shared_noise_after_a_fixed_start_i
     rng = np.random.default_rng(0)
     for copies in [2, 3, 8, 64] * 10:
         watch(rng.integers(2, size=(24, copies)), rng.random((24, copies)) < rng.random())
+    watch(rng.normal(size=(24, 4)), np.arange(24.0)[:, None].repeat(4, axis=1))
     assert not capsys.readouterr().err
     watch(np.zeros((12, 3)), rng.normal(size=(12, 1))[:, [0, 0, 0]])
     assert "same episodes" in capsys.readouterr().err

@@ -10,7 +10,7 @@ from tests.team_probes import Blind
 from tfddpg.core.records import Requirements
 from tfddpg.envs.adapters.gym_batch import GymBatch
 
-LEARNING = Requirements(departed=True)
+LEARNING = Requirements(training=True)
 
 
 class Scripted(Blind):

@@ -122,7 +122,7 @@ def test_what_has_no_effect_is_mentioned(capsys):
             return seen, rewards | {"a": 1}, *rest
 
     for team in (made(Odd), EnvSource("mpe/simple-v3").make({"max_cycles": 2}, 9)):
-        batch = GymBatch([team], 0, needs=Requirements(departed=True))
+        batch = GymBatch([team], 0, needs=Requirements(training=True))
         batch.reset()
         for _ in range(4):
             batch.step(all_do(batch))

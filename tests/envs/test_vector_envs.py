@@ -72,8 +72,10 @@ def test_a_plain_sync_vector_is_its_environments(mode):
 
 
 def test_masks_and_a_native_vector_under_a_normaliser_are_understood():
-    doors = w.RecordEpisodeStatistics(SyncVectorEnv([partial(Doors, "info")] * 2))
-    assert train(doors, "doors", 80, "sac", **NO_UPDATES).policy.masked
+    ways = [partial(Doors, way) for way in ("info", "observation", "method")]
+    for number, way in enumerate([*ways, lambda: gym.wrappers.FlattenObservation(ways[1]())]):
+        doors = w.RecordEpisodeStatistics(SyncVectorEnv([way] * 2))
+        assert train(doors, f"doors{number}", 60, "sac", **NO_UPDATES).policy.masked
     make = lambda: w.NormalizeObservation(gym.make_vec("CartPole-v1", 4))  # noqa: E731
     agent = train(make, "poles", 40, "sac", **NO_UPDATES)
     assert (agent.config.num_envs, agent.config.normalize_observations) == (4, True)

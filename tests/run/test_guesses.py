@@ -13,12 +13,14 @@ from gymnasium import wrappers as w
 import tfddpg
 from tests.helpers import NO_UPDATES, curves, made, train
 from tests.probes import Doors, Spaces, Walk
+from tfddpg.core.records import Requirements
+from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.make_up import arguments_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.run import guesses
-from tfddpg.run.image_guesses import check_pixels, describe_inputs, guess_images
+from tfddpg.run.image_guesses import describe_inputs, guess_images
 from tfddpg.storage.manifest import read_manifest
 
 
@@ -42,6 +44,7 @@ def showing(low, high, shape, values, dtype=np.float32):
             ),
             None,
         ),
+        (showing(-1e4, 1e4, (30, 20), (0, 0)), None),
         (showing(0, 8, (24, 32), (0, 8)), (0, 8)),
         (showing(-1e9, 1e9, (64, 64), (-1, 1)), (0, 1)),
         (showing(0, 255, (20, 20, 3), (0, 1)), (0, 1)),
@@ -68,7 +71,7 @@ def test_the_users_word_wins_and_a_run_without_a_stored_guess_keeps_the_old_rule
     assert (old.hidden_masks, old.env_seeding) == (False, "each_episode")
     with pytest.raises(tfddpg.InputError, match="Did you mean observation"):
         guess_images(table, tfddpg.SACConfig(image_range={"observatio": (0, 1)}))
-    check_pixels(showing(0, 255, (9, 9), (0, 3), np.uint8), tfddpg.SACConfig())
+    train(showing(0, 255, (9, 9), (0, 3), np.uint8), "labels", 1, **NO_UPDATES)
     assert "image_range.observation=0,3" in capsys.readouterr().err
 
 
@@ -114,7 +117,8 @@ class Misnamed(Spaces):
 )
 def test_what_is_not_used_is_named(env, settings, said, capsys):
     config = tfddpg.SACConfig(**settings)
-    guesses.look_before_training(EnvSource(env).make_for(config), config)
+    guesses.look_before_training(env := EnvSource(env).make_for(config), config)
+    GymBatch([env], 0, needs=Requirements(training=True)).reset()
     assert said in capsys.readouterr().err if said else not capsys.readouterr().err
 
 
@@ -134,6 +138,17 @@ def test_a_resume_compares_every_argument_unless_the_run_began_in_format_1(capsy
     train(partial(Walk, discrete=False), "bound", 2, **NO_UPDATES)
     train(partial(Walk, discrete=0), "bound", 4, **NO_UPDATES)
     assert "argument discrete was False, and is now 0" in capsys.readouterr().err
+
+
+def test_an_argument_that_the_environment_fills_is_no_change():
+    gym.register(
+        "Noting-v0", lambda notes: w.TransformReward(Walk(), lambda r: notes.append(r) or r)
+    )
+    notes = []
+    for steps in (2, 4, 6):
+        assert train(lambda: gym.make("Noting-v0", notes=notes), "run", steps, **NO_UPDATES)
+    del gym.registry["Noting-v0"]
+    assert len(notes) >= 6
 
 
 def test_arguments_are_described_alike_exactly_if_they_are_alike():

@@ -52,7 +52,7 @@ class Requirements(NamedTuple):
     outcomes: bool = False
     info_by_agent: bool = False  # a Python team's extras are then [B, P], and not their mean
     success: bool = False  # the extras hold `SUCCESS_KEY`, which counts where an episode ends
-    departed: bool = False  # agents that are paid after they have left stay on, to learn from it
+    training: bool = False  # agents that are paid after they have left stay on, to learn from it
 
 
 NO_REQUIREMENTS = Requirements()

@@ -24,6 +24,7 @@ _BYSTANDERS = {
 }
 #: What begins the names of the arguments in a `functools.partial` that makes the environment.
 BOUND = "partial: "
+_AS_MADE = "_tfddpg_arguments"
 _LONGEST, _DEEPEST = 60, 16
 
 
@@ -63,6 +64,7 @@ def arguments_of(env: EnvInstance, maker: object) -> dict[str, str]:
     found = {
         k: _short(x) for k, x in given.items() if k not in usual or _short(x) != _short(usual[k])
     }
+    found = dict(vars(env.unwrapped).setdefault(_AS_MADE, found))  # it may change them as it runs
     for wrapper in () if isinstance(env, Team) else wrappers_of(_as_the_user_made_it(env)):
         if (name := type(wrapper).__name__) not in _BYSTANDERS:
             for key, value in getattr(wrapper, "_saved_kwargs", {}).items():

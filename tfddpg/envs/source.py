@@ -84,10 +84,12 @@ class EnvSource:
                 return env
             if isinstance(env, VectorView):
                 _check_vector_settings(config)
+                for each in getattr(env.vector_env.unwrapped, "envs", ()):
+                    tap_masks(each, config.hidden_masks)
             tap_masks(env, config.hidden_masks)
             held = ActionRepeat(env, config.action_repeat) if config.action_repeat > 1 else env
             tap_masks(whole := wrapped(held, config.wrappers), config.hidden_masks)
-            absorb(whole, config.absorbed_wrappers or ())
+            absorb(whole, config.absorbed_wrappers)
             return whole
         except InputError:
             if not self.single:

@@ -19,8 +19,8 @@ from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
-from tfddpg.envs.first_look import rewinds
 from tfddpg.envs.random_play import Turn, random_player
+from tfddpg.envs.rewinding import rewinds
 from tfddpg.envs.source import tensor_form, time_limit
 from tfddpg.run.collect.episodes import all_rewards
 from tfddpg.run.settings import new_settings

@@ -38,7 +38,9 @@ def dense(weights: Tensors, name: str, x: Array | list[tf.Tensor]) -> Array:
     kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
     if isinstance(kernel, np.ndarray) and isinstance(x, np.ndarray):
         avoid_blas = len(x) <= 16 and kernel.size > LARGE
-        return (np.einsum("bi,io->bo", x, kernel) if avoid_blas else x.dot(kernel)) + bias
+        x = np.einsum("bi,io->bo", x, kernel) if avoid_blas else x.dot(kernel)
+        x += bias
+        return x
     parts = x if isinstance(x, list) else [x]
     kernels = tf.split(kernel, [p.shape[-1] for p in parts], axis=-2) if parts[1:] else [kernel]
     if parts[0].shape[-2] is None and is_export():

@@ -7,7 +7,7 @@ import numpy as np
 from tfddpg.core.errors import InputError
 from tfddpg.core.masks import option_counts
 from tfddpg.core.spaces import FLOAT32_MAX, Arrays, Space, field_name
-from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.arrays import HOST, Array, ops_for
 
 #: The logit of an illegal action. It is finite, so that its share of the entropy is 0 and not NaN.
 ILLEGAL = np.float32(-1e30)
@@ -121,7 +121,8 @@ class Choices(_Leaves):
     def table(self, logits: Array, legal: Array) -> Array:
         """[B, size] logits as [B, count, widest], in which only legal options have a chance."""
         xp = ops_for(logits)
-        logits = xp.where(legal, logits, ILLEGAL)
+        if xp is not HOST or b"\0" in np.asarray(legal).tobytes():  # far quicker than `all`
+            logits = xp.where(legal, logits, ILLEGAL)
         if self.count * self.widest == self.size:
             return xp.reshape(logits, (-1, self.count, self.widest))
         return xp.where(self._exists, xp.take(logits, self._columns), ILLEGAL)

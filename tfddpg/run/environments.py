@@ -49,7 +49,7 @@ class EnvFactory:
                 self._first[2].close()
             own = self._stack.enter_context(ExitStack())
             self._first = (arguments, self.another(config, own), own)
-        absorb(self._first[1], config.absorbed_wrappers or ())
+        absorb(self._first[1], config.absorbed_wrappers)
         return self._first[1]
 
     def another(self, config: RunSettings, stack: ExitStack | None = None) -> EnvInstance:

@@ -5,26 +5,17 @@ from typing import Any
 
 from tfddpg.core.config import NORMALISERS, AlgorithmConfig
 from tfddpg.core.errors import notice
-from tfddpg.core.masks import MASK_KEY, option_counts
 from tfddpg.envs.adapters import normalising
-from tfddpg.envs.adapters.hidden_masks import hiding_wrapper, shows_a_mask
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.text_parts import text_keys
 from tfddpg.envs.adapters.vector import VectorView
-from tfddpg.envs.first_look import looking, own_layers, rewinds
+from tfddpg.envs.rewinding import rewinds
 from tfddpg.nn.inputs import image_leaves
-from tfddpg.run.image_guesses import check_pixels
 
 #: The value with which each of these settings asks for a guess.
 _ASKING: dict[str, Any] = {"image_keys": None, "image_range": {}, "channels": "auto"}
 _ASKING |= {"absorbed_wrappers": None, "env_seeding": "auto"}
-#: Other libraries' names for an action mask.
-_MASK_NAMES = {
-    *("action_masks", "mask", "masks", "legal_actions", "legal_moves", "legal_action_mask"),
-    *("avail_actions", "available_actions", "valid_actions", "valid_action_mask"),
-}
-_MASK_MEMBERS = MASK_KEY, "action_masks", "valid_action_mask", "get_action_mask"
 
 
 def without_guessing(explicit: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,7 +41,8 @@ def guess_absorbed(
             f"{kind} is switched off, and {NORMALISERS[kind]}=true does its work, so that its "
             "statistics are saved with the policy. "
             + (
-                "predict and exports take observations that are not normalised."
+                "predict and exports take observations that are not normalised, so in another "
+                "environment, switch it off with agent.restore_wrappers(env)."
                 if kind == normalising.OBSERVATION
                 else "It discounts by the run's gamma, and reported returns are the task's own."
             )
@@ -61,8 +53,6 @@ def guess_absorbed(
 def look_before_training(env: EnvInstance, config: AlgorithmConfig) -> AlgorithmConfig:
     """Say what a new run will not use, and give its settings with `env_seeding` worked out."""
     _mention_text(env)
-    _mention_unread_masks(env, config)
-    check_pixels(env, config)
     return config.model_copy(update={"env_seeding": _seeding(env, config)})
 
 
@@ -105,36 +95,3 @@ def _mention_text(env: EnvInstance) -> None:
         spaces = [env.observation_space]
     if keys := dict.fromkeys(key for space in spaces for key in text_keys(space)):
         notice(f"the observation's text ({', '.join(keys)}) is left out: networks cannot read it.")
-
-
-def _mention_unread_masks(env: EnvInstance, config: AlgorithmConfig) -> None:
-    """Say so if there seems to be a mask, though none is found where masks are looked for."""
-    spec = spec_of(env)
-    if not any(option_counts(group.action) for group in spec.groups):
-        return
-    paths = [name for group in spec.groups for name in group.observation.leaves]
-    if MASK_KEY in {path.partition(".")[0] for path in paths}:
-        return
-    found = [f"observation.{x}" for x in paths if x.rpartition(".")[2] in {MASK_KEY, *_MASK_NAMES}]
-    if isinstance(env, Team):
-        inner = getattr(env.unwrapped, "observation_space", None)
-        if callable(inner) and any(shows_a_mask(inner(agent)) for agent in env.agents.values()):
-            found.append(f"the {MASK_KEY} beneath its wrappers")
-    elif hiding := hiding_wrapper(env):
-        found.append(f"the {MASK_KEY} beneath {type(hiding).__name__}")
-    for layer in own_layers(env):
-        found += [f"its member {name}" for name in _MASK_MEMBERS if hasattr(layer, name)]
-    if own_layers(env):
-        with looking(env, config.step_timeout) as look:
-            seen = look.reset(0)
-            given = env.env.infos if isinstance(env, Team) and env.turns else seen.infos[0]
-            given = given if isinstance(given, dict) else {}
-            infos = [x for x in (given.values() if spec.team else [given]) if isinstance(x, dict)]
-            if seen.legal is not None or any(MASK_KEY in info for info in infos):
-                return
-            found += sorted({f"info[{k!r}]" for x in infos for k in x.keys() & _MASK_NAMES})
-    if found:
-        notice(
-            f"{found[0]} looks like an action mask, but is not used as one, so actions may be "
-            f"illegal. Give a mask as observation[{MASK_KEY!r}] or info[{MASK_KEY!r}]."
-        )

@@ -8,18 +8,22 @@ import numpy as np
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice, suggestion
+from tfddpg.core.records import Trajectory
 from tfddpg.core.spaces import FLOAT32_MAX, Space, field_name
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
-from tfddpg.envs.first_look import looking, own_layers
+from tfddpg.envs.first_look import looking
 from tfddpg.nn.inputs import Preprocessor, image_leaves
 from tfddpg.nn.team_inputs import STATE
 from tfddpg.ops.images import can_be_image, channels_last, range_key
 
 Range = tuple[float, float]
 _RESETS = 3
-#: No sensor has more levels than this, and values that fill less of their bounds are lost in them.
-_WIDEST, _LEAST_FILL = 65_535, 0.01
+#: Values that fill less of their bounds are lost in them. A blank start shows nothing, so the
+#: bounds must then be no wider than a camera's.
+_LEAST_FILL, _WIDEST = 0.01, 256
+#: Pixels that stay below this share of their bound get a notice.
+_DIM = 1 / 16
 #: Values up to this size need no scaling.
 _MODERATE = 10.0
 
@@ -119,18 +123,30 @@ def guess_images(env: EnvInstance, config: AlgorithmConfig) -> dict[str, Any]:
     return guessed
 
 
-def check_pixels(env: EnvInstance, config: AlgorithmConfig) -> None:
-    """Say if a uint8 image holds labels and not pixels. A dark picture may look the same."""
-    images = _images(spec_of(env), config).items()
-    keys = [k for k, x in images if x.dtype == "uint8" and k not in config.image_range]
-    values = _first_values(env, config) if keys and own_layers(env) else {}
-    for key, leaf in images:
-        if key in keys and 0 < values.get(key, np.zeros(1)).max(initial=0) * 16 < leaf.high.max():
-            notice(
-                f"the first values of {key} reach only {values[key][-1]:g}, but it is scaled by "
-                f"its bound of {leaf.high.max():g}. If they stay so small, set "
-                f"image_range.{key}=0,{values[key][-1]:g}."
-            )
+class PixelWatch:
+    """Says if a run's first uint8 images hold labels and not pixels. Dark ones may look alike."""
+
+    def __init__(self, spec: EnvSpec, config: AlgorithmConfig) -> None:
+        self._unseen = {}
+        for group in spec.groups:
+            preprocessor = Preprocessor(group.observation, config)
+            prefix = f"{group.name}/" if spec.team and not spec.turns else ""
+            for column, image in preprocessor.images.items():
+                key = range_key(preprocessor.image_leaves[column])
+                if image.dtype == "uint8" and key not in config.image_range:
+                    self._unseen[prefix + column] = key, image.high
+
+    def __call__(self, rollout: Trajectory) -> None:
+        """Look at each image in the first rollout in which it is not black."""
+        for column in self._unseen.keys() & rollout.observation.keys():
+            if most := int(rollout.observation[column].max()):
+                key, high = self._unseen.pop(column)
+                if most < _DIM * high:
+                    notice(
+                        f"the first values of {key} reach only {most}, but it is scaled by its "
+                        f"bound of {high:g}. If they stay so small, start the run again with "
+                        f"image_range.{key}=0,{most}."
+                    )
 
 
 def describe_inputs(spec: EnvSpec, config: AlgorithmConfig) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfddpg.core.errors import RunError
+from tfddpg.core.errors import RunError, notice
 from tfddpg.core.interfaces import Agent, HasSummaries, Stateful
 from tfddpg.core.paths import shown
 from tfddpg.core.records import State, prefixed, under
@@ -23,6 +23,7 @@ from tfddpg.run.collect.local import local_collector
 from tfddpg.run.evaluate.budget import EvalBudget
 from tfddpg.run.evaluate.clips import Clips
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator
+from tfddpg.run.image_guesses import PixelWatch
 from tfddpg.run.plan import Plan
 from tfddpg.run.progress import Callback, CallbackMemory, Progress
 from tfddpg.run.progress_bar import ProgressBar
@@ -65,11 +66,12 @@ class Loop:
                 agent,
                 self._episodes,
             )
-        vector = isinstance(plan.envs[0], VectorView)
+        self._env, vector = env, isinstance(plan.envs[0], VectorView)
         self._has_statistics = not vector and bool(Statistics(plan.envs[0]))
         if not tensor_form(plan.envs[0]):
             drifts = bool(Statistics(plan.envs[0]))
-            self._collector.on_rollout = CloneWatch(config.num_envs, whole_starts=drifts)
+            self._collector.on_rollout = [CloneWatch(config.num_envs, whole_starts=drifts)]
+            self._collector.on_rollout += [] if plan.resume else [PixelWatch(plan.spec, config)]
         estimates, path = agent.estimates, plan.writer.folder.path
         self.trained = TrainedAgent(agent.policy, plan.identity, config, path, 0, lambda: estimates)
         self._memory = CallbackMemory(self._log)
@@ -188,8 +190,7 @@ class Loop:
             self.best_score = plan.writer.best_score()
         else:
             if plan.init_from:
-                for name, state in plan.init_from.states.items():
-                    self._agent.parts()[name].restore(state)
+                self._start_from(dict(plan.init_from.states))
             self._collector.begin()
             self._log.restore(State())
             self._save()
@@ -204,6 +205,15 @@ class Loop:
             self._save()  # so that the changes outlive a kill
         self.trained.time_step = self.steps
         self._logged_at, self._logged_clock = self.steps, time.monotonic()
+
+    def _start_from(self, states: dict[str, State]) -> None:
+        learnt = states.pop(WRAPPERS, State()).arrays
+        for name, state in states.items():
+            self._agent.parts()[name].restore(state)
+        if learnt and self._has_statistics and isinstance(self._env, GymBatch):
+            self._env.carry_into_all(learnt)
+        elif learnt:
+            notice("the statistics of init_from's wrappers cannot be carried into this run.")
 
     def _fallback(self) -> str:
         return f" The last good checkpoint is {shown(self.saved)}." if self.saved else ""

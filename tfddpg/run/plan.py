@@ -17,8 +17,9 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.wrappers import without_folders
-from tfddpg.envs.first_look import rewinds
+from tfddpg.envs.first_look import keep_level
 from tfddpg.envs.make_up import BOUND, arguments_of, make_up_of
+from tfddpg.envs.rewinding import rewinds
 from tfddpg.envs.source import EnvLike, EnvSource, tensor_form
 from tfddpg.run import guesses
 from tfddpg.run.environments import EnvFactory, clip_env, evaluation_envs, training_envs
@@ -32,12 +33,14 @@ from tfddpg.run.settings import (
     resumed_settings,
     suggest_for_images,
 )
+from tfddpg.run.trained import WRAPPERS
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import FORMAT_VERSION, Identity
 from tfddpg.storage.ownership import whole_manifest
 from tfddpg.storage.run_folder import BEST, RunFolder, default_folder
 from tfddpg.storage.run_writer import RunWriter, versions
 
+_EMPTY = "[]", "{}"
 _NEW_RUN = "Choose another --dir for a new run, or replace this one with --overwrite."
 _OTHER_TASK = f"{_NEW_RUN} If the spaces are the same, --init-from carries the weights over."
 
@@ -109,7 +112,9 @@ def make_plan(
     envs, subprocesses = training_envs(factory, config, explicit, stack)
     evaluation = evaluation_envs(factory, config, eval_env or explicit.get("eval_env"), stack)
     if not resume:  # only now, since subprocesses must not inherit what a reset starts
-        config = guesses.look_before_training(first, config)
+        spare = evaluation[0] if evaluation and not config.eval_env else first
+        config = guesses.look_before_training(spare, config)
+        keep_level(envs, config.step_timeout)
     guesses.mention_wrappers(first)
     eval_rewinds = config.env_seeding == "once"
     if evaluation and config.eval_env and not eval_rewinds:
@@ -133,7 +138,7 @@ def make_plan(
         env=factory.source.reference or name_of(first),
         env_typed=factory.source.typed,
         env_make_up=make_up_of(first),
-        env_arguments=arguments,
+        env_arguments=arguments | _collected_into(resume),
         spaces=spec.to_json(),
         config=config.to_json(),
         versions=versions(),
@@ -219,11 +224,19 @@ def _resumed_config(
     return config, changes
 
 
+def _collected_into(resume: Checkpoint | None) -> dict[str, str]:
+    """The arguments that began empty. They are no task, but a place for the environment's notes."""
+    stored = resume.manifest.env_arguments if resume else {}
+    return {name: text for name, text in stored.items() if text in _EMPTY}
+
+
 def _compare_arguments(folder: RunFolder, stored: dict[str, str], given: dict[str, str]) -> None:
     """A function's arguments need not be about the task, so a change in those is only mentioned."""
     for name in sorted(stored.keys() | given.keys()):
         before, now = (each.get(name, "not given") for each in (stored, given))
         in_both = name in stored and name in given  # a newer wrapper may have more arguments
+        if before in _EMPTY and in_both:
+            continue
         if not name.startswith(BOUND) and (in_both or "." not in name):
             require_same(folder, f"environment's argument {name}", before, now, _OTHER_TASK)
         elif before != now and in_both:
@@ -290,7 +303,7 @@ def _require_same_reference(folder: RunFolder, stored: Identity, source: EnvSour
 
 
 def _starting_point(run: str, algorithm: str, spec: EnvSpec) -> Checkpoint:
-    source = RunFolder(run).newest(["policy", "weights"])
+    source = RunFolder(run).newest(["policy", "weights", WRAPPERS])
     if source.manifest.algorithm != algorithm:
         raise InputError(
             f"--init-from needs a {algorithm} run, but {run} is a {source.manifest.algorithm} run."

@@ -110,7 +110,10 @@ class Progress(_Fields):
         """The `info` of each step of this iteration, by time and then by environment."""
         infos: list[Mapping[str, Any]] = []
         for kept in self._infos:
-            infos += kept if isinstance(kept, list) else self._from_numbers(*kept)
+            if isinstance(kept, int):
+                infos += [{}] * kept
+            else:
+                infos += kept if isinstance(kept, list) else self._from_numbers(*kept)
         return [{k: x for k, x in info.items() if k != TASK_REWARD_KEY} for info in infos]
 
     def _from_numbers(self, extras: Mapping[str, np.ndarray], count: int) -> list[dict[str, Any]]:

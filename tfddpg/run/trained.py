@@ -16,7 +16,7 @@ from tfddpg.core.interfaces import Ensemble, Estimates, Policy
 from tfddpg.core.records import State
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.normalising import Statistics, absorb
+from tfddpg.envs.adapters.normalising import OBSERVATION, Statistics, absorb
 from tfddpg.league.pool import USUAL
 from tfddpg.run.own_code import attach, take_models
 from tfddpg.run.predictor import Predictor
@@ -61,7 +61,7 @@ class TrainedAgent(Predictor):
 
         Those that the run absorbed are switched off. Others get its statistics, and are frozen.
         """
-        absorb(env, self.config.absorbed_wrappers or ())
+        absorb(env, self.config.absorbed_wrappers)
         if arrays := statistics_for(env, self.as_checkpoint()):
             (statistics := Statistics(env, frozen_too=True)).write(arrays)
             statistics.freeze()
@@ -255,4 +255,10 @@ def load(
     a snapshot, "mixture" or "average".
     """
     stored = read_policy(run, checkpoint, algorithm)
-    return from_checkpoint(stored, take_models({}, models)[1], device, policy=policy)
+    agent = from_checkpoint(stored, take_models({}, models)[1], device, policy=policy)
+    if OBSERVATION in (agent.config.absorbed_wrappers or ()):
+        notice(
+            f"this policy does the work of {OBSERVATION} itself. Give predict observations from "
+            "beneath that wrapper, or switch it off with agent.restore_wrappers(env)."
+        )
+    return agent

@@ -69,6 +69,11 @@ class GymBatch:
         """[B, ...] state that outlasts an episode, such as what wrappers have learnt."""
         return self._envs.carried(self._all) if self._envs.carries else {}
 
+    def carry_into_all(self, arrays: Arrays) -> None:
+        """Give every environment one row of what `carried` gave."""
+        own = self.carried().items()
+        self._envs.carry(self._all, {n: np.broadcast_to(arrays.get(n, x), x.shape) for n, x in own})
+
     def _reset(self, which: list[int], episodes: list[int], *, again: bool = False) -> StepResult:
         pairs = [(self._first + i, episode) for i, episode in zip(which, episodes, strict=True)]
         if self._one_series:

@@ -4,10 +4,12 @@ Where it can, a run absorbs one: the wrapper is switched off, and the agent's ow
 its work. One that stays on has its statistics carried into evaluations and checkpoints.
 """
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import takewhile
+from operator import is_not
 from typing import Any
 
 import gymnasium as gym
@@ -16,6 +18,7 @@ from gymnasium.wrappers.utils import RunningMeanStd
 
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.layers import is_standard, wrappers_of
+from tfddpg.envs.adapters.team import Team
 
 OBSERVATION, REWARD = "NormalizeObservation", "NormalizeReward"
 #: Standard wrappers that neither read nor change values, so that they may as well come first.
@@ -28,7 +31,8 @@ _INDIFFERENT = {
 _ON_ACTIONS = gym.ActionWrapper, gym.vector.VectorActionWrapper
 _ON_REWARDS = gym.RewardWrapper, gym.vector.VectorRewardWrapper
 _ON_OBSERVATIONS = gym.ObservationWrapper, gym.vector.VectorObservationWrapper
-_STATISTIC = re.compile(r"(^|_)(rms|running|mean|std|var|variance|scaler|normali[sz]er)($|_)")
+_LEARNERS = {"rms", "running", "scaler", "normalizer", "normaliser"}
+_USUAL_EPSILON = 1e-8
 
 
 def _moments(layer: Any) -> dict[str, RunningMeanStd]:
@@ -45,9 +49,7 @@ def _is_off(layer: Any) -> bool:
 
 
 def _named(env: Any, kind: str) -> list[Any]:
-    """The wrappers of that kind, apart from any that the user has frozen."""
-    own = [x for x in wrappers_of(env) if type(x).__name__ == kind and is_standard(x)]
-    return [layer for layer in own if _learns(layer) or _is_off(layer)]
+    return [x for x in wrappers_of(env) if type(x).__name__ == kind and is_standard(x)]
 
 
 def _only_clips(layer: Any, kind: str) -> bool:
@@ -60,36 +62,50 @@ def _only_clips(layer: Any, kind: str) -> bool:
 
 
 def absorbable(env: Any, kind: str) -> bool:
-    """Whether there is one such wrapper, and nothing around it depends on its work."""
-    if len(found := _named(env, kind)) != 1:
+    """Whether there is one such wrapper, not frozen, and nothing around it depends on its work."""
+    if len(found := _named(env, kind)) != 1 or not (_learns(found[0]) or _is_off(found[0])):
         return False
     apart = _ON_ACTIONS + (_ON_REWARDS if kind == OBSERVATION else _ON_OBSERVATIONS)
     for layer in wrappers_of(env):
         if layer is found[0]:
             return True
         known = is_standard(layer) and type(layer).__name__ in _INDIFFERENT
-        if not (known or isinstance(layer, apart) or _only_clips(layer, kind)):
+        if not (
+            known or isinstance(layer, apart) or _is_unclipped(layer) or _only_clips(layer, kind)
+        ):
             return False
     return False
 
 
-def absorb(env: Any, kinds: Iterable[str]) -> None:
-    """Make these wrappers pass values on as they are, and switch off a clip that follows one."""
-    for kind in kinds:
+def absorb(env: Any, kinds: Collection[str] | None) -> None:
+    """Make these wrappers pass values on as they are, and switch off a clip that follows one.
+
+    Any that an earlier run has absorbed is switched on again. With None, nothing changes.
+    """
+    for kind in () if kinds is None else (OBSERVATION, REWARD):
+        off = kind in (kinds or ())
         for own in _named(env, kind):
-            own.update_running_mean, own.epsilon = False, 0.0
-            for moments in _moments(own).values():
-                moments.mean, moments.var = np.zeros_like(moments.mean), np.ones_like(moments.var)
+            if off == _is_off(own):
+                continue
+            own.update_running_mean, own.epsilon = not off, 0.0 if off else _USUAL_EPSILON
+            for name, old in _moments(own).items():  # another wrapper may share the old ones
+                setattr(own, name, type(old)(shape=old.mean.shape, dtype=old.mean.dtype))
             on_it = _ON_OBSERVATIONS if kind == OBSERVATION else _ON_REWARDS
-            for layer in wrappers_of(env):
-                if layer is own:
-                    break
-                if isinstance(layer, on_it) and _only_clips(layer, kind):
-                    layer.func = _as_it_is  # type: ignore[union-attr]
+            for layer in takewhile(partial(is_not, own), wrappers_of(env)):
+                if isinstance(layer, on_it) and (_is_unclipped(layer) or _only_clips(layer, kind)):
+                    vars(layer)["func"] = _as_it_is if off else _clipped
 
 
 def _as_it_is(value: Any) -> Any:
     return value
+
+
+def _clipped(value: Any) -> Any:
+    return np.clip(value, -10, 10)
+
+
+def _is_unclipped(layer: Any) -> bool:
+    return getattr(layer, "func", None) is _as_it_is
 
 
 def learning_wrappers(env: Any, *, frozen_too: bool = False) -> dict[str, Any]:
@@ -105,8 +121,17 @@ def learning_wrappers(env: Any, *, frozen_too: bool = False) -> dict[str, Any]:
 
 def unknown_learners(env: Any) -> list[str]:
     """The user's own wrappers that seem to keep statistics in a form that we cannot carry."""
-    others = [x for x in wrappers_of(env) if not is_standard(x) and not _moments(x)]
-    return [type(x).__name__ for x in others if any(map(_STATISTIC.search, vars(x)))]
+    others = [x for x in wrappers_of(env) if not _moments(x)]
+    layer = env.env if isinstance(env, Team) else None
+    while "env" in getattr(layer, "__dict__", ()) and layer is not env.unwrapped:
+        others, layer = [*others, layer], vars(layer)["env"]
+    return [type(x).__name__ for x in others if not is_standard(x) and _keeps_statistics(x)]
+
+
+def _keeps_statistics(layer: Any) -> bool:
+    words = {word for name in vars(layer) for word in name.lower().split("_")}
+    moments = words & {"mean", "mu"} and words & {"std", "var", "variance", "sigma", "m2"}
+    return bool(_moments(layer) or moments or words & _LEARNERS)
 
 
 class Statistics:

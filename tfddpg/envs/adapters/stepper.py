@@ -1,6 +1,7 @@
 """Stepping Gymnasium environments in turn, and checking all that they give."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from tfddpg.envs.adapters.results import (
     reset_result,
     step_result,
 )
-from tfddpg.envs.adapters.team_stepper import TeamStepper
+from tfddpg.envs.adapters.team_stepper import TeamStepper, speaks_for_the_run
 from tfddpg.envs.adapters.turn_stepper import TurnStepper
+from tfddpg.envs.adapters.unread_masks import mention_unread_mask
 from tfddpg.envs.adapters.vector import Rows, VectorView
 
 
@@ -45,6 +47,7 @@ class Stepper:
         floats = self._observations.kind == "Box" and self._observations.dtype.startswith("float")
         self._plain = floats and not any(self._mask_methods)
         self._no_ending = np.full(self.size, np.nan) if needs.success else None
+        self._doubts_masks = speaks_for_the_run(needs, names)
         self._statistics = [Statistics(env) for env in envs]
         self.carries = bool(self._statistics[0])
 
@@ -95,7 +98,7 @@ class Stepper:
             and reward.dtype.kind in "fi"
             and all_finite(seen)
             and all_finite(reward)
-            and not (self._masks.size and any(mask_in(i) is not None for i in infos if i))
+            and not (self._masks.size and any(infos) and any(mask_in(i) is not None for i in infos))
         ):
             observation = {"": seen.astype(leaf.dtype, copy=False)}
             paid = reward.astype(np.float32)
@@ -142,7 +145,11 @@ class Stepper:
         given = mask_in(info) if given is None else given
         given = method() if given is None and method else given
         if given is None:
+            if self._doubts_masks:
+                mention_unread_mask(self._envs[index], self._observations, info)
+            self._doubts_masks = False
             return None
+        self._doubts_masks = False
         mask = self._masks.read(given)
         if cut and self._masks.is_stuck(mask):
             return None
@@ -157,6 +164,8 @@ class VectorStepper(Stepper):
         self.rows = Rows(view)
         super().__init__([view] * self.rows.size, needs, env_names(self.rows.size))
         self.carries = False
+        if view.has_inside("action_masks"):
+            self._mask_methods = [partial(self.rows.mask, row) for row in range(self.size)]
 
     def reset(self, which: Sequence[int], seeds: Sequence[int]) -> StepResult:
         """Begin the next episodes. The seeds are not used."""

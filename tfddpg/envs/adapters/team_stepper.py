@@ -21,6 +21,7 @@ from tfddpg.envs.adapters.results import (
     step_result,
 )
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.unread_masks import mention_unread_mask
 
 _RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 _OPTIONS = ("acting", "legal")
@@ -30,13 +31,19 @@ _NO_LAST_OBSERVATION = (
 )
 _PAID_IN_ABSENCE = (
     "an agent was paid after its last step. From the next episode on, an agent that is terminated "
-    "waits for the episode's end with a blank observation, so that it learns from such rewards."
+    "waits for the episode's end with a blank observation, so that it learns from such rewards. "
+    "One that is truncated does not wait: its last value stands for what comes later."
 )
 _PAYS_DEPARTED = "pays_departed"
 _ENDED_EARLIER = (
     "the environment's own time limit came before max_episode_steps, which cannot lengthen it. Set "
     "its own, such as env_kwargs.max_cycles."
 )
+
+
+def speaks_for_the_run(needs: Requirements, names: Sequence[str]) -> bool:
+    """Whether a stepper has a run's first training environment, so that a notice comes once."""
+    return needs.training and names[0] in ("environment", "environment 0")
 
 
 class TeamStepper:
@@ -56,7 +63,8 @@ class TeamStepper:
         self._lengths, self._said = [0] * len(teams), set[str]()
         self._options = [b""] * len(teams)  # who could do what at the last step of a hold
         self._rosters, self._pays_departed = [Roster() for _ in teams], np.zeros(len(teams), bool)
-        self.carries = needs.departed and not needs.outcomes and not self.spec.turns
+        self.carries = needs.training and not needs.outcomes and not self.spec.turns
+        self._doubts_masks = speaks_for_the_run(needs, names)
         self._extras = [*needs.info_keys, *[SUCCESS_KEY] * needs.success]
 
     def carried(self, which: Sequence[int]) -> Arrays:
@@ -265,6 +273,10 @@ class TeamStepper:
         arrays[f"{group.name}/alive"][at], arrays[f"{group.name}/acting"][at] = True, not cut
         masks, given = self._masks[group.name], mask_in(seen)
         given = mask_in(info) if given is None else given
+        if masks.size and self._doubts_masks:
+            self._doubts_masks = False
+            if given is None:
+                mention_unread_mask(self._teams[0], group.observation, info)
         if masks.size and given is not None:
             legal = masks.read(given)
             if not (cut and masks.is_stuck(legal)):  # the last step's mask may well be empty

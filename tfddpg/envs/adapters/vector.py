@@ -27,12 +27,15 @@ class VectorView(gym.Env[Any, Any]):
                 "correctly. Make it with shared memory, or with another autoreset_mode."
             )
 
+    def has_inside(self, name: str) -> bool:
+        """Whether its own environments have such a member. False where it cannot tell."""
+        inner: Any = self.vector_env.unwrapped
+        return hasattr(inner, "env_fns") and all(inner.call("has_wrapper_attr", name))
+
     def normalisers_inside(self) -> list[str]:
-        """The normalising wrappers around each of its own environments, where it can tell."""
-        call = getattr(self.vector_env.unwrapped, "call", None)
+        """The normalising wrappers around each of its own environments."""
         marks = {"NormalizeObservation": "obs_rms", "NormalizeReward": "return_rms"}
-        known = hasattr(self.vector_env.unwrapped, "env_fns")
-        return [n for n, x in marks.items() if call and known and any(call("has_wrapper_attr", x))]
+        return [name for name, member in marks.items() if self.has_inside(member)]
 
     def close(self) -> None:
         """Close the vector environment."""
@@ -65,8 +68,16 @@ class Rows:
         self._env, self._mode, self.size = view.vector_env, view.mode, view.vector_env.num_envs
         self.resetting = np.zeros(self.size, bool)
         self._next: dict[int, tuple[Any, Any]] = {}
+        self._masks: Sequence[Any] = ()
+
+    def mask(self, row: int) -> Any:
+        """What an environment's `action_masks()` gives now."""
+        inner: Any = self._env.unwrapped
+        self._masks = self._masks or inner.call("action_masks")
+        return self._masks[row]
 
     def _split(self, observations: Any, infos: Any) -> list[tuple[Any, Any]]:
+        self._masks = ()
         rows = iterate(self._env.observation_space, observations)
         return [(seen, _info_of(infos, row)) for row, seen in enumerate(rows)]
 
@@ -81,8 +92,9 @@ class Rows:
             mask = np.isin(np.arange(self.size), waiting)
             rows = self._split(*self._env.reset(options={"reset_mask": mask}))
             self._next |= {row: rows[row] for row in waiting}
-        for seen, info in map(self._next.pop, which):
-            yield seen, 0.0, False, False, info
+        for row in which:  # one that has yet to reset still counts as ended, and so needs no mask
+            seen, info = self._next.pop(row)
+            yield seen, 0.0, bool(self.resetting[row]), False, info
 
     def step(self, actions: Sequence[Any]) -> list[tuple[Any, ...]]:
         """Each environment's result. A step that is only a reset comes as a truncated episode."""

@@ -57,6 +57,8 @@ class CloneWatch:
             for env, series in enumerate(marks[:, :, kind].tolist()):
                 alike.setdefault(tuple(series), []).append(env)
             for values, envs in alike.items():
+                if kind and list(values) in (sorted(values), sorted(values, reverse=True)):
+                    continue  # such as the level of a curriculum
                 surprise = sum(n * log(episodes / n) for n in Counter(values).values())
                 if len(envs) == copies:
                     evidence = (copies - 1) * surprise

@@ -16,7 +16,7 @@ class Collector:
 
     Attributes:
         restarted: [B] mask of the environments whose episode the last `restore` had to abandon.
-        on_rollout: Is shown each trajectory that is collected.
+        on_rollout: Those that are shown each trajectory that is collected.
     """
 
     def __init__(
@@ -24,7 +24,7 @@ class Collector:
     ) -> None:
         self._env, self._policy, self._watch, self._replays = env, policy, watch, replays
         self._tick = 0
-        self.on_rollout: Callable[[Trajectory], None] | None = None
+        self.on_rollout: list[Callable[[Trajectory], None]] = []
         self._inputs: Arrays = {}
         self._memory = policy.initial_memory(env.size)
         self._first = np.ones(env.size, bool)
@@ -46,8 +46,8 @@ class Collector:
     def run_iteration(self, agent: Agent) -> None:
         """One iteration: a rollout, and learning from it."""
         trajectory = self.collect(agent.rollout_length)
-        if self.on_rollout:
-            self.on_rollout(trajectory)
+        for watcher in self.on_rollout:
+            watcher(trajectory)
         agent.learn(trajectory)
 
     def collect(self, length: int) -> Trajectory:

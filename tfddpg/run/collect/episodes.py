@@ -79,7 +79,8 @@ class Episodes:
         self._successes: deque[float] = deque(maxlen=SUCCESS_WINDOW)  # empty until one says
         self._finished: list[Episode] = []
         self._count = 0
-        #: If a list, it gains each step's `infos`, or else extras and the number of their steps.
+        #: If a list, it gains each step's `infos`, their number if all are empty, or else extras
+        #: and the number of their steps.
         self.infos: list[Any] | None = None
 
     @property
@@ -112,8 +113,10 @@ class Episodes:
 
     def _keep_infos(self, whole: Sequence[Any], extras: Arrays, count: int) -> None:
         assert self.infos is not None
-        if whole:  # copied, since an environment may use its dict again
+        if any(whole):  # copied, since an environment may use its dict again
             self.infos.append([{**x} if x and isinstance(x, Mapping) else {} for x in whole])
+        elif whole:
+            self.infos.append(count)
         else:
             self.infos.append(({key: extras[key] for key in self._info}, count))
 

@@ -16,7 +16,7 @@ from tfddpg.run.collect.episodes import Episodes
 
 def training_needs(config: AlgorithmConfig, spec: EnvSpec) -> Requirements:
     """What is read from the environments that a run learns from."""
-    return config.needs(spec)._replace(success=True, departed=True)
+    return config.needs(spec)._replace(success=True, training=True)
 
 
 def local_collector(

@@ -12,7 +12,7 @@ from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import IS_SUCCESS
 from tfddpg.envs.adapters.instance import name_of
-from tfddpg.envs.first_look import rewinds
+from tfddpg.envs.rewinding import rewinds
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator, Watcher
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents

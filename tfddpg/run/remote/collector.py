@@ -39,7 +39,7 @@ class RemoteCollector:
         self._workers, self._policy, self._episodes = workers, policy, episodes
         self._states: list[State] = []
         self._carried: Arrays = {}
-        self.on_rollout: Callable[[Trajectory], None] | None = None
+        self.on_rollout: list[Callable[[Trajectory], None]] = []
         self.restarted = np.zeros(workers.shares[-1].stop, bool)
 
     @property
@@ -69,8 +69,8 @@ class RemoteCollector:
         self._episodes.forget(self.restarted)
         ended, extras = trajectory.terminated | trajectory.truncated, [r.extras for r in replies]
         self._episodes.watch_many(trajectory.reward, ended, _joined(extras, 1), steps=self.steps)
-        if self.on_rollout:
-            self.on_rollout(trajectory)
+        for watcher in self.on_rollout:
+            watcher(trajectory)
         agent.learn(trajectory)
 
     def carried(self) -> Arrays:

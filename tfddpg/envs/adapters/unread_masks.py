@@ -1,0 +1,43 @@
+"""Noticing what looks like an action mask, where none is found in the usual places."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tfddpg.core.errors import notice
+from tfddpg.core.masks import MASK_KEY
+from tfddpg.core.spaces import Space
+from tfddpg.envs.adapters.hidden_masks import shows_a_mask
+from tfddpg.envs.adapters.layers import wrappers_of
+from tfddpg.envs.adapters.team import Team
+
+#: Other libraries' names for one, as a key and as a member of the environment.
+_KEYS = {
+    *(MASK_KEY, "action_masks", "mask", "masks", "legal_actions", "legal_moves"),
+    *("legal_action_mask", "avail_actions", "available_actions", "valid_actions"),
+    "valid_action_mask",
+}
+_MEMBERS = MASK_KEY, "action_masks", "valid_action_mask", "get_action_mask"
+
+
+def _likely_masks(env: Any, observations: Space, info: Any) -> Iterator[str]:
+    yield from (f"observation.{x}" for x in observations.leaves if x.rpartition(".")[2] in _KEYS)
+    if isinstance(info, Mapping):
+        yield from (f"info[{key!r}]" for key in info if key in _KEYS - {MASK_KEY})
+    yield from (f"its member {name}" for name in _MEMBERS if hasattr(env.unwrapped, name))
+    for layer in wrappers_of(env):
+        if shows_a_mask(
+            getattr(layer.env, "single_observation_space", layer.env.observation_space)
+        ):
+            yield f"the {MASK_KEY} beneath {type(layer).__name__}"
+    inner = getattr(env.unwrapped, "observation_space", None) if isinstance(env, Team) else None
+    if callable(inner) and any(shows_a_mask(inner(agent)) for agent in env.agents.values()):
+        yield f"the {MASK_KEY} beneath its wrappers"
+
+
+def mention_unread_mask(env: Any, observations: Space, info: Any) -> None:
+    """Call it with an `info` that came without a mask."""
+    if found := next(_likely_masks(env, observations, info), None):
+        notice(
+            f"{found} looks like an action mask, but is not used as one, so actions may be "
+            f"illegal. Give a mask as observation[{MASK_KEY!r}] or info[{MASK_KEY!r}]."
+        )
