@@ -70,3 +70,10 @@ def test_a_sound_environment_gets_a_command_for_each_algorithm_that_fits(env, al
     assert status == 0 and "Nothing that would spoil learning" in output
     commands = [shlex.split(line) for line in output.splitlines() if line.startswith("  tfddpg")]
     assert commands == [["tfddpg", "train", name, "--env", env] for name in algorithms.split()]
+
+
+def test_a_wrapper_that_learns_is_not_taken_for_an_ignored_seed(command):
+    _, said, _ = command(
+        "check", "--env", "Pendulum-v1", "--set", "wrappers=[NormalizeObservation]"
+    )
+    assert "tfddpg train" in said and "seed is ignored" not in said

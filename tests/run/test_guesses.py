@@ -1,6 +1,7 @@
 """What a run guesses about an environment, and what it compares when it resumes."""
 
 import json
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -117,7 +118,7 @@ class Misnamed(Spaces):
 )
 def test_what_is_not_used_is_named(env, settings, said, capsys):
     config = tfddpg.SACConfig(**settings)
-    guesses.look_before_training(env := EnvSource(env).make_for(config), config)
+    guesses.look_before_training([env := EnvSource(env).make_for(config)], [], config)
     GymBatch([env], 0, needs=Requirements(training=True)).reset()
     assert said in capsys.readouterr().err if said else not capsys.readouterr().err
 
@@ -193,3 +194,11 @@ def test_success_is_counted_by_episode(subprocesses):
     result = tfddpg.evaluate("run", Target, episodes=4, info="is_success")
     assert (result.successes, result.info) == ([0, 0, 1, 0], {"is_success": 0.25})
     assert tfddpg.evaluate("run", Walk, episodes=1).success_rate is None
+
+
+def test_a_new_run_says_what_it_replaces_or_hides(run, capsys):
+    shutil.copytree(run, "several/seed0")
+    train(Walk, "several", 1, **NO_UPDATES)
+    assert f"--dir {Path('several/seed0')}" in capsys.readouterr().err
+    tfddpg.train("ddpg", Walk, steps=1, dir=run, config={"eval_every": 0}, overwrite=True)
+    assert "which had done 300 steps" in capsys.readouterr().err

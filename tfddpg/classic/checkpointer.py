@@ -13,7 +13,7 @@ from tfddpg.core.errors import InputError
 from tfddpg.core.interfaces import Agent, Stateful
 from tfddpg.core.records import State
 from tfddpg.core.spec import EnvSpec
-from tfddpg.run import plan
+from tfddpg.run import same_run
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.log import Log
@@ -108,4 +108,4 @@ class Checkpointer:
 
 def require_same(folder: RunFolder, what: str, stored: object, given: object) -> None:
     """Refuse a folder whose run differs from this one in `what`."""
-    plan.require_same(folder, what, stored, given, "Choose another folder.")
+    same_run.require_same(folder, what, stored, given, "Choose another folder.")

@@ -44,7 +44,7 @@ PROVIDERS = (
 
 def provider_of(env_id: str) -> Provider | None:
     """The package that ids of this form belong to."""
-    return next((each for each in PROVIDERS if re.fullmatch(each.ids, env_id)), None)
+    return next((each for each in PROVIDERS if re.fullmatch(each.ids, env_id, re.I)), None)
 
 
 def _modules(provider: Provider) -> list[str]:

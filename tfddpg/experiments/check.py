@@ -17,6 +17,7 @@ from tfddpg.core.records import Observations, Step
 from tfddpg.core.spaces import field_name
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.random_play import Turn, random_player
@@ -187,7 +188,10 @@ def findings(env: EnvInstance) -> Iterator[Finding]:
         yield from _about_observations(trial)
         yield from _about_steps(trial)
         yield from _about_limits(env, trial)
-        if not Trial(env, _REPEATED_STEPS).repeats(trial):
+        with (statistics := Statistics(env)).frozen({}):
+            earlier = Trial(env, _REPEATED_STEPS) if statistics else trial
+            repeats = Trial(env, _REPEATED_STEPS).repeats(earlier)
+        if not repeats:
             yield Finding(
                 "The seed is ignored: the same seed and actions gave another episode. Runs will "
                 "not repeat, nor resume exactly. Call super().reset(seed=seed), draw from "

@@ -1,6 +1,6 @@
 """What a new run finds out about its environment. It is stored as settings, or else said."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfddpg.core.config import NORMALISERS, AlgorithmConfig
@@ -10,6 +10,7 @@ from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.text_parts import text_keys
 from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.envs.first_look import keep_level
 from tfddpg.envs.rewinding import rewinds
 from tfddpg.nn.inputs import image_leaves
 
@@ -50,10 +51,20 @@ def guess_absorbed(
     return {"absorbed_wrappers": kinds} | {NORMALISERS[kind]: True for kind in kinds}
 
 
-def look_before_training(env: EnvInstance, config: AlgorithmConfig) -> AlgorithmConfig:
+def look_before_training(
+    envs: Sequence[EnvInstance], evaluation: Sequence[EnvInstance], config: AlgorithmConfig
+) -> AlgorithmConfig:
     """Say what a new run will not use, and give its settings with `env_seeding` worked out."""
-    _mention_text(env)
-    return config.model_copy(update={"env_seeding": _seeding(env, config)})
+    _mention_text(envs[0])
+    seeding = _seeding(evaluation[0] if evaluation and not config.eval_env else envs[0], config)
+    keep_level(envs, config.step_timeout)
+    return config.model_copy(update={"env_seeding": seeding})
+
+
+def evaluation_rewinds(evaluation: Sequence[EnvInstance], config: AlgorithmConfig) -> bool:
+    """Whether evaluations seed only their first reset. An `eval_env` is asked by itself."""
+    own = bool(evaluation and config.eval_env)
+    return config.env_seeding == "once" or (own and rewinds(evaluation[0], config.step_timeout))
 
 
 def _seeding(env: EnvInstance, config: AlgorithmConfig) -> str:

@@ -38,6 +38,7 @@ def _by_role(given: Mapping[str, Any]) -> dict[str, Any]:
         known = [*actor_critic.NETWORKS, *ROLES]
         raise InputError(
             f"models takes {', '.join(known)}, but not {brief(role)}.{suggestion(str(role), known)}"
+            " The --set of export takes only those too."
         )
     return roles
 

@@ -12,20 +12,24 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import device_memory
-from tfddpg.core.paths import quoted, starting_directory
+from tfddpg.core.paths import quoted, shown
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.wrappers import without_folders
-from tfddpg.envs.first_look import keep_level
-from tfddpg.envs.make_up import BOUND, arguments_of, make_up_of
-from tfddpg.envs.rewinding import rewinds
+from tfddpg.envs.make_up import arguments_of, make_up_of
 from tfddpg.envs.source import EnvLike, EnvSource, tensor_form
 from tfddpg.run import guesses
 from tfddpg.run.environments import EnvFactory, clip_env, evaluation_envs, training_envs
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
 from tfddpg.run.image_guesses import guess_images
 from tfddpg.run.own_code import attach, require_named_wrappers, stored_env
+from tfddpg.run.same_run import (
+    collected_into,
+    require_same,
+    require_same_reference,
+    require_same_task,
+)
 from tfddpg.run.settings import (
     fixed_changes,
     new_settings,
@@ -37,12 +41,8 @@ from tfddpg.run.trained import WRAPPERS
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import FORMAT_VERSION, Identity
 from tfddpg.storage.ownership import whole_manifest
-from tfddpg.storage.run_folder import BEST, RunFolder, default_folder
+from tfddpg.storage.run_folder import BEST, CONFIG_FILE, RunFolder, default_folder
 from tfddpg.storage.run_writer import RunWriter, versions
-
-_EMPTY = "[]", "{}"
-_NEW_RUN = "Choose another --dir for a new run, or replace this one with --overwrite."
-_OTHER_TASK = f"{_NEW_RUN} If the spaces are the same, --init-from carries the weights over."
 
 
 @dataclass
@@ -112,13 +112,8 @@ def make_plan(
     envs, subprocesses = training_envs(factory, config, explicit, stack)
     evaluation = evaluation_envs(factory, config, eval_env or explicit.get("eval_env"), stack)
     if not resume:  # only now, since subprocesses must not inherit what a reset starts
-        spare = evaluation[0] if evaluation and not config.eval_env else first
-        config = guesses.look_before_training(spare, config)
-        keep_level(envs, config.step_timeout)
+        config = guesses.look_before_training(envs, evaluation, config)
     guesses.mention_wrappers(first)
-    eval_rewinds = config.env_seeding == "once"
-    if evaluation and config.eval_env and not eval_rewinds:
-        eval_rewinds = rewinds(evaluation[0], config.step_timeout)
     opponents, filmed = None, clip_env(factory, config)
     if evaluation and (rivals := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
@@ -128,6 +123,7 @@ def make_plan(
         opponents = Opponents(rivals, setting)
     report_unused_settings(config, spec, explicit)
     if not resume:
+        _mention_what_is_there(folder, overwrite)
         suggest_for_images(config, spec, name_of(first), explicit)
     if writer is None:
         writer = _lock(folder, stack, overwrite)
@@ -138,7 +134,7 @@ def make_plan(
         env=factory.source.reference or name_of(first),
         env_typed=factory.source.typed,
         env_make_up=make_up_of(first),
-        env_arguments=arguments | _collected_into(resume),
+        env_arguments=arguments | collected_into(resume),
         spaces=spec.to_json(),
         config=config.to_json(),
         versions=versions(),
@@ -153,13 +149,23 @@ def make_plan(
         subprocesses,
         factory.source,
         evaluation,
-        eval_rewinds,
+        guesses.evaluation_rewinds(evaluation, config),
         opponents,
         filmed,
         resume,
         changes,
         init_from,
     )
+
+
+def _mention_what_is_there(folder: RunFolder, overwrite: bool) -> None:
+    if overwrite and (stored := folder.checkpoints()):
+        notice(f"replacing the run in {folder}, which had done {max(stored):,} steps.")
+    for path in sorted(folder.path.glob(f"seed[0-9]*/{CONFIG_FILE}"))[:1]:
+        notice(
+            f"{folder} holds the runs of --seeds, and a new run in it hides them from reports. To "
+            f"resume one of them, stop, and give its folder, as in --dir {shown(path.parent)}."
+        )
 
 
 def _command(folder: RunFolder, algorithm: str) -> str:
@@ -190,7 +196,7 @@ def _stored_run(
     manifest = newest.manifest
     require_same(folder, "algorithm", manifest.algorithm, algorithm)
     factory = factory or EnvFactory(stored_env(manifest, _command(folder, algorithm)), stack)
-    _require_same_reference(folder, manifest, factory.source)
+    require_same_reference(folder, manifest, factory.source)
     untrained = manifest.time_step == 0 and not (folder.path / BEST).exists()
     corrected = untrained and fixed_changes(
         config_class(algorithm), manifest.config, guesses.without_guessing(explicit)
@@ -215,35 +221,8 @@ def _resumed_config(
     config, changes = resumed_settings(kind, {**stored, **renamed}, explicit, folder.path)
     require_named_wrappers(config, explicit, _command(folder, manifest.algorithm))
     first = factory.first(config)
-    require_same(folder, "environment", manifest.env_make_up, make_up_of(first), _OTHER_TASK)
-    if manifest.first_format > 1:
-        _compare_arguments(
-            folder, manifest.env_arguments, arguments_of(first, factory.source.given)
-        )
-    require_same(folder, "pair of spaces", EnvSpec.from_json(manifest.spaces), spec_of(first))
+    require_same_task(folder, manifest, first, factory.source.given)
     return config, changes
-
-
-def _collected_into(resume: Checkpoint | None) -> dict[str, str]:
-    """The arguments that began empty. They are no task, but a place for the environment's notes."""
-    stored = resume.manifest.env_arguments if resume else {}
-    return {name: text for name, text in stored.items() if text in _EMPTY}
-
-
-def _compare_arguments(folder: RunFolder, stored: dict[str, str], given: dict[str, str]) -> None:
-    """A function's arguments need not be about the task, so a change in those is only mentioned."""
-    for name in sorted(stored.keys() | given.keys()):
-        before, now = (each.get(name, "not given") for each in (stored, given))
-        in_both = name in stored and name in given  # a newer wrapper may have more arguments
-        if before in _EMPTY and in_both:
-            continue
-        if not name.startswith(BOUND) and (in_both or "." not in name):
-            require_same(folder, f"environment's argument {name}", before, now, _OTHER_TASK)
-        elif before != now and in_both:
-            notice(
-                f"the environment's argument {name.removeprefix(BOUND)} was {before}, and is now "
-                f"{now}. If that is another task, stop and choose another --dir."
-            )
 
 
 def _new_config(
@@ -279,27 +258,6 @@ def _lock(folder: RunFolder, stack: ExitStack, overwrite: bool = False) -> RunWr
     writer = RunWriter(folder, overwrite=overwrite)
     stack.callback(writer.close)
     return writer
-
-
-def require_same(
-    folder: RunFolder, what: str, stored: object, given: object, advice: str = _NEW_RUN
-) -> None:
-    """Refuse a folder whose run differs from this one in `what`."""
-    if stored != given:
-        raise InputError(
-            f"{folder} holds another run: its {what} is {stored}, not {given}. {advice}"
-        )
-
-
-def _require_same_reference(folder: RunFolder, stored: Identity, source: EnvSource) -> None:
-    if source.typed and stored.env_typed:
-        require_same(folder, "environment", stored.env, source.reference, _OTHER_TASK)
-        texts = (text.replace("\\", "/") for text in (source.typed, stored.env_typed))
-        if len({os.path.normpath(starting_directory() / text) for text in texts}) > 1:
-            notice(
-                f"this run last used {stored.env_typed}, and goes on with {source.typed}. If that "
-                "is another task, stop and choose another --dir."
-            )
 
 
 def _starting_point(run: str, algorithm: str, spec: EnvSpec) -> Checkpoint:
