@@ -22,6 +22,7 @@ def test_the_own_loop_goes_on_where_it_saved(capsys, monkeypatch):
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_both_configs_save_money_with_the_battery(capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["battery.py", "800"])
     runpy.run_path(str(ROOT / "examples" / "battery.py"), run_name="__main__")

@@ -195,6 +195,7 @@ def test_images_beside_sensors_train_every_layer_and_resume_exactly(share):
         assert "policy/encoder/image.camera/conv0/kernel" in differences("unbroken", "unshifted")
 
 
+@pytest.mark.extended
 def test_normalised_rewards_make_the_scale_of_rewards_irrelevant():
     class Loud(Walk):
         def move(self, action):

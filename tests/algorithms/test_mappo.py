@@ -308,6 +308,7 @@ def test_use_ReLU_and_use_feature_normalization_decide_what_scaling_an_observati
     assert ratio(use_ReLU=False) != pytest.approx(2, abs=0.05)
 
 
+@pytest.mark.extended
 def test_the_fields_of_the_run_set_its_steps_environments_logs_and_evaluations():
     envs = []
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfddpg
-from tests.conformance.suite import probe
+from tests.conformance.suite import BY_HAND, probe
 from tests.helpers import Eager, differences, inputs_for, stored, train
 from tests.probes import Spaces, Walk
 from tests.team_probes import Side
@@ -58,7 +58,7 @@ def test_the_factor_multiplies_every_learning_rate(algorithm):
     "env",
     [
         Walk,
-        *(pytest.param(x, marks=pytest.mark.extended) for x in ("PixelReach-v0", "TFPendulum-v0")),
+        *(pytest.param(x, marks=BY_HAND) for x in ("PixelReach-v0", "TFPendulum-v0")),
     ],
 )
 def test_schedules_go_by_the_runs_steps_across_a_resume(env):

@@ -110,6 +110,7 @@ def test_every_space_trains_every_layer(algorithm):
 )
 @pytest.mark.graph_tab
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_a_run_in_one_graph_resumes_bit_for_bit_and_is_filmed(algorithm, env, settings, capfd):
     settings = settings | {"num_envs": 4, "preset": "none", "seconds_per_frame": 0.25}
     train(env, "unbroken", 320, algorithm, checkpoint_every=160, **settings)

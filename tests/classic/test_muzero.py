@@ -84,6 +84,7 @@ def drive(agent, until):
         agent.perceive(obs, action, action * obs[0, 0], later, step % 10 == 0, step % 10 == 5)
 
 
+@pytest.mark.extended
 def test_an_own_loop_trains_the_users_models_and_resumes_bit_for_bit():
     options = {"learning_starts": 8, "batch_size": 4, "unroll_steps": 2, "buffer_size": 99}
     own, fresh = models(), models(seed=1)

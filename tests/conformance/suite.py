@@ -11,9 +11,12 @@ from tfddpg.testing.runs import acts, probe
 STORED = ROOT / "tests" / "stored"
 
 
+BY_HAND = pytest.mark.extended, pytest.mark.exhaustive
+
+
 def in_tiers(quick="", extended=""):
     """Every algorithm, for a test of code that they share. Those not named are exhaustive tests."""
-    marks = dict.fromkeys(ALGORITHMS, (pytest.mark.extended, pytest.mark.exhaustive))
+    marks = dict.fromkeys(ALGORITHMS, BY_HAND)
     marks |= dict.fromkeys(extended.split(), pytest.mark.extended) | dict.fromkeys(
         quick.split(), ()
     )

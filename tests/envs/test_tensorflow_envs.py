@@ -127,6 +127,7 @@ def test_an_off_policy_run_stores_whole_episodes_with_masks_and_logs_them():
     assert logged["info_final/count"] == logged["episode_length"]
 
 
+@pytest.mark.extended
 def test_ppo_learns_in_one_call_per_iteration_and_resumes_exactly(monkeypatch):
     calls, call = [], Compiled.__call__
     monkeypatch.setattr(Compiled, "__call__", lambda f, *a: (calls.append(f), call(f, *a))[1])
@@ -148,6 +149,7 @@ def test_ddpg_acts_in_the_graph_as_it_does_on_the_host():
     assert taken[:10].std() > 0.3
 
 
+@pytest.mark.extended
 def test_images_are_stepped_from_the_host():
     class Screen(Count):
         observation_space = spaces.Box(0, 255, (8, 8), np.uint8)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tfddpg
-from tests.conformance.suite import acts, probe
+from tests.conformance.suite import BY_HAND, acts, probe
 from tests.helpers import differences, stored
 from tests.probes import Choice, Walk
 from tfddpg import DDPGConfig, InputError
@@ -49,14 +49,9 @@ def network(role, model, members=None, **settings):
     ("algorithm", "settings"),
     [
         ("td3", {}),
-        ("mappo", {}),
-        *(
-            pytest.param(name, {}, marks=pytest.mark.extended)
-            for name in ("sac", "maddpg", "selfplay")
-        ),
-        pytest.param(
-            "ppo", {"recurrent": True, "gru_size": 4, "use_sde": True}, marks=pytest.mark.extended
-        ),
+        pytest.param("mappo", {}, marks=pytest.mark.extended),
+        *(pytest.param(name, {}, marks=BY_HAND) for name in ("sac", "maddpg", "selfplay")),
+        pytest.param("ppo", {"recurrent": True, "gru_size": 4, "use_sde": True}, marks=BY_HAND),
     ],
 )
 def test_every_part_trains_is_saved_and_resumes_exactly(algorithm, settings):

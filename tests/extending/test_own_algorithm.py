@@ -140,6 +140,7 @@ def test_an_entry_point_is_loaded_when_it_is_typed_and_not_when_it_is_stored(mon
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_seeds_tuning_and_workers_take_it_into_other_processes(command):
     brief = ["--steps=64", *SMALL]
     tuning = start(

@@ -96,7 +96,7 @@ def test_workers_that_die_hang_or_freeze_are_replaced_and_the_run_keeps_its_bits
 
 
 @extended
-@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg mappo muzero"))
+@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg"))
 def test_a_run_moves_between_workers_and_one_process(algorithm, address, capfd):
     """Batches of other sizes round otherwise, so it is the same run only to a tolerance."""
     env = probe(Walk, algorithm)
@@ -120,6 +120,7 @@ def test_a_run_moves_between_workers_and_one_process(algorithm, address, capfd):
 @pytest.mark.parametrize(
     ("algorithm", "env"), [("muzero", "TFTicTacToe-v0"), ("selfplay", "KuhnPoker-v0")]
 )
+@pytest.mark.exhaustive
 def test_games_in_tensorflow_resume_on_workers_bit_for_bit(algorithm, env, address):
     settings = {"num_envs": 4, "preset": "none"}
     on(address, algorithm, env, "broken", 1200, lambda p: p.time_step < 600, **settings)
@@ -147,6 +148,7 @@ def test_seeds_spread_over_a_cluster(address):
 
 
 @extended
+@pytest.mark.exhaustive
 def test_trials_run_on_a_cluster(address):
     command = "tune ppo --steps 300 --trials 2 --fresh-seeds 0 --dir study --set eval_episodes=1"
     process = start(*command.split(), "--ray-address", address)

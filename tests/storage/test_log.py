@@ -76,6 +76,7 @@ def test_a_file_that_a_viewer_has_open_is_dropped_all_the_same():
         assert read_curves(Path("log"), ["reward"]) == {}
 
 
+@pytest.mark.extended
 def test_tensorboard_shows_each_step_once_after_a_resume(tmp_path):
     run = "my run [1] é"
     settings = {"checkpoint_every": 100, "log_every": 10}
