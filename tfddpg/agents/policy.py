@@ -108,10 +108,12 @@ class BasePolicy:
 
     def observe(self, observations: Observations, previous: Arrays | None) -> Arrays:
         """Network inputs."""
-        if self.masked is False:  # a team's steppers always give masks, so those must forbid
-            masks = [view.legal for view in observations.views.values() if view.legal is not None]
-            real = (not (self._is_team and isinstance(m, np.ndarray) and m.all()) for m in masks)
-            self.masked = any(real)
+        if self.masked is False:
+            for view in observations.views.values():
+                if (mask := view.legal) is not None:  # a team always has masks, so they must forbid
+                    self.masked |= not (
+                        self._is_team and isinstance(mask, np.ndarray) and mask.all()
+                    )
         return self.preprocessor.observe(observations, previous)
 
     def initial_memory(self, size: int) -> Arrays:
