@@ -1,4 +1,4 @@
-"""Records one Stable-Baselines3 update of TD3, SAC and PPO, on weights and a batch of our own.
+"""Records one Stable-Baselines3 update of TD3, SAC, TQC and PPO, on weights and a batch of our own.
 
 Run it with the peers' interpreter. It writes `tests/stored/parity-*.json`, which the tests hold our
 losses and gradients to without needing PyTorch.
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import sb3_contrib
 import stable_baselines3
 import torch
 from stable_baselines3.common.logger import Logger
@@ -38,7 +39,7 @@ def by_our_names(name: str, network: torch.nn.Module, pick) -> dict[str, np.ndar
 
 def build(algorithm: str, task: Task, rng: np.random.Generator, policy: dict, **options):
     """A model with our weights."""
-    model = getattr(stable_baselines3, algorithm.upper())(
+    model = getattr(sb3_contrib if algorithm == "tqc" else stable_baselines3, algorithm.upper())(
         "MlpPolicy",
         task,
         policy_kwargs={"net_arch": [WIDTH, WIDTH], **policy},
@@ -61,9 +62,10 @@ def write(name: str, data: dict) -> None:
 
 
 def record_off_policy(name: str, **options) -> None:
-    """TD3 or SAC."""
+    """TD3, SAC or SB3-Contrib's TQC."""
     algorithm, rng = name.partition("-")[0], np.random.default_rng(0)
-    model = build(algorithm, Task(), rng, {}, tau=TAU, **options)
+    policy = {"n_quantiles": 4} if algorithm == "tqc" else {}
+    model = build(algorithm, Task(), rng, policy, tau=TAU, **options)
     online = {"actor": model.actor}
     online |= {f"critic/{k}": q for k, q in enumerate(model.critic.q_networks)}
     targets = {f"target/critic/{k}": q for k, q in enumerate(model.critic_target.q_networks)}
@@ -94,7 +96,7 @@ def record_off_policy(name: str, **options) -> None:
 
     moments = model.actor.optimizer.state | model.critic.optimizer.state
     gradients = gather(online, lambda parameter: moments[parameter]["exp_avg"] / 0.1)
-    if algorithm == "sac":
+    if algorithm != "td3":
         gradients["temperature/log"] = model.log_ent_coef.grad
     data = {
         "settings": {"net_arch": [WIDTH, WIDTH], "gamma": GAMMA, "tau": TAU, "learning_rate": RATE},
@@ -154,6 +156,7 @@ if __name__ == "__main__":
     record_off_policy("td3", policy_delay=1, target_policy_noise=0.6)
     record_off_policy("sac", ent_coef="auto_0.3")
     record_off_policy("sac-sde", ent_coef="auto_0.3", use_sde=True)
+    record_off_policy("tqc", ent_coef="auto_0.3", top_quantiles_to_drop_per_net=1)
     record_ppo("ppo-box", Task.action_space, clip_range_vf=0.2)
     record_ppo("ppo-choices", gymnasium.spaces.MultiDiscrete([2, 3]), max_grad_norm=100)
     record_ppo("ppo-sde", Task.action_space, use_sde=True, normalize_advantage=False)

@@ -15,6 +15,7 @@ from .algorithms.sb3_configs import SB3AlgorithmBaseConfig as SB3AlgorithmBaseCo
 from .algorithms.sb3_configs import SB3PPOConfig as SB3PPOConfig
 from .algorithms.sb3_configs import SB3SACConfig as SB3SACConfig
 from .algorithms.td3.config import TD3Config as TD3Config
+from .algorithms.tqc.config import TQCConfig as TQCConfig
 from .classic.ddpg import DDPG as DDPG
 from .classic.history import Env_Wrapper as Env_Wrapper
 from .classic.kodoku.battlefield import SimpleBattlefieldEnv_Asym as SimpleBattlefieldEnv_Asym

@@ -20,6 +20,7 @@ PLAIN = {
     "td3": {"policy_delay": 1, "target_policy_noise": 0.6, "saturation_penalty": 0},
     "sac": {"ent_coef": 0.3},
     "sac-sde": {"ent_coef": 0.3, "use_sde": True},
+    "tqc": {"ent_coef": 0.3, "n_quantiles": 4, "top_quantiles_to_drop_per_net": 1},
 }
 
 
@@ -61,6 +62,12 @@ def test_a_policy_delay_of_2_gives_50_actor_updates_per_100(envs, train_freq):
     train(Walk, "run", 100, "td3", learning_starts=0, num_envs=envs, train_freq=train_freq)
     tensors = stored("run")
     assert [tensors[f"optimiser/{n}_adam/steps"] for n in ("critic", "actor")] == [100, 50]
+
+
+def test_sacs_policy_delay_holds_back_the_actor_and_the_temperature():
+    train(Walk, "run", 100, "sac", learning_starts=0, policy_delay=3)
+    steps = [stored("run")[f"optimiser/{n}_adam/steps"] for n in ("critic", "actor", "temperature")]
+    assert steps == [100, 33, 33]
 
 
 def test_stacked_critics_start_different_and_targets_move_at_their_interval():
@@ -127,3 +134,10 @@ def test_spaces_that_do_not_fit_say_what_would():
         tfddpg.train("td3", "CartPole-v1")
     with pytest.raises(InputError, match="one Discrete action or continuous"):
         tfddpg.train("sac", Spaces(action=spaces.MultiBinary(2)))
+    with pytest.raises(InputError, match=r"TQC needs continuous.*Use PPO or SAC"):
+        tfddpg.train("tqc", "CartPole-v1")
+
+
+def test_tqc_refuses_to_drop_every_quantile():
+    with pytest.raises(InputError, match="must be below n_quantiles=2"):
+        tfddpg.train("tqc", config={"n_quantiles": 2})

@@ -29,6 +29,9 @@ AS_RELEASED = {
     "noise_schedule": "constant",
     "action_penalty": 0,
     "bounded_loops": False,
+    "policy_delay": 1,
+    "n_step_recency": None,
+    "sample_recency": 1,
     **{f"{n}_{part}": None for n in ("actor", "critic") for part in ("encoder", "torso", "head")},
 }
 

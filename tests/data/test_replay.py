@@ -8,6 +8,7 @@ from tfddpg import RunError
 from tfddpg.data import frames, ring
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.recency import Recency
 from tfddpg.data.ring import transition_columns
 from tfddpg.nn.inputs import Column
 from tfddpg.runtime.backend import tf
@@ -61,6 +62,19 @@ def test_a_window_stops_at_any_ending_and_at_the_newest_row(kind, envs, n_steps,
         assert (batch["inputs/vector"][slot], batch["action"][slot]) == (first, -first)
         assert batch["next_inputs/vector"][slot] == window[-1] + 0.5
         assert batch["terminated"][slot] == rows["terminated"][window[-1]]
+
+
+@pytest.mark.parametrize("kind", [HostReplay, DeviceReplay])
+def test_old_rows_take_fewer_steps(kind):
+    rows = numbered(24, np.random.default_rng(0))
+    rows |= {"terminated": np.zeros(24, bool), "first": np.zeros(24, bool)}
+    replay = kind(VECTORS, 20, envs=1, n_steps=4, recency=Recency(n_step=0.5))
+    add(replay, rows | {"valid": np.ones(24, bool)}, 0, 24, 1)
+    batch = gather(replay, np.arange(4, 24))
+    # The newest 12 of the 24 may take a second step, 6 a third, and 4 a fourth.
+    lengths = [1] * 8 + [2] * 6 + [3] * 2 + [4, 3, 2, 1]
+    assert batch["length"].tolist() == lengths
+    assert_array_equal(batch["next_inputs/vector"][:, 0], np.arange(4, 24) + lengths - 0.5)
 
 
 @pytest.mark.parametrize("count", [7, 25])

@@ -1,10 +1,11 @@
 """What the off-policy and the on-policy agents share: auxiliaries, metrics and stored state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfddpg.agents.auxiliaries import Auxiliaries
 from tfddpg.agents.estimates import LearnerEstimates
+from tfddpg.agents.learner import Batch, Update
 from tfddpg.agents.metrics import Metrics
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.core.errors import require_members
@@ -12,6 +13,7 @@ from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed
 from tfddpg.nn.weights import VariableState
 from tfddpg.ops.normalisers import RewardNormaliser
+from tfddpg.ops.products import mixed_precision
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.devices import stays_outside_loops
 
@@ -50,6 +52,12 @@ class BaseAgent:
         for optimiser in self.learner.optimisers.values():
             for adam in optimiser.adams:
                 adam.factors.append(factor)
+
+    def _update_learner(self, batch: Callable[[], Batch], *arguments: Any) -> Update:
+        """The learner's update, in the graph. The auxiliaries' losses are given the `batch`."""
+        with self.auxiliaries.training(batch), mixed_precision(self.config.mixed_precision):
+            update: Update = self.learner.update(*arguments)
+        return update
 
     def learn(self, trajectory: Trajectory) -> None:
         """Do one iteration's learning."""

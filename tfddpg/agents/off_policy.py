@@ -19,6 +19,7 @@ from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
+from tfddpg.data.recency import Recency
 from tfddpg.data.replay import make_replay
 from tfddpg.data.ring import transition_columns
 from tfddpg.nn.inputs import Column
@@ -66,6 +67,7 @@ class OffPolicyAgent(BaseAgent):
             envs=config.num_envs,
             n_steps=config.n_steps,
             in_graph=self.runs_in_graph,
+            recency=Recency(config.sample_recency, config.n_step_recency),
         )
         self._sampled = [*self._columns, "length"]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
@@ -150,8 +152,7 @@ class OffPolicyAgent(BaseAgent):
 
     def _update_from(self, sample: Tensors) -> tf.Tensor:
         batch = fused(lambda: self._batch_of(sample))
-        with self.auxiliaries.training(lambda: batch):
-            update = self.learner.update(batch, self._updates.read_value())
+        update = self._update_learner(lambda: batch, batch, self._updates.read_value())
         if self.priorities:
             if update.td_error is None:
                 raise InputError(

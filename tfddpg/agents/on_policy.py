@@ -75,9 +75,7 @@ class OnPolicyAgent(BaseAgent):
             rows: Batch = as_rows(steps._replace(weight=tf.cast(valid, tf.float32)))
             return rows
 
-        with self.auxiliaries.training(batch):
-            update: Update = self.learner.update(Minibatch(data, valid, step))
-        return update
+        return self._update_learner(batch, Minibatch(data, valid, step))
 
     def _gather(self, sequences: Any, numbers: tf.Tensor) -> Any:
         if self._per_batch == self.config.sequences and not self.learner.shuffles_whole:

@@ -11,25 +11,31 @@ from tfddpg.runtime.backend import tf
 
 #: Output layers start this small, so that first values and actions are near 0 (Lillicrap et al.).
 OUTPUT_BOUND = 3e-3
-N = TypeVar("N", bound=Network)
+N = TypeVar("N", bound=Network, covariant=True)
 
 
 class QFunction(Network):
     """`count` Q functions on one encoder.
 
     A continuous action joins the features before the torso. For `discrete` ones, which come
-    one-hot, each Q function has an output for every action.
+    one-hot, each Q function has an output for every action. A subclass may ask for more `outputs`.
     """
 
     def __init__(
-        self, preprocessor: Preprocessor, actions: int, config: Any, count: int, discrete: bool
+        self,
+        preprocessor: Preprocessor,
+        actions: int,
+        config: Any,
+        count: int,
+        discrete: bool,
+        outputs: int = 1,
     ) -> None:
         self._discrete = discrete
         super().__init__(
             "critic",
             preprocessor,
             config,
-            actions if discrete else 1,
+            actions if discrete else outputs,
             shares_encoder=config.shares_encoder,
             joined_inputs=0 if discrete else actions,
             members=count,

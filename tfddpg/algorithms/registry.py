@@ -52,6 +52,7 @@ ALGORITHMS = {
     "ddpg": _BuiltIn("algorithms.ddpg", "DDPGConfig"),
     "td3": _BuiltIn("algorithms.td3", "TD3Config"),
     "sac": _BuiltIn("algorithms.sac", "SACConfig"),
+    "tqc": _BuiltIn("algorithms.tqc", "TQCConfig"),
     "ppo": _BuiltIn("algorithms.ppo", "PPOConfig"),
     "maddpg": _BuiltIn("algorithms.maddpg", "MADDPGConfig"),
     "mappo": _BuiltIn("algorithms.mappo", "MAPPOConfig", "tfddpg.algorithms.mappo.ported:read"),

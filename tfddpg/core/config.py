@@ -27,6 +27,9 @@ from tfddpg.core.spec import EnvSpec
 _BEFORE_THEY_EXISTED = {"eval_share": None, "env_seeding": "each_episode", "hidden_masks": False}
 
 
+#: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
+SMALLEST_ROUNDED = 96
+
 #: What a setting holds in place of a model that was passed from Python.
 OBJECT = "(object)"
 
@@ -124,8 +127,8 @@ class NetworkSettings(ObservationSettings):
     )
     mixed_precision: bool = setting(
         False,
-        "Run the built-in convolutions in bfloat16, on a GPU or a processor that has it. Weights "
-        "stay in float32.",
+        "Multiply in bfloat16 in the built-in convolutions and large dense layers, on a GPU or a "
+        "processor that has it. Weights stay in float32.",
     )
     encoder: str | None = setting(
         None,
@@ -208,6 +211,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     rollout_setting: ClassVar[str] = "n_steps"
     #: Settings that replace the defaults on a task, by its id.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    #: Settings that replace the defaults on a single agent's task with no preset and no image.
+    vector_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults wherever the observation holds an image.
     image_preset: ClassVar[Mapping[str, Any]] = {}
     #: Small, quick settings with which the conformance suite runs the algorithm.
@@ -282,6 +287,17 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """The settings that replace the defaults on a task. It may have none."""
         return dict(self.presets.get(env_name, {}))
 
+    def preset_for_vectors(self) -> dict[str, Any]:
+        """`vector_preset`, fitted to the settings that the user gave."""
+        return dict(self.vector_preset)
+
+    def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
+        """The settings of `preset=fast`, for so many environments if that is decided already."""
+        raise InputError(
+            f"preset=fast is for SAC, TQC, TD3, DDPG and PPO, but this is {self.title}. Leave it "
+            "out."
+        )
+
     def sb3_preset(self) -> dict[str, Any]:
         """The settings of `preset=sb3`."""
         return {"features_dim": 256} if self.policy == "MultiInputPolicy" else {}
@@ -295,12 +311,18 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """Settings that have no effect in this run, each with the reason."""
         unused: dict[str, str] = {}
         built_in = ["conv_layers", "conv_padding", "features_dim", "features_activation"]
-        built_in += ["mixed_precision", "center_images"]
+        built_in.append("center_images")
         if not has_images:
             names = "channels crop resize max_image_side greyscale image_range"
             unused |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
         elif self.policy == "MlpPolicy" or all(map(self.encoder_role, ["actor", "critic"])):
             unused |= dict.fromkeys(built_in, "the built-in convolutions are not used")
+        widest = max((*self.net_arch, *self.critic_widths, 0))
+        small = min(widest, getattr(self, "batch_size", widest)) < SMALLEST_ROUNDED
+        if small and "conv_layers" in unused:
+            unused["mixed_precision"] = (
+                f"bfloat16 would be slower with layers or a batch below {SMALLEST_ROUNDED}"
+            )
         if not self.encoder and not self.names_model("representation"):
             unused["training_mode"] = "there is no encoder of your own"
         if has_images and self.resize:

@@ -115,9 +115,10 @@ class RunSettings(Settings):
     deterministic_ops: bool = setting(
         False, "On a GPU, use only operations that give the same bits each time, at some cost."
     )
-    preset: Literal["auto", "none", "sb3"] = setting(
+    preset: Literal["auto", "fast", "none", "sb3"] = setting(
         "auto",
-        "auto applies the presets for the task and for images. none applies no preset. sb3 "
+        "auto applies the preset for the task, for images or for vectors. fast reaches a good "
+        "return in the least time, where steps are cheap. none applies no preset. sb3 "
         "applies none either, and follows Stable-Baselines3 where our defaults for networks and "
         "action scaling differ.",
         fixed=True,

@@ -8,6 +8,7 @@ from tfddpg.core.records import Chunks, State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.frames import Frames
+from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.ring import Columns, HostRing
 from tfddpg.nn.inputs import Column
 from tfddpg.ops.arrays import Array
@@ -20,8 +21,16 @@ class HostReplay:
 
     in_graph: ClassVar[bool] = False
 
-    def __init__(self, columns: Columns, capacity: int, *, envs: int, n_steps: int) -> None:
-        self._envs, self._n_steps = envs, n_steps
+    def __init__(
+        self,
+        columns: Columns,
+        capacity: int,
+        *,
+        envs: int,
+        n_steps: int,
+        recency: Recency = IMPARTIAL,
+    ) -> None:
+        self._envs, self._n_steps, self._recency = envs, n_steps, recency
         images = {k: c for k, c in under("inputs", columns).items() if len(c.shape) == 3}
         self._frames = {key: Frames(c.shape[1:], c.dtype) for key, c in images.items()}
         numbered = {key: Column(c.shape[:1], "int64") for key, c in images.items()}
@@ -84,9 +93,11 @@ class HostReplay:
         return numbers
 
     def sample(self, size: int, seed: int, update: Array) -> Arrays:
-        """A uniform batch."""
+        """A batch."""
         rng = generator(seed, "replay", int(update))
-        return self.gather(rng.integers(self.rows.oldest, self.count, size))
+        if self._recency.sample == 1:
+            return self.gather(rng.integers(self.rows.oldest, self.count, size))
+        return self.gather(self._recency.draw(rng.random(size), self.count, np.array(self.size)))
 
     def gather(self, numbers: np.ndarray) -> Arrays:
         """The n-step windows that begin at these [B] rows."""
@@ -96,6 +107,8 @@ class HostReplay:
         window = np.where(exists, window, numbers)
         follows = exists[1:] & column("valid", window[1:]) & ~column("first", window[1:])
         follows &= ~column("terminated", window[:-1])
+        if self._recency.n_step:
+            follows &= self._recency.may_go_on(numbers, np.array(self.count), self._n_steps)
         length = 1 + np.logical_and.accumulate(follows, axis=0).sum(axis=0, dtype=np.int32)
         last = numbers + self._envs * (length - 1)
         batch = {

@@ -9,6 +9,7 @@ from tfddpg.core.records import Chunks
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
+from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.ring import Columns
 from tfddpg.ops.arrays import Array
 
@@ -42,14 +43,14 @@ class Replay(Stateful, Protocol):
         """Append rows."""
 
     def sample(self, size: int, seed: int, update: Array) -> Arrays:
-        """`gather` for rows drawn uniformly. The number of the update decides which."""
+        """`gather` for rows drawn at random. The number of the update decides which."""
 
     def gather(self, numbers: Array) -> Arrays:
         """The n-step windows that begin at these [B] rows.
 
-        A window stops at the end of its episode, and at the newest row. `length` [B] counts its
-        steps and `reward` is [N, B]. `next_inputs` and `terminated` are those of its last step,
-        and the other columns those of its first.
+        A window stops at the end of its episode, at the newest row, and where its `Recency`
+        says so. `length` [B] counts its steps and `reward` is [N, B]. `next_inputs` and
+        `terminated` are those of its last step, and the other columns those of its first.
         """
 
     def read(self, numbers: np.ndarray) -> Arrays:
@@ -60,9 +61,14 @@ class Replay(Stateful, Protocol):
 
 
 def make_replay(
-    columns: Columns, capacity: int, *, envs: int, n_steps: int, in_graph: bool
+    columns: Columns,
+    capacity: int,
+    *,
+    envs: int,
+    n_steps: int,
+    in_graph: bool,
+    recency: Recency = IMPARTIAL,
 ) -> Replay:
     """One in the graph takes all its memory at once. One on the host grows as it fills."""
-    if in_graph:
-        return DeviceReplay(columns, capacity, envs=envs, n_steps=n_steps)
-    return HostReplay(columns, capacity, envs=envs, n_steps=n_steps)
+    kind = DeviceReplay if in_graph else HostReplay
+    return kind(columns, capacity, envs=envs, n_steps=n_steps, recency=recency)

@@ -37,10 +37,12 @@ def _asks_about_a_seed(code: list[dis.Instruction]) -> bool:
 def _suspects(env: EnvInstance) -> Iterator[tuple[Any, set[str]]]:
     """The user's layers and their members that ask about a seed, and what they then assign."""
     layers = [x for x in (*wrappers_of(env), env.unwrapped) if not is_standard(x)]
-    for owner in [*layers, *(x for layer in layers for x in vars(layer).values())]:
+    members = [x for layer in layers for x in vars(layer).values() if not is_standard(x)]
+    for owner in [*layers, *members]:
         kinds = [x for x in type(owner).__mro__ if not x.__module__.startswith(_LIBRARIES)]
         methods = [x for kind in kinds for x in vars(kind).values() if inspect.isfunction(x)]
-        codes = [list(dis.get_instructions(x)) for x in methods if x.__name__ != "__init__"]
+        seeded = [x for x in methods if "seed" in str(x.__code__.co_varnames)]
+        codes = [list(dis.get_instructions(x)) for x in seeded if x.__name__ != "__init__"]
         if asking := [each for code in filter(_asks_about_a_seed, codes) for each in code]:
             yield owner, {each.argval for each in asking if each.opname == "STORE_ATTR"}
 

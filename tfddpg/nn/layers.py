@@ -9,6 +9,7 @@ from tfddpg.nn.activations import activate
 from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal, uniform
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.graph_arrays import is_export, reshape
+from tfddpg.ops.products import matmul
 from tfddpg.runtime.backend import tf
 
 NORM_EPSILON = 1e-5
@@ -58,11 +59,11 @@ def dense(weights: Tensors, name: str, x: Array | list[tf.Tensor]) -> Array:
 
 def _product(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     if len(x.shape) > len(kernel.shape):
-        rows = tf.matmul(tf.reshape(x, [-1, x.shape[-1]]), kernel)
+        rows = matmul(tf.reshape(x, [-1, x.shape[-1]]), kernel)
         return reshape(rows, [*x.shape[:-1], kernel.shape[-1]])
     if len(x.shape) < len(kernel.shape):
         return tf.einsum("bi,pio->pbo", x, kernel)
-    return tf.matmul(x, kernel)
+    return matmul(x, kernel)
 
 
 def joined(x: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:

@@ -46,6 +46,18 @@ def huber(error: tf.Tensor, delta: float | None) -> tf.Tensor:
     return inner * (error - 0.5 * inner)
 
 
+def quantile_huber(quantiles: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
+    """The [..., B] mean loss of [..., B, M] quantiles against [B, K] samples (Dabney et al. 2018).
+
+    Quantile m stands for the fraction (m + 1/2) / M, and the samples take no gradient.
+    """
+    count = quantiles.shape[-1]
+    fraction = (tf.range(count, dtype=tf.float32) + 0.5) / count
+    error = tf.stop_gradient(samples)[:, :, None] - quantiles[..., None, :]
+    weight = tf.where(error < 0, 1 - fraction, fraction)
+    return tf.reduce_mean(weight * huber(error, 1.0), axis=(-2, -1))
+
+
 def explained_variance(value: tf.Tensor, advantage: tf.Tensor, share: tf.Tensor) -> tf.Tensor:
     """How much of the variance of `value + advantage` the values foretold. `share` sums to 1."""
     spread, unexplained = (

@@ -15,6 +15,7 @@ from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.source import tensor_form
+from tfddpg.run.advice import suggest_fast
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer, crossed
 from tfddpg.run.collect.clones import CloneWatch
 from tfddpg.run.collect.collector import Collector
@@ -139,6 +140,8 @@ class Loop:
                 self._episodes.infos = [] if callbacks else None
                 self._collector.run_iteration(agent)
                 now = self.trained.time_step = self.steps
+                if type(self._collector) is Collector:
+                    suggest_fast(self._plan, before, now, self._collector.seconds)
                 done = now >= config.last_step
                 if crossed(config.log_every, before, now) or done:
                     metrics = self._log_metrics()

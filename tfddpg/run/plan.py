@@ -248,6 +248,12 @@ def _new_config(
     if not init_from:
         asked |= guess_images(first, settled(asked))
     config = settled(asked | guesses.guess_absorbed(first, settled(asked), asked))
+    if single and config.preset == "fast":
+        notice(
+            "preset=fast steps many copies of the environment, but this one object cannot be "
+            "copied, so the run is slower and sees less varied data. Pass a function that makes "
+            "one, as in tfddpg.train(..., env=lambda: MyEnv())."
+        )
     for name, value in config.to_json().items():
         if value != inherited.get(name, value) and name not in models:
             notice(f"the weights of init_from were learnt with {name}={inherited[name]}.")

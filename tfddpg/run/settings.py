@@ -119,6 +119,21 @@ def _task_preset(config: AlgorithmConfig, env_name: str, spec: EnvSpec) -> dict[
     return {} if filmed else config.task_preset(env_name)
 
 
+def fast_preset(
+    config: AlgorithmConfig, env_name: str, spec: EnvSpec, envs: int | None
+) -> dict[str, Any]:
+    """The settings of `preset=fast`, for so many environments if that is decided already."""
+    if spec.team or _image_counts(spec, config)[0]:
+        has = "several agents" if spec.team else "images"
+        raise InputError(
+            f"preset=fast is for one agent that observes numbers, but {env_name} has {has}. Leave "
+            "it out, and the run gets the preset for those."
+        )
+    usual = config.fast_preset(spec, envs)
+    sharers = max(config.workers, config.subprocesses)
+    return usual if envs or usual["num_envs"] >= sharers else config.fast_preset(spec, sharers)
+
+
 def _with_presets(
     kind: type[C],
     env_name: str,
@@ -130,14 +145,19 @@ def _with_presets(
     plain = kind.layered(explicit)
     plain.check_players(spec, env_name)
     kind = type(plain)  # a league's depends on its learner
+    single = single or (plain.eval_in_place and plain.eval_every > 0 and "num_envs" not in explicit)
+    if plain.preset == "fast":
+        envs = plain.num_envs if single or "num_envs" in explicit else None
+        return kind.layered(fast_preset(plain, env_name, spec, envs), explicit)
     if plain.preset != "auto":
         return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
     preset = _task_preset(plain, env_name, spec)
+    if not (preset or spec.team or _image_counts(spec, plain)[0]):
+        preset = plain.preset_for_vectors()
     if typed != env_name:
         preset.pop("env_kwargs", None)
     if typed != env_name or plain.has_own_encoder:  # their code may rely on the task as it is
         preset = {name: value for name, value in preset.items() if name not in _RESHAPING}
-    single = single or (plain.eval_in_place and plain.eval_every > 0 and "num_envs" not in explicit)
     if single and "num_envs" in preset:
         length = kind.rollout_setting
         preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(

@@ -113,7 +113,7 @@ def train(
         if may_leave_the_host(plan.config.device):
             with redirect_stderr(io.StringIO()):  # its notices have been given
                 plan.config.check(plan.spec, plan.identity.env)
-        _name_the_device(plan.config)
+        _name_the_device(plan.config, explicit)
         agent = checked_agent(algorithm, plan.spec, plan.config)
         workers = ray and stack.enter_context(closing(_workers(ray, plan, agent)))
         with StopRequest(deadline) as stop, watched(plan.config.step_timeout):
@@ -132,10 +132,10 @@ def _workers(ray: Any, plan: Plan, agent: Agent) -> WorkerPool:
     return WorkerPool(ray, spec, agent.rollout_length, agent.runs_in_graph)
 
 
-def _name_the_device(config: AlgorithmConfig) -> None:
+def _name_the_device(config: AlgorithmConfig, explicit: Mapping[str, Any]) -> None:
     from tfddpg.runtime.devices import device_name, report_precision
 
-    report_precision(config.mixed_precision)
+    report_precision(config.mixed_precision and "mixed_precision" in explicit)
     if config.progress:
         say(f"Device: {device_name()}", sys.stdout)
 

@@ -1,4 +1,4 @@
-"""Pieces of a plain graph that XLA compiles.
+"""What XLA fuses: pieces of a plain graph, and not what should be worked out once.
 
 On a CPU, oneDNN's convolutions are faster than XLA's, so an update that convolves is a plain graph.
 Its element-wise work, which XLA does in one pass over memory, is marked with `fused`.
@@ -11,6 +11,11 @@ from typing import Any
 
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.programs import FUSED
+
+try:
+    from tensorflow.compiler.tf2xla.python.xla import optimization_barrier as _barrier
+except ImportError:  # a private module: without it, `in_memory` changes nothing
+    _barrier = None
 
 _plain = ContextVar("plain", default=False)
 
@@ -28,6 +33,13 @@ def tracing(*, plain: bool) -> Iterator[None]:
         yield
     finally:
         _plain.reset(token)
+
+
+def in_memory(x: tf.Tensor) -> tf.Tensor:
+    """`x`, which XLA must write out and may not fold into what reads it. It has no gradient."""
+    if _barrier is None or tf.executing_eagerly() or in_plain_graph():
+        return x
+    return tf.reshape(_barrier(tf.reshape(x, [-1]))[0], x.shape)
 
 
 def fused(function: Callable[[], Any], wanted: bool = True) -> Any:

@@ -21,6 +21,21 @@ def repeat(count: tf.Tensor | int, body: Callable[[], tf.Tensor], zero: tf.Tenso
     return total
 
 
+def every(period: int, count: tf.Tensor, body: Callable[[], Any]) -> Any:
+    """Run `body` at the last `count` of each `period`.
+
+    It gives its metrics times `period` then, and zeros otherwise, so that their mean is right.
+    """
+    if period == 1:
+        return body()
+    traced = tf.function(body, autograph=False).get_concrete_function()
+    return tf.cond(
+        tf.equal((count + 1) % period, 0),
+        lambda: tf.nest.map_structure(lambda x: period * x, traced()),
+        lambda: tf.nest.map_structure(lambda x: tf.zeros(x.shape), traced.structured_outputs),
+    )
+
+
 def unroll(step: Callable[[Any], tuple[Any, Any]], carry: Any, length: int) -> tuple[Any, Any]:
     """Run `carry, output = step(carry)` in the graph. Gives the last carry and [length] outputs."""
     once = tf.function(step, autograph=False).get_concrete_function(carry)

@@ -14,7 +14,7 @@ _TELLTALES = "policy.safetensors", "optimiser.safetensors"
 #: What a checkpoint is taken to consist of if its manifest cannot say.
 _USUAL_PARTS = (
     *("policy", "weights", "optimiser", "auxiliary", "replay", "priorities", "searches"),
-    *("league", "collector", "episodes", "loop", "log", "driver", "trainer"),
+    *("league", "collector", "episodes", "loop", "log", "driver", "trainer", "wrappers"),
 )
 _CHUNK_FILE = re.compile(r"([A-Za-z0-9-]+)-[0-9a-f]{16}\.safetensors")
 _USUAL_CHUNKS = {"rows-#-#", "planes-#-#"}

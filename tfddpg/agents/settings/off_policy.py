@@ -26,6 +26,20 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "A factor on the learning rates: constant, linear (from 1 to 0 over the run), or [step, "
         "factor] points joined by straight lines.",
     )
+    n_step_recency: float | None = setting(
+        None,
+        "Shorten the n-step returns of old transitions, which another policy collected. A return "
+        "takes a k-th further step only if its transition is among the newest n_step_recency / k "
+        "of the run's steps.",
+        gt=0,
+    )
+    sample_recency: float = setting(
+        1.0,
+        "Sample newer transitions more often. A sample's age, as a share of the replay, is a "
+        "uniform number to this power. At 2, half of each batch comes from the newest quarter.",
+        ge=1,
+        le=100,
+    )
     skips_padding: ClassVar[bool] = True
 
     normalize_rewards: bool = setting(
@@ -73,4 +87,8 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         unused = super().unused_settings(spec, has_images, has_vector)
         if not has_images:
             unused["random_shift"] = unused["crop"]
+        if self.n_steps == 1:
+            unused["n_step_recency"] = "n_steps is 1"
+        if self.prioritized_replay:
+            unused["sample_recency"] = "prioritized_replay decides what is sampled"
         return unused

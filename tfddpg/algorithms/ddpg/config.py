@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
+from tfddpg.agents.settings import fast
 from tfddpg.agents.settings.noise import NoiseSettings
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.agents.settings.pixel import CAR_RACING, PixelConfig
@@ -92,6 +93,9 @@ class DDPGConfig(NoiseSettings, PixelConfig):
         **OffPolicyConfig.probe_preset,
         "layer_norm": False,
     }
+
+    def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
+        return fast.off_policy(self, envs)
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         require_bounded(spec.solo.action, self.title, env_name)

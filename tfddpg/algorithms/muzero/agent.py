@@ -118,8 +118,8 @@ class MuZeroAgent(BaseAgent):
         self._rate.assign(factor_at(config.lr_schedule, step, config.last_step))
         seen = map(self.policy.normalise, (raw.observation, raw.bootstraps, raw.following))
         sample = Sample(raw.window, raw.weight, *seen)
-        with self.auxiliaries.training(lambda: self._first_steps(sample)):
-            update = self.learner.update(sample, self._updates.read_value())
+        count = self._updates.read_value()
+        update = self._update_learner(lambda: self._first_steps(sample), sample, count)
         if self._priorities:
             self._priorities.note_errors(numbers, update.td_error)
         self._updates.assign_add(1)

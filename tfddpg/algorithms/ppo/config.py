@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
+from tfddpg.agents.settings import fast
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
     require_float_boxes,
@@ -164,6 +165,9 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
         self.check_sde(space, env_name)
         require_room(Preprocessor.of(spec.solo, self).columns, self.rollout_size)
         super().check(spec, env_name)
+
+    def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
+        return fast.ppo(spec, envs)
 
     def sb3_preset(self) -> dict[str, Any]:
         widths = {"net_arch": ()} if self.policy == "CnnPolicy" else {}

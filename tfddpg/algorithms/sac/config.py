@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from tfddpg.agents.settings import fast
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.agents.settings.pixel import CAR_RACING, PixelConfig
 from tfddpg.agents.settings.sde import SDESettings
@@ -28,6 +29,9 @@ class SACConfig(SDESettings, PixelConfig):
         None,
         "By default minus the number of continuous actions, or half the entropy of uniform "
         "legal discrete ones.",
+    )
+    policy_delay: int = setting(
+        1, "Critic updates for each update of the actor and the temperature.", ge=1
     )
     target_update_interval: int = setting(1, "Updates for each move of the targets.", ge=1)
     log_std_init: float = with_default(SDESettings, "log_std_init", -3.0)
@@ -71,6 +75,9 @@ class SACConfig(SDESettings, PixelConfig):
     def warms_up_at_random(self) -> bool:
         return super().warms_up_at_random and not (self.use_sde and self.use_sde_at_warmup)
 
+    def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
+        return fast.off_policy(self, envs) | {"policy_delay": 2, "ent_coef": 0.1}
+
     def check(self, spec: EnvSpec, env_name: str) -> None:
         space = spec.solo.action
         if space.kind != "Discrete":
@@ -79,7 +86,7 @@ class SACConfig(SDESettings, PixelConfig):
                     f"SAC needs one Discrete action or continuous ones (Boxes), but {env_name} has "
                     f"{space}. Use PPO, which takes any mix."
                 )
-            require_bounded(space, "SAC", env_name)
+            require_bounded(space, self.title, env_name)
         self.check_sde(space, env_name)
         self.check_replay(Preprocessor.of(spec.solo, self), action_size(space))
         super().check(spec, env_name)

@@ -9,10 +9,11 @@ from tfddpg.algorithms.sac import losses
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.networks import Networks
 from tfddpg.algorithms.sac.policy import SACPolicy
-from tfddpg.nn.optimiser import Adam
+from tfddpg.nn.optimiser import Adam, Loss
 from tfddpg.nn.weights import Param, Scope, Tensors, constant
 from tfddpg.ops import keys
 from tfddpg.runtime.backend import tf
+from tfddpg.runtime.loops import every
 
 
 class SACLearner(Learner):
@@ -44,16 +45,35 @@ class SACLearner(Learner):
 
     def update(self, batch: Batch, count: tf.Tensor) -> Update:
         """One update."""
-        config, nets, alpha = self.config, self.networks, tf.exp(self._log_alpha())
+        config, alpha = self.config, tf.exp(self._log_alpha())
         with tf.name_scope("td_target"):
-            y = losses.td_target(nets, batch, alpha, self._normal("next_action", count))
+            y = self.td_target(batch, alpha, self._normal("next_action", count))
         with tf.name_scope("train_critic"):
-            decay = config.critic_weight_decay
-            critic = self.optimisers["critic_adam"].minimise(
-                lambda: losses.critic_loss(nets.critic, batch, y, weight_decay=decay)
-            )
+            critic = self.optimisers["critic_adam"].minimise(lambda: self.critic_loss(batch, y))
+        update = partial(self.update_actor, batch, critic.outputs["features"], alpha, count)
+        actor_metrics = every(config.policy_delay, count, update)
+        with tf.name_scope("update_targets"):
+            interval = config.target_update_interval
+            self.critic.soft_update(tf.equal(count % interval, 0) if interval > 1 else None)
+        metrics = {**critic.metrics, **actor_metrics, "policy/ent_coef": alpha}
+        return Update(metrics, critic.outputs["td_error"])
+
+    def td_target(self, batch: Batch, alpha: tf.Tensor, normal: losses.Normal) -> tf.Tensor:
+        """What the critics are trained towards."""
+        return losses.td_target(self.networks, batch, alpha, normal)
+
+    def critic_loss(self, batch: Batch, y: tf.Tensor) -> Loss:
+        """Their distance from it."""
+        decay = self.config.critic_weight_decay
+        return losses.critic_loss(self.networks.critic, batch, y, weight_decay=decay)
+
+    def update_actor(
+        self, batch: Batch, features: tf.Tensor, alpha: tf.Tensor, count: tf.Tensor
+    ) -> Tensors:
+        """Train the actor and the temperature. Returns the actor's metrics."""
+        config, nets = self.config, self.networks
         with tf.name_scope("train_actor"):
-            features, normal = critic.outputs["features"], self._normal("action", count)
+            normal = self._normal("action", count)
             actor = self.optimisers["actor_adam"].minimise(
                 lambda: losses.actor_loss(nets, batch, features, alpha, normal)
             )
@@ -66,11 +86,7 @@ class SACLearner(Learner):
                         self._log_alpha(), entropy, wanted, batch.weight
                     )
                 )
-        with tf.name_scope("update_targets"):
-            interval = config.target_update_interval
-            self.critic.soft_update(tf.equal(count % interval, 0) if interval > 1 else None)
-        metrics = {**critic.metrics, **actor.metrics, "policy/ent_coef": alpha}
-        return Update(metrics, critic.outputs["td_error"])
+        return dict(actor.metrics)
 
     def q_values(self, observation: Tensors, action: tf.Tensor) -> tf.Tensor:
         """[B] Q(s, a), which includes the entropy of later steps."""

@@ -20,6 +20,16 @@ from tfddpg.runtime.backend import tf
 Normal = Callable[[tf.TensorShape], tf.Tensor]
 
 
+def draw(actor: Actor, results: Tensors, normal: Normal) -> tuple[tf.Tensor, tf.Tensor]:
+    """[B, A] continuous actions a ~ pi, and [B] log pi(a | s). `results` are the actor's."""
+    mean, log_std = actor.gaussian(results)
+    if not actor.use_sde:
+        return squashed_normal(mean, log_std, normal(mean.shape))
+    matrix = tf.exp(log_std) * normal(log_std.shape)
+    log_std = sde_log_std(results["latent"], log_std)
+    return squashed_normal(mean, log_std, tf.matmul(results["latent"], matrix) * tf.exp(-log_std))
+
+
 def _q_and_entropy(
     actor: Actor,
     results: Tensors,
@@ -33,14 +43,7 @@ def _q_and_entropy(
         log_p = tf.nn.log_softmax(tf.where(observation[LEGAL], results["output"], ILLEGAL))
         p, q = tf.exp(log_p), tf.reduce_min(critic.layers(features)["output"], axis=0)
         return tf.reduce_sum(p * q, axis=-1), -tf.reduce_sum(p * log_p, axis=-1)
-    mean, log_std = actor.gaussian(results)
-    if actor.use_sde:
-        matrix = tf.exp(log_std) * normal(log_std.shape)
-        log_std = sde_log_std(results["latent"], log_std)
-        drawn = tf.matmul(results["latent"], matrix) * tf.exp(-log_std)
-    else:
-        drawn = normal(mean.shape)
-    action, log_p = squashed_normal(mean, log_std, drawn)
+    action, log_p = draw(actor, results, normal)
     return tf.reduce_min(critic.q(features, action), axis=0), -log_p
 
 

@@ -1,5 +1,6 @@
 """Lets a policy act in local environments, and hands over what happened."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -17,13 +18,14 @@ class Collector:
     Attributes:
         restarted: [B] mask of the environments whose episode the last `restore` had to abandon.
         on_rollout: Those that are shown each trajectory that is collected.
+        seconds: The time that `run_iteration` has spent on collecting.
     """
 
     def __init__(
         self, env: Env, policy: Policy, watch: Callable[[Step, int], None], *, replays: bool = True
     ) -> None:
         self._env, self._policy, self._watch, self._replays = env, policy, watch, replays
-        self._tick = 0
+        self._tick, self.seconds = 0, 0.0
         self.on_rollout: list[Callable[[Trajectory], None]] = []
         self._inputs: Arrays = {}
         self._memory = policy.initial_memory(env.size)
@@ -45,7 +47,9 @@ class Collector:
 
     def run_iteration(self, agent: Agent) -> None:
         """One iteration: a rollout, and learning from it."""
+        began = time.perf_counter()
         trajectory = self.collect(agent.rollout_length)
+        self.seconds += time.perf_counter() - began
         for watcher in self.on_rollout:
             watcher(trajectory)
         agent.learn(trajectory)
@@ -53,7 +57,7 @@ class Collector:
     def collect(self, length: int) -> Trajectory:
         """The next `length` steps of every environment."""
         policy, rows, valid = self._policy, [], np.ones((length, self._env.size), bool)
-        for time in range(length):
+        for row in range(length):
             inputs, first = self._inputs, self._first
             policy_output = policy.act(inputs, self._memory, self._tick, "train")
             self._tick += 1
@@ -61,7 +65,7 @@ class Collector:
             after = policy.observe(step.final, inputs)
             rows.append(Row.of(inputs, first, policy_output, step, after))
             if step.valid is not None:
-                valid[time] = step.valid
+                valid[row] = step.valid
             self._inputs, self._memory = after, policy_output.memory
             self._first = step.terminated | step.truncated
             if step.observations is not step.final:

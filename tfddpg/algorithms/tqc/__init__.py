@@ -1,0 +1,1 @@
+"""Truncated quantile critics (Kuznetsov et al. 2020)."""
