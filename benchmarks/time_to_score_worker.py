@@ -63,7 +63,7 @@ def ours(job: dict[str, Any], judge: Judge) -> None:
     """The real loop, with its logs and checkpoints. Like the peers, it does not evaluate itself."""
     import tfddpg
 
-    def watch(progress: tfddpg.Progress) -> bool:
+    def watch(progress: Any) -> bool:
         return not judge.is_due() or judge.look(
             progress.time_step, lambda observation: progress.agent.predict(observation)[0]
         )

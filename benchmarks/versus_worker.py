@@ -22,6 +22,7 @@ def ours(task: Task, seed: int) -> Player:
     import tfddpg
 
     config = task.settings | {"net_arch": task.net_arch, "num_envs": 1, "eval_every": 0}
+    config["preset"] = "none"
     config |= dict.fromkeys(["normalize_observations", "normalize_rewards"], task.normalize)
     with tempfile.TemporaryDirectory() as folder:
         agent = tfddpg.train(

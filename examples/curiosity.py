@@ -14,6 +14,7 @@ import tfddpg
 from tfddpg.parts import tf
 
 SETTINGS = {
+    "preset": "none",
     "env_kwargs": {"desc": generate_random_map(13, seed=0), "is_slippery": False},
     "num_envs": 16,
     "n_steps": 128,

@@ -89,6 +89,17 @@ def test_sampling_is_uniform_over_the_rows_held(count):
         assert counts == pytest.approx(7000 / len(values), rel=0.15)
 
 
+@pytest.mark.parametrize("kind", [HostReplay, DeviceReplay])
+def test_sample_recency_draws_ages_as_a_power_of_a_uniform_number(kind):
+    replay = kind(VECTORS, 10, envs=1, n_steps=1, recency=Recency(sample=2))
+    add(replay, numbered(25, np.random.default_rng(0)), 0, 25, 1)
+    sample = tf.function(replay.sample, jit_compile=True) if replay.in_graph else replay.sample
+    values, counts = np.unique(sample(20_000, 3, np.int64(4))["reward"], return_counts=True)
+    assert values.tolist() == list(range(15, 25))
+    # P(u^2 < x) is the root of x.
+    assert counts[::-1] / 20_000 == pytest.approx(np.diff(np.sqrt(np.arange(11) / 10)), rel=0.1)
+
+
 @pytest.mark.parametrize("source", [HostReplay, DeviceReplay])
 @pytest.mark.parametrize("target", [HostReplay, DeviceReplay])
 @pytest.mark.parametrize(("count", "capacity"), [(0, 9), (8, 30), (37, 9), (37, 3)])

@@ -288,8 +288,10 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         return dict(self.presets.get(env_name, {}))
 
     def preset_for_vectors(self) -> dict[str, Any]:
-        """`vector_preset`, fitted to the settings that the user gave."""
-        return dict(self.vector_preset)
+        """`vector_preset`, but for the settings to which a subclass has given new defaults."""
+        owner: Any = next(kind for kind in type(self).__mro__ if "vector_preset" in vars(kind))
+        own, theirs = type(self).model_fields, owner.model_fields
+        return {n: x for n, x in self.vector_preset.items() if own[n].default == theirs[n].default}
 
     def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
         """The settings of `preset=fast`, for so many environments if that is decided already."""

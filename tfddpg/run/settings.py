@@ -74,7 +74,7 @@ def new_settings(
     single: bool = False,
     typed: str | None = None,
 ) -> C:
-    """Defaults, then the preset for images, then the task's, then what the user asked for.
+    """Defaults, then the preset for images or vectors, then the task's, then what the user asked for.
 
     If there is a `single` environment, it plays the whole of a preset's rollout alone. Workers get
     at least one each. A preset's `env_kwargs` are for the task's own constructor, so they apply
@@ -154,6 +154,8 @@ def _with_presets(
     preset = _task_preset(plain, env_name, spec)
     if not (preset or spec.team or _image_counts(spec, plain)[0]):
         preset = plain.preset_for_vectors()
+        if plain.has_own_encoder:  # it may rely on the task's own units
+            preset.pop("normalize_observations", None)
     if typed != env_name:
         preset.pop("env_kwargs", None)
     if typed != env_name or plain.has_own_encoder:  # their code may rely on the task as it is

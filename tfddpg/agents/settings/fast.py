@@ -15,7 +15,7 @@ def off_policy(config: OffPolicyConfig, envs: int | None) -> dict[str, Any]:
     given = config.model_fields_set
     length = config.train_freq if "train_freq" in given else -(-_COPIES // envs)
     return {
-        "steps": 300_000,
+        "steps": 500_000,
         "eval_every": 25_000,
         "num_envs": envs,
         "train_freq": length,
@@ -34,19 +34,28 @@ def off_policy(config: OffPolicyConfig, envs: int | None) -> dict[str, Any]:
     }
 
 
+def deterministic(config: OffPolicyConfig, envs: int | None) -> dict[str, Any]:
+    """TD3's and DDPG's. With no entropy to keep them exploring, they need more noise."""
+    own = {"noise_sigma": 0.3, "n_steps": 5, "normalize_observations": True}
+    return off_policy(config, envs) | own
+
+
 def ppo(spec: EnvSpec, envs: int | None) -> dict[str, Any]:
-    """Short rollouts of many copies, and large steps on large batches."""
-    envs = envs or 32
-    return {
+    """Short rollouts of many copies. Choices bear larger steps and a longer horizon than Boxes."""
+    continuous = any(leaf.kind == "Box" for leaf in spec.solo.action.leaves.values())
+    envs = envs or (16 if continuous else 32)
+    own = (
+        {"learning_rate": 1e-3, "gamma": 0.995, "gae_lambda": 0.95, "log_std_init": -1.0}
+        if continuous
+        else {"learning_rate": 3e-3, "gamma": 0.999, "gae_lambda": 0.97}
+    )
+    return own | {
         "steps": 1_000_000,
         "eval_every": 50_000,
         "num_envs": envs,
-        "n_steps": max(32, 1024 // envs),
+        "n_steps": max(32, (2048 if continuous else 1024) // envs),
         "batch_size": 256,
         "n_epochs": 8,
-        "learning_rate": 3e-3,
-        "gamma": 0.999,
-        "gae_lambda": 0.97,
         "activation": "relu",
         "normalize_observations": True,
         "normalize_rewards": True,

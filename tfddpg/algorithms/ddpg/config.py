@@ -95,7 +95,7 @@ class DDPGConfig(NoiseSettings, PixelConfig):
     }
 
     def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
-        return fast.off_policy(self, envs)
+        return fast.deterministic(self, envs)
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         require_bounded(spec.solo.action, self.title, env_name)

@@ -115,6 +115,16 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
             "normalize_rewards": True,
         },
     }
+    vector_preset: ClassVar[Mapping[str, Any]] = {
+        "n_steps": 1024,
+        "batch_size": 128,
+        "learning_rate": 1e-3,
+        "gamma": 0.995,
+        "gae_lambda": 0.97,
+        "activation": "relu",
+        "normalize_observations": True,
+        "normalize_rewards": True,
+    }
     image_preset: ClassVar[Mapping[str, Any]] = {
         "n_steps": 256,
         "n_epochs": 4,

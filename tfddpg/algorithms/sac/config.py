@@ -41,6 +41,15 @@ class SACConfig(SDESettings, PixelConfig):
     default_env: ClassVar[str] = "Pendulum-v1"
     league_play: ClassVar[bool] = True
     image_preset: ClassVar[Mapping[str, Any]] = {**PixelConfig.image_preset, "ent_coef": 0.02}
+    vector_preset: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 1e-3,
+        "ent_coef": 0.1,
+        "tau": 0.01,
+        "policy_delay": 2,
+        "n_steps": 3,
+        "n_step_recency": 0.5,
+        "sample_recency": 2.0,
+    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "Pendulum-v1": {
             "steps": 20_000,

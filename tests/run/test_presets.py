@@ -1,0 +1,111 @@
+"""`preset=fast`, and the preset for a task that has none of its own."""
+
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tfddpg
+from tests.helpers import differences, made
+from tests.probes import Spaces
+from tfddpg import InputError
+from tfddpg.algorithms.registry import config_class
+from tfddpg.core.settings import with_default
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.run import advice
+from tfddpg.run.settings import new_settings
+
+FAST = ["sac", "tqc", "td3", "ddpg", "ppo"]
+QUIET = {"eval_every": 0, "progress": False}
+NUMBERS = partial(Spaces, spaces.Box(-1, 1, (3,)))
+
+
+def settled(algorithm, env=NUMBERS, name="Own", single=False, **explicit):
+    kind = config_class(algorithm) if isinstance(algorithm, str) else algorithm
+    return new_settings(kind, name, spec_of(made(env)), explicit, single)
+
+
+@pytest.mark.parametrize("algorithm", FAST)
+def test_fast_does_not_read_the_tasks_name(algorithm):
+    names = "Own", "Pendulum-v1", "MountainCarContinuous-v0"
+    first, *others = (settled(algorithm, name=name, preset="fast") for name in names)
+    assert first.num_envs >= 16 and others == [first, first]
+
+
+@given(st.integers(1, 300))
+def test_any_number_of_copies_gets_about_as_many_updates_per_step(envs):
+    config = settled("sac", preset="fast", num_envs=envs)
+    assert config.num_envs == envs
+    assert config.updates_per_round / config.round_size == pytest.approx(6 / 16, rel=0.1)
+
+
+def test_what_the_user_sets_wins_over_fast():
+    config = settled("td3", preset="fast", net_arch=[32], train_freq=8, tau=0.5)
+    assert (config.critic_widths, config.updates_per_round, config.tau) == ((32,), 48, 0.5)
+    assert settled("sac", preset="fast", subprocesses=20).num_envs == 20
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "said"),
+    [
+        ("sac", partial(Spaces, spaces.Box(0, 255, (48, 48, 3), np.uint8)), "has images"),
+        ("mappo", "Rally-v0", "has several agents"),
+        ("selfplay", "KuhnPoker-v0", "has several agents"),
+        ("muzero", "CartPole-v1", "but this is MuZero"),
+    ],
+)
+def test_fast_says_what_it_is_not_for(algorithm, env, said):
+    with pytest.raises(InputError, match=f"preset=fast .* {said}. Leave it out"):
+        settled(algorithm, env, preset="fast")
+
+
+def test_fast_with_one_object_says_how_to_pass_a_factory(capsys):
+    config = QUIET | {"preset": "fast"}
+    agent = tfddpg.train("sac", gymnasium.make("Pendulum-v1"), steps=32, dir="a", config=config)
+    assert (agent.config.num_envs, agent.config.train_freq) == (1, 16)
+    assert "cannot be copied" in (said := capsys.readouterr().err) and "env=lambda" in said
+
+
+@pytest.mark.parametrize("algorithm", ["sac", pytest.param("td3", marks=pytest.mark.extended)])
+def test_a_fast_run_resumes_to_the_same_bits_whatever_the_preset_becomes(algorithm, monkeypatch):
+    config = QUIET | {"preset": "fast", "learning_starts": 160}
+    run = partial(tfddpg.train, algorithm, "Pendulum-v1", config=config)
+    run(steps=480, dir="whole")
+    run(steps=480, dir="broken", callback=lambda progress: progress.time_step < 320)
+    monkeypatch.setattr(config_class(algorithm), "fast_preset", lambda *_: {"num_envs": 2})
+    assert run(steps=480, dir="broken").time_step == 480
+    assert not differences("whole", "broken")
+
+
+@pytest.mark.parametrize("algorithm", FAST)
+def test_no_copy_of_an_environment_is_made_unasked(algorithm):
+    assert settled(algorithm).num_envs == 1
+
+
+def test_the_preset_for_vectors_yields_to_every_other_choice():
+    kind = config_class("ppo")
+
+    class Own(kind):
+        gamma: float = with_default(kind, "gamma", 0.5)
+
+    assert (settled(kind).gamma, settled(kind).normalize_observations) == (0.995, True)
+    assert (settled(Own).gamma, settled(Own).normalize_observations) == (0.5, True)
+    assert not settled(kind, encoder="(object)").normalize_observations
+    for other in {"preset": "none"}, {"preset": "sb3"}, {"name": "Pendulum-v1"}:
+        assert settled(kind, **other).gae_lambda == 0.95
+
+
+@pytest.mark.parametrize(
+    ("cheap", "settings", "times"),
+    [(1.0, {}, 1), (1e-9, {}, 0), (1.0, {"preset": "none"}, 0), (1.0, {"steps": 1_000}, 0)],
+)
+def test_fast_is_suggested_once_where_steps_are_cheap(cheap, settings, times, monkeypatch, capsys):
+    monkeypatch.setattr(advice, "CHEAP_SECONDS", cheap)
+    monkeypatch.setattr(advice, "SAID_AT", 20)
+    config = QUIET | {"buffer_size": 100} | settings
+    tfddpg.train("sac", NUMBERS, dir="a", config=config, callback=lambda p: p.time_step < 60)
+    assert capsys.readouterr().err.count("preset=fast") == times
