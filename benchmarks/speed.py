@@ -11,10 +11,12 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from statistics import median, quantiles
 
 from peers import peer_python
+from speed_limit import operations_per_step
 from speed_rows import ROWS
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -87,6 +89,15 @@ def contest(
     return ours, max(peers, key=lambda worker: median(worker.speeds))
 
 
+@cache
+def limit(python: str, dtype: str) -> float:
+    """The processor's most operations per second."""
+    script = Path(__file__).with_name("speed_limit.py")
+    found = float(subprocess.check_output([python, script, dtype]))
+    print(f"The limit in {dtype} is {found / 1e9:.0f} GFLOPS.", file=sys.stderr)
+    return found
+
+
 def measure(row: str, rounds: int, python: str) -> str:
     """One line of the table."""
     with ExitStack() as stack:
@@ -109,7 +120,9 @@ def measure(row: str, rounds: int, python: str) -> str:
         best = max(tried, key=lambda worker: median(worker.speeds))
         cells += [f"{best} on {best.threads}", f"{median(ours.speeds) / median(best.speeds):.2f}"]
         starts.append(f"{best.compile_seconds:.1f}")
-    return "| " + " | ".join([*cells, " / ".join(starts)]) + " |"
+    dtype = "bfloat16" if ROWS[row].settings.get("mixed_precision") else "float32"
+    share = median(ours.speeds) * operations_per_step(ROWS[row]) / limit(python, dtype)
+    return "| " + " | ".join([*cells, " / ".join(starts), f"{share:.0%}"]) + " |"
 
 
 def main() -> None:
@@ -126,8 +139,8 @@ def main() -> None:
     print(
         f"Steps per second on {len(CORES)} cores: median (quartiles) on the peer's best threads.\n"
     )
-    print("| row | tfddpg | Stable-Baselines3 | ratio | SBX | ratio | compile seconds |")
-    print("|-|-|-|-|-|-|-|", flush=True)
+    print("| row | tfddpg | Stable-Baselines3 | ratio | SBX | ratio | compile seconds | of limit |")
+    print("|-|-|-|-|-|-|-|-|", flush=True)
     for row in rows:
         print(measure(row, options.rounds, python), flush=True)
 

@@ -56,12 +56,16 @@ ROWS = {
     "ddpg-pixels-freq1": _row("ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=True),
     "ddpg-pixels-freq50": _row("ddpg", "PixelReach-v0", 256, 32, 50, 50, share_encoder=True),
     "ddpg-pixels-unshared": _row("ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=False),
-    # Only tfddpg convolves in bfloat16 here, and only on a processor that has it.
+    # Only tfddpg multiplies in bfloat16 in such rows, and only on a processor that has it.
     "bfloat16-pixels": _row(
         "ddpg", "PixelReach-v0", 256, 32, 1, 50, share_encoder=True, mixed_precision=True
     ),
     "td3-256-freq1": _row("td3", "Pendulum-v1", 256, 256, 1, 150),
     "sac-256-freq1": _row("sac", "Pendulum-v1", 256, 256, 1, 100),
+    **{
+        f"bfloat16-{name}-256": _row(name, "Pendulum-v1", 256, 256, 1, block, mixed_precision=True)
+        for name, block in {"ddpg": 200, "td3": 150, "sac": 100}.items()
+    },
     "ppo-8-gymnasium": _ppo_row(8, 256, 10_240),
     "ppo-8-tensorflow": _ppo_row(8, 256, 10_240, "TFCartPole-v0"),
     "ppo-1024-tensorflow": _ppo_row(1024, 4096, 131_072, "TFCartPole-v0")._replace(peers=()),

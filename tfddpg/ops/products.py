@@ -26,11 +26,10 @@ def matmul(x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """[..., B, I] times [..., I, O]."""
     rounds = _rounding.get() and not in_plain_graph()
     if rounds and min(x.shape[-2] or 0, *kernel.shape[-2:]) >= SMALLEST_ROUNDED:
-        return _in_bfloat16(x, kernel)
+        return tf.custom_gradient(_in_bfloat16)(x, kernel)
     return tf.matmul(x, kernel)
 
 
-@tf.custom_gradient
 def _in_bfloat16(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
     """The factors are rounded, here and in the gradient, and the sums are float32."""
     x, kernel = tf.cast(x, tf.bfloat16), tf.cast(kernel, tf.bfloat16)

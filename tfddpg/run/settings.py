@@ -74,7 +74,7 @@ def new_settings(
     single: bool = False,
     typed: str | None = None,
 ) -> C:
-    """Defaults, then the preset for images or vectors, then the task's, then what the user asked for.
+    """Defaults, the preset for images or vectors, the task's, then what the user asked for.
 
     If there is a `single` environment, it plays the whole of a preset's rollout alone. Workers get
     at least one each. A preset's `env_kwargs` are for the task's own constructor, so they apply
