@@ -22,6 +22,8 @@ from peers import peer_python
 from time_to_score_curves import PEERS, STORED, Curves, table
 from time_to_score_tasks import BUDGET, TASKS
 
+from tfddpg.runtime.devices import cpu_has_bfloat16
+
 HERE = Path(__file__).parent
 SEEDS = 0, 1, 2
 #: A peer is stopped at this many times our median time.
@@ -58,7 +60,9 @@ class Runner:
         finally:
             self._free.put(core)
         with self._storing:
-            self._curves.store(job, calibration, points)
+            self._curves.store(
+                job, calibration=calibration, bfloat16=cpu_has_bfloat16(), points=points
+            )
         print(f"{job}: {points[-1]}", file=sys.stderr)
 
 

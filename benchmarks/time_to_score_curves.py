@@ -19,13 +19,17 @@ _IDENTITY = "task", "library", "settings", "seed"
 
 
 class Curve(NamedTuple):
-    """One run. Each point is its seconds, its environment steps and a mean return."""
+    """One run. Each point is its seconds, its environment steps and a mean return.
+
+    `bfloat16` says whether the processor had that type, which only tfddpg uses.
+    """
 
     task: str
     library: str
     settings: str
     seed: int
     calibration: float
+    bfloat16: bool
     points: list[list[float]]
 
     @property
@@ -69,9 +73,9 @@ class Curves:
         """The median over our seeds."""
         return median([curve.time_to_score for curve in self.of(task, "tfddpg")] or [math.inf])
 
-    def store(self, job: dict[str, Any], calibration: float, points: list[list[float]]) -> None:
+    def store(self, job: dict[str, Any], **measured: Any) -> None:
         """Keep a job's curve, in place of any earlier one."""
-        old, new = self.like(job), Curve(*[job[n] for n in _IDENTITY], calibration, points)
+        old, new = self.like(job), Curve(*[job[n] for n in _IDENTITY], **measured)
         self._write([*(curve for curve in self.all if curve is not old), new])
 
     def forget_ours(self, tasks: list[str]) -> None:
@@ -98,7 +102,10 @@ def sooner(ours: float, peers: list[Curve]) -> str:
 
 
 def table(curves: Curves) -> str:
-    """Each library's time to the score, in Markdown. A peer's best return follows in brackets."""
+    """Each library's time to the score, in Markdown. A peer's best return follows in brackets.
+
+    A run of ours on a processor with bfloat16 is marked (b).
+    """
     peers = [peer.split("-") for peer in PEERS]
     heads = [
         f"{NAMES[library]}, {settings.replace('zoo', 'RL Zoo')}" for library, settings in peers
@@ -115,7 +122,7 @@ def table(curves: Curves) -> str:
                 f"{task.algorithm.upper()} on {task.env}",
                 f"{task.score:,.0f}",
                 _time(ours[len(ours) // 2]),
-                "; ".join(map(_time, curves.of(name, "tfddpg"))),
+                "; ".join(_time(x) + " (b)" * x.bfloat16 for x in curves.of(name, "tfddpg")),
                 *(f"{_time(x)} ({max(x.returns):,.0f})" if x else "not run" for x in theirs),
                 sooner(curves.our_time(name), list(filter(None, theirs))),
             ]
