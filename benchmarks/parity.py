@@ -61,9 +61,13 @@ def write(name: str, data: dict) -> None:
     (Path(__file__).parents[1] / "tests" / "stored" / f"parity-{name}.json").write_text(text)
 
 
-def record_off_policy(name: str, **options) -> None:
-    """TD3, SAC or SB3-Contrib's TQC."""
-    algorithm, rng = name.partition("-")[0], np.random.default_rng(0)
+def record_off_policy(name: str, seed: int = 0, **options) -> None:
+    """TD3, SAC or SB3-Contrib's TQC.
+
+    The seed must give no action that is all but at a bound. There Stable-Baselines3 adds 1e-6 to
+    the slope of tanh, whereas our density is exact.
+    """
+    algorithm, rng = name.partition("-")[0], np.random.default_rng(seed)
     policy = {"n_quantiles": 4} if algorithm == "tqc" else {}
     model = build(algorithm, Task(), rng, policy, tau=TAU, **options)
     online = {"actor": model.actor}
@@ -156,7 +160,7 @@ if __name__ == "__main__":
     record_off_policy("td3", policy_delay=1, target_policy_noise=0.6)
     record_off_policy("sac", ent_coef="auto_0.3")
     record_off_policy("sac-sde", ent_coef="auto_0.3", use_sde=True)
-    record_off_policy("tqc", ent_coef="auto_0.3", top_quantiles_to_drop_per_net=1)
+    record_off_policy("tqc", seed=1, ent_coef="auto_0.3", top_quantiles_to_drop_per_net=1)
     record_ppo("ppo-box", Task.action_space, clip_range_vf=0.2)
     record_ppo("ppo-choices", gymnasium.spaces.MultiDiscrete([2, 3]), max_grad_norm=100)
     record_ppo("ppo-sde", Task.action_space, use_sde=True, normalize_advantage=False)

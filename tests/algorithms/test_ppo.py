@@ -27,7 +27,7 @@ MIXED = spaces.Dict(
 
 
 def ppo(env=Walk, **settings):
-    return Eager("ppo", env, SMALL | settings)
+    return Eager("ppo", env, {"preset": "none"} | SMALL | settings)
 
 
 @pytest.mark.parametrize("case", ["box", "choices", "sde", "squashed"])
@@ -177,7 +177,7 @@ def test_images_beside_a_vector_train_separate_encoders():
         (spaces.Discrete(2), {"use_sde": True}, "Leave use_sde off"),
         (spaces.Box(0, 5, (1,), int), {}, "use MultiDiscrete"),
         (None, {"batch_size": 1}, "normalize_advantage=false"),
-        (None, {"recurrent": True, "sequence_length": 7}, "must divide n_steps=2048"),
+        (None, {"recurrent": True, "sequence_length": 7}, "must divide n_steps=1024"),
         (None, {"lr_schedule": [[5, 1], [2, 0]]}, "steps rise"),
         (None, {"n_steps": 2**20, "num_envs": 2**20, "eval_every": 0}, "is limited to"),
         (None, {"policy": "CnnPolicy"}, "Use MlpPolicy"),

@@ -58,7 +58,7 @@ def test_an_old_step_is_an_error(command):
 @pytest.mark.parametrize(
     ("env", "algorithms"),
     [
-        ("Pendulum-v1", "ddpg td3 sac ppo"),
+        ("Pendulum-v1", "ddpg td3 sac tqc ppo"),
         ("CartPole-v1", "sac ppo muzero"),
         (f"{PROBES}:Doors", "sac ppo muzero"),
         ("TFSpread-v0", "maddpg mappo"),

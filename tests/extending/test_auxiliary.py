@@ -33,7 +33,8 @@ class Everything(tfddpg.Auxiliary):
 
 @pytest.mark.parametrize("algorithm", in_tiers("ppo", "ddpg maddpg"))
 def test_it_is_trained_paid_logged_saved_and_resumed(algorithm):
-    models, settings = {"auxiliary": Everything()}, {"gamma": 0.5, "log_every": 100}
+    models = {"auxiliary": Everything()}
+    settings = {"preset": "none", "gamma": 0.5, "log_every": 100}
     agent = train(algorithm, "unbroken", 1000, models, Constant, **settings)
     train(algorithm, "broken", 300, models, Constant, **settings)
     with pytest.raises(InputError, match=r'models=\{"auxiliary"'):
