@@ -27,6 +27,11 @@ def in_tiers(quick="", extended=""):
 BY_FAMILY = in_tiers("ddpg ppo", " ".join(ALGORITHMS))
 
 
+def oldest_run(algorithm):
+    """Its stored run of the first format that it had."""
+    return min(STORED.glob(f"{algorithm}-format*"))
+
+
 def store_missing_checkpoints():
     """Add a tiny run of each new algorithm. Existing ones stay: they are what must keep opening."""
     from tfddpg.storage.manifest import FORMAT_VERSION

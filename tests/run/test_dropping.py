@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tfddpg
-from tests.conformance.suite import STORED, in_tiers
+from tests.conformance.suite import STORED, in_tiers, oldest_run
 from tests.helpers import ENVIRONMENT, ROOT, train
 from tests.probes import Walk
 from tfddpg.runtime import programs
@@ -55,7 +55,7 @@ def variables():
 def test_nothing_holds_on_to_a_trained_or_a_loaded_agent(algorithm):
     before = variables()
     agents = [train(probe(Walk, algorithm), "run", 150, algorithm)]
-    agents.append(tfddpg.load(STORED / f"{algorithm}-format1"))
+    agents.append(tfddpg.load(oldest_run(algorithm)))
     assert all(acts(agent, np.zeros((1, 1))).size for agent in agents)
     assert variables() > before
     policies = [weakref.ref(agent.policy) for agent in agents]

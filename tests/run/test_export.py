@@ -12,7 +12,7 @@ import pytest
 from gymnasium import spaces
 
 import tfddpg
-from tests.conformance.suite import STORED
+from tests.conformance.suite import STORED, oldest_run
 from tests.helpers import ENVIRONMENT, ROOT, untrained_run
 from tests.probes import Probe
 from tests.team_probes import Side
@@ -63,9 +63,7 @@ def test_every_algorithm_acts_as_predict_does_in_a_process_without_tfddpg(kinds,
     for algorithm in ALGORITHMS:
         for kind in kinds:
             only = {"policy": "player_1"} if algorithm in ("maddpg", "mappo") else {}
-            paths += tfddpg.export(
-                STORED / f"{algorithm}-format1", kind, f"{algorithm}.{kind}", **only
-            )
+            paths += tfddpg.export(oldest_run(algorithm), kind, f"{algorithm}.{kind}", **only)
     results = replay_without_tfddpg(paths, calls)
     assert len(results) == len(kinds) * len(ALGORITHMS)
     assert all(count == 1000 and error <= 1e-5 for count, error, _ in results)
@@ -149,7 +147,7 @@ def test_preprocessing_masks_and_memory_are_inside(algorithm, kind):
 def test_the_distribution_is_the_one_that_predict_draws_from(algorithm):
     import onnxruntime
 
-    run, team = STORED / f"{algorithm}-format1", algorithm == "mappo"
+    run, team = oldest_run(algorithm), algorithm == "mappo"
     tfddpg.export(run, "onnx", "out", policy="player_1" if team else None)
     session = onnxruntime.InferenceSession("out")
     given = {

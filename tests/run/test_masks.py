@@ -52,7 +52,8 @@ def test_entropy_and_its_target_count_legal_actions_only():
     doors = partial(Doors, "observation")
     metrics = Eager("ppo", doors, {"n_steps": 9, "n_epochs": 1}).learn()
     assert metrics["policy/entropy"] == pytest.approx(np.log(2), abs=1e-3)
-    sac = Eager("sac", doors, {"train_freq": 9, "gradient_steps": 1, "learning_starts": 0})
+    one_update = {"train_freq": 9, "gradient_steps": 1, "learning_starts": 0, "policy_delay": 1}
+    sac = Eager("sac", doors, one_update)
     surplus = sac.learn()["policy/entropy"] - 0.5 * np.log(2)
     assert sac.arrays()["optimiser/temperature_adam/mean/temperature/log"] / 0.1 == pytest.approx(
         surplus, abs=1e-4

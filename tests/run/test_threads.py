@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tfddpg
-from tests.conformance.suite import STORED, in_tiers
+from tests.conformance.suite import in_tiers, oldest_run
 from tests.helpers import untrained_run
 from tests.probes import Walk
 from tests.team_probes import Side
@@ -78,9 +78,9 @@ def test_each_shape_is_traced_once_while_other_threads_call():
 
 @pytest.mark.parametrize("algorithm", in_tiers("ppo sac", "muzero maddpg"))
 def test_predict_with_a_batch_size_for_each_thread(algorithm):
-    agent, twin = (tfddpg.load(STORED / f"{algorithm}-format1") for _ in range(2))
+    agent, twin = (tfddpg.load(oldest_run(algorithm)) for _ in range(2))
     assert_as_alone(lambda size: agent.predict(observations(agent, size)), [1, 2])
-    agent = tfddpg.load(STORED / f"{algorithm}-format1")
+    agent = tfddpg.load(oldest_run(algorithm))
     seen = observations(agent, 2)
     draws = (partial(each.predict, seen, deterministic=False) for each in (agent, twin))
     assert_each_draw_is_made_once(*draws)
@@ -122,7 +122,7 @@ def test_a_league_gives_each_thread_the_weights_of_its_own_seats():
 
 @pytest.mark.parametrize("algorithm", ["ddpg", pytest.param("muzero", marks=pytest.mark.extended)])
 def test_values_from_the_first_call_on(algorithm):
-    agent = tfddpg.load(STORED / f"{algorithm}-format1")
+    agent = tfddpg.load(oldest_run(algorithm))
 
     def work(size):
         seen = observations(agent, size)
