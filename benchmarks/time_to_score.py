@@ -70,22 +70,41 @@ def _job(task: str, library: str, settings: str, seed: int, most: float) -> dict
     return {"task": task, "library": library, "settings": settings, "seed": seed, "most": most}
 
 
-def our_jobs(curves: Curves, tasks: list[str]) -> list[dict[str, Any]]:
+def our_jobs(curves: Curves, task: str) -> list[dict[str, Any]]:
     """Those that are missing. Each runs until it has the score, or for twice the budget."""
-    jobs = [_job(task, "tfddpg", "fast", seed, 2 * BUDGET) for seed in SEEDS for task in tasks]
+    jobs = [_job(task, "tfddpg", "fast", seed, 2 * BUDGET) for seed in SEEDS]
     return [job for job in jobs if not curves.like(job)]
 
 
-def peer_jobs(curves: Curves, tasks: list[str], peers: list[str]) -> list[dict[str, Any]]:
-    """Those that are missing, or that were stopped too early for our present time."""
-    jobs = []
-    for library, settings in (peer.split("-") for peer in peers):
-        for task in tasks:
-            job = _job(task, library, settings, 0, FACTOR * curves.our_time(task))
-            known = curves.like(job)
-            enough = known and (known.time_to_score < math.inf or known.end >= job["most"])
-            jobs += [] if enough or job["most"] == math.inf else [job]
-    return jobs
+def peer_job(curves: Curves, task: str, peer: str) -> dict[str, Any] | None:
+    """None if its curve is stored, and was not stopped too early for the present times.
+
+    A peer is also stopped once another has had the score, since it can then not be the quickest.
+    """
+    others = [x.time_to_score for library in ("sbx", "sb3") for x in curves.of(task, library)]
+    library, settings = peer.split("-")
+    job = _job(task, library, settings, 0, min([FACTOR * curves.our_time(task), *others]))
+    known = curves.like(job)
+    enough = known and (known.time_to_score < math.inf or known.end >= job["most"])
+    return None if enough or job["most"] == math.inf else job
+
+
+def run_missing(runner: Runner, curves: Curves, pairs: list[tuple[str, str]], cores: int) -> None:
+    """Our runs on the tasks of these (task, peer) pairs, and then the pairs in their order."""
+    with ThreadPoolExecutor(cores) as pool:
+        ours = {
+            task: [pool.submit(runner.run, job) for job in our_jobs(curves, task)]
+            for task in dict.fromkeys(task for task, _ in pairs)
+        }
+
+        def run_peer(task: str, peer: str) -> None:
+            for run in ours[task]:
+                run.result()
+            if peer and (job := peer_job(curves, task, peer)):
+                runner.run(job)
+
+        for run in [pool.submit(run_peer, *pair) for pair in pairs]:
+            run.result()
 
 
 def main() -> None:
@@ -106,9 +125,8 @@ def main() -> None:
         curves.forget_ours(tasks)
     python, cores = peer_python(options.peer_python), sorted(os.sched_getaffinity(0))
     runner = Runner(curves, cores[: options.cores], python)
-    with ThreadPoolExecutor(options.cores) as pool:
-        list(pool.map(runner.run, our_jobs(curves, tasks)))
-        list(pool.map(runner.run, peer_jobs(curves, tasks, options.peers)))
+    pairs = [(task, peer) for peer in options.peers or [""] for task in tasks]
+    run_missing(runner, curves, pairs, options.cores)
     print(table(curves))
     drawing = [python, HERE / "time_to_score_picture.py", options.curves, options.picture]
     subprocess.run(drawing, check=True)
