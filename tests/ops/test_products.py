@@ -41,8 +41,11 @@ def test_large_factors_are_rounded_and_sums_are_not(stack, capable, short, monke
 @pytest.mark.parametrize("algorithm", ["sac", pytest.param("ppo", marks=pytest.mark.extended)])
 def test_mixed_precision_reaches_the_update_and_resumes_exactly(algorithm, monkeypatch):
     monkeypatch.setattr(products, "cpu_has_bfloat16", lambda: True)
-    settings = {"net_arch": [128, 128], "batch_size": 128}
-    settings |= {"n_steps": 128} if algorithm == "ppo" else {"train_freq": 128, "gradient_steps": 4}
+    four_updates = {
+        "ppo": {"n_steps": 128, "n_epochs": 4},
+        "sac": {"train_freq": 128, "gradient_steps": 4},
+    }[algorithm]
+    settings = {"net_arch": [128, 128], "batch_size": 128, "learning_rate": 3e-3, **four_updates}
     train(Walk, "whole", 256, algorithm, **settings)
     train(Walk, "mixed", 256, algorithm, mixed_precision=True, **settings)
     for steps in (128, 256):
