@@ -11,6 +11,7 @@ import pytest
 
 import tfddpg.envs.builtin
 from tests import settings_page
+from tests.conformance.suite import BY_HAND
 from tests.helpers import ROOT, train
 from tfddpg.core.config_file import read_config
 from tfddpg.experiments import jobs
@@ -20,6 +21,8 @@ from tfddpg.run import training
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 #: Set-up, servers, and the long jobs that have tests of their own.
 NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*(Lunar|CarRacing)"
+#: Each of these pages takes over a minute.
+SLOWEST = "muzero.md", "self-play.md", "teams.md"
 SHORTER = {
     r"--(episodes|trials|workers) \d+": r"--\1 2",
     r"--seeds 0-4": "--seeds 0-1",
@@ -78,7 +81,14 @@ def brief_runs(monkeypatch):
 
 @pytest.mark.extended
 @pytest.mark.filterwarnings("ignore:.*calling 'step")
-@pytest.mark.parametrize("page", [p for p in PAGES if p != "benchmarks.md" and blocks(p)])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=BY_HAND if page in SLOWEST else ())
+        for page in PAGES
+        if page != "benchmarks.md" and blocks(page)
+    ],
+)
 def test_the_code_on_a_page_runs(page, brief_runs, command):
     for name, text in FILES.items():
         Path(name).write_text(text)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tfddpg
+from tests.conformance.suite import BY_HAND
 from tests.helpers import ENVIRONMENT, ROOT, differences, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
@@ -24,7 +25,7 @@ _REST = [name for name in ALGORITHMS if name != "ddpg"]
     [
         "own_arguments or (resumes_there and ddpg and not maddpg)",
         pytest.param(f"resumes_there and ({' or '.join(_REST[:4])})", marks=pytest.mark.extended),
-        pytest.param(f"resumes_there and ({' or '.join(_REST[4:])})", marks=pytest.mark.extended),
+        pytest.param(f"resumes_there and ({' or '.join(_REST[4:])})", marks=BY_HAND),
         pytest.param("test_other", marks=pytest.mark.extended),
     ],
 )
