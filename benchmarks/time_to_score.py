@@ -85,7 +85,7 @@ def peer_job(curves: Curves, task: str, peer: str) -> dict[str, Any] | None:
     library, settings = peer.split("-")
     job = _job(task, library, settings, 0, min([FACTOR * curves.our_time(task), *others]))
     known = curves.like(job)
-    enough = known and (known.time_to_score < math.inf or known.end >= job["most"])
+    enough = known and (known.time_to_score < math.inf or known.end + 1 >= job["most"])
     return None if enough or job["most"] == math.inf else job
 
 

@@ -97,7 +97,7 @@ def sooner(ours: float, peers: list[Curve]) -> str:
     if not peers or ours == math.inf:
         return ""
     quickest = min(peers, key=lambda curve: min(curve.time_to_score, curve.end))
-    ratio = min(quickest.time_to_score, quickest.end) / ours
+    ratio = round(min(quickest.time_to_score, quickest.end) / ours, 3)  # seconds are rounded
     return f"{ratio:.1f}" if quickest.time_to_score < math.inf else f"over {ratio * 10 // 1 / 10}"
 
 
