@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -89,21 +90,24 @@ def peer_job(curves: Curves, task: str, peer: str) -> dict[str, Any] | None:
     return None if enough or job["most"] == math.inf else job
 
 
-def run_missing(runner: Runner, curves: Curves, pairs: list[tuple[str, str]], cores: int) -> None:
-    """Our runs on the tasks of these (task, peer) pairs, and then the pairs in their order."""
+def run_missing(
+    runner: Runner, curves: Curves, tasks: list[str], peers: list[str], cores: int
+) -> None:
+    """Our runs and then each peer's. A peer waits only for our runs on its own task."""
     with ThreadPoolExecutor(cores) as pool:
         ours = {
             task: [pool.submit(runner.run, job) for job in our_jobs(curves, task)]
-            for task in dict.fromkeys(task for task, _ in pairs)
+            for task in dict.fromkeys(tasks)
         }
 
         def run_peer(task: str, peer: str) -> None:
             for run in ours[task]:
                 run.result()
-            if peer and (job := peer_job(curves, task, peer)):
+            if job := peer_job(curves, task, peer):
                 runner.run(job)
 
-        for run in [pool.submit(run_peer, *pair) for pair in pairs]:
+        theirs = [pool.submit(run_peer, task, peer) for peer in peers for task in tasks]
+        for run in chain(*ours.values(), theirs):
             run.result()
 
 
@@ -125,8 +129,7 @@ def main() -> None:
         curves.forget_ours(tasks)
     python, cores = peer_python(options.peer_python), sorted(os.sched_getaffinity(0))
     runner = Runner(curves, cores[: options.cores], python)
-    pairs = [(task, peer) for peer in options.peers or [""] for task in tasks]
-    run_missing(runner, curves, pairs, options.cores)
+    run_missing(runner, curves, tasks, options.peers, options.cores)
     print(table(curves))
     drawing = [python, HERE / "time_to_score_picture.py", options.curves, options.picture]
     subprocess.run(drawing, check=True)
