@@ -48,7 +48,24 @@ def _ppo_row(envs: int, batch: int, block: int, own_env: str | None = None) -> R
     return Row("ppo", "CartPole-v1", settings, block, ("sb3", "sbx"), own_env)
 
 
+def _dqn_row(env: str, block: int, **more: Any) -> Row:
+    """Stable-Baselines3's defaults, at the epsilon of most of a run."""
+    settings = {"net_arch": [64, 64], "batch_size": 32, "train_freq": 4, "gradient_steps": 1}
+    settings |= {"learning_starts": 100, "buffer_size": 100_000, "exploration_initial_eps": 0.05}
+    return Row("dqn", env, settings | more, block, ("sb3",))
+
+
+#: RL Zoo's network and target interval. Both libraries apply their own standard preprocessing.
+ATARI = "PongNoFrameskip-v4"
+_AS_FOR_ATARI = {"policy": "CnnPolicy", "net_arch": [], "target_update_interval": 1000}
+
 ROWS = {
+    "dqn-64": _dqn_row("CartPole-v1", 4000),
+    "dqn-256-freq256": _dqn_row(
+        "CartPole-v1", 1024, net_arch=[256, 256], batch_size=64, train_freq=256, gradient_steps=128
+    ),
+    "dqn-atari": _dqn_row(ATARI, 200, **_AS_FOR_ATARI),
+    "bfloat16-dqn-atari": _dqn_row(ATARI, 200, mixed_precision=True, **_AS_FOR_ATARI),
     "ddpg-64-freq1": _row("ddpg", "Pendulum-v1", 64, 64, 1, 500),
     "ddpg-64-freq50": _row("ddpg", "Pendulum-v1", 64, 64, 50, 500),
     "ddpg-256-freq1": _row("ddpg", "Pendulum-v1", 256, 256, 1, 200),

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from speed_rows import FEATURES, NOISE_SIGMA, ROWS, Row
+from speed_rows import ATARI, FEATURES, NOISE_SIGMA, ROWS, Row
 
 sys.path.insert(0, str(Path(__file__).parents[1]))  # the peers need the built-in tasks
 
@@ -44,6 +44,8 @@ def ours(row: Row, folder: str) -> None:
 
     config = {**row.settings, "eval_every": 0, "layer_norm": False, "preset": "none"}
     config["checkpoint_every"] = CHECKPOINT_EVERY
+    if row.algorithm == "dqn":
+        config["preset"] = "sb3"
     if row.algorithm in NOISY:
         config["noise_sigma"] = NOISE_SIGMA
     if "share_encoder" in config:
@@ -65,8 +67,9 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
     import numpy as np
     import torch
     from stable_baselines3.common.callbacks import BaseCallback
-    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.env_util import make_atari_env, make_vec_env
     from stable_baselines3.common.noise import NormalActionNoise
+    from stable_baselines3.common.vec_env import VecFrameStack
 
     import tfddpg.envs.builtin  # noqa: F401
 
@@ -78,9 +81,13 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
     if "share_encoder" in settings:
         policy_kwargs["share_features_extractor"] = settings.pop("share_encoder")
         policy_kwargs["features_extractor_kwargs"] = {"features_dim": FEATURES}
-    env = make_vec_env(
-        lambda: gymnasium.make(row.env, disable_env_checker=True), settings.pop("num_envs", 1)
-    )
+    settings.pop("policy", None)
+    if row.env == ATARI:
+        env = VecFrameStack(make_atari_env(f"ale_py:{ATARI}"), 4)
+    else:
+        env = make_vec_env(
+            lambda: gymnasium.make(row.env, disable_env_checker=True), settings.pop("num_envs", 1)
+        )
     if row.algorithm in NOISY:
         zeros = np.zeros(env.action_space.shape)
         settings["action_noise"] = NormalActionNoise(zeros, zeros + NOISE_SIGMA)

@@ -25,7 +25,7 @@ NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*(L
 SLOWEST = "muzero.md", "self-play.md", "teams.md"
 SHORTER = {
     r"--(episodes|trials|workers) \d+": r"--\1 2",
-    r"Hopper-v5": "Pendulum-v1",  # the tests do not install MuJoCo
+    r"ALE/Pong-v5 --minutes 60": "ALE/Pong-v5",
     r"--seeds 0-4": "--seeds 0-1",
     r"tfddpg tune \w+": r"\g<0> --fresh-seeds 1",
 }

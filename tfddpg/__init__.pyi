@@ -3,7 +3,11 @@ from . import search as search
 from . import testing as testing
 from .agents.algorithm import BaseAlgorithm as BaseAlgorithm
 from .agents.auxiliary import Auxiliary as Auxiliary
+from .algorithms.a2c.config import A2CConfig as A2CConfig
+from .algorithms.bc.config import BCConfig as BCConfig
 from .algorithms.ddpg.config import DDPGConfig as DDPGConfig
+from .algorithms.dqn.config import DQNConfig as DQNConfig
+from .algorithms.dqn.config import QRDQNConfig as QRDQNConfig
 from .algorithms.maddpg.config import MADDPGConfig as MADDPGConfig
 from .algorithms.mappo.config import MAPPOConfig as MAPPOConfig
 from .algorithms.mappo.ported import MAPPOBaseConfig as MAPPOBaseConfig
@@ -15,6 +19,7 @@ from .algorithms.sb3_configs import SB3AlgorithmBaseConfig as SB3AlgorithmBaseCo
 from .algorithms.sb3_configs import SB3PPOConfig as SB3PPOConfig
 from .algorithms.sb3_configs import SB3SACConfig as SB3SACConfig
 from .algorithms.td3.config import TD3Config as TD3Config
+from .algorithms.td3bc.config import TD3BCConfig as TD3BCConfig
 from .algorithms.tqc.config import TQCConfig as TQCConfig
 from .classic.ddpg import DDPG as DDPG
 from .classic.history import Env_Wrapper as Env_Wrapper
@@ -47,6 +52,7 @@ from .envs.tensor.game import TensorFlowGame as TensorFlowGame
 from .envs.tensor.team import TensorFlowTeam as TensorFlowTeam
 from .experiments.report.reporting import report as report
 from .league.config import SelfPlayConfig as SelfPlayConfig
+from .run.datasets.recording import record as record
 from .run.evaluate.evaluating import evaluate as evaluate
 from .run.export.exporting import export as export
 from .run.trained import load as load

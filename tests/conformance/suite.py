@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import ROOT, train
 from tests.probes import Walk
-from tfddpg.algorithms.registry import ALGORITHMS
+from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.testing.runs import acts, probe
 
 STORED = ROOT / "tests" / "stored"
@@ -14,17 +14,20 @@ STORED = ROOT / "tests" / "stored"
 BY_HAND = pytest.mark.extended, pytest.mark.exhaustive
 
 
-def in_tiers(quick="", extended=""):
+def in_tiers(quick="", extended="", offline=True):
     """Every algorithm, for a test of code that they share. Those not named are exhaustive tests."""
     marks = dict.fromkeys(ALGORITHMS, BY_HAND)
     marks |= dict.fromkeys(extended.split(), pytest.mark.extended) | dict.fromkeys(
         quick.split(), ()
     )
-    return [pytest.param(name, marks=own) for name, own in marks.items()]
+    names = [name for name in marks if offline or not config_class(name).offline]
+    return [pytest.param(name, marks=marks[name]) for name in names]
 
 
-#: For a slow test: one algorithm of each family by default, and the rest as extended tests.
-BY_FAMILY = in_tiers("ddpg ppo", " ".join(ALGORITHMS))
+#: Those that are another's learner with another loss, or with other settings.
+VARIANTS = "td3", "tqc", "a2c", "qrdqn", "bc"
+#: For a slow test: two algorithms by default, those with machinery of their own as extended tests.
+BY_FAMILY = in_tiers("ddpg ppo", " ".join(name for name in ALGORITHMS if name not in VARIANTS))
 
 
 def oldest_run(algorithm):

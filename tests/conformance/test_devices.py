@@ -11,21 +11,20 @@ import tfddpg
 from tests.conformance.suite import BY_HAND
 from tests.helpers import ENVIRONMENT, ROOT, differences, train
 from tests.probes import Walk
-from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.envs.adapters import starting
 from tfddpg.runtime import compiled
 from tfddpg.runtime.devices import find_device
 
 STAND_IN = {"TF_XLA_FLAGS": "--tf_xla_enable_xla_devices", "TFDDPG_DEVICE": "XLA_CPU:0"}
-_REST = [name for name in ALGORITHMS if name != "ddpg"]
+_SOME = "sac or (dqn and not qrdqn) or td3bc or (ppo and not mappo)"
 
 
 @pytest.mark.parametrize(
     "which",
     [
         "own_arguments or (resumes_there and ddpg and not maddpg)",
-        pytest.param(f"resumes_there and ({' or '.join(_REST[:4])})", marks=pytest.mark.extended),
-        pytest.param(f"resumes_there and ({' or '.join(_REST[4:])})", marks=BY_HAND),
+        pytest.param(f"resumes_there and ({_SOME})", marks=pytest.mark.extended),
+        pytest.param(f"resumes_there and not ({_SOME})", marks=BY_HAND),
         pytest.param("test_other", marks=pytest.mark.extended),
     ],
 )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.conformance.suite import probe
+from tests.conformance.suite import BY_HAND, VARIANTS, probe
 from tests.helpers import differences, stored, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import ALGORITHMS
@@ -65,7 +65,7 @@ def test_the_check_finds_a_call_into_python_and_a_variable_on_the_host():
 @pytest.mark.extended
 @pytest.mark.parametrize(
     ("algorithm", "env", "settings"),
-    [(name, None, {}) for name in ALGORITHMS]
+    [pytest.param(name, None, {}, marks=BY_HAND * (name in VARIANTS)) for name in ALGORITHMS]
     + [
         ("sac", "TFPendulum-v0", {"prioritized_replay": True, "n_steps": 3}),
         ("ppo", "TFCartPole-v0", {"recurrent": True}),

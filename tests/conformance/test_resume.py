@@ -11,14 +11,15 @@ from tests.conformance.suite import BY_FAMILY, STORED, acts, probe
 from tests.helpers import curves, events
 from tests.probes import Walk
 from tfddpg import testing
-from tfddpg.algorithms.registry import ALGORITHMS
+from tfddpg.algorithms.registry import ALGORITHMS, config_class
 
 
 @pytest.mark.graph_tab
 @pytest.mark.parametrize("algorithm", BY_FAMILY)
 def test_a_run_depends_on_its_seed_and_not_on_stops_saves_or_evaluations(algorithm):
     testing.check_resuming(algorithm, Path.cwd())
-    assert curves("broken")["reward"] == curves("unbroken")["reward"]
+    tag = "loss/actor" if config_class(algorithm).offline else "reward"
+    assert curves("broken")[tag] == curves("unbroken")[tag]
     assert any(len(event.graph_def) > 10_000 for event in events("broken"))
 
 

@@ -154,7 +154,7 @@ MEANT = {
 
 def test_a_file_gives_the_same_arguments_here_through_json_and_through_the_config_command(command):
     Path("mine.yaml").write_text(FILE)
-    sent = json.loads(json.dumps(gather("mine.yaml", [], {})))
+    sent = json.loads(json.dumps(gather("mine.yaml", [], {}, "ppo")))
     Path("shown.yaml").write_text(command("config", "ppo", "--config", "mine.yaml")[1])
     for settings in read_config("mine.yaml"), sent, read_config("shown.yaml"):
         assert repr(PPOConfig(**settings).env_kwargs) == repr(MEANT)

@@ -32,6 +32,18 @@ AS_RELEASED = {
     "policy_delay": 1,
     "n_step_recency": None,
     "sample_recency": 1,
+    "output_init": 3e-3,
+    "her": False,
+    "dataset": None,
+    "atari_preprocessing": False,
+    # These have no effect without the three above.
+    "goal_selection_strategy": "future",
+    "n_sampled_goal": 4,
+    "her_extra_reward": True,
+    "dataset_share": 0.5,
+    "atari_noop_max": 30,
+    "atari_life_loss": True,
+    "atari_clip_reward": True,
     **{f"{n}_{part}": None for n in ("actor", "critic") for part in ("encoder", "torso", "head")},
 }
 

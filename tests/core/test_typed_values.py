@@ -155,7 +155,6 @@ def test_a_refusal_shows_the_line_at_fault(kind, text, cause):
         (PPOConfig, {"CartPole-v1": {}}, "keep only the lines inside one"),
         (PPOConfig, {"clip_range": "lin_0.2"}, "clip_range=0.2 and clip_schedule=linear"),
         (PPOConfig, {"max_grad_norm": "none"}, "write null"),
-        (SACConfig, {"ent_coef": "auto"}, "learnt already"),
     ],
 )
 def test_other_libraries_names_lead_to_ours(kind, settings, advice):

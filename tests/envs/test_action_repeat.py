@@ -129,7 +129,7 @@ def test_a_team_decides_anew_when_an_agent_joins_or_leaves():
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg mappo"))
+@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg mappo", offline=False))
 def test_every_algorithm_resumes_exactly_with_held_actions(algorithm):
     env = probe(Walk, algorithm)
     train(env, "unbroken", 200, algorithm, action_repeat=3)

@@ -31,7 +31,7 @@ class Everything(tfddpg.Auxiliary):
         return tf.reduce_mean(tf.square(self.net(0 * batch.action) - 7))
 
 
-@pytest.mark.parametrize("algorithm", in_tiers("ppo", "ddpg maddpg"))
+@pytest.mark.parametrize("algorithm", in_tiers("ppo", "ddpg maddpg", offline=False))
 def test_it_is_trained_paid_logged_saved_and_resumed(algorithm):
     models = {"auxiliary": Everything()}
     settings = {"preset": "none", "gamma": 0.5, "log_every": 100}

@@ -22,7 +22,10 @@ def count_up(x):
 
 
 def kept_after(rounds, function):
-    """The bytes and the memory mappings that stay for each program that was run and dropped."""
+    """The bytes and the memory mappings that stay for each program that was run and dropped.
+
+    A new thread or arena maps a little now and then, so mappings must be counted over many rounds.
+    """
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = type(
         "Info", (ctypes.Structure,), {"_fields_": [("all", ctypes.c_size_t * 10)]}
@@ -38,8 +41,9 @@ def kept_after(rounds, function):
 
 
 def main():
-    size, mappings = kept_after(1, count_up)
+    size, _ = kept_after(1, count_up)
     assert size < 2 * STEPS * 8000, f"{size / 2 / STEPS} bytes stay for each operation"
+    _, mappings = kept_after(8, lambda x: [x * 2])
     assert mappings < 1, f"{mappings} mappings stay"
 
     live, done = Compiled(lambda x: [x + 1], "live"), threading.Event()
@@ -51,7 +55,7 @@ def main():
     with ThreadPoolExecutor(1) as pool:
         served = pool.submit(serve)
         try:
-            _, mappings = kept_after(4, lambda x: [x * 2])
+            _, mappings = kept_after(12, lambda x: [x * 2])
         finally:
             done.set()
         served.result()

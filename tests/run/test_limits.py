@@ -33,7 +33,7 @@ class Clock:
         self.now += 1
 
 
-@pytest.mark.parametrize("algorithm", in_tiers("ddpg ppo"))
+@pytest.mark.parametrize("algorithm", in_tiers("ddpg ppo", offline=False))
 def test_a_time_limit_changes_nothing_that_is_learnt(algorithm, monkeypatch):
     monkeypatch.setattr(signals, "time", clock := Clock())
     env, config = probe(Walk, algorithm), config_class(algorithm).probe_preset | {"eval_every": 0}

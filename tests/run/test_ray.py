@@ -96,7 +96,7 @@ def test_workers_that_die_hang_or_freeze_are_replaced_and_the_run_keeps_its_bits
 
 
 @extended
-@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg"))
+@pytest.mark.parametrize("algorithm", in_tiers(extended="ddpg", offline=False))
 def test_a_run_moves_between_workers_and_one_process(algorithm, address, capfd):
     """Batches of other sizes round otherwise, so it is the same run only to a tolerance."""
     env = probe(Walk, algorithm)

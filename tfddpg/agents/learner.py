@@ -59,7 +59,8 @@ class Learner:
     For an `OffPolicyAgent` it has `update(batch, count)`, where `count` is the number of earlier
     updates. For an `OnPolicyAgent` it has `prepare(rollout)`, which gives any [T, B, ...] tensors
     and a dict of metrics, and `update(minibatch)`. An update gives an `Update`. It may also have
-    `values(observation)` and `q_values(observation, action)`. All of them run in the graph.
+    `values(observation)` and `q_values(observation, action)`, and off-policy `begin_round(step)`,
+    which is given the run's steps before each round of updates. All of them run in the graph.
 
     Attributes:
         optimisers: All of them, by the name that their state is stored under.

@@ -10,19 +10,23 @@ import numpy as np
 from tfddpg.agents.agent import BaseAgent
 from tfddpg.agents.batches import batch_of
 from tfddpg.agents.learner import Batch, Learner
+from tfddpg.agents.logged import Logged
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.agents.prioritised import ErrorPriorities
 from tfddpg.agents.rate_control import RateControl
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.agents.transitions import rewards_of
+from tfddpg.core.dataset import Dataset
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
-from tfddpg.data.recency import Recency
-from tfddpg.data.replay import make_replay
+from tfddpg.core.spec import SOLO
+from tfddpg.data.hindsight import GoalReward, Goals, HindsightReplay
+from tfddpg.data.recency import IMPARTIAL, Recency
+from tfddpg.data.replay import Replay, make_replay
 from tfddpg.data.ring import transition_columns
-from tfddpg.nn.inputs import Column
+from tfddpg.nn.inputs import VECTOR, Column
 from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.keys import key
@@ -42,15 +46,15 @@ class OffPolicyAgent(BaseAgent):
     """Stores what it is given, then updates. The policy must record its `action` as a vector.
 
     With vector inputs, a whole round is one compiled call that also samples the replay. With
-    images or convolutions, or with `grow`, the replay is on the host and each update is a call of
-    its own.
+    images or convolutions, with hindsight, or with `grow`, the replay is on the host and each
+    update is a call of its own.
     """
 
     def __init__(
         self, config: OffPolicyConfig, policy: BasePolicy, learner: Learner, *, grow: bool = False
     ) -> None:
         super().__init__(config, policy, learner, ["update"])
-        self.runs_in_graph &= not grow
+        self.runs_in_graph &= not (grow or config.her)
         self._updates, self._largest_reward = counter(), tf.Variable(1.0, trainable=False)
         self.counters |= {"updates": self._updates, "largest_reward": self._largest_reward}
         self._rate = None  # the factor of `lr_schedule`, which is set before each round
@@ -61,14 +65,13 @@ class OffPolicyAgent(BaseAgent):
         players = len(policy.spec.players) if policy.spec.team else 0
         action = Column((policy.action_size,), "float32")
         self._columns = transition_columns(policy.preprocessor.columns, action, players)
-        self.replay = make_replay(
-            self._columns,
+        self._goals = Goals(policy.preprocessor.of_group(SOLO)) if config.her else None
+        self.replay = self._make_replay(
             config.rows_needed if self.runs_in_graph else config.buffer_size,
-            envs=config.num_envs,
-            n_steps=config.n_steps,
-            in_graph=self.runs_in_graph,
-            recency=Recency(config.sample_recency, config.n_step_recency),
+            config.num_envs,
+            Recency(config.sample_recency, config.n_step_recency),
         )
+        self.logged = Logged(self._make_replay) if config.dataset or config.offline else None
         self._sampled = [*self._columns, "length"]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
         self.priorities = None
@@ -84,6 +87,24 @@ class OffPolicyAgent(BaseAgent):
         self._track = Compiled(self._track_graph, "track")
         self._update = Compiled(self._update_graph, "update", jit=not self.outside_xla)
         self._draw = Compiled(self._draw_graph, "draw")
+        self._begin = Compiled(self._begin_graph, "begin", jit=not self.outside_xla)
+
+    def _make_replay(self, capacity: int, envs: int = 1, recency: Recency = IMPARTIAL) -> Replay:
+        options: dict[str, Any] = {"envs": envs, "n_steps": self.config.n_steps, "recency": recency}
+        if self._goals:
+            return HindsightReplay(self._columns, capacity, self._goals, self.config, **options)
+        return make_replay(self._columns, capacity, in_graph=self.runs_in_graph, **options)
+
+    def use_goals(self, reward: GoalReward) -> None:
+        """Take the environment's way of working out rewards, which hindsight needs."""
+        assert self._goals
+        self._goals.reward = reward
+
+    def use_dataset(self, dataset: Dataset) -> None:
+        """Take in the log of a new run. A resumed one has it in its state."""
+        assert self.logged
+        self.logged.fill(dataset, self.policy, self.reward_normaliser)
+        self.read_report([x.numpy() for x in self._report(0, self._metrics.pack({}))])
 
     def rate_control(self) -> RateControl:
         """How a league steers it. Call it once, before the first update."""
@@ -109,9 +130,11 @@ class OffPolicyAgent(BaseAgent):
 
     def _sample(self, update: Array) -> Arrays:
         """The rows for an update, by priority if the run has those."""
-        replay = self.replay
+        replay, config = self.replay, self.config
+        if self.logged and config.logged_per_batch:
+            return self.logged.sample_beside(replay, config, update)
         if self.priorities is None:
-            return replay.sample(self.config.batch_size, self.config.seed, update)
+            return replay.sample(config.batch_size, config.seed, update)
         if replay.in_graph:
             numbers, weight = self._draw_graph(replay.added.read_value())
         else:
@@ -135,6 +158,15 @@ class OffPolicyAgent(BaseAgent):
         if self.reward_normaliser:
             shape, columns = [-1, self.config.num_envs], [rows[n] for n in self._tracked[:3]]
             self.reward_normaliser.update(*[tf.reshape(x, [*shape, *x.shape[1:]]) for x in columns])
+
+    def _begin_round(self, count: tf.Tensor) -> None:
+        self._follow_schedule(count)
+        if hasattr(self.learner, "begin_round"):
+            self.learner.begin_round(count)
+
+    def _begin_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
+        self._begin_round(count)
+        return [count]
 
     def _draw_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
         """The numbers and weights of a prioritised batch, once `count` rows have been added."""
@@ -176,19 +208,21 @@ class OffPolicyAgent(BaseAgent):
         new = replay.added + tf.range(packed.shape[0], dtype=tf.int64)
         self._track_rows(replay.unpack(packed) | {"number": new})
         replay.add(packed)
-        self._follow_schedule(replay.added.read_value())
+        if warm is False:
+            return self._report(0, self._metrics.pack({}))
+        self._begin_round(replay.added.read_value())
+        if warm:
+            return self._updates_graph(config.updates_per_round)
+        warm = replay.added >= config.learning_starts
+        return self._updates_graph(tf.where(warm, config.updates_per_round, 0))
 
+    def _updates_graph(self, updates: tf.Tensor | int) -> list[tf.Tensor]:
         def update() -> tf.Tensor:
             return self._update_from(self._sample(self._updates))
 
-        updates, zeros = config.updates_per_round, self._metrics.pack({})
-        if warm is False:
-            return self._report(0, zeros)
-        if warm is None:
-            updates = tf.where(replay.added >= config.learning_starts, updates, 0)
-        elif updates == 1:
+        if isinstance(updates, int) and updates == 1:
             return self._report(1, update())
-        return self._report(updates, repeat(updates, update, zeros))
+        return self._report(updates, repeat(updates, update, self._metrics.pack({})))
 
     def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
         return self._round_graph(self.replay.pack(self._rows_of(trajectory)))
@@ -211,12 +245,18 @@ class OffPolicyAgent(BaseAgent):
             return
         self.store(rows)
         if replay.count >= config.learning_starts:
-            self._follow_schedule(replay.count)
-            if self._sampler and not self.priorities:
-                self._update_with_prefetch(self._sampler)
-                return
-            for _ in range(config.updates_per_round):
-                self.update()
+            self._round_on_host(replay.count)
+
+    def _round_on_host(self, count: int) -> None:
+        if hasattr(self.learner, "begin_round"):
+            self._begin(np.array(count))
+        else:
+            self._follow_schedule(count)
+        if self._sampler and not self.priorities:
+            self._update_with_prefetch(self._sampler)
+            return
+        for _ in range(self.config.updates_per_round):
+            self.update()
 
     def _update_with_prefetch(self, sampler: ThreadPoolExecutor) -> None:
         """A round in which the host gathers each batch while the device learns from the last."""
@@ -233,6 +273,9 @@ class OffPolicyAgent(BaseAgent):
         self.replay.add(rows)
         if self.policy.tracked or self.reward_normaliser or self.priorities:
             rows = rows | {"number": np.arange(before, self.replay.count)}
+            if self._goals:  # the normaliser must know the goals that relabelling gives, too
+                name, every_other = f"inputs/{VECTOR}", rows["number"] % 2 == 1
+                rows[name] = self._goals.as_if_reached(rows[name], every_other)
             self.read_report(self._track(*[rows[name] for name in self._tracked]))
 
     def update(self) -> None:
@@ -257,12 +300,12 @@ class OffPolicyAgent(BaseAgent):
             )
 
     def parts(self) -> dict[str, Stateful]:
-        """Those of any agent, the replay and its priorities."""
-        parts = super().parts() | {"replay": self.replay}
-        return parts | {"priorities": self.priorities} if self.priorities else parts
+        """Those of any agent, the replay, its priorities and the log."""
+        own = {"replay": self.replay, "priorities": self.priorities, "dataset": self.logged}
+        return super().parts() | {name: part for name, part in own.items() if part}
 
     def chunks(self) -> Chunks:
-        """The replay's finished chunks."""
+        """The replay's finished chunks. The log's are written with the first checkpoint."""
         return prefixed("replay", self.replay.chunks())
 
     def graph(self) -> Any:

@@ -9,8 +9,6 @@ from tfddpg.nn.optimiser import Adam
 from tfddpg.nn.weights import Blocks, soft_update
 from tfddpg.runtime.backend import tf
 
-#: Output layers start this small, so that first values and actions are near 0 (Lillicrap et al.).
-OUTPUT_BOUND = 3e-3
 N = TypeVar("N", bound=Network, covariant=True)
 
 
@@ -39,7 +37,7 @@ class QFunction(Network):
             shares_encoder=config.shares_encoder,
             joined_inputs=0 if discrete else actions,
             members=count,
-            output_bound=OUTPUT_BOUND,
+            output_bound=config.output_init,
         )
 
     def q(

@@ -1,65 +1,16 @@
 """CommonPower's configs for Stable-Baselines3, and what they mean in the library's settings."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from pydantic import field_validator
 
 from tfddpg.agents.settings.ported import PortedConfig
+from tfddpg.algorithms.policy_kwargs import from_policy_kwargs
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.device_names import DeviceName
-from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.settings import setting, with_default
-
-_RENAMED = {"activation_fn": "activation", "share_features_extractor": "share_encoder"}
-_KEPT = ("log_std_init", "squash_output", "ortho_init", "n_critics")
-
-
-def from_policy_kwargs(given: Any, kind: type[AlgorithmConfig]) -> dict[str, Any]:
-    """Stable-Baselines3's `policy_kwargs` as settings of an algorithm."""
-    if not isinstance(given, Mapping):
-        raise InputError(
-            f"policy_kwargs should be a dict, but is {brief(given)}. Text is never run as Python, "
-            "so in a file write it as {net_arch: [256, 256], activation_fn: ReLU}."
-        )
-    names = {k: v for k, v in (_RENAMED | {k: k for k in _KEPT}).items() if v in kind.model_fields}
-    settings: dict[str, Any] = {}
-    for key, value in given.items():
-        if key == "net_arch":
-            settings |= _widths(value, "vf" if "n_epochs" in kind.model_fields else "qf")
-        elif key == "activation_fn":
-            name = getattr(value, "__name__", str(value)).lower()
-            settings["activation"] = name.replace("leakyrelu", "leaky_relu")
-        elif key in names:
-            settings[names[key]] = value
-        else:
-            known = ["net_arch", *names]
-            hint = _hint(str(key), known, kind)
-            raise InputError(
-                f"policy_kwargs takes {', '.join(known)} here, but has {brief(key)}.{hint}"
-            )
-    return settings
-
-
-def _hint(key: str, known: list[str], kind: type[AlgorithmConfig]) -> str:
-    if key.startswith("features_extractor"):
-        return ' For an extractor, pass models={"encoder": ...}, or set features_dim for ours.'
-    if key in kind.model_fields:
-        return f" Set {key} by itself."
-    return suggestion(key, known) or " Leave it out."
-
-
-def _widths(net_arch: Any, critic: str) -> dict[str, Any]:
-    if not isinstance(net_arch, Mapping):
-        return {} if net_arch is None else {"net_arch": net_arch}
-    if net_arch.keys() - {"pi", critic} or (critic == "qf" and len(net_arch) < 2):
-        raise InputError(
-            f"net_arch should be a list of widths, or a dict with pi and {critic}, but is "
-            f"{brief(net_arch)}."
-        )
-    return {"net_arch": net_arch.get("pi", ()), "critic_net_arch": net_arch.get(critic, ())}
 
 
 def _like(kind: type[AlgorithmConfig], name: str) -> Any:
@@ -79,7 +30,7 @@ class SB3AlgorithmBaseConfig(PortedConfig):
     learning_rate: float = _like(PPOConfig, "learning_rate")
 
     def to_settings(self) -> dict[str, Any]:
-        settings = {"preset": "sb3", **dict(self)}
+        settings = {"preset": "ported", **dict(self)}
         if self._kind:
             settings |= from_policy_kwargs(settings.pop("policy_kwargs") or {}, self._kind)
         return settings

@@ -19,7 +19,9 @@ def show_envs() -> None:
         print(f"  {name}: {summary}")
     print("\nTasks with presets:")
     for algorithm in ALGORITHMS:
-        print(f"  {algorithm}: {', '.join(config_class(algorithm).presets)}")
+        kind = config_class(algorithm)
+        if tasks := [*kind.presets, *["Atari games (ALE/...)"] * bool(kind.atari_preset)]:
+            print(f"  {algorithm}: {', '.join(tasks)}")
     print("\nGymnasium's ids (some need the box2d or mujoco extra):")
     _show_ids(gym.registry.keys() - TASKS.keys())
     print("\nPettingZoo's ids (and with the mpe extra, mpe/simple_spread-v4 and its family):")

@@ -52,7 +52,10 @@ def _set_option(meaning: str) -> Callable[..., Any]:
 
 
 _config_option = click.option(
-    "--config", "config_file", metavar="FILE", help="Settings as JSON, YAML or TOML."
+    "--config",
+    "config_file",
+    metavar="FILE",
+    help="Settings as JSON, YAML or TOML, or an RL Zoo file.",
 )
 _stored_set_option = _set_option(
     "env_kwargs.NAME, max_episode_steps, num_simulations, a model of your own and the like. "
@@ -112,6 +115,7 @@ def cli() -> None:
 @click.option(
     "--init-from", metavar="RUN", help="Start from another run's weights and normalisers."
 )
+@click.option("--dataset", metavar="LOG", help="A CSV file or a Minari dataset to learn from.")
 @_config_option
 @_set_option("Any setting that `tfddpg config` lists. Repeatable; wins over the file.")
 def train(
@@ -133,7 +137,7 @@ def train(
     deadline = deadline_after(minutes)
     from tfddpg.cli.settings import gather
 
-    settings = gather(config_file, assignments, flags)
+    settings = gather(config_file, assignments, flags, algorithm, env, folder)
     if seeds is None:
         if jobs:
             raise InputError("--jobs is the number of --seeds that train at once. Give those too.")
@@ -187,6 +191,33 @@ def play(**options: Any) -> None:
     from tfddpg.cli.play import play_run
 
     play_run(**options)
+
+
+@cli.command()
+@click.argument("source")
+@click.option("--out", required=True, metavar="FOLDER", help="The new dataset.")
+@click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
+@click.option("--episodes", type=_Whole(1), default=100, show_default=True, metavar="N")
+@click.option(
+    "--noise",
+    type=float,
+    default=0.0,
+    metavar="X",
+    help="Noise on continuous actions, scaled to [-1, 1], and the chance of a random choice.",
+)
+@click.option("--seed", type=_Whole(0), default=0, show_default=True, metavar="S")
+@_stored_set_option
+@_algorithm_option
+@_checkpoint_option
+def record(source: str, out: str, assignments: Sequence[str], **options: Any) -> None:
+    """Write episodes of SOURCE as a Minari dataset: a RUN, FILE.py:FUNCTION or random."""
+    from tfddpg.core.config_file import read_assignments
+
+    returns, lengths = tfddpg.record(source, out, config=read_assignments(assignments), **options)
+    click.echo(
+        f"Wrote {out}: {len(returns):,} episodes and {sum(lengths):,} steps, with a mean return "
+        f"of {sum(returns) / len(returns):.2f}."
+    )
 
 
 @cli.command()
@@ -266,7 +297,7 @@ def tune(algorithm: str, env: str | None, trials: int, fresh_seeds: int, **given
     from tfddpg.experiments.tuning import Tuning
 
     flags = {name: given[name] for name in ("steps", "seed")}
-    settings = gather(given["config_file"], given["assignments"], flags)
+    settings = gather(given["config_file"], given["assignments"], flags, algorithm, env)
     space = None if given["space"] is None else read_config(given["space"])
     where = given["jobs"], given["ray_address"]
     Tuning(algorithm, env, given["folder"], settings, space, *where).run(trials, fresh_seeds)
@@ -303,7 +334,7 @@ def config(
     """List every setting of ALGORITHM, its value and its meaning, as a YAML config file."""
     from tfddpg.cli.settings import gather, show_settings
 
-    show_settings(algorithm, env, gather(config_file, assignments, {}))
+    show_settings(algorithm, env, gather(config_file, assignments, {}, algorithm, env))
 
 
 @cli.command()

@@ -9,15 +9,21 @@ from typing import Any
 
 from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.arguments import ARGUMENT_SETTINGS, encode
-from tfddpg.core.config_file import read_assignments, read_config
+from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError
 from tfddpg.core.limits import require_within_limits
 from tfddpg.core.settings import merge
 from tfddpg.run.settings import explicit_settings, new_settings
+from tfddpg.run.zoo.files import read_settings
 
 
 def gather(
-    file: str | None, assignments: Sequence[str], flags: Mapping[str, Any]
+    file: str | None,
+    assignments: Sequence[str],
+    flags: Mapping[str, Any],
+    algorithm: str,
+    env: str | None = None,
+    folder: str | None = None,
 ) -> dict[str, Any]:
     """The user's settings: flags and `--set` win over the file.
 
@@ -31,7 +37,8 @@ def gather(
                 f"--{name.replace('_', '-')} {given[name]} contradicts --set "
                 f"{name}={assigned[name]}. Give one of them."
             )
-    merged = merge(read_config(file) if file is not None else {}, assigned, given)
+    filed = {} if file is None else read_settings(file, resolve(algorithm), env, folder)
+    merged = merge(filed, assigned, given)
     return {n: encode(x, n) if n in ARGUMENT_SETTINGS else x for n, x in merged.items()}
 
 
@@ -44,11 +51,13 @@ def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) 
     if env is not None:
         from tfddpg.envs.adapters.instance import name_of, spec_of
         from tfddpg.envs.source import EnvSource
+        from tfddpg.run.goals import guess_hindsight
 
         with contextlib.redirect_stdout(sys.stderr):
             made = EnvSource(env).make_for(config)
             with contextlib.closing(made):
-                config = new_settings(kind, name_of(made), spec_of(made), explicit, typed=env)
+                asked = explicit | guess_hindsight(made, config, explicit)
+                config = new_settings(kind, name_of(made), spec_of(made), asked, typed=env)
     kind = type(config)
     where = "on a task with no preset" if env is None else f"on {json.dumps(env)}"
     print(f"# {algorithm} {where}. A setting marked [fixed] cannot change when a run resumes.")

@@ -7,10 +7,11 @@ from pydantic import (
     Field,
     PrivateAttr,
     field_validator,
+    model_validator,
 )
 
 from tfddpg.core.errors import InputError, brief, listed, suggestion
-from tfddpg.core.records import TASK_REWARD_KEY, Requirements, State
+from tfddpg.core.records import LIFE_LOST_KEY, TASK_REWARD_KEY, Requirements, State
 from tfddpg.core.run_settings import NORMALISERS as NORMALISERS
 from tfddpg.core.run_settings import RunSettings as RunSettings
 from tfddpg.core.settings import (
@@ -194,6 +195,12 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     action_spaces: ClassVar[tuple[str, ...] | None] = None
     #: Whether it learns for a team of agents at once.
     multi_agent: ClassVar[bool] = False
+    #: Whether it learns from a log alone. A step of its run is then one update.
+    offline: ClassVar[bool] = False
+    #: Whether a log that it learns from must hold rewards.
+    needs_rewards: ClassVar[bool] = True
+    #: Other algorithms whose weights `init_from` may give it.
+    starts_from: ClassVar[tuple[str, ...]] = ()
     #: Whether its policy can be exported.
     exportable: ClassVar[bool] = True
     #: Whether it can be a league's learner. It must then leave out steps that are not `valid`.
@@ -215,6 +222,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     vector_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults wherever the observation holds an image.
     image_preset: ClassVar[Mapping[str, Any]] = {}
+    #: Settings that replace the defaults on an Atari game. Without any, those for images do.
+    atari_preset: ClassVar[Mapping[str, Any]] = {}
     #: Small, quick settings with which the conformance suite runs the algorithm.
     probe_preset: ClassVar[Mapping[str, Any]] = {}
     #: Whether the best policy is the one that rates highest against opponents, whatever its return.
@@ -226,6 +235,16 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         wrapped = any(isinstance(entry, dict) for entry in settings.get("wrappers") or ())
         loose = {"exact_arguments": False} if wrapped or settings.get("env_kwargs") else {}
         return cls.layered(_BEFORE_THEY_EXISTED, loose, settings, *changes)
+
+    @classmethod
+    def respelt(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The user's settings, with any value in another library's spelling put into ours."""
+        return dict(values)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_our_spelling(cls, values: Any) -> Any:
+        return cls.respelt(values) if isinstance(values, Mapping) else values
 
     @property
     def eval_mode(self) -> str:
@@ -243,7 +262,9 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def needs(self, spec: EnvSpec) -> Requirements:
         """What the run reads from its environments."""
-        return Requirements((*self.log_info, TASK_REWARD_KEY) if self.wrappers else self.log_info)
+        keys, atari = self.log_info, self.atari_preprocessing
+        keys += (TASK_REWARD_KEY,) if self.wrappers or atari else ()
+        return Requirements((*keys, LIFE_LOST_KEY) if atari and self.atari_life_loss else keys)
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
         """The team of each agent, for logs. Empty for a single agent."""
@@ -300,9 +321,21 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
             "out."
         )
 
+    def sb3_networks(self) -> dict[str, Any]:
+        """The settings of `preset=ported`."""
+        return {"features_dim": 256} if self.policy == "MultiInputPolicy" else {}
+
     def sb3_preset(self) -> dict[str, Any]:
         """The settings of `preset=sb3`."""
-        return {"features_dim": 256} if self.policy == "MultiInputPolicy" else {}
+        return self.sb3_networks()
+
+    def preset_for_replay(self) -> dict[str, Any]:
+        """What hindsight or a log changes in the presets `auto` and `fast`."""
+        return {}
+
+    def without_an_end(self, steps: int) -> dict[str, Any]:
+        """For a run with no step limit, settings that keep what depended on a limit of `steps`."""
+        return {}
 
     @classmethod
     def weight_settings(cls) -> set[str]:
@@ -333,6 +366,9 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
             unused["features_activation"] = "features_dim is 0"
         if not has_vector:
             unused["normalize_observations"] = "images are scaled by their bounds instead"
+        if not self.atari_preprocessing:
+            names = "atari_noop_max atari_life_loss atari_clip_reward"
+            unused |= dict.fromkeys(names.split(), "atari_preprocessing is false")
         if not self.eval_every:
             names = "eval_share eval_episodes eval_num_envs eval_env eval_in_place"
             unused |= dict.fromkeys(names.split(), "eval_every is 0")

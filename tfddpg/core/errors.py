@@ -4,6 +4,7 @@ import difflib
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TextIO
 
@@ -52,6 +53,14 @@ def brief(value: object, limit: int = 80) -> str:
 def listed(names: Sequence[str]) -> str:
     """Names with commas between, of which a long list shows the first and the last."""
     return ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])
+
+
+def require_whole(name: str, number: object, least: int, most: int | None = None) -> None:
+    """Raise `InputError` unless an argument is a whole number within these bounds."""
+    if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < least:
+        raise InputError(f"{name} should be a whole number from {least}, but is {brief(number)}.")
+    if most is not None and int(number) > most:
+        raise InputError(f"{name} is limited to {most:,}, but is {int(number):,}. Lower it.")
 
 
 def require_new(path: Path) -> None:

@@ -73,6 +73,12 @@ _THEIRS = {
     "noise_sigma": "noise_std exploration_noise",
     "target_policy_noise": "policy_noise target_noise",
     "target_noise_clip": "noise_clip",
+    "her": "replay_buffer_class hindsight",
+    "dataset": "offline_data input_",
+    "exploration_initial_eps": "start_e",
+    "exploration_final_eps": "end_e",
+    "n_quantiles": "num_quantiles",
+    "dueling": "duelling",
     "priority_alpha": "prioritized_replay_alpha",
     "priority_beta": "prioritized_replay_beta",
 }
@@ -93,7 +99,7 @@ def advice(name: str, known: Collection[str]) -> str:
     """A sentence, with a space before it, on what an unknown name may stand for. Or nothing."""
     plain = name.lower().strip("- ").replace("-", "_")
     if re.search(r"-v\d+$", name):
-        return " If the file has a block for each environment, keep only the lines inside one."
+        return " A file with a block for each task needs n_timesteps or policy in one, as RL Zoo's."
     if plain in ("train_batch_size", "train_batch_size_per_learner"):
         if "n_epochs" in known:
             return " A rollout has n_steps x num_envs steps, and each update takes batch_size."
@@ -119,12 +125,8 @@ def hint_on_value(name: str, value: object, known: Collection[str]) -> str:
     if f"{schedule}_schedule" in known and (text.startswith("lin_") or callable(value)):
         start = text.removeprefix("lin_") if isinstance(value, str) else "NUMBER"
         return f" Set {name}={start} and {schedule}_schedule=linear."
-    if name == "ent_coef" and "learn_ent_coef" in known and text.startswith("auto"):
-        return " It is learnt already, so leave it out or give the number that it starts from."
     if isinstance(value, str) and text == "none":
         return " For no value, write null."
-    if name == "target_entropy" and text == "auto":
-        return " Leave it out for that."
     if name == "train_freq" and isinstance(value, list | tuple):
         return " It counts steps, so give one number, such as the length of an episode."
     if name == "policy" and "lstm" in text and "recurrent" in known:

@@ -39,6 +39,8 @@ class Observations(NamedTuple):
 OUTCOME_KEY = "outcome"
 #: Where an `info` holds the step's reward from beneath the `wrappers`.
 TASK_REWARD_KEY = "tfddpg_task_reward"
+#: Where an `info` says that a life was lost, which ends an episode for the learner alone.
+LIFE_LOST_KEY = "tfddpg_life_lost"
 #: Where an episode's last `info` says whether it was a success, and where a step's extras do.
 IS_SUCCESS, SUCCESS_KEY = "is_success", "tfddpg_success"
 

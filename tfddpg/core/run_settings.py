@@ -69,6 +69,19 @@ class RunSettings(Settings):
         "Name your own as file.py:Class.",
         fixed=True,
     )
+    atari_preprocessing: bool = setting(
+        False,
+        "Hold each action of an Atari game for 4 frames, and show the brighter of the last two. A "
+        "new run on a game's id turns it on, with 4 stacked grey frames of 84x84.",
+        fixed=True,
+    )
+    atari_noop_max: int = setting(
+        30, "A game begins with up to this many idle frames.", ge=0, le=10_000, fixed=True
+    )
+    atari_life_loss: bool = setting(
+        True, "Learning takes a lost life for the end of an episode.", fixed=True
+    )
+    atari_clip_reward: bool = setting(True, "Learning sees only each reward's sign.", fixed=True)
     absorbed_wrappers: Names | None = setting(
         None,
         "Those of NormalizeObservation and NormalizeReward around the environment that are "
@@ -115,12 +128,12 @@ class RunSettings(Settings):
     deterministic_ops: bool = setting(
         False, "On a GPU, use only operations that give the same bits each time, at some cost."
     )
-    preset: Literal["auto", "fast", "none", "sb3"] = setting(
+    preset: Literal["auto", "fast", "none", "sb3", "ported"] = setting(
         "auto",
         "auto applies the preset for the task, for images or for vectors. fast reaches a good "
-        "return in the least time, where steps are cheap. none applies no preset. sb3 "
-        "applies none either, and follows Stable-Baselines3 where our defaults for networks and "
-        "action scaling differ.",
+        "return in the least time, where steps are cheap. none applies no preset. sb3 gives "
+        "Stable-Baselines3's defaults. ported is what CommonPower's configs take: our defaults, "
+        "with Stable-Baselines3's image networks and action scaling.",
         fixed=True,
     )
     restore_env: Literal["replay", "reset"] = setting(

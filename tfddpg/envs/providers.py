@@ -47,6 +47,12 @@ def provider_of(env_id: str) -> Provider | None:
     return next((each for each in PROVIDERS if re.fullmatch(each.ids, env_id, re.I)), None)
 
 
+def is_atari(env_id: str) -> bool:
+    """Whether an id has the form of an Atari game's."""
+    provider = provider_of(env_id)
+    return provider is not None and provider.module == "ale_py"
+
+
 def _modules(provider: Provider) -> list[str]:
     """Shimmy registers the tasks of the DeepMind Control Suite, if that is installed too."""
     return [provider.module, "shimmy"] if provider.module == "dm_control" else [provider.module]

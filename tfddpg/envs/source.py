@@ -12,6 +12,7 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.envs.adapters.atari import AtariPreprocessing
 from tfddpg.envs.adapters.hidden_masks import tap_masks
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
 from tfddpg.envs.adapters.layers import wrappers_of
@@ -20,7 +21,7 @@ from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.adapters.wrappers import wrapped
-from tfddpg.envs.providers import import_provider, require_provider
+from tfddpg.envs.providers import import_provider, is_atari, require_provider
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.tensor.env import GymView, TensorFlowEnv
 from tfddpg.envs.tensor.game import GameView
@@ -76,6 +77,9 @@ class EnvSource:
 
     def make_for(self, config: RunSettings, **kwargs: Any) -> EnvInstance:
         """One environment as a run steps it: the task, then `action_repeat`, then the wrappers."""
+        if config.atari_preprocessing:
+            _require_game(self.typed and self.typed.rpartition(":")[2])
+            kwargs["frameskip"] = 1
         env = self.make(config.env_kwargs | kwargs, config.max_episode_steps)
         try:
             if isinstance(env, Team):
@@ -86,9 +90,11 @@ class EnvSource:
                 _check_vector_settings(config)
                 for each in getattr(env.vector_env.unwrapped, "envs", ()):
                     tap_masks(each, config.hidden_masks)
+            if config.atari_preprocessing:
+                env = AtariPreprocessing(env, config)
             tap_masks(env, config.hidden_masks)
             held = ActionRepeat(env, config.action_repeat) if config.action_repeat > 1 else env
-            tap_masks(whole := wrapped(held, config.wrappers), config.hidden_masks)
+            tap_masks(whole := wrapped(held, config), config.hidden_masks)
             absorb(whole, config.absorbed_wrappers)
             return whole
         except InputError:
@@ -145,6 +151,14 @@ class EnvSource:
             env = gym.wrappers.TimeLimit(env, max_episode_steps)
         made: GymEnv = env
         return made
+
+
+def _require_game(env_id: str | None) -> None:
+    if not (env_id and is_atari(env_id)):
+        raise InputError(
+            "atari_preprocessing needs an Atari game that is named by its id, as in --env "
+            f"ALE/Pong-v5, but got {env_id or 'an object or a function'}."
+        )
 
 
 def _check_team_settings(env: Team, config: RunSettings) -> None:

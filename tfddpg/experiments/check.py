@@ -225,6 +225,8 @@ def fitting(
     commands = {}
     for algorithm in ALGORITHMS:
         kind, spec = config_class(algorithm), spec_of(env)
+        if kind.offline:
+            continue
         try:
             with redirect_stderr(StringIO()):
                 new_settings(kind, name_of(env), spec, explicit).check(spec, name_of(env))

@@ -25,6 +25,7 @@ from tfddpg.experiments.jobs import run_jobs
 from tfddpg.experiments.search_spaces import Space
 from tfddpg.experiments.seeds import MOST_SEEDS, train_seeds
 from tfddpg.experiments.study import last_score, mend_journal, open_study
+from tfddpg.run.goals import guess_hindsight
 from tfddpg.run.settings import explicit_settings, new_settings
 from tfddpg.storage.files import publish_file
 from tfddpg.storage.lock import Lock, wait_until_free
@@ -57,11 +58,14 @@ class Tuning:
     ) -> None:
         self._algorithm, algorithm = algorithm, resolve(algorithm)
         kind, explicit = config_class(algorithm), explicit_settings(algorithm, settings)
+        if kind.offline and not env:
+            raise InputError("Tuning compares evaluations, so it needs --env beside the log.")
         self._env = env or kind.default_env
         self._where = width, address
         source, plain = EnvSource(self._env), kind.layered(explicit)
         with closing(source.make_for(plain)) as made:
-            config = new_settings(kind, name_of(made), spec_of(made), explicit, typed=source.typed)
+            asked = explicit | guess_hindsight(made, plain, explicit)
+            config = new_settings(kind, name_of(made), spec_of(made), asked, typed=source.typed)
             self._config = config
             config.check(spec_of(made), name_of(made))
         if explicit.get("eval_every") == 0:

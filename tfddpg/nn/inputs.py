@@ -121,6 +121,14 @@ class Preprocessor:
         """The length of each input that a normaliser can standardise, by name."""
         return {VECTOR: self.vector_size} if self.vector_size else {}
 
+    def places(self, leaf: str) -> np.ndarray:
+        """[frames, size] where a leaf that is no image lies in `vector`."""
+        sizes = [int(np.prod(shape)) for shape in self.flat_shapes.values()]
+        at = list(self.flat_shapes).index(leaf)
+        return np.arange(self.vector_size).reshape(self.stack, -1)[:, sum(sizes[:at]) :][
+            :, : sizes[at]
+        ]
+
     def of_group(self, group: str) -> "Preprocessor":
         """Itself, as a team's gives that of one group."""
         return self

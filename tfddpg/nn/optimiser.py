@@ -1,4 +1,4 @@
-"""Adam, with PyTorch's formula so that published settings carry over."""
+"""Optimisers, and Adam with PyTorch's formula so that published settings carry over."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -24,11 +24,11 @@ class Term(NamedTuple):
     """A further term of a loss, with the optimiser of its own weights if it has any."""
 
     value: Callable[[], tf.Tensor]
-    adams: Sequence["Adam"]
+    adams: Sequence["StepRule"]
 
 
 class Optimiser:
-    """One `Adam`, or a team's several.
+    """One `StepRule`, such as `Adam`, or a team's several.
 
     Attributes:
         variables: Its state, by name.
@@ -39,7 +39,7 @@ class Optimiser:
     terms: Sequence[Term] = ()
 
     @property
-    def adams(self) -> Sequence["Adam"]:
+    def adams(self) -> Sequence["StepRule"]:
         """Those that it consists of."""
         raise NotImplementedError
 
@@ -83,14 +83,50 @@ class Optimiser:
         return loss
 
 
-class Adam(Optimiser):
-    """Adam (Kingma & Ba 2015) over named variables.
+class StepRule(Optimiser):
+    """How named variables follow their gradients. A subclass writes `_step`.
 
-    The learning rate is no part of its state, so a resumed run uses the configured one. With
-    `members`, it acts as that many optimisers, one for each network of a stack.
+    The learning rate is no part of its state, so a resumed run uses the configured one.
 
     Attributes:
+        weights: The variables that it trains.
         factors: Variables that each multiply the rate of every step. Add them before tracing.
+    """
+
+    def __init__(self, weights: Blocks) -> None:
+        self._blocks = {name: block for name, block in weights.items() if block.variable.trainable}
+        self.weights = [block.variable for block in self._blocks.values()]
+        self.factors: list[tf.Variable] = []
+
+    @property
+    def adams(self) -> Sequence["StepRule"]:
+        return [self]
+
+    def apply(self, gradients: Sequence[tf.Tensor], only: tf.Tensor | None = None) -> None:
+        """One step, after clipping each network's gradient by its norm.
+
+        Members that the mask `only` leaves out stay as they are, and so do their moments.
+        """
+        if self.weights:
+            fused(lambda: self._step(gradients, only))
+
+    def _step(self, gradients: Sequence[tf.Tensor], only: tf.Tensor | None) -> None:
+        raise NotImplementedError
+
+
+def clip_scale(
+    gradients: Sequence[tf.Tensor], max_norm: float, members: Sequence[int] = ()
+) -> tf.Tensor:
+    """The factor that brings a network's whole gradient within a norm, or each member's."""
+    rows = [tf.reshape(gradient, [*members, -1]) for gradient in gradients]
+    norm = tf.sqrt(tf.add_n([tf.reduce_sum(tf.square(row), axis=-1) for row in rows]))
+    return tf.minimum(1.0, max_norm / (norm + 1e-6))
+
+
+class Adam(StepRule):
+    """Adam (Kingma & Ba 2015).
+
+    With `members`, it acts as that many optimisers, one for each network of a stack.
     """
 
     def __init__(
@@ -103,14 +139,13 @@ class Adam(Optimiser):
         weight_decay: float = 0.0,
         members: int | None = None,
     ) -> None:
+        super().__init__(weights)
         self._rate, self._max_norm, self._epsilon = learning_rate, max_grad_norm, epsilon
         self._decay, self._members = weight_decay, members
-        self.factors: list[tf.Variable] = []
         self._steps = tf.Variable(tf.zeros([members] if members else [], tf.int64), trainable=False)
-        weights = {name: block for name, block in weights.items() if block.variable.trainable}
-        means, squares = ({k: b.zeros_like() for k, b in weights.items()} for _ in range(2))
-        self.weights, self._means, self._squares = (
-            [block.variable for block in blocks.values()] for blocks in (weights, means, squares)
+        means, squares = ({k: b.zeros_like() for k, b in self._blocks.items()} for _ in range(2))
+        self._means, self._squares = (
+            [block.variable for block in blocks.values()] for blocks in (means, squares)
         )
         self.variables = {
             "steps": self._steps,
@@ -118,24 +153,10 @@ class Adam(Optimiser):
             **prefixed("square", squares),
         }
 
-    @property
-    def adams(self) -> Sequence["Adam"]:
-        return [self]
-
-    def apply(self, gradients: Sequence[tf.Tensor], only: tf.Tensor | None = None) -> None:
-        """One step, after clipping each network's gradient by its norm.
-
-        Members that the mask `only` leaves out stay as they are, and so do their moments.
-        """
-        if self.weights:
-            fused(lambda: self._step(gradients, only))
-
     def _step(self, gradients: Sequence[tf.Tensor], only: tf.Tensor | None) -> None:
         scale = None
         if self._max_norm is not None:
-            rows = [tf.reshape(gradient, [*self._steps.shape, -1]) for gradient in gradients]
-            norm = tf.sqrt(tf.add_n([tf.reduce_sum(tf.square(row), axis=-1) for row in rows]))
-            scale = tf.minimum(1.0, self._max_norm / (norm + 1e-6))
+            scale = clip_scale(gradients, self._max_norm, self._steps.shape)
         steps = tf.cast(self._steps + 1, tf.float64)
         moves = (
             tf.ones_like(self._steps, tf.bool) if only is None else tf.reshape(only, steps.shape)

@@ -53,7 +53,8 @@ class _Leaves:
         own = [leaves[name] for name, *_ in self._places]
         return np.concatenate([x.reshape(*x.shape[:2], -1) for x in own], axis=-1)
 
-    def _cut(self, flat: Array) -> Arrays:
+    def cut(self, flat: Array) -> Arrays:
+        """[B, N] in the environment's units as leaves."""
         xp = ops_for(flat)
         return {
             name: xp.cast(xp.reshape(flat[:, place], shape), dtype)
@@ -97,7 +98,7 @@ class BoxActions(_Leaves):
 
     def to_env(self, action: Array) -> Arrays:
         """[B, size] as leaves."""
-        return self._cut(self.to_units(action))
+        return self.cut(self.to_units(action))
 
 
 class Choices(_Leaves):
@@ -145,7 +146,7 @@ class Choices(_Leaves):
 
     def to_env(self, picks: Array) -> Arrays:
         """[B, count] numbers of options, from 0, as leaves."""
-        return self._cut(picks + self._first)
+        return self.cut(picks + self._first)
 
 
 def action_size(space: Space) -> int:

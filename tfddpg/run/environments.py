@@ -12,6 +12,7 @@ from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import report_unused
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
+from tfddpg.envs.adapters.no_environment import NoEnvironment
 from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.stepper import require_alike
 from tfddpg.envs.adapters.subprocesses import Subprocesses
@@ -27,7 +28,8 @@ from tfddpg.run.evaluate.video import frame_of
 
 def _around_the_task(config: RunSettings) -> dict[str, Any]:
     names = "max_episode_steps", "action_repeat", "wrappers", "hidden_masks", "absorbed_wrappers"
-    return {name: getattr(config, name) for name in names}
+    atari = "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"
+    return {name: getattr(config, name) for name in names + atari}
 
 
 def _make(env: EnvLike, config: RunSettings) -> EnvInstance:
@@ -65,6 +67,8 @@ def training_envs(
 ) -> tuple[list[EnvInstance], Subprocesses | None]:
     """The environments in this process, and the subprocesses that step others in their place."""
     first = factory.first(config)
+    if config.offline:
+        return [first], None
     if factory.source.vector:
         return _in_the_vector(factory, config), None
     if config.workers:
@@ -145,18 +149,19 @@ def clip_env(factory: EnvFactory, config: RunSettings) -> EnvInstance | None:
 
 
 def evaluation_envs(
-    factory: EnvFactory, config: RunSettings, given: EnvLike | None, stack: ExitStack
+    factory: EnvFactory, config: AlgorithmConfig, given: EnvLike | None, stack: ExitStack
 ) -> list[EnvInstance]:
     """None if evaluation is off. It uses the first one where that is free, or is the only one."""
     first = factory.first(config)
-    if not config.eval_every:
+    if not config.eval_every or (isinstance(first, NoEnvironment) and not config.eval_env):
         return []
     if config.eval_in_place and (config.eval_env or config.num_envs > 1):
         raise InputError(
             "eval_in_place is for when only one environment can exist, so it cannot be combined "
             "with eval_env or with num_envs above 1. Leave one of them out."
         )
-    another, elsewhere = partial(factory.another, config), config.subprocesses or config.workers
+    another = partial(factory.another, config)
+    elsewhere = config.subprocesses or config.workers or config.offline
     makers = getattr(factory.source.vector, "env_fns", None)
     if config.eval_env is None and makers and not config.eval_in_place:
         plain = RunSettings(**_around_the_task(config))

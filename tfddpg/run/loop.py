@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfddpg.core.errors import RunError, notice
+from tfddpg.core.errors import RunError, notice, require_members
 from tfddpg.core.interfaces import Agent, HasSummaries, Stateful
 from tfddpg.core.paths import shown
 from tfddpg.core.records import State, prefixed, under
@@ -19,6 +19,7 @@ from tfddpg.run.advice import suggest_fast
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer, crossed
 from tfddpg.run.collect.clones import CloneWatch
 from tfddpg.run.collect.collector import Collector
+from tfddpg.run.collect.dataset_collector import DatasetCollector
 from tfddpg.run.collect.episodes import Episodes
 from tfddpg.run.collect.local import local_collector
 from tfddpg.run.evaluate.budget import EvalBudget
@@ -56,8 +57,10 @@ class Loop:
         self._log = Log(plan.writer.folder.path / LOG)
         self._teams = config.team_of(plan.spec)
         self._episodes = Episodes(config.num_envs, config.log_info, self._log, self._teams)
-        self._collector: Collector | RemoteCollector
-        if workers:
+        self._collector: Collector | RemoteCollector | DatasetCollector
+        if config.offline:
+            env, self._collector = None, DatasetCollector(config.num_envs)
+        elif workers:
             env, self._collector = None, RemoteCollector(workers, agent.policy, self._episodes)
         else:
             env, self._collector = local_collector(
@@ -68,7 +71,9 @@ class Loop:
                 self._episodes,
             )
         self._env, vector = env, isinstance(plan.envs[0], VectorView)
-        self._has_statistics = not vector and bool(Statistics(plan.envs[0]))
+        if plan.goal_reward:
+            self._supply("use_goals", plan.goal_reward)
+        self._has_statistics = not (vector or config.offline) and bool(Statistics(plan.envs[0]))
         if not tensor_form(plan.envs[0]):
             drifts = bool(Statistics(plan.envs[0]))
             self._collector.on_rollout = [CloneWatch(config.num_envs, whole_starts=drifts)]
@@ -194,6 +199,9 @@ class Loop:
         else:
             if plan.init_from:
                 self._start_from(dict(plan.init_from.states))
+            if plan.dataset:
+                self._supply("use_dataset", plan.dataset)
+                plan.dataset = None
             self._collector.begin()
             self._log.restore(State())
             self._save()
@@ -208,6 +216,11 @@ class Loop:
             self._save()  # so that the changes outlive a kill
         self.trained.time_step = self.steps
         self._logged_at, self._logged_clock = self.steps, time.monotonic()
+
+    def _supply(self, method: str, given: object) -> None:
+        """Hand the agent what only some agents take."""
+        require_members(self._agent, [method], "The agent")
+        getattr(self._agent, method)(given)
 
     def _start_from(self, states: dict[str, State]) -> None:
         learnt = states.pop(WRAPPERS, State()).arrays

@@ -12,6 +12,7 @@ from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Agent
 from tfddpg.core.paths import quoted
 from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.no_environment import NoEnvironment
 from tfddpg.envs.adapters.wrappers import users_own
 from tfddpg.envs.providers import require_provider
 from tfddpg.envs.references import load_callable
@@ -91,6 +92,10 @@ def portable_models(config: NetworkSettings) -> dict[str, Any]:
 
 def stored_env(identity: Identity, command: str) -> str:
     """A run's environment, if making it runs no code that the stored file names."""
+    if identity.env == NoEnvironment.__name__:
+        raise InputError(
+            f"This run learnt from a log alone. Name an environment: {command} --env ID"
+        )
     if identity.env_typed and is_registered(identity.env):
         return identity.env
     if identity.env_typed:

@@ -9,19 +9,23 @@ from typing import Any
 
 from tfddpg.algorithms.registry import config_class, portable
 from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.dataset import Dataset
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.memory import device_memory
 from tfddpg.core.paths import quoted, shown
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.no_environment import NoEnvironment
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.wrappers import without_folders
 from tfddpg.envs.make_up import arguments_of, make_up_of
 from tfddpg.envs.source import EnvLike, EnvSource, tensor_form
 from tfddpg.run import guesses
+from tfddpg.run.datasets.opening import LogSource
 from tfddpg.run.environments import EnvFactory, clip_env, evaluation_envs, training_envs
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
+from tfddpg.run.goals import GoalReward, guess_hindsight
 from tfddpg.run.image_guesses import guess_images
 from tfddpg.run.own_code import attach, require_named_wrappers, stored_env
 from tfddpg.run.same_run import (
@@ -63,6 +67,8 @@ class Plan:
     resume: Checkpoint | None
     changes: dict[str, str]
     init_from: Checkpoint | None
+    dataset: Dataset | None  # only until a new run has taken it in
+    goal_reward: GoalReward | None
 
 
 def make_plan(
@@ -74,17 +80,22 @@ def make_plan(
     directory: str | os.PathLike[str] | None,
     stack: ExitStack,
     overwrite: bool = False,
+    log: Any = None,
 ) -> Plan:
     """Check all that can be checked. `stack` closes the environments and releases the lock.
 
     With `overwrite` the plan is for a new run, whose first checkpoint replaces what is stored.
+    `log` is a dataset that was given as an object.
     """
     kind = config_class(algorithm)
     if eval_env is not None:
         explicit = {**explicit, "eval_env": eval_env if isinstance(eval_env, str) else "(object)"}
     config = kind.layered(explicit)
     factory = None if env is None else EnvFactory(env, stack)
-    if directory is None:
+    logs = LogSource(log, config)
+    if directory is None and kind.offline and not factory:
+        directory = default_folder(algorithm, logs.name, config.seed)
+    elif directory is None:
         factory = factory or EnvFactory(kind.default_env, stack)
         label = factory.source.reference or name_of(factory.first(config))
         directory = default_folder(algorithm, label, config.seed)
@@ -98,7 +109,9 @@ def make_plan(
         resume, factory = _stored_run(folder, algorithm, factory, explicit, stack)
     else:
         folder.require_unused()
-    factory = factory or EnvFactory(kind.default_env, stack)
+    if not factory:
+        usual = NoEnvironment(logs.own_spec()) if kind.offline else kind.default_env
+        factory = EnvFactory(usual, stack)
     if resume:
         config, changes = _resumed_config(folder, resume.manifest, factory, explicit, models)
     else:
@@ -109,6 +122,8 @@ def make_plan(
     with device_memory(math.inf if may_leave_the_host(config.device) else None):
         config.check(spec, name_of(first))  # `train` checks again once it knows such a device
     attach(config, models)
+    goal_reward = GoalReward(first, config) if getattr(config, "her", False) else None
+    dataset = None if resume else logs.open(spec, config)
     envs, subprocesses = training_envs(factory, config, explicit, stack)
     evaluation = evaluation_envs(factory, config, eval_env or explicit.get("eval_env"), stack)
     if not resume:  # only now, since subprocesses must not inherit what a reset starts
@@ -124,6 +139,8 @@ def make_plan(
     report_unused_settings(config, spec, explicit)
     if not resume:
         _mention_what_is_there(folder, overwrite)
+        if config.eval_every and not evaluation:
+            notice("there is no environment, so nothing is evaluated. --env would name one.")
         suggest_for_images(config, spec, name_of(first), explicit)
     if writer is None:
         writer = _lock(folder, stack, overwrite)
@@ -155,6 +172,8 @@ def make_plan(
         resume,
         changes,
         init_from,
+        dataset,
+        goal_reward,
     )
 
 
@@ -177,6 +196,8 @@ def _command(folder: RunFolder, algorithm: str) -> str:
 def _own_env(folder: RunFolder, algorithm: str, stack: ExitStack) -> EnvFactory | None:
     """The environment of a run that is to be overwritten, if one of its checkpoints says which."""
     for manifest in filter(None, map(whole_manifest, folder.checkpoints().values())):
+        if manifest.env == NoEnvironment.__name__:
+            return None
         return EnvFactory(stored_env(manifest, f"{_command(folder, algorithm)} --overwrite"), stack)
     return None
 
@@ -187,7 +208,7 @@ def _stored_run(
     factory: EnvFactory | None,
     explicit: Mapping[str, Any],
     stack: ExitStack,
-) -> tuple[Checkpoint | None, EnvFactory]:
+) -> tuple[Checkpoint | None, EnvFactory | None]:
     """The checkpoint to go on from, and the environment's factory.
 
     A run that failed before it had anything to keep may be corrected, and then starts anew.
@@ -195,13 +216,15 @@ def _stored_run(
     newest = folder.newest()
     manifest = newest.manifest
     require_same(folder, "algorithm", manifest.algorithm, algorithm)
+    if alone := not factory and manifest.env == NoEnvironment.__name__:
+        factory = EnvFactory(NoEnvironment(EnvSpec.from_json(manifest.spaces)), stack)
     factory = factory or EnvFactory(stored_env(manifest, _command(folder, algorithm)), stack)
     require_same_reference(folder, manifest, factory.source)
     untrained = manifest.time_step == 0 and not (folder.path / BEST).exists()
     corrected = untrained and fixed_changes(
         config_class(algorithm), manifest.config, guesses.without_guessing(explicit)
     )
-    return None if corrected else newest, factory
+    return (None, None if alone else factory) if corrected else (newest, factory)
 
 
 def _resumed_config(
@@ -234,7 +257,7 @@ def _new_config(
     first, init_from, inherited = factory.first(config), None, {}
     if config.init_from:
         init_from = _starting_point(config.init_from, algorithm, spec_of(first))
-        theirs = kind.stored(init_from.manifest.config)
+        theirs = config_class(init_from.manifest.algorithm).stored(init_from.manifest.config)
         inherited = theirs.model_dump(mode="json", include=theirs.weight_settings())
     single, asked = factory.source.single and not tensor_form(first), {**inherited, **explicit}
     if vector := factory.source.vector:
@@ -247,6 +270,7 @@ def _new_config(
 
     if not init_from:
         asked |= guess_images(first, settled(asked))
+    asked |= guess_hindsight(first, kind.layered(asked), asked)
     config = settled(asked | guesses.guess_absorbed(first, settled(asked), asked))
     if single and config.preset == "fast":
         notice(
@@ -268,7 +292,7 @@ def _lock(folder: RunFolder, stack: ExitStack, overwrite: bool = False) -> RunWr
 
 def _starting_point(run: str, algorithm: str, spec: EnvSpec) -> Checkpoint:
     source = RunFolder(run).newest(["policy", "weights", WRAPPERS])
-    if source.manifest.algorithm != algorithm:
+    if source.manifest.algorithm not in (algorithm, *config_class(algorithm).starts_from):
         raise InputError(
             f"--init-from needs a {algorithm} run, but {run} is a {source.manifest.algorithm} run."
         )

@@ -6,17 +6,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from tfddpg.agents.settings.ported import PortedConfig
+from tfddpg.algorithms.policy_kwargs import from_policy_kwargs
 from tfddpg.algorithms.registry import config_class, merge_settings
-from tfddpg.algorithms.sb3_configs import from_policy_kwargs
 from tfddpg.core.arguments import ARGUMENT_SETTINGS, Entries, decode, same, through_json
 from tfddpg.core.config import AlgorithmConfig, RunSettings
-from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, listed, notice
 from tfddpg.core.limits import require_spaces_within_limits, require_within_limits
 from tfddpg.core.settings import Settings, merge, report_unused
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.wrapper_setting import name_and_arguments
+from tfddpg.envs.providers import is_atari
 from tfddpg.nn.inputs import Preprocessor, image_leaves
+from tfddpg.run.zoo.files import read_settings
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike[str]
 ConfigLike = Layer | Sequence[Layer] | None
@@ -25,14 +26,26 @@ C = TypeVar("C", bound=AlgorithmConfig)
 _RESHAPING = {"action_repeat", "frame_stack", "greyscale"}
 #: The tasks for one agent whose presets were made for images.
 _IMAGE_TASKS = {"CarRacing-v3", "PixelReach-v0"}
+#: What an Atari game gets, whatever the preset. An episode there lasts at most 108,000 frames.
+_ATARI = {"atari_preprocessing": True, "greyscale": True, "resize": (84, 84), "frame_stack": 4}
+_ATARI |= {"eval_max_steps": 27_000}
 #: Where a linear schedule stays, in a run that goes on beyond the steps that it was meant for.
 _FLOOR = 0.05
 
 
-def explicit_settings(algorithm: str, config: ConfigLike, **options: Any) -> dict[str, Any]:
-    """What the user asked for. Later layers win, and `options` that are not None win over all."""
+def explicit_settings(
+    algorithm: str, config: ConfigLike, env: Any = None, folder: Any = None, **options: Any
+) -> dict[str, Any]:
+    """What the user asked for. Later layers win, and `options` that are not None win over all.
+
+    The run's `env` or `folder` decides which entry of an RL Zoo file is taken.
+    """
     layers = config if isinstance(config, list | tuple) else [{} if config is None else config]
     given = {name: value for name, value in options.items() if value is not None}
+    layers = [
+        read_settings(x, algorithm, env, folder) if isinstance(x, str | os.PathLike) else x
+        for x in layers
+    ]
     read = [*(_read_layer(algorithm, layer) for layer in layers), given]
     merged = merge_settings(algorithm, read)
     return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in merged.items()}
@@ -48,13 +61,14 @@ def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
         return layer.as_layer()
     if isinstance(layer, Settings):
         return layer.model_dump(exclude_unset=True)
-    if not isinstance(layer, Mapping | str | os.PathLike):
+    if not isinstance(layer, Mapping):
         raise InputError(
             "config should be a dict, a config object or a file, or a list of those, but is "
             f"{brief(layer)}."
         )
-    settings = merge(layer if isinstance(layer, Mapping) else read_config(layer))
-    nested = from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, config_class(algorithm))
+    kind = config_class(algorithm)
+    settings = kind.respelt(merge(layer))
+    nested = from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, kind)
     for name in nested.keys() & settings.keys():
         raise InputError(f"{name} is set both by itself and by policy_kwargs. Give one of them.")
     return settings | nested
@@ -110,7 +124,8 @@ def _without_an_end(
                 f"--steps too, or points such as {name}=[[0,1],[100000,0.1]]."
             )
     end = max(1, round((1 - _FLOOR) * (steps or 0)))
-    return {name: [[0, 1.0], [end, _FLOOR]] for name in names}
+    own = config.without_an_end(steps) if steps else {}
+    return own | {name: [[0, 1.0], [end, _FLOOR]] for name in names}
 
 
 def _task_preset(config: AlgorithmConfig, env_name: str, spec: EnvSpec) -> dict[str, Any]:
@@ -134,6 +149,16 @@ def fast_preset(
     return usual if envs or usual["num_envs"] >= sharers else config.fast_preset(spec, sharers)
 
 
+def _is_a_bare_game(
+    config: AlgorithmConfig, env_name: str, spec: EnvSpec, typed: str | None
+) -> bool:
+    """Whether this is an Atari game's screen, by its id, that the user does not prepare."""
+    by_id = typed is not None and typed.rpartition(":")[2] == env_name and is_atari(env_name)
+    untouched = not config.wrappers and config.action_repeat == 1
+    usual = by_id and spec.solo.action.kind == "Discrete" and _image_counts(spec, config) == (1, 0)
+    return untouched and usual
+
+
 def _with_presets(
     kind: type[C],
     env_name: str,
@@ -145,17 +170,23 @@ def _with_presets(
     plain = kind.layered(explicit)
     plain.check_players(spec, env_name)
     kind = type(plain)  # a league's depends on its learner
+    if explicit.get("atari_preprocessing", _is_a_bare_game(plain, env_name, spec, typed)):
+        plain = kind.layered(explicit := {**_ATARI, **explicit})
     single = single or (plain.eval_in_place and plain.eval_every > 0 and "num_envs" not in explicit)
     if plain.preset == "fast":
         envs = plain.num_envs if single or "num_envs" in explicit else None
-        return kind.layered(fast_preset(plain, env_name, spec, envs), explicit)
+        fast = fast_preset(plain, env_name, spec, envs)
+        return kind.layered(fast, plain.preset_for_replay(), explicit)
     if plain.preset != "auto":
-        return kind.layered(plain.sb3_preset() if plain.preset == "sb3" else {}, explicit)
-    preset = _task_preset(plain, env_name, spec)
+        others = {"sb3": plain.sb3_preset, "ported": plain.sb3_networks}
+        return kind.layered(others.get(plain.preset, dict)(), explicit)
+    game = dict(plain.atari_preset) if plain.atari_preprocessing else {}
+    preset = game or _task_preset(plain, env_name, spec)
     if not (preset or spec.team or _image_counts(spec, plain)[0]):
         preset = plain.preset_for_vectors()
         if plain.has_own_encoder:  # it may rely on the task's own units
             preset.pop("normalize_observations", None)
+    preset = preset | plain.preset_for_replay()
     if typed != env_name:
         preset.pop("env_kwargs", None)
     if typed != env_name or plain.has_own_encoder:  # their code may rely on the task as it is
@@ -169,7 +200,8 @@ def _with_presets(
     if config.workers > config.num_envs and not single:
         preset["num_envs"] = config.workers
     preprocessors = [Preprocessor(group.observation, config) for group in spec.groups]
-    if sides := [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]:
+    sides = [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]
+    if sides and not game:
         return kind.layered(config.preset_for_images(min(sides)), preset, explicit)
     return config
 
@@ -223,6 +255,8 @@ def resumed_settings(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any], where: object
 ) -> tuple[C, dict[str, str]]:
     """The stored settings with the user's changes, and each change as "old -> new"."""
+    if (stored.get("preset"), explicit.get("preset")) == ("sb3", "ported"):  # its earlier name
+        explicit = {**explicit, "preset": "sb3"}
     refused = fixed_changes(kind, stored, explicit)
     if refused:
         raise InputError(

@@ -11,11 +11,12 @@ from shutil import which
 from typing import Any
 
 from tfddpg.algorithms.registry import algorithms_of, portable, resolve
-from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.config import OBJECT, AlgorithmConfig
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.core.interfaces import Agent
 from tfddpg.core.paths import from_here, quoted, shown, starting_directory
+from tfddpg.envs.adapters.no_environment import NoEnvironment
 from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.image_guesses import describe_inputs
@@ -47,6 +48,7 @@ def train(
     ray_address: str | None = None,
     minutes: float | None = None,
     overwrite: bool = False,
+    dataset: Any = None,
 ) -> TrainedAgent:
     """Train, or resume the run that is already in the folder.
 
@@ -69,6 +71,7 @@ def train(
             `config`, there is then no step limit.
         overwrite: Start again in place of the run in the folder, with none of its settings. Only
             what tfddpg wrote there is removed, and only once all input has been checked.
+        dataset: A log to learn from: a CSV file, or a Minari dataset or its folder or id.
 
     Raises:
         InputError: Before training, if a setting, the environment or the folder will not do.
@@ -84,7 +87,10 @@ def train(
     if not isinstance(overwrite, bool):
         raise InputError(f"overwrite should be True or False, but is {brief(overwrite)}.")
     algorithm = resolve(algorithm)
-    explicit = explicit_settings(algorithm, config, steps=steps, seed=seed, init_from=init_from)
+    named = dataset is None or isinstance(dataset, str | os.PathLike)
+    options = {"steps": steps, "seed": seed, "init_from": init_from}
+    options["dataset"], log = (dataset, None) if named else (OBJECT, dataset)
+    explicit = explicit_settings(algorithm, config, env, dir, **options)
     if minutes is not None:
         explicit.setdefault("steps", None)
     explicit, models = take_models(explicit, models)
@@ -92,7 +98,7 @@ def train(
     for name in explicit.keys() & {"wrappers", "eval_env", *models}:
         explicit[name] = with_slashes(explicit[name])
     with ExitStack() as stack:
-        plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack, overwrite)
+        plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack, overwrite, log)
         if ray_address and not plan.config.workers:
             raise InputError("--ray-address is for --workers or --seeds. Give one of those too.")
         if plan.resume and is_finished(plan):
@@ -155,12 +161,18 @@ def _tell(text: str) -> None:
 def _announce(plan: Plan) -> None:
     report_changes(plan.changes)
     if plan.config.progress:
-        what, path = f"{plan.identity.algorithm} on {plan.identity.env}", str(plan.writer.folder)
+        task = "a log" if plan.identity.env == NoEnvironment.__name__ else plan.identity.env
+        what, path = f"{plan.identity.algorithm} on {task}", str(plan.writer.folder)
         length = f"for {plan.config.steps:,} steps" if plan.config.steps else "with no step limit"
         line = f"Training {what} {length} in {path}"
         if plan.resume:
             line = f"Resuming {what} from step {plan.resume.manifest.time_step:,} in {path}"
         line = "\n".join([line, *describe_inputs(plan.spec, plan.config)])
+        if plan.dataset:
+            line += f"\nThe log has {plan.dataset.steps:,} steps"
+            line += ", and each step of this run is one update on them" * plan.config.offline
+        if plan.config.atari_preprocessing:
+            line += "\nThe game gets Atari's standard preprocessing, and reports show its own score"
         if plan.config.action_repeat > 1:
             line += f"\nEach step holds its action for {plan.config.action_repeat} of the task's"
         watch = f"{_command('tensorboard')} --logdir {quoted(path)}"

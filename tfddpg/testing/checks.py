@@ -71,8 +71,10 @@ def check_seeding(algorithm: Any) -> None:
     def beginning(seed: int) -> dict[str, np.ndarray]:
         run = ProbeAgent(algorithm, seed=seed)
         weights = run.agent.policy.state().arrays.values()
-        (rewards,) = run.begin(Walk).collect(20).reward.values()
-        return {"weights": np.concatenate([w.ravel() for w in weights]), "steps": rewards}
+        found = {"weights": np.concatenate([w.ravel() for w in weights])}
+        if not run.config.offline:
+            (found["steps"],) = run.begin(Walk).collect(20).reward.values()
+        return found
 
     first, again, other = beginning(0), beginning(0), beginning(1)
     for what, own in first.items():

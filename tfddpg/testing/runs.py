@@ -16,10 +16,12 @@ from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.run.collect.collector import Collector
+from tfddpg.run.collect.dataset_collector import DatasetCollector
 from tfddpg.run.progress import Callback
 from tfddpg.run.trained import TrainedAgent
 from tfddpg.run.training import train
 from tfddpg.storage.run_folder import RunFolder
+from tfddpg.testing.logs import log_of
 from tfddpg.testing.probes import Probe, Side, Walk
 
 Place = str | os.PathLike[str]
@@ -62,10 +64,12 @@ def train_briefly(
     callback: Callback | None = None,
     **settings: Any,
 ) -> TrainedAgent:
-    """A small, quiet run with the algorithm's `probe_preset`."""
-    config = {**config_class(resolve(algorithm)).probe_preset, "eval_every": 0, "progress": False}
+    """A small, quiet run with the algorithm's `probe_preset`, and if it needs one a log."""
+    kind = config_class(resolve(algorithm))
+    config = {**kind.probe_preset, "eval_every": 0, "progress": False, **settings}
+    log = log_of(env) if kind.offline and "dataset" not in settings else None
     return train(
-        algorithm, env, steps=steps, dir=folder, config=config | settings, callback=callback
+        algorithm, env, steps=steps, dir=folder, config=config, callback=callback, dataset=log
     )
 
 
@@ -115,11 +119,16 @@ class ProbeAgent:
         self.agent = make_agent(self.algorithm, spec, self.config)
         self.untrained = {name: part.state() for name, part in self.agent.parts().items()}
 
-    def begin(self, kind: type[Probe]) -> Collector:
-        """Forget all that was learnt, and start the probe's first episodes."""
+    def begin(self, kind: type[Probe]) -> Any:
+        """Forget all that was learnt, and start on the probe. Gives the collector."""
         for name, part in self.agent.parts().items():
             part.restore(self.untrained[name])
         make = probe(kind, self.algorithm)
+        self.collector: Any
+        if self.config.offline:
+            self.agent.use_dataset(log_of(make))  # type: ignore[attr-defined]
+            self.collector = DatasetCollector(1)
+            return self.collector
         env = GymBatch([made(make) for _ in range(self.config.num_envs)], self.config.seed)
         self.collector = Collector(env, self.agent.policy, lambda *_: None)
         self.collector.begin()

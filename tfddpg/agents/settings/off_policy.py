@@ -1,7 +1,9 @@
 """The settings of every algorithm that learns Q functions from a replay."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
 from tfddpg.agents.settings.footprint import (
@@ -57,6 +59,42 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         0.0, "Adds this times half the sum of squared parameters to the critic's loss.", ge=0
     )
 
+    output_init: float | None = setting(
+        3e-3,
+        "The output layers of critics and of deterministic actors start within plus or minus this, "
+        "so that first values are near 0. With null they start as other layers do.",
+        gt=0,
+        fixed=True,
+    )
+    her: bool = setting(
+        False,
+        "Hindsight experience replay: relabel sampled steps with goals that were achieved. A new "
+        "run turns it on if the task has achieved_goal, desired_goal and compute_reward.",
+        fixed=True,
+    )
+    goal_selection_strategy: Literal["future", "final", "episode"] = setting(
+        "future",
+        "Whose outcome becomes a step's goal: that of any step from it onwards, of its episode's "
+        "last, or of any in its episode.",
+    )
+    n_sampled_goal: int = setting(4, "Relabelled steps in a batch for each real one.", ge=0)
+    her_extra_reward: bool = setting(
+        True,
+        "A relabelled step keeps what the task paid beyond compute_reward, such as the cost of a "
+        "crash.",
+    )
+    dataset: str | None = setting(
+        None,
+        "A log to learn from: a CSV file, or the folder or id of a Minari dataset.",
+        fixed=True,
+    )
+    dataset_share: float = setting(
+        0.5, "The share of each batch that is drawn from the log.", ge=0, le=1
+    )
+
+    #: Settings that replace those of the presets with `her`, and with a `dataset`.
+    goal_preset: ClassVar[Mapping[str, Any]] = {"n_steps": 1, "gamma": 0.95}
+    dataset_preset: ClassVar[Mapping[str, Any]] = {"layer_norm": True}
     search_space: ClassVar[Mapping[str, Any]] = {
         **ReplayConfig.search_space,
         "tau": {"low": 0.002, "high": 0.05, "log": True},
@@ -71,13 +109,31 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "log_every": 250,
     }
 
+    @property
+    def logged_per_batch(self) -> int:
+        """The rows of each batch that come from the log."""
+        return round(self.dataset_share * self.batch_size) if self.dataset else 0
+
+    @model_validator(mode="after")
+    def _a_log_has_no_priorities(self) -> Self:
+        if self.dataset and self.prioritized_replay:
+            raise ValueError("prioritized_replay cannot be combined with a dataset. Leave it off.")
+        return self
+
+    def preset_for_replay(self) -> dict[str, Any]:
+        goals, log = self.goal_preset, self.dataset_preset
+        return {**(goals if self.her else {}), **(log if self.dataset else {})}
+
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
         require_update_fits(total(*actors_and_critics(self, spec)), self.batch_size)
         require_steps_fit(self, spec)
 
+    def sb3_networks(self) -> dict[str, Any]:
+        return super().sb3_networks() | {"share_encoder": False}
+
     def sb3_preset(self) -> dict[str, Any]:
-        return super().sb3_preset() | {"share_encoder": False}
+        return super().sb3_preset() | {"her_extra_reward": False}
 
     @classmethod
     def weight_settings(cls) -> set[str]:
@@ -89,6 +145,13 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
             unused["random_shift"] = unused["crop"]
         if self.n_steps == 1:
             unused["n_step_recency"] = "n_steps is 1"
+        if not self.her:
+            names = ["goal_selection_strategy", "n_sampled_goal", "her_extra_reward"]
+            unused |= dict.fromkeys(names, "her is false")
+        if not self.dataset:
+            unused["dataset_share"] = "there is no dataset"
+        if self.init_from:
+            unused["output_init"] = "the weights come from init_from"
         if self.prioritized_replay:
             unused["sample_recency"] = "prioritized_replay decides what is sampled"
         return unused

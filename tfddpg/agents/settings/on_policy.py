@@ -117,8 +117,8 @@ class PolicyGradientConfig(OnPolicyConfig):
         "n_epochs": [2, 4, 6, 10, 20],
     }
 
-    def sb3_preset(self) -> dict[str, Any]:
-        return super().sb3_preset() | {"scale_actions": False}
+    def sb3_networks(self) -> dict[str, Any]:
+        return super().sb3_networks() | {"scale_actions": False}
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         unused = super().unused_settings(spec, has_images, has_vector)

@@ -17,12 +17,19 @@ def make_policy(spec: EnvSpec, config: DDPGConfig) -> DDPGPolicy:
     return DDPGPolicy(spec, config, actor)
 
 
-def make_agent(
-    spec: EnvSpec, config: DDPGConfig, learner: type[DDPGLearner] = DDPGLearner, critics: int = 1
-) -> OffPolicyAgent:
-    """The actor, so many Q functions, a learner of that class and a replay."""
+def policy_and_learner(
+    spec: EnvSpec, config: DDPGConfig, learner: type[DDPGLearner], critics: int
+) -> tuple[DDPGPolicy, DDPGLearner]:
+    """The actor, so many Q functions, and a learner of that class."""
     preprocessor, actions = Preprocessor.of(spec.solo, config), action_size(spec.solo.action)
     critic = make_critic(preprocessor, actions, config, critics)
     actor = make_actor(preprocessor, actions, config, critic)
     policy = DDPGPolicy(spec, config, actor.online)
-    return OffPolicyAgent(config, policy, learner(config, actor, critic, policy.head.boxes.neutral))
+    return policy, learner(config, actor, critic, policy.head.boxes.neutral)
+
+
+def make_agent(
+    spec: EnvSpec, config: DDPGConfig, learner: type[DDPGLearner] = DDPGLearner, critics: int = 1
+) -> OffPolicyAgent:
+    """Those, and a replay."""
+    return OffPolicyAgent(config, *policy_and_learner(spec, config, learner, critics))

@@ -97,6 +97,18 @@ class DDPGConfig(NoiseSettings, PixelConfig):
     def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
         return fast.deterministic(self, envs)
 
+    def sb3_preset(self) -> dict[str, Any]:
+        return super().sb3_preset() | {
+            "net_arch": (256, 256) if self.policy == "CnnPolicy" else (400, 300),
+            "layer_norm": False,
+            "output_init": None,
+            "n_steps": 1,
+            "learning_starts": 100,
+            "gradient_steps": 1,
+            "noise_sigma": 0.0,
+            "saturation_penalty": 0.0,
+        }
+
     def check(self, spec: EnvSpec, env_name: str) -> None:
         require_bounded(spec.solo.action, self.title, env_name)
         actions = BoxActions(spec.solo.action).size

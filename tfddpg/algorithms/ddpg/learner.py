@@ -7,6 +7,7 @@ from tfddpg.agents.q_function import QFunction, WithTarget
 from tfddpg.algorithms.ddpg import losses
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor, Features, Networks
+from tfddpg.nn.optimiser import Loss
 from tfddpg.nn.weights import Tensors
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.fusion import fused
@@ -52,19 +53,21 @@ class DDPGLearner(Learner):
         """The [B] targets of the critic."""
         return losses.td_target(self.targets, batch, next_features)
 
+    def actor_loss(self, batch: Batch, features: tf.Tensor) -> Loss:
+        """What the actor minimises. `features` are the critic's."""
+        return losses.actor_loss(
+            self.networks,
+            batch,
+            features,
+            action_penalty=self.config.action_penalty,
+            saturation_penalty=self.config.saturation_penalty,
+            neutral=self._neutral,
+        )
+
     def update_actor(self, batch: Batch, features: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         """Train the actor, and move the targets. Returns the actor's loss."""
         with tf.name_scope("train_actor"):
-            actor = self.actor.optimiser.minimise(
-                lambda: losses.actor_loss(
-                    self.networks,
-                    batch,
-                    features,
-                    action_penalty=self.config.action_penalty,
-                    saturation_penalty=self.config.saturation_penalty,
-                    neutral=self._neutral,
-                )
-            )
+            actor = self.actor.optimiser.minimise(lambda: self.actor_loss(batch, features))
         with tf.name_scope("update_targets"):  # theta' = tau theta + (1 - tau) theta'
             self.critic.soft_update()
             self.actor.soft_update()

@@ -65,4 +65,4 @@ def actor_loss(
         q -= action_penalty * tf.reduce_sum(tf.square(effort), axis=-1)
     if saturation_penalty:
         q -= saturation_penalty * saturation(before_tanh)
-    return Loss(-weighted_mean(q, batch.weight))
+    return Loss(-weighted_mean(q, batch.weight), outputs={"action": action, "q": q})

@@ -6,7 +6,7 @@ images or a model of the user's, the features are just the observation.
 
 from typing import NamedTuple
 
-from tfddpg.agents.q_function import OUTPUT_BOUND, QFunction, WithTarget
+from tfddpg.agents.q_function import QFunction, WithTarget
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.inputs import Preprocessor
@@ -33,7 +33,7 @@ class Actor(Network):
             actions,
             encoder=critics_encoder if shares else None,
             shares_encoder=shares,
-            output_bound=OUTPUT_BOUND,
+            output_bound=config.output_init,
         )
 
     def before_tanh(self, features: tf.Tensor, training: bool = False) -> tf.Tensor:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tfddpg.agents.action_head import ActionHead, swap
-from tfddpg.agents.q_function import OUTPUT_BOUND
 from tfddpg.agents.team import Encoders, Parts, side_by_side
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.nn.network import TorsoAndHead
@@ -40,7 +39,7 @@ class Actors:
                 config.net_arch,
                 self.heads[name].size,
                 config,
-                output_bound=OUTPUT_BOUND,
+                output_bound=config.output_init,
             )
             for name, scope in encoders.scopes.items()
         }
@@ -100,7 +99,7 @@ class Critics:
                     config.critic_widths,
                     1,
                     config,
-                    output_bound=OUTPUT_BOUND,
+                    output_bound=config.output_init,
                 )
                 for i in range(config.n_critics)
             ]

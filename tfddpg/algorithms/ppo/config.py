@@ -134,6 +134,21 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
         "eval_every": 5_000,
     }
 
+    atari_preset: ClassVar[Mapping[str, Any]] = {  # RL Zoo's
+        "steps": 10_000_000,
+        "num_envs": 8,
+        "n_steps": 128,
+        "n_epochs": 4,
+        "batch_size": 256,
+        "net_arch": (),
+        "learning_rate": 2.5e-4,
+        "lr_schedule": "linear",
+        "clip_range": 0.1,
+        "clip_schedule": "linear",
+        "ent_coef": 0.01,
+        "eval_every": 250_000,
+    }
+
     @property
     def steps_per_sequence(self) -> int:
         """`sequence_length`, with None worked out. It is 1 without a GRU."""
@@ -179,9 +194,9 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
     def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
         return fast.ppo(spec, envs)
 
-    def sb3_preset(self) -> dict[str, Any]:
+    def sb3_networks(self) -> dict[str, Any]:
         widths = {"net_arch": ()} if self.policy == "CnnPolicy" else {}
-        return super().sb3_preset() | widths
+        return super().sb3_networks() | widths
 
     @classmethod
     def weight_settings(cls) -> set[str]:

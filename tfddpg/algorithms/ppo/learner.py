@@ -7,8 +7,8 @@ from tfddpg.algorithms.ppo.losses import Old, Steps
 from tfddpg.algorithms.ppo.networks import Networks, make_critic
 from tfddpg.algorithms.ppo.policy import PPOPolicy
 from tfddpg.data.rollout import as_rows, last_valid
-from tfddpg.nn.optimiser import Adam, Loss
-from tfddpg.nn.weights import Tensors
+from tfddpg.nn.optimiser import Adam, Loss, Optimiser
+from tfddpg.nn.weights import Blocks, Tensors
 from tfddpg.ops.losses import value_metrics
 from tfddpg.ops.returns import advantages
 from tfddpg.ops.schedules import factor_at
@@ -28,16 +28,16 @@ class PPOLearner(Learner):
         self.critic = make_critic(policy.network, config)
         self.networks, self.weights = Networks(policy.network, self.critic), self.critic.weights
         self.convolves, self.has_memory = self.critic.encoder.convolves, config.recurrent
-        self.adam = Adam(
-            policy.network.weights | self.critic.weights,
-            config.learning_rate,
-            max_grad_norm=config.max_grad_norm,
-            epsilon=ADAM_EPSILON,
-        )
+        self.adam = self.make_optimiser(policy.network.weights | self.critic.weights)
         self.optimisers = {"adam": self.adam}
         if config.recurrent:
             self._critic_state = tf.Variable(tf.zeros([config.num_envs, config.gru_size]), False)
             self.variables = {"critic_state": self._critic_state}
+
+    def make_optimiser(self, weights: Blocks) -> Optimiser:
+        """That of both networks."""
+        rate, norm = self.config.learning_rate, self.config.max_grad_norm
+        return Adam(weights, rate, max_grad_norm=norm, epsilon=ADAM_EPSILON)
 
     def prepare(self, rollout: Rollout) -> tuple[tuple[Steps, Old], Tensors]:
         """The steps with the old policy's evaluation and the advantages; and the metrics."""

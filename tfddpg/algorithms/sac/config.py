@@ -1,5 +1,6 @@
 """SAC's settings and presets."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -20,7 +21,11 @@ class SACConfig(SDESettings, PixelConfig):
     learning_rate: float = with_default(OffPolicyConfig, "learning_rate", 3e-4)
     n_critics: int = setting(2, "Q functions, of which the lowest counts.", ge=1, le=64, fixed=True)
     ent_coef: float = setting(
-        1.0, "The temperature: the weight of entropy. If it is learnt, its start.", gt=0, fixed=True
+        1.0,
+        "The temperature: the weight of entropy. If it is learnt, its start. auto and auto_0.1 "
+        "learn it from 1 and from 0.1.",
+        gt=0,
+        fixed=True,
     )
     learn_ent_coef: bool = setting(
         True, "Learn the temperature, so that entropy approaches target_entropy.", fixed=True
@@ -86,6 +91,24 @@ class SACConfig(SDESettings, PixelConfig):
 
     def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
         return fast.off_policy(self, envs) | {"policy_delay": 2, "ent_coef": 0.1}
+
+    def sb3_preset(self) -> dict[str, Any]:
+        """There, a temperature that is given as a number is not learnt."""
+        own = {"output_init": None, "learning_starts": 100, "gradient_steps": 1}
+        learnt = "ent_coef" not in self.model_fields_set
+        return super().sb3_preset() | own | {"learn_ent_coef": learnt}
+
+    @classmethod
+    def respelt(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Stable-Baselines3's `auto` and `auto_0.1`."""
+        values, given = super().respelt(values), values.get("ent_coef")
+        if isinstance(given, str) and (found := re.fullmatch(r"auto(?:_(.+))?", given)):
+            if values.setdefault("learn_ent_coef", True) is False:
+                raise InputError(f"ent_coef={given} contradicts learn_ent_coef=false. Give one.")
+            values["ent_coef"] = found[1] or 1.0
+        if isinstance(entropy := values.get("target_entropy"), str) and entropy == "auto":
+            values["target_entropy"] = None
+        return values
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         space = spec.solo.action

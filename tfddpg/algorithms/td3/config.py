@@ -11,6 +11,7 @@ class TD3Config(TwinSettings, DDPGConfig):
     """Settings for TD3 (Fujimoto et al. 2018)."""
 
     title: ClassVar[str] = "TD3"
+    starts_from: ClassVar[tuple[str, ...]] = ("td3bc",)
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         **DDPGConfig.presets,
         "LunarLanderContinuous-v3": {

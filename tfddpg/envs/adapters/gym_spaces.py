@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.limits import SpaceSize, require_space_within
-from tfddpg.core.spaces import Space
+from tfddpg.core.spaces import CONTAINERS, Space
 
 #: Larger spaces cannot even be described. A stored run's may lie between this and the limits.
 _LARGEST = SpaceSize(depth=100, parts=2**20, values=2**28, options=2**26)
@@ -61,3 +62,20 @@ def _convert(space: Any, what: str) -> Space:
         f"MultiBinary, or a Dict or Tuple of those, but holds {brief(space)}. Wrap the environment "
         "so that it gives one of these."
     )
+
+
+def to_gymnasium(space: Space) -> spaces.Space[Any]:
+    """The inverse of `from_gymnasium`."""
+    parts = {key: to_gymnasium(part) for key, part in space.parts.items()}
+    if space.kind in CONTAINERS:
+        pairs: Any = list(parts.items())  # as pairs, their order is kept
+        return spaces.Dict(pairs) if space.kind == "Dict" else spaces.Tuple(parts.values())
+    dtype: Any = np.dtype(space.dtype)
+    low, high = space.low.astype(dtype), space.high.astype(dtype)
+    if space.kind == "Discrete":
+        return spaces.Discrete(int(high) - int(low) + 1, start=int(low))
+    if space.kind == "MultiDiscrete":
+        return spaces.MultiDiscrete(high - low + 1, dtype, start=low)
+    if space.kind == "MultiBinary":
+        return spaces.MultiBinary(space.shape)
+    return spaces.Box(low, high, space.shape, dtype)

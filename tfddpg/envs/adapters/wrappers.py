@@ -8,9 +8,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.records import TASK_REWARD_KEY
 from tfddpg.core.wrapper_setting import Wrapper, name_and_arguments
+from tfddpg.envs.adapters.atari import SignReward
 from tfddpg.envs.adapters.results import read_reward, step_result
 from tfddpg.envs.references import load_callable, missing_package
 
@@ -122,12 +124,13 @@ class RewardReport(gym.Wrapper[Any, Any, Any, Any]):
         return *result, {**(info or {}), TASK_REWARD_KEY: paid}
 
 
-def wrapped(env: GymEnv, wrappers: Sequence[Wrapper]) -> GymEnv:
-    """The environment inside these wrappers, of which the first is innermost."""
-    if not wrappers:
+def wrapped(env: GymEnv, config: RunSettings) -> GymEnv:
+    """The environment inside the `wrappers`, of which the first is innermost."""
+    if not (config.wrappers or config.atari_preprocessing):
         return env
     outer: GymEnv
     outer = tally = RewardTally(env)
-    for wrapper in wrappers:
+    for wrapper in config.wrappers:
         outer = _wrap(outer, *name_and_arguments(wrapper))
-    return RewardReport(outer, tally)
+    clips = config.atari_preprocessing and config.atari_clip_reward
+    return RewardReport(SignReward(outer) if clips else outer, tally)

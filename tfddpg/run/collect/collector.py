@@ -7,7 +7,7 @@ import numpy as np
 
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Agent, Env, Policy
-from tfddpg.core.records import Row, State, Step, Trajectory, prefixed, select, under
+from tfddpg.core.records import LIFE_LOST_KEY, Row, State, Step, Trajectory, prefixed, select, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 
@@ -55,22 +55,27 @@ class Collector:
         agent.learn(trajectory)
 
     def collect(self, length: int) -> Trajectory:
-        """The next `length` steps of every environment."""
+        """The next `length` steps of every environment.
+
+        A lost life ends an episode for the policy and its learner, but not for those that watch.
+        """
         policy, rows, valid = self._policy, [], np.ones((length, self._env.size), bool)
         for row in range(length):
             inputs, first = self._inputs, self._first
             policy_output = policy.act(inputs, self._memory, self._tick, "train")
             self._tick += 1
-            step = self._env.step(policy_output.actions)
+            played = step = self._env.step(policy_output.actions)
+            if lost := LIFE_LOST_KEY in step.extras and (step.extras[LIFE_LOST_KEY] > 0).any():
+                step = step._replace(terminated=step.terminated | (step.extras[LIFE_LOST_KEY] > 0))
             after = policy.observe(step.final, inputs)
             rows.append(Row.of(inputs, first, policy_output, step, after))
             if step.valid is not None:
                 valid[row] = step.valid
             self._inputs, self._memory = after, policy_output.memory
             self._first = step.terminated | step.truncated
-            if step.observations is not step.final:
+            if lost or step.observations is not step.final:
                 self._restart(self._first, policy.observe(step.observations, None))
-            self._watch(step, self.steps)
+            self._watch(played, self.steps)
         columns = list(zip(*rows, strict=True))
         inputs, record, after, reward = (
             {name: np.array([row[name] for row in column]) for name in column[0]}

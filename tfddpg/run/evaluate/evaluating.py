@@ -3,11 +3,10 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, TextIO
 
-from tfddpg.core.errors import InputError, brief, require_new
+from tfddpg.core.errors import InputError, require_new, require_whole
 from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import IS_SUCCESS
@@ -80,13 +79,8 @@ def evaluate(
         trajectories: A new CSV file, with a row for each step and agent.
         info: Keys of the environment's `info` to average. By default, the run's `log_info`.
     """
-    for name, number, least in (("episodes", episodes, 1), ("seed", seed, 0)):
-        if isinstance(number, bool) or not isinstance(number, Integral) or number < least:
-            raise InputError(
-                f"{name} should be a whole number from {least}, but is {brief(number)}."
-            )
-    if episodes > MAX_EPISODES:
-        raise InputError(f"episodes is limited to {MAX_EPISODES:,}, but is {episodes:,}. Lower it.")
+    require_whole("episodes", episodes, 1, MAX_EPISODES)
+    require_whole("seed", seed, 0)
     if isinstance(run, TrainedAgent) and checkpoint != "last":
         raise InputError("An agent has one policy. To choose a checkpoint, pass its run's folder.")
     video, trajectories = (path and user_path(path) for path in (video, trajectories))

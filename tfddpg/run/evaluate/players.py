@@ -75,7 +75,9 @@ def minimax_player(spec: EnvSpec, minimax: Minimax, seed: int) -> Player:
     return _one_by_one(spec, choose, "minimax")
 
 
-def function_player(spec: EnvSpec, function: Callable[[Any, str], Any]) -> Player:
+def function_player(
+    spec: EnvSpec, function: Callable[[Any, str], Any], who: str = "the opponent's function"
+) -> Player:
     """The user's `function(observation, agent)`."""
 
     def choose(turn: Turn, row: int, group: Group, place: int) -> Any:
@@ -83,7 +85,7 @@ def function_player(spec: EnvSpec, function: Callable[[Any, str], Any]) -> Playe
         seen = group.observation.join({name: x[row, place].copy() for name, x in leaves.items()})
         return function(seen, group.players[place])
 
-    return _one_by_one(spec, choose, "the opponent's function")
+    return _one_by_one(spec, choose, who)
 
 
 def _read(group: Group, action: Any, batch: tuple[int, ...], who: str) -> Arrays:

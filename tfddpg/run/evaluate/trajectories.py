@@ -18,13 +18,14 @@ from tfddpg.envs.random_play import Turn
 MOST_VALUES = 256
 
 
-def _headers(what: str, space: Space) -> dict[str, list[str]]:
+def column_names(what: str, space: Space, most: float = np.inf) -> dict[str, list[str]]:
+    """Those of each leaf of an observation or an action that has at most so many values."""
     return {
         key: [
             field_name(what, key) + "".join(f"[{i}]" for i in at) for at in np.ndindex(leaf.shape)
         ]
         for key, leaf in space.leaves.items()
-        if what == "action" or leaf.size <= MOST_VALUES
+        if leaf.size <= most
     }
 
 
@@ -70,7 +71,10 @@ class Table:
     def __init__(self, file: TextIO, spec: EnvSpec, info_keys: Sequence[str]) -> None:
         self._spec, self._rows = spec, defaultdict[int, list[dict[str, Any]]](list)
         self._names = {
-            g.name: (_headers("observation", g.observation), _headers("action", g.action))
+            g.name: (
+                column_names("observation", g.observation, MOST_VALUES),
+                column_names("action", g.action),
+            )
             for g in spec.groups
         }
         of_spaces = [

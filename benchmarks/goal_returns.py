@@ -1,0 +1,17 @@
+"""Success rates with and without hindsight, on 100 unseen episodes, as a table."""
+
+from seeds import as_asked, spread
+
+PARKING = "highway_env:parking-v0"
+TASKS = {
+    "parking": (f"sac --env {PARKING} --steps 40000", [f"--episodes 100 --env {PARKING}"]),
+    "reach": ("sac --env FetchReach-v4 --steps 5000", ["--episodes 100"]),
+    "reach-plain": ("sac --env FetchReach-v4 --steps 5000 --set her=false", ["--episodes 100"]),
+}
+
+if __name__ == "__main__":
+    results = as_asked(TASKS, __doc__)
+    print("| command | success rate |\n|-|-|")
+    for name, seeds in results.items():
+        rates = spread([score["success_rate"] for (score,) in seeds])
+        print(f"| `tfddpg train {TASKS[name][0]}` | {rates} |")

@@ -1,0 +1,1 @@
+"""Behaviour cloning (Pomerleau 1988)."""

@@ -1,0 +1,29 @@
+"""The policy of behaviour cloning: a number for each value of the Boxes, a softmax for a choice."""
+
+from tfddpg.agents.actor_policy import ActorPolicy
+from tfddpg.algorithms.bc.config import BCConfig
+from tfddpg.core.records import PolicyOutput
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.nn.network import Network
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.actions import action_size
+from tfddpg.ops.arrays import Array
+
+
+class BCPolicy(ActorPolicy):
+    """It learns no spread for continuous actions, so only its choices are ever drawn."""
+
+    def __init__(self, spec: EnvSpec, config: BCConfig) -> None:
+        shape = Preprocessor.of(spec.solo, config), config, action_size(spec.solo.action)
+        super().__init__(spec, config, Network("actor", *shape, output_bound=config.output_init))
+
+    def decide(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> PolicyOutput:
+        """Choose actions."""
+        results, explore = self.run(inputs, memory), mode != "greedy"
+        drawn = self.head.sample(results, inputs, tick, explore, noise=lambda: 0.0)
+        return self.output(drawn, drawn, memory)
+
+    def distribution(self, inputs: Tensors, memory: Tensors) -> Tensors:
+        return self.head.describe(self.run(inputs, memory)["output"], None, inputs)

@@ -1,0 +1,1 @@
+"""Deep Q-learning (Mnih et al. 2015), and its extensions as settings."""

@@ -1,0 +1,17 @@
+"""How DQN's agent is put together."""
+
+from tfddpg.agents.off_policy import OffPolicyAgent
+from tfddpg.algorithms.dqn.config import DQNConfig
+from tfddpg.algorithms.dqn.learner import DQNLearner
+from tfddpg.algorithms.dqn.policy import DQNPolicy
+from tfddpg.core.spec import EnvSpec
+
+make_policy = DQNPolicy
+
+
+def make_agent(
+    spec: EnvSpec, config: DQNConfig, learner: type[DQNLearner] = DQNLearner
+) -> OffPolicyAgent:
+    """The Q network, its target and a replay."""
+    policy = DQNPolicy(spec, config)
+    return OffPolicyAgent(config, policy, learner(config, policy))

@@ -1,0 +1,36 @@
+"""DQN's policy: epsilon-greedy among the legal actions."""
+
+from tfddpg.agents.warm_up import Choice, WarmUpPolicy
+from tfddpg.algorithms.dqn.config import DQNConfig
+from tfddpg.algorithms.dqn.networks import QNetwork
+from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import EnvSpec
+from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.schedules import factor_at
+
+
+class DQNPolicy(WarmUpPolicy):
+    """Outside training, a policy that is asked to explore has `exploration_final_eps`."""
+
+    network: QNetwork
+
+    def __init__(self, spec: EnvSpec, config: DQNConfig) -> None:
+        super().__init__(spec, config, QNetwork(spec.solo, config))
+        end = round(config.steps_of_exploration)
+        first, final = (0, config.exploration_initial_eps), (end, config.exploration_final_eps)
+        self._epsilon = (first, final) if end else (final,)
+
+    def epsilon(self, step: Array) -> Array:
+        """The chance of a random action after so many steps of the run."""
+        return factor_at(self._epsilon, step, 0)
+
+    def choose(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Choice:
+        """The best legal action, or with the chance epsilon any legal one."""
+        head, scores = self.head, self.network.scores(self.run(inputs, memory)["output"])
+        if mode != "greedy":
+            envs, epsilon = scores.shape[0], self.config.exploration_final_eps
+            if mode == "train":
+                epsilon = self.epsilon(self.steps(tick, envs))
+            drawn = head.noise("uniform", 1 + head.size, tick, envs, "noise")
+            scores = ops_for(scores).where(drawn[:, :1] < 2 * epsilon - 1, drawn[:, 1:], scores)
+        return head.to_vector({"picks": head.pick(scores, inputs)}), memory

@@ -1,0 +1,1 @@
+"""Logs of episodes: reading them, checking them, and recording them."""

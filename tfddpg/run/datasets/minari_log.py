@@ -1,0 +1,131 @@
+"""Minari datasets: reading one, and writing one."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.dataset import Dataset, LoggedEpisode
+from tfddpg.core.errors import InputError, brief
+from tfddpg.core.masks import MASK_KEY
+from tfddpg.core.paths import shown
+from tfddpg.core.spaces import BadValueError, Space
+from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium, to_gymnasium
+from tfddpg.envs.adapters.text_parts import observation_space
+from tfddpg.envs.references import require_installed
+from tfddpg.run.datasets.checking import RawEpisode, checked
+from tfddpg.storage.files import aside
+
+METADATA, DATA = "metadata.json", "data"
+#: What Minari and h5py raise for a file that is not what its metadata says.
+_DAMAGED = OSError, ValueError, LookupError, TypeError, AssertionError, NotImplementedError
+
+
+def require_minari() -> None:
+    """Raise `InputError` with the command that installs it, if it is missing."""
+    require_installed("A Minari dataset", "minari", "h5py", "PIL")
+
+
+def open_folder(folder: Path) -> Any:
+    """Minari's storage in a dataset's folder, or in the `data` folder inside one."""
+    require_minari()
+    from minari.dataset.minari_storage import MinariStorage
+
+    data = folder / DATA if (folder / DATA / METADATA).is_file() else folder
+    try:
+        # Without its spaces, Minari would make the environment that the file names.
+        if {"observation_space", "action_space"} - MinariStorage.read_raw_metadata(data).keys():
+            raise ValueError("its metadata lacks the spaces")
+        return MinariStorage.read(data)
+    except ImportError as error:
+        raise InputError(f"Cannot read the dataset {shown(folder)}: {error}") from None
+    except _DAMAGED as error:
+        raise InputError(
+            f"{shown(folder)} should be a Minari dataset, with {DATA}/{METADATA} inside, but "
+            f"cannot be read as one: {brief(error, 200)}. `tfddpg record` writes one."
+        ) from None
+
+
+def _by_name(space: Space) -> Space:
+    """Files need not keep the order of a Dict's keys."""
+    return Space("Dict", parts=dict(sorted(space.leaves.items())))  # type: ignore[arg-type]
+
+
+def _place(number: int, step: int) -> str:
+    return f"step {step} of episode {number}"
+
+
+def read_minari(name: str, storage: Any, which: Any, spec: EnvSpec | None) -> Dataset:
+    """The episodes with these numbers, or with None all, in the spaces of `spec` or their own."""
+    seen = observation_space(storage.observation_space, f"the observation space of {name}")
+    taken = from_gymnasium(storage.action_space, f"the action space of {name}")
+    own = EnvSpec.single(seen, taken)
+    spec = spec or own
+    fits = _by_name(spec.solo.observation).accepts(_by_name(seen))
+    if not fits or not _by_name(spec.solo.action).accepts(_by_name(taken)):
+        raise InputError(
+            f"The log {name} has {own}, but the environment has {spec}. Name the environment that "
+            "it came from."
+        )
+
+    def episodes() -> Iterator[RawEpisode]:
+        try:
+            numbers = range(storage.total_episodes) if which is None else which
+            for stored in storage.get_episodes(numbers):
+                episode = LoggedEpisode(
+                    seen.split(stored["observations"], "observation"),
+                    taken.split(stored["actions"], "action"),
+                    stored["rewards"],
+                    bool(np.any(stored["terminations"][-1:])),
+                    (stored.get("infos") or {}).get(MASK_KEY),
+                )
+                yield RawEpisode(episode, partial(_place, stored["id"]))
+        except _DAMAGED as error:
+            raise BadValueError(f"its episodes cannot be read: {brief(error, 200)}") from None
+
+    return checked(name, spec, episodes, spec is own)
+
+
+def write_minari(
+    folder: Path, spec: EnvSpec, episodes: Iterable[LoggedEpisode], source: str, env_spec: Any
+) -> None:
+    """A new dataset, which gets its name only once it is whole. Images are kept without loss."""
+    import minari
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+
+    seen, taken = spec.solo.observation, spec.solo.action
+
+    def buffer(episode: LoggedEpisode) -> Any:
+        last = np.arange(len(episode.reward)) == len(episode.reward) - 1
+        return EpisodeBuffer(
+            observations=seen.join(episode.observation),
+            actions=taken.join(episode.action),
+            rewards=episode.reward,
+            terminations=last & episode.terminated,
+            truncations=last & (not episode.terminated),
+            infos={} if episode.legal is None else {MASK_KEY: episode.legal},
+        )
+
+    name, unfinished = re.sub(r"[^\w-]", "-", folder.name, flags=re.ASCII), aside(folder)
+    shutil.rmtree(unfinished, ignore_errors=True)
+    unfinished.mkdir()
+    try:
+        spaces = to_gymnasium(seen), to_gymnasium(taken)
+        storage = MinariStorage.new(unfinished / DATA, *spaces, env_spec, jpeg_encoding=False)
+        storage.update_metadata(
+            {
+                "dataset_id": name if re.search(r"-v\d+$", name) else f"{name}-v0",
+                "minari_version": minari.__version__,
+                "algorithm_name": source,
+            }
+        )
+        storage.update_episodes(map(buffer, episodes))
+        unfinished.rename(folder)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)

@@ -1,0 +1,93 @@
+"""From what a user calls a log to a `Dataset`."""
+
+import os
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from tfddpg.agents.settings.replay import least_bytes_per_step
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.dataset import Dataset
+from tfddpg.core.errors import InputError, brief
+from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.paths import shown, user_path
+from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.actions import action_size
+from tfddpg.run.datasets.csv_log import read_csv
+from tfddpg.run.datasets.minari_log import open_folder, read_minari
+
+
+def _located(given: str) -> Path:
+    """A path, or else the id of a dataset that Minari keeps on this machine."""
+    path = user_path(given)
+    if not path.exists() and re.fullmatch(r"[\w/-]+-v\d+", given) and find_spec("minari"):
+        from minari.storage.datasets_root_dir import get_dataset_path
+
+        if (kept := Path(get_dataset_path(given))).is_dir():
+            return kept
+    if not path.exists():
+        raise InputError(
+            f"There is no log {shown(path)}. Give a CSV file, the folder of a Minari dataset, or "
+            "the id of one that `minari download` has fetched."
+        )
+    return path
+
+
+def open_dataset(given: Any, spec: EnvSpec | None, needs_rewards: bool = True) -> Dataset:
+    """A log that fits the environment's `spec`. Without one, the log decides the spaces."""
+    if isinstance(given, Dataset):
+        return given
+    if spec and spec.team:
+        raise InputError("A log is one agent's, but this task has several. Leave dataset out.")
+    if hasattr(given, "storage") and hasattr(given, "episode_indices"):  # a MinariDataset
+        return read_minari(given.id, given.storage, given.episode_indices, spec)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"dataset should be a path, an id or a MinariDataset: got {brief(given)}.")
+    path = _located(os.fspath(given))
+    if path.is_dir():
+        return read_minari(shown(path), open_folder(path), None, spec)
+    return read_csv(path, spec, needs_rewards)
+
+
+class LogSource:
+    """The log that a new run has been given, if any. It is read once, and only if it is needed."""
+
+    def __init__(self, given: Any, config: AlgorithmConfig) -> None:
+        self._given = getattr(config, "dataset", None) if given is None else given
+        self._config = config
+        self._alone: Dataset | None = None
+
+    def _required(self) -> Any:
+        if self._given is None:
+            raise InputError(
+                f"{self._config.title} learns from a log. Name a CSV file or a Minari dataset with "
+                "--dataset. `tfddpg record` and `tfddpg eval --trajectories` write those."
+            )
+        return self._given
+
+    @property
+    def name(self) -> str:
+        """For a run's default folder."""
+        given = self._required()
+        return Path(given).stem if isinstance(given, str) else getattr(given, "id", "log")
+
+    def own_spec(self) -> EnvSpec:
+        """The log's spaces, for a run with no environment."""
+        self._alone = open_dataset(self._required(), None, self._config.needs_rewards)
+        return self._alone.spec
+
+    def open(self, spec: EnvSpec, config: AlgorithmConfig) -> Dataset | None:
+        """The log, checked against the run's spaces and the memory that there is."""
+        if self._given is None and not config.offline:
+            return None
+        dataset = self._alone or open_dataset(self._required(), spec, config.needs_rewards)
+        group = spec.solo
+        each = least_bytes_per_step(Preprocessor.of(group, config), action_size(group.action))
+        if (needed := each * dataset.steps) > memory_budget():
+            raise InputError(
+                f"The log's {dataset.steps:,} steps need at least {gigabytes(needed)}, but there "
+                f"is memory for {gigabytes(memory_budget())}. Use fewer of its episodes."
+            )
+        return dataset

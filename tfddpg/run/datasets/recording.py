@@ -1,0 +1,168 @@
+"""`tfddpg.record`."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfddpg.core.config import RunSettings
+from tfddpg.core.dataset import LoggedEpisode
+from tfddpg.core.errors import InputError, brief, require_new, require_whole
+from tfddpg.core.limits import MAX_EPISODES
+from tfddpg.core.paths import from_here, user_path
+from tfddpg.core.records import TASK_REWARD_KEY, Actions, Requirements
+from tfddpg.core.seeding import generator
+from tfddpg.core.settings import merge
+from tfddpg.core.spec import SOLO, EnvSpec
+from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.adapters.normalising import Statistics
+from tfddpg.envs.adapters.wrappers import RewardReport
+from tfddpg.envs.random_play import Player, Turn, random_player
+from tfddpg.envs.references import load_callable
+from tfddpg.envs.rewinding import rewinds
+from tfddpg.envs.source import EnvLike, EnvSource
+from tfddpg.ops.actions import BoxActions
+from tfddpg.run.collect.episodes import as_reported
+from tfddpg.run.datasets.minari_log import require_minari, write_minari
+from tfddpg.run.evaluate.players import PolicyPlayer, function_player
+from tfddpg.run.evaluate.stored import StoredPolicy
+from tfddpg.run.trained import TrainedAgent, statistics_for
+
+_SETTABLE = "env_kwargs", "max_episode_steps", "action_repeat", "wrappers", "eval_max_steps"
+
+
+class Recording(NamedTuple):
+    """The return and the length of each episode that was recorded."""
+
+    returns: list[float]
+    lengths: list[int]
+
+
+def with_noise(player: Player, spec: EnvSpec, noise: float, seed: int) -> Player:
+    """Gaussian noise on Boxes scaled to [-1, 1], and with the same number as chance, any choice.
+
+    Even with no noise, actions are brought within their bounds.
+    """
+    boxes, anything = BoxActions(spec.solo.action), random_player(spec, seed)
+
+    def play(turn: Turn) -> Actions:
+        leaves, rng = player(turn)[SOLO], generator(seed, "record", *turn.episodes, turn.tick)
+        chosen = anything(turn)[SOLO] if rng.random() < noise else leaves
+        if boxes.size:
+            units = boxes.flatten(leaves)[:, 0]
+            if noise:
+                units = boxes.to_units(boxes.from_units(units) + rng.normal(0, noise, units.shape))
+            chosen = chosen | boxes.cut(units.clip(boxes.low, boxes.high))
+        return {SOLO: chosen}
+
+    return play
+
+
+def played(env: Any, player: Player, seed: int, limit: int) -> Iterator[LoggedEpisode]:
+    """Episodes without end, of at most `limit` steps, with the task's own rewards."""
+    needs = Requirements((TASK_REWARD_KEY,) if isinstance(env, RewardReport) else ())
+    batch = GymBatch([env], seed, "record", needs=needs, seed_once=rewinds(env, None))
+    for number in count():
+        observations = batch.reset(number)
+        views, actions, rewards = [observations.views[SOLO]], [], []
+        for tick in range(limit):
+            action = player(Turn(observations, np.array([number]), tick, np.ones((1, 1), bool)))
+            step = as_reported(batch.step(action, restart=False))
+            observations = step.final
+            views.append(observations.views[SOLO])
+            actions.append(action[SOLO])
+            rewards.append(step.reward[SOLO].item())
+            if step.terminated or step.truncated:
+                break
+        seen, taken = (
+            {name: np.array([each[name][0, 0] for each in rows]) for name in rows[0]}
+            for rows in ([view.observation for view in views], actions)
+        )
+        legal = None
+        if masks := [view.legal for view in views if view.legal is not None]:
+            anything = np.ones_like(masks[0])
+            legal = np.array([anything if x.legal is None else x.legal for x in views])[:, 0, 0]
+        yield LoggedEpisode(seen, taken, np.array(rewards), bool(step.terminated), legal)
+
+
+def _controlled(
+    source: Any, env: EnvLike | None, config: Mapping[str, Any], stack: contextlib.ExitStack
+) -> tuple[Any, RunSettings]:
+    if env is None:
+        raise InputError(f"To record {brief(source)}, name its environment with --env.")
+    for name in merge(config).keys() - _SETTABLE:
+        raise InputError(f"Recording a controller can set {', '.join(_SETTABLE)}, but not {name}.")
+    settings, maker = RunSettings.layered(config), EnvSource(env)
+    made = maker.make_for(settings)
+    return made if maker.single else stack.enter_context(contextlib.closing(made)), settings
+
+
+@from_here()
+def record(
+    source: str | os.PathLike[str] | TrainedAgent | Callable[[Any], Any],
+    out: str | os.PathLike[str],
+    env: EnvLike | None = None,
+    *,
+    episodes: int = 100,
+    seed: int = 0,
+    noise: float = 0.0,
+    checkpoint: str | int = "last",
+    config: Mapping[str, Any] | None = None,
+    models: Mapping[str, Any] | None = None,
+    algorithm: Any = None,
+) -> Recording:
+    """Play episodes, and write them as a Minari dataset.
+
+    Args:
+        source: A run's folder or a trained agent; a function from an observation to an action, or
+            its name as `file.py:function`; or "random".
+        out: A new folder.
+        env: As for `train`. For a run it is by default the run's own, if that is an id.
+        seed: Decides the episodes and the noise.
+        noise: The standard deviation of noise on continuous actions scaled to [-1, 1], and the
+            chance that discrete ones are random.
+        checkpoint, config, models, algorithm: As for `evaluate`.
+    """
+    require_whole("episodes", episodes, 1, MAX_EPISODES)
+    require_whole("seed", seed, 0)
+    if isinstance(noise, bool) or not isinstance(noise, Real) or not 0 <= float(noise) <= 1:
+        raise InputError(f"noise should be a number from 0 to 1, but is {brief(noise)}.")
+    require_new(folder := user_path(out))
+    require_minari()
+    is_text = isinstance(source, str) and not user_path(source).is_dir()
+    with contextlib.ExitStack() as stack:
+        player: Player
+        if callable(source) or (is_text and (source == "random" or ":" in str(source))):
+            made, settings = _controlled(source, env, config or {}, stack)
+            name, player = getattr(source, "__name__", source), random_player(spec_of(made), seed)
+            if source != "random":
+                act = source if callable(source) else load_callable(str(source))
+                player = function_player(spec_of(made), lambda x, _: act(x), "the controller")
+        else:
+            stored = StoredPolicy(source, checkpoint, config or {}, None, models, algorithm)
+            (made, policy), name = stored.open(env, "record", stack), stored.manifest.algorithm
+            settings = stored.config
+            player = PolicyPlayer(lambda: policy, stored.config.eval_mode)
+            if learnt := statistics_for(made, stored.checkpoint):
+                stack.enter_context(Statistics(made, frozen_too=True).frozen(learnt))
+        if (spec := spec_of(made)).team:
+            raise InputError("A Minari dataset is one agent's, but this task has several.")
+        result, player = Recording([], []), with_noise(player, spec, float(noise), seed)
+
+        def noted() -> Iterator[LoggedEpisode]:
+            endless = played(made, player, seed, settings.eval_max_steps)
+            for _, episode in zip(range(episodes), endless, strict=False):
+                result.returns.append(float(episode.reward.sum()))
+                result.lengths.append(len(episode.reward))
+                yield episode
+
+        plain = made.spec and not made.spec.additional_wrappers
+        write_minari(
+            folder, spec, noted(), os.path.basename(str(name)), made.spec if plain else None
+        )
+    return result

@@ -1,0 +1,99 @@
+"""Finding out whether an environment has goals that hindsight replay can relabel."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.errors import InputError, brief, notice
+from tfddpg.core.seeding import generator
+from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.team import Team
+from tfddpg.nn.inputs import image_leaves
+
+_GOALS = "achieved_goal", "desired_goal"
+_OFF = "To learn without hindsight, set her=false."
+
+
+def _lacks(env: EnvInstance) -> str | None:
+    if isinstance(env, Team):
+        return "it has several agents"
+    if missing := [key for key in _GOALS if key not in spec_of(env).solo.observation.parts]:
+        return f"its observation has no {' and no '.join(missing)}"
+    return None if env.has_wrapper_attr("compute_reward") else "it has no method compute_reward"
+
+
+def _misfit(env: EnvInstance, config: AlgorithmConfig) -> str | None:
+    observation = spec_of(env).solo.observation
+    achieved, desired = (observation.parts[key] for key in _GOALS)
+    if {achieved.kind, desired.kind} - {"Box", "MultiBinary"} or achieved.shape != desired.shape:
+        return f"its goals should be Boxes of one shape, and are {achieved} and {desired}"
+    return "its goals are images" if {*_GOALS} & {*image_leaves(observation, config)} else None
+
+
+def guess_hindsight(
+    env: EnvInstance, config: AlgorithmConfig, asked: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The setting that turns hindsight on in a new run, unless the user has decided."""
+    undecided = "her" in type(config).model_fields and "her" not in asked
+    if not undecided or config.offline or _lacks(env):
+        return {}
+    if config.preset in ("sb3", "ported"):
+        notice("this task has goals, but Stable-Baselines3 relabels none unasked. her=true would.")
+    elif misfit := _misfit(env, config):
+        notice(f"this task has goals, but hindsight replay stays off: {misfit}.")
+    else:
+        notice(f"this task has goals, so hindsight replay is on (her=true). {_OFF}")
+        return {"her": True}
+    return {}
+
+
+class GoalReward:
+    """An environment's `compute_reward` for [N, size] goals. It is tried on a batch at once."""
+
+    def __init__(self, env: Any, config: AlgorithmConfig) -> None:
+        if problem := _lacks(env) or _misfit(env, config):
+            raise InputError(
+                "her=true needs an environment with achieved_goal, desired_goal and compute_reward,"
+                f" which {name_of(env)} is not: {problem}. {_OFF}"
+            )
+        self._compute = env.get_wrapper_attr("compute_reward")
+        self._leaf = spec_of(env).solo.observation.parts[_GOALS[0]]
+        if problem := self._fails_on_a_batch():
+            raise InputError(
+                f"Hindsight replay calls compute_reward(achieved_goal, desired_goal, info) with a "
+                f"batch of goals and a list of empty infos, but that of {name_of(env)} {problem}. "
+                f"Write it for arrays, as with np.linalg.norm(a - b, axis=-1). {_OFF}"
+            )
+
+    def _shaped(self, goals: np.ndarray) -> np.ndarray:
+        return goals.reshape(-1, *self._leaf.shape).astype(self._leaf.dtype)
+
+    def __call__(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+        infos = [dict[str, Any]() for _ in achieved]
+        return np.asarray(
+            self._compute(self._shaped(achieved), self._shaped(desired), infos), float
+        )
+
+    def _fails_on_a_batch(self) -> str | None:
+        """The batch's length is none of a goal's own, and every second goal in it is reached."""
+        leaf, count = self._leaf, max(self._leaf.shape, default=1) + 3
+        low = np.where(leaf.low > -1e6, leaf.low, np.minimum(leaf.high, 1) - 2)
+        high = np.where(leaf.high < 1e6, leaf.high, low + 2)
+        drawn = generator(0, "goals").uniform(low, high, (2, count, *leaf.shape))
+        achieved, desired = map(self._shaped, drawn if leaf.dtype[0] == "f" else drawn.round())
+        desired[::2] = achieved[::2]
+        try:
+            together = self(achieved, desired)
+        except Exception as error:  # the user's code may raise anything
+            return f"raised {brief(error, 200)}"
+        if together.shape != (count,):
+            return f"gave the shape {together.shape} for {count} goals, in place of ({count},)"
+        try:
+            pairs = zip(achieved, desired, strict=True)
+            singly = np.ravel([self._compute(*pair, {}) for pair in pairs]).astype(float)
+        except Exception:  # it takes only batches, which is all that is needed
+            return None
+        alike = singly.shape == together.shape and np.allclose(together, singly, 1e-4, 1e-6, True)
+        return None if alike else "gave other rewards for a batch than for its goals one by one"

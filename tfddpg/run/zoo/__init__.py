@@ -1,0 +1,1 @@
+"""The settings files of RL Baselines3 Zoo."""
