@@ -3,8 +3,10 @@
 from seeds import as_asked, spread
 
 PARKING = "highway_env:parking-v0"
+#: The preset trains on shorter episodes. The test has the task's own limit.
+WHOLE = f"--episodes 100 --env {PARKING} --set max_episode_steps=500"
 TASKS = {
-    "parking": (f"sac --env {PARKING} --steps 40000", [f"--episodes 100 --env {PARKING}"]),
+    "parking": (f"sac --env {PARKING} --steps 40000", [WHOLE]),
     "reach": ("sac --env FetchReach-v4 --steps 5000", ["--episodes 100"]),
     "reach-plain": ("sac --env FetchReach-v4 --steps 5000 --set her=false", ["--episodes 100"]),
 }

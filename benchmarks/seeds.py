@@ -68,6 +68,7 @@ def as_asked(
     return each_seed({name: tasks[name] for name in options.tasks or tasks}, options.dir)
 
 
-def spread(values: list[float]) -> str:
+def spread(values: list[float], form: str = ".3g") -> str:
     """The median, and each seed."""
-    return f"{median(values):.3g} ({', '.join(f'{value:.3g}' for value in values)})"
+    between = "; " if "," in form else ", "
+    return f"{median(values):{form}} ({between.join(format(value, form) for value in values)})"

@@ -71,7 +71,7 @@ class GoalReward:
         return goals.reshape(-1, *self._leaf.shape).astype(self._leaf.dtype)
 
     def __call__(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
-        infos = [dict[str, Any]() for _ in achieved]
+        infos: list[dict[str, Any]] = [{} for _ in range(len(achieved))]
         return np.asarray(
             self._compute(self._shaped(achieved), self._shaped(desired), infos), float
         )

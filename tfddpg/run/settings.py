@@ -149,13 +149,14 @@ def fast_preset(
     return usual if envs or usual["num_envs"] >= sharers else config.fast_preset(spec, sharers)
 
 
-def _is_a_bare_game(
-    config: AlgorithmConfig, env_name: str, spec: EnvSpec, typed: str | None
-) -> bool:
-    """Whether this is an Atari game's screen, by its id, that the user does not prepare."""
-    by_id = typed is not None and typed.rpartition(":")[2] == env_name and is_atari(env_name)
+def _is_a_bare_game(config: AlgorithmConfig, env_name: str, spec: EnvSpec) -> bool:
+    """Whether this is an Atari game's screen that the user does not prepare."""
     untouched = not config.wrappers and config.action_repeat == 1
-    usual = by_id and spec.solo.action.kind == "Discrete" and _image_counts(spec, config) == (1, 0)
+    usual = (
+        is_atari(env_name)
+        and spec.solo.action.kind == "Discrete"
+        and _image_counts(spec, config) == (1, 0)
+    )
     return untouched and usual
 
 
@@ -170,7 +171,8 @@ def _with_presets(
     plain = kind.layered(explicit)
     plain.check_players(spec, env_name)
     kind = type(plain)  # a league's depends on its learner
-    if explicit.get("atari_preprocessing", _is_a_bare_game(plain, env_name, spec, typed)):
+    by_id = typed is not None and typed.rpartition(":")[2] == env_name
+    if explicit.get("atari_preprocessing", by_id and _is_a_bare_game(plain, env_name, spec)):
         plain = kind.layered(explicit := {**_ATARI, **explicit})
     single = single or (plain.eval_in_place and plain.eval_every > 0 and "num_envs" not in explicit)
     if plain.preset == "fast":
@@ -189,8 +191,10 @@ def _with_presets(
     preset = preset | plain.preset_for_replay()
     if typed != env_name:
         preset.pop("env_kwargs", None)
-    if typed != env_name or plain.has_own_encoder:  # their code may rely on the task as it is
+    if not by_id or plain.has_own_encoder:  # their code may rely on the task as it is
         preset = {name: value for name, value in preset.items() if name not in _RESHAPING}
+    if not (by_id or spec.team):  # an environment that the user makes keeps its time limit
+        preset.pop("max_episode_steps", None)
     if single and "num_envs" in preset:
         length = kind.rollout_setting
         preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(

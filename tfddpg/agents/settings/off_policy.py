@@ -93,7 +93,13 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
     )
 
     #: Settings that replace those of the presets with `her`, and with a `dataset`.
-    goal_preset: ClassVar[Mapping[str, Any]] = {"n_steps": 1, "gamma": 0.95}
+    goal_preset: ClassVar[Mapping[str, Any]] = {
+        "n_steps": 1,  # the later steps of a window were taken for another goal
+        "gamma": 0.95,
+        "tau": 0.03,
+        "sample_recency": 1.0,
+        "normalize_observations": True,
+    }
     dataset_preset: ClassVar[Mapping[str, Any]] = {"layer_norm": True}
     search_space: ClassVar[Mapping[str, Any]] = {
         **ReplayConfig.search_space,
@@ -122,7 +128,10 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
 
     def preset_for_replay(self) -> dict[str, Any]:
         goals, log = self.goal_preset, self.dataset_preset
-        return {**(goals if self.her else {}), **(log if self.dataset else {})}
+        preset = {**(goals if self.her else {}), **(log if self.dataset else {})}
+        if self.has_own_encoder:  # it may rely on the task's own units
+            preset.pop("normalize_observations", None)
+        return preset
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)

@@ -9,6 +9,15 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_size
 
+_SMALL_TASK = {
+    "net_arch": (64, 64),
+    "train_freq": 32,
+    "gradient_steps": 16,
+    "learning_rate": 1e-3,
+    "lr_schedule": "linear",
+    "eval_every": 20_000,
+}
+
 
 class DQNConfig(OffPolicyConfig):
     """Settings for DQN (Mnih et al. 2015), under Stable-Baselines3's names."""
@@ -66,13 +75,12 @@ class DQNConfig(OffPolicyConfig):
         "exploration_final_eps": {"low": 0.0, "high": 0.2},
     }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "CartPole-v1": {"steps": 60_000, "lr_schedule": "linear", "train_freq": 16}
-        | {"gradient_steps": 8},
-        "MountainCar-v0": {"steps": 150_000, "lr_schedule": "linear", "train_freq": 16}
-        | {"gradient_steps": 8, "normalize_observations": True},
-        "LunarLander-v3": {"steps": 200_000, "lr_schedule": "linear", "train_freq": 16}
-        | {"gradient_steps": 8},
+        "CartPole-v1": _SMALL_TASK | {"steps": 60_000},
+        "MountainCar-v0": _SMALL_TASK | {"steps": 120_000, "normalize_observations": True},
+        "LunarLander-v3": _SMALL_TASK
+        | {"steps": 300_000, "net_arch": (128, 128), "gradient_steps": 8},
     }
+    goal_preset: ClassVar[Mapping[str, Any]] = {**OffPolicyConfig.goal_preset, "tau": 1.0}
     image_preset: ClassVar[Mapping[str, Any]] = {
         "batch_size": 32,
         "buffer_size": 100_000,

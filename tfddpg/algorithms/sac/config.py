@@ -66,6 +66,17 @@ class SACConfig(SDESettings, PixelConfig):
             "eval_every": 2_000,
         },
         "CarRacing-v3": CAR_RACING,
+        "parking-v0": {
+            "steps": 40_000,
+            "max_episode_steps": 50,  # a car that stands would fill the replay for 500 steps
+            "net_arch": (192, 192, 192),
+            "mixed_precision": True,
+            "learning_rate": 1.5e-3,
+            "lr_schedule": "linear",
+            "ent_coef": 0.1,
+            "policy_delay": 2,
+            "eval_every": 10_000,
+        },
         "MountainCarContinuous-v0": {
             "steps": 50_000,
             "net_arch": (64, 64),
