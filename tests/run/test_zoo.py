@@ -79,7 +79,8 @@ def test_the_ported_configs_keep_their_values_and_resume_runs_of_the_release():
     assert (ddpg.net_arch, ddpg.layer_norm, ddpg.n_steps) == ((256, 256), True, 3)
     assert (ddpg.noise_sigma, ddpg.learning_starts, ddpg.output_init) == (0.2, 1000, 3e-3)
     layers = [tfddpg.SB3SACConfig(), {"ent_coef": 0.1}]
-    assert (sac := resolved("sac", layers)).learn_ent_coef and sac.output_init == 3e-3
+    sac = resolved("sac", layers)
+    assert sac.learn_ent_coef and sac.output_init == 3e-3
     before, explicit = sac.to_json() | {"preset": "sb3"}, explicit_settings("sac", layers)
     assert resumed_settings(tfddpg.SACConfig, before, explicit, "run")[1] == {}
 

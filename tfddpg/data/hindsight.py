@@ -89,7 +89,8 @@ class HindsightReplay(HostReplay):
             return last
         rng = generator(self._config.seed, "hindsight", self.count, crc32(numbers.tobytes()))
         first = numbers if strategy == "future" else first
-        return first + self._envs * rng.integers((last - first) // self._envs + 1)
+        ahead = rng.integers((last - first) // self._envs + 1)
+        return np.asarray(first + self._envs * ahead)
 
     def gather(self, numbers: np.ndarray) -> Arrays:
         """The n-step windows that begin at these rows, relabelled."""

@@ -105,7 +105,7 @@ class _Log:
 
 
 def _joined(leaves: dict[str, Space]) -> Space:
-    return leaves.get("") or Space("Dict", parts=dict(sorted(leaves.items())))  # type: ignore[arg-type]
+    return leaves.get("") or Space("Dict", parts=dict(sorted(leaves.items())))
 
 
 def _range_of(values: np.ndarray) -> Space:

@@ -53,7 +53,7 @@ def open_folder(folder: Path) -> Any:
 
 def _by_name(space: Space) -> Space:
     """Files need not keep the order of a Dict's keys."""
-    return Space("Dict", parts=dict(sorted(space.leaves.items())))  # type: ignore[arg-type]
+    return Space("Dict", parts=dict(sorted(space.leaves.items())))
 
 
 def _place(number: int, step: int) -> str:
