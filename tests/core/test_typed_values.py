@@ -152,7 +152,7 @@ def test_a_refusal_shows_the_line_at_fault(kind, text, cause):
         (SACConfig, {"train_batch_size": 256}, "Did you mean batch_size?"),
         (SACConfig, {"policy_noise": 0.2}, "nothing of the kind"),
         (PPOConfig, {"env": "CartPole-v1"}, "--env"),
-        (PPOConfig, {"CartPole-v1": {}}, "keep only the lines inside one"),
+        (PPOConfig, {"CartPole-v1": {}}, "needs n_timesteps or policy in one"),
         (PPOConfig, {"clip_range": "lin_0.2"}, "clip_range=0.2 and clip_schedule=linear"),
         (PPOConfig, {"max_grad_norm": "none"}, "write null"),
     ],

@@ -4,6 +4,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.vector import SyncVectorEnv
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -138,6 +140,7 @@ class Curious(Bits):
         (Branching, {}, "raised ValueError.*truth value"),
         (Mixing, {}, "other rewards for a batch"),
         (Curious, {}, "raised KeyError.'cost'"),
+        (lambda: RecordEpisodeStatistics(SyncVectorEnv([Bits] * 2)), {"her": True}, "vector env"),
         ("CartPole-v1", {"her": True}, "has no achieved_goal and no desired_goal"),
     ],
 )

@@ -6,14 +6,19 @@ import pytest
 
 import tfddpg
 from tests.helpers import curves, differences, train
+from tfddpg.agents.logged import _rows
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.core.config import RunSettings
+from tfddpg.core.dataset import LoggedEpisode
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import name_of, spec_of
+from tfddpg.envs.providers import is_atari
 from tfddpg.envs.source import EnvSource
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.episodes import as_reported
 from tfddpg.run.evaluate.evaluator import Evaluator
+from tfddpg.run.remote.messages import ENDED
+from tfddpg.run.remote.worker import _RolloutRecorder
 from tfddpg.run.settings import new_settings
 
 INVADERS = "ALE/SpaceInvaders-v5"
@@ -47,6 +52,12 @@ def test_an_id_gets_the_standard_preprocessing(env, algorithm, preset):
 def test_a_game_that_the_user_prepares_is_left_alone(explicit):
     config = settings_for("dqn", "ALE/Pong-v5", **explicit)
     assert not config.atari_preprocessing and config.frame_stack == 1
+
+
+def test_the_registry_says_which_ids_are_games(monkeypatch):
+    assert settings_for("dqn", "ale_py:Boxing-v4").atari_preprocessing
+    monkeypatch.setitem(gym.registry, "Pong-v0", gym.spec("CartPole-v1"))
+    assert not is_atari("Pong-v0")
 
 
 def test_other_tasks_and_other_ways_of_holding_an_action_are_refused():
@@ -96,6 +107,16 @@ def test_learning_sees_signs_and_lives_and_reports_see_the_game():
     assert learnt.terminated[:end].sum() == 3  # the game's lives
     assert np.array_equal(learnt.first[1:], learnt.terminated[:-1])
     assert learnt.observation["image"].shape[1:] == (1, 4, 84, 84)
+
+    worker = _RolloutRecorder(agent.policy, 1300, False)
+    for step in steps[:end]:
+        worker.watch(step, 0)
+    assert [bool(x[ENDED].item()) for x in worker.extras] == [False] * (end - 1) + [True]
+
+    paid = LoggedEpisode(
+        {"": np.zeros((3, 210, 160, 3), "u1")}, {"": np.zeros(2, int)}, np.array([30.0, -5]), True
+    )
+    assert next(_rows(agent.policy, paid))["reward"].tolist() == [1, -1]
 
     agent.store(agent._rows_of(learnt))
     frames, rows = agent.replay._frames["image"], agent.replay.rows

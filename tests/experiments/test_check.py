@@ -58,9 +58,9 @@ def test_an_old_step_is_an_error(command):
 @pytest.mark.parametrize(
     ("env", "algorithms"),
     [
-        ("Pendulum-v1", "ddpg td3 sac tqc ppo"),
-        ("CartPole-v1", "sac ppo muzero"),
-        (f"{PROBES}:Doors", "sac ppo muzero"),
+        ("Pendulum-v1", "ddpg td3 sac tqc ppo a2c"),
+        ("CartPole-v1", "sac dqn qrdqn ppo a2c muzero"),
+        (f"{PROBES}:Doors", "sac dqn qrdqn ppo a2c muzero"),
         ("TFSpread-v0", "maddpg mappo"),
         ("TFTicTacToe-v0", "muzero selfplay"),
     ],

@@ -15,11 +15,12 @@ from numpy.testing import assert_allclose
 
 import tfddpg
 from tests.helpers import PROBES, Eager, differences, stored, train
-from tests.probes import Spaces, Walk
+from tests.probes import Doors, Spaces, Walk
 from tfddpg import InputError
 from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.td3bc.losses import actor_loss
 from tfddpg.core.dataset import Dataset, LoggedEpisode
+from tfddpg.data import ring
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.optimiser import Loss
 from tfddpg.run.datasets.opening import open_dataset
@@ -90,6 +91,7 @@ def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_episodes(text, encoding)
         ("info.cost", "reward", "two columns named reward"),
         ("1,2,agent", "1,1,agent", "same episode and step in lines 5 and 6"),
         ("1,2,agent", "1,2,other", "several agents"),
+        ("1,1,agent", ",1,agent", "line 5, column episode is empty"),
         ("2,1,0", "2,2,0", "terminated=2 in line 3"),
         (HEADER, "", "no header"),
         (CLEAN, HEADER, "no rows"),
@@ -98,6 +100,16 @@ def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_episodes(text, encoding)
 def test_a_csv_that_does_not_fit_is_refused_with_the_cause(old, new, cause):
     with pytest.raises(InputError, match=cause):
         read(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize("steps", [(2, 1, 0, 1, 0), (0, 0, 1, 1, 2)])
+def test_without_episodes_rows_that_are_out_of_order_are_refused(steps):
+    def text(steps):
+        return "step,observation[0],action[0],reward\n" + "".join(f"{t},0,0,1\n" for t in steps)
+
+    assert [len(rewards) for *_, rewards, _ in read(text((0, 1, 0, 1, 2)))] == [1, 2]
+    with pytest.raises(InputError, match=f"step {steps[1]} after step {steps[0]} in line 3"):
+        read(text(steps))
 
 
 def test_a_missing_row_ends_an_episode_and_is_mentioned(capsys):
@@ -172,6 +184,15 @@ def test_a_fixed_part_of_each_batch_comes_from_the_log(share, logged):
     assert (sample["reward"][0].numpy() == 9).sum() == logged and sample["length"].shape == [8]
 
 
+def test_a_checkpoint_finds_the_logs_chunks_among_those_written_ahead(monkeypatch):
+    monkeypatch.setattr(ring, "CHUNK_BYTES", 100)
+    agent = Eager("sac", Walk, {"dataset": "log", "net_arch": []}).agent
+    episode = LoggedEpisode({"": np.zeros((31, 1))}, {"": np.zeros((30, 1))}, np.ones(30), False)
+    agent.use_dataset(Dataset(spec_of(Walk()), 30, lambda: iter([episode])))
+    needed = {f"dataset/{name}" for name in agent.parts()["dataset"].state().chunks}
+    assert needed and needed <= agent.chunks().keys()
+
+
 def test_td3bcs_loss_is_equation_5():
     q, action = tf.constant([-2.0, 6.0]), tf.constant([[1.0, 0.0], [0.5, 0.5]])
     batch = Batch({}, tf.zeros([2, 2]), None, None, {}, tf.ones(2))
@@ -206,6 +227,37 @@ def test_noise_spreads_continuous_actions_and_replaces_choices():
     episodes = list(open_dataset("log", None).episodes())
     push, gear = (np.concatenate([e.action[name] for e in episodes]) for name in ("push", "gear"))
     assert (push.std(), gear.mean()) == (pytest.approx(2, abs=0.2), pytest.approx(0.1, abs=0.035))
+
+
+def test_a_recording_holds_what_wrappers_pay_and_reports_what_the_task_does(monkeypatch):
+    monkeypatch.setitem(gym.registry, "Own-v0", gym.envs.registration.EnvSpec("Own-v0", Walk))
+    plain = tfddpg.record("random", "plain", "Own-v0", episodes=2)
+    clip = {"wrappers": [{"ClipReward": {"min_reward": 7, "max_reward": 7}}]}
+    assert tfddpg.record("random", "clipped", "Own-v0", episodes=2, config=clip) == plain
+    assert {x for e in open_dataset("clipped", None).episodes() for x in e.reward} == {7}
+    logged = [e.reward.sum() for e in open_dataset("plain", None).episodes()]
+    assert logged == pytest.approx(plain.returns, abs=1e-4)
+
+
+def test_actions_of_other_bounds_are_not_taken_for_the_environments():
+    narrow = gym.wrappers.RescaleAction(gym.make("Pendulum-v1"), np.float32(-1), np.float32(1))
+    tfddpg.record("random", "log", narrow, episodes=1)
+    with pytest.raises(InputError, match=r"Box\(\[-1\], \[1\].*has.*Box\(\[-2\], \[2\]"):
+        tfddpg.train("sac", "Pendulum-v1", dataset="log")
+    Path("log.csv").write_text(CLEAN.replace("0.3,1,", "0.3,0.5,"))
+    tfddpg.train("td3bc", dataset="log.csv", steps=1, dir="offline", config={"net_arch": [4]})
+    with pytest.raises(InputError, match=r"same bounds.*Train that run with --env"):
+        tfddpg.train("td3", Walk, config={"init_from": "offline"})
+
+
+def test_a_log_without_the_tasks_masks_is_mentioned(capsys):
+    tfddpg.record("random", "log", Doors, episodes=3)
+    whole = open_dataset("log", None)
+    bare = whole._replace(episodes=lambda: (e._replace(legal=None) for e in whole.episodes()))
+    for log in (whole, bare):
+        options = {"config": {"learning_starts": 10**6}, "overwrite": True}
+        tfddpg.train("dqn", Doors, dataset=log, steps=4, dir="run", **options)
+        assert ("the log has none" in capsys.readouterr().err) == (log is bare)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from tests.helpers import ROOT
 from tests.probes import Spaces
 from tfddpg import InputError
 from tfddpg.algorithms.registry import config_class
+from tfddpg.cli.settings import gather
 from tfddpg.core.config_file import read_config
 from tfddpg.core.python_text import read_python
 from tfddpg.envs.adapters.instance import spec_of
@@ -112,6 +113,21 @@ def test_the_command_trains_by_an_entry_and_resumes_by_its_folder(command):
     assert command(*usual, "--env", "Acrobot-v1", "--set", "batch_size=5")[0] == 0
     assert (config := tfddpg.load("run").config).batch_size == 5 and config.gamma == 0.5
     assert "Done: 80 steps" in command(*usual, "--steps", 80)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "assigned"),
+    [
+        (
+            "default: {n_timesteps: 9, policy_kwargs: 'dict(net_arch=[5])'}",
+            "policy_kwargs=dict(net_arch=[7])",
+        ),
+        ("policy_kwargs: {net_arch: [5]}", "net_arch=[7]"),
+    ],
+)
+def test_an_assignment_wins_over_a_file_whichever_has_policy_kwargs(text, assigned):
+    Path("given.yml").write_text(text)
+    assert list(gather("given.yml", [assigned], {}, "dqn")["net_arch"]) == [7]
 
 
 def test_meanings_are_translated():

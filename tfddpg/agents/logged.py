@@ -42,6 +42,8 @@ def _inputs(policy: BasePolicy, episode: LoggedEpisode, start: int, stop: int) -
 def _rows(policy: BasePolicy, episode: LoggedEpisode) -> Iterator[Arrays]:
     """An episode as the columns of a replay, in pieces."""
     length, head = len(episode.reward), policy.heads[policy.spec.solo.name]
+    clips = policy.config.atari_preprocessing and policy.config.atari_clip_reward
+    reward = np.sign(episode.reward) if clips else episode.reward
     for start in range(0, length, _PIECE):
         steps = np.arange(start, stop := min(start + _PIECE, length))
         inputs = _inputs(policy, episode, start, stop + 1)
@@ -49,7 +51,7 @@ def _rows(policy: BasePolicy, episode: LoggedEpisode) -> Iterator[Arrays]:
             **prefixed("inputs", {name: x[:-1] for name, x in inputs.items()}),
             **prefixed("next_inputs", {name: x[1:] for name, x in inputs.items()}),
             "action": head.from_env({n: x[steps, None] for n, x in episode.action.items()}),
-            "reward": episode.reward[steps].astype(np.float32),
+            "reward": reward[steps].astype(np.float32),
             "terminated": (steps == length - 1) & episode.terminated,
             "first": steps == 0,
             "valid": np.ones(len(steps), bool),

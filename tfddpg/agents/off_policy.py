@@ -305,8 +305,9 @@ class OffPolicyAgent(BaseAgent):
         return super().parts() | {name: part for name, part in own.items() if part}
 
     def chunks(self) -> Chunks:
-        """The replay's finished chunks. The log's are written with the first checkpoint."""
-        return prefixed("replay", self.replay.chunks())
+        """The finished chunks of the replay and of the log."""
+        logged = prefixed("dataset", self.logged.replay.chunks()) if self.logged else {}
+        return {**prefixed("replay", self.replay.chunks()), **logged}
 
     def graph(self) -> Any:
         """One update, from the sampled batch to the targets."""

@@ -13,7 +13,7 @@ from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError
 from tfddpg.core.limits import require_within_limits
 from tfddpg.core.settings import merge
-from tfddpg.run.settings import explicit_settings, new_settings
+from tfddpg.run.settings import explicit_settings, new_settings, without_policy_kwargs
 from tfddpg.run.zoo.files import read_settings
 
 
@@ -38,7 +38,8 @@ def gather(
                 f"{name}={assigned[name]}. Give one of them."
             )
     filed = {} if file is None else read_settings(file, resolve(algorithm), env, folder)
-    merged = merge(filed, assigned, given)
+    kind = config_class(resolve(algorithm))
+    merged = merge(*[without_policy_kwargs(merge(x), kind) for x in (filed, assigned)], given)
     return {n: encode(x, n) if n in ARGUMENT_SETTINGS else x for n, x in merged.items()}
 
 

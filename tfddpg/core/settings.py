@@ -144,6 +144,10 @@ class Settings(BaseModel):
         extra = cls.model_fields[name].json_schema_extra
         return isinstance(extra, dict) and bool(extra["fixed"])
 
+    def cannot_change(self, name: str) -> bool:
+        """The same for a stored run with these settings, which may rule out more."""
+        return self.is_fixed(name)
+
     @classmethod
     def layered(cls, *layers: Mapping[str, Any]) -> Self:
         """Settings from several sources, of which later ones win."""

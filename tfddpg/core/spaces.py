@@ -154,6 +154,14 @@ class Space:
             (n, form(leaf)) for n, leaf in other.leaves.items()
         ]
 
+    def has_bounds_of(self, other: Space) -> bool:
+        """Whether a space with the same leaves has the same bounds, wherever both are finite."""
+        return all(
+            np.all(np.isclose(x, y) | np.isinf(x) | np.isinf(y))
+            for name, leaf in self.leaves.items()
+            for x, y in [(leaf.low, other.leaves[name].low), (leaf.high, other.leaves[name].high)]
+        )
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Space) and self.to_json() == other.to_json()
 

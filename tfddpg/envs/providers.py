@@ -8,6 +8,8 @@ import importlib.util
 import re
 from typing import NamedTuple
 
+import gymnasium as gym
+
 from tfddpg.core.errors import InputError
 from tfddpg.envs.references import missing_package
 
@@ -48,7 +50,9 @@ def provider_of(env_id: str) -> Provider | None:
 
 
 def is_atari(env_id: str) -> bool:
-    """Whether an id has the form of an Atari game's."""
+    """Whether an id is an Atari game's, by who has registered it or else by its form."""
+    if env_id in gym.registry:
+        return str(gym.registry[env_id].entry_point).startswith("ale_py.")
     provider = provider_of(env_id)
     return provider is not None and provider.module == "ale_py"
 

@@ -10,6 +10,7 @@ from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.seeding import generator
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.nn.inputs import image_leaves
 
 _GOALS = "achieved_goal", "desired_goal"
@@ -21,10 +22,17 @@ def _lacks(env: EnvInstance) -> str | None:
         return "it has several agents"
     if missing := [key for key in _GOALS if key not in spec_of(env).solo.observation.parts]:
         return f"its observation has no {' and no '.join(missing)}"
-    return None if env.has_wrapper_attr("compute_reward") else "it has no method compute_reward"
+    inside = isinstance(env.unwrapped, VectorView) and env.unwrapped.has_inside("compute_reward")
+    found = inside or env.has_wrapper_attr("compute_reward")
+    return None if found else "it has no method compute_reward"
 
 
 def _misfit(env: EnvInstance, config: AlgorithmConfig) -> str | None:
+    if not isinstance(env, Team) and isinstance(env.unwrapped, VectorView):
+        return (
+            "it is a vector environment, whose compute_reward is out of reach. Pass a function "
+            "that makes one environment, with num_envs"
+        )
     observation = spec_of(env).solo.observation
     achieved, desired = (observation.parts[key] for key in _GOALS)
     if {achieved.kind, desired.kind} - {"Box", "MultiBinary"} or achieved.shape != desired.shape:

@@ -199,10 +199,17 @@ class Loop:
         else:
             if plan.init_from:
                 self._start_from(dict(plan.init_from.states))
-            if plan.dataset:
+            policy, has_log = self._agent.policy, plan.dataset is not None
+            if has_log:
                 self._supply("use_dataset", plan.dataset)
                 plan.dataset = None
+            unmasked_log = has_log and policy.masked is False
             self._collector.begin()
+            if unmasked_log and policy.masked:
+                notice(
+                    "the environment has action masks and the log has none, so every action counts "
+                    "as legal in the log. `tfddpg record` keeps masks."
+                )
             self._log.restore(State())
             self._save()
         plan.writer.describe(plan.identity)

@@ -305,4 +305,13 @@ def _starting_point(run: str, algorithm: str, spec: EnvSpec) -> Checkpoint:
             f"--init-from needs the same agents and spaces of the same shapes, but {run} has "
             f"{theirs} and this environment has {spec}."
         )
+    for old, new in zip(theirs.groups, spec.groups, strict=True):
+        if not old.action.has_bounds_of(new.action):
+            differ = f"{run} has the actions {old.action}, and this environment {new.action}"
+            if source.manifest.env == NoEnvironment.__name__:
+                raise InputError(
+                    f"--init-from needs the same bounds, but {differ}. Train that run with --env, "
+                    "so that it gets the environment's."
+                )
+            notice(f"{differ}, so what it has learnt is stretched to the new bounds.")
     return source

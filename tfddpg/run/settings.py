@@ -67,7 +67,12 @@ def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
             f"{brief(layer)}."
         )
     kind = config_class(algorithm)
-    settings = kind.respelt(merge(layer))
+    return without_policy_kwargs(kind.respelt(merge(layer)), kind)
+
+
+def without_policy_kwargs(layer: Mapping[str, Any], kind: type[AlgorithmConfig]) -> dict[str, Any]:
+    """One layer of settings, with those that its `policy_kwargs` stand for."""
+    settings = dict(layer)
     nested = from_policy_kwargs(settings.pop("policy_kwargs", None) or {}, kind)
     for name in nested.keys() & settings.keys():
         raise InputError(f"{name} is set both by itself and by policy_kwargs. Give one of them.")
@@ -252,7 +257,7 @@ def fixed_changes(
 ) -> list[str]:
     """The user's changes that a stored run cannot take."""
     changes, before = _changes(kind, stored, explicit), kind.stored(stored)
-    return [f"{name} ({change})" for name, change in changes.items() if before.is_fixed(name)]
+    return [f"{name} ({change})" for name, change in changes.items() if before.cannot_change(name)]
 
 
 def resumed_settings(

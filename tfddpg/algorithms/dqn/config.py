@@ -132,6 +132,10 @@ class DQNConfig(OffPolicyConfig):
         usual = min(round(self.exploration_fraction * steps), MAX_STEPS)
         return {"exploration_steps": usual if given is None else given}
 
+    def cannot_change(self, name: str) -> bool:
+        replaced = name == "exploration_fraction" and self.exploration_steps is not None
+        return replaced or super().cannot_change(name)
+
     def sb3_preset(self) -> dict[str, Any]:
         return super().sb3_preset() | {
             "net_arch": () if self.policy == "CnnPolicy" else (64, 64),

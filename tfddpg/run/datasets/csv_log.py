@@ -98,6 +98,13 @@ class _Log:
             twice = " and ".join(map(str, self.lines[rows[at : at + 2]]))
             raise self.refusal(f"has the same episode and step in lines {twice}. Keep one")
         goes_on = same & ~ended[rows[:-1]]
+        if episode is None and step is not None:
+            misplaced = (rises == 0) | ((rises < 0) & (step[1:] > step.min()))
+            for at in np.flatnonzero(goes_on & misplaced)[:1]:
+                raise self.refusal(
+                    f"has step {step[at + 1]:g} after step {step[at]:g} in line "
+                    f"{self.lines[at + 1]}. Put the rows in order of time, or add a column episode"
+                )
         if gaps := np.count_nonzero(goes_on & (rises > 1)):
             notice(f"the log's step skips a number {gaps:,} times. Each gap ends an episode.")
         cuts = [0, *np.flatnonzero(~goes_on | (rises != 1)) + 1, len(rows)]

@@ -67,7 +67,8 @@ def read_minari(name: str, storage: Any, which: Any, spec: EnvSpec | None) -> Da
     own = EnvSpec.single(seen, taken)
     spec = spec or own
     fits = _by_name(spec.solo.observation).accepts(_by_name(seen))
-    if not fits or not _by_name(spec.solo.action).accepts(_by_name(taken)):
+    fits &= _by_name(spec.solo.action).accepts(_by_name(taken))
+    if not fits or not spec.solo.action.has_bounds_of(taken):
         raise InputError(
             f"The log {name} has {own}, but the environment has {spec}. Name the environment that "
             "it came from."

@@ -9,7 +9,7 @@ from typing import Any
 from tfddpg.agents.settings.replay import least_bytes_per_step
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.dataset import Dataset
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.memory import gigabytes, memory_budget
 from tfddpg.core.paths import shown, user_path
 from tfddpg.core.spec import EnvSpec
@@ -83,6 +83,8 @@ class LogSource:
         if self._given is None and not config.offline:
             return None
         dataset = self._alone or open_dataset(self._required(), spec, config.needs_rewards)
+        if config.wrappers:
+            notice("wrappers do not change the log, so it must hold what they would have given.")
         group = spec.solo
         each = least_bytes_per_step(Preprocessor.of(group, config), action_size(group.action))
         if (needed := each * dataset.steps) > memory_budget():

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from itertools import count
+from itertools import count, islice
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -63,20 +63,27 @@ def with_noise(player: Player, spec: EnvSpec, noise: float, seed: int) -> Player
     return play
 
 
-def played(env: Any, player: Player, seed: int, limit: int) -> Iterator[LoggedEpisode]:
-    """Episodes without end, of at most `limit` steps, with the task's own rewards."""
+def played(
+    env: Any, player: Player, seed: int, settings: RunSettings
+) -> Iterator[tuple[LoggedEpisode, float]]:
+    """Episodes without end, each with the task's own return.
+
+    Rewards are those that any `wrappers` give, as the observations are.
+    """
     needs = Requirements((TASK_REWARD_KEY,) if isinstance(env, RewardReport) else ())
     batch = GymBatch([env], seed, "record", needs=needs, seed_once=rewinds(env, None))
     for number in count():
         observations = batch.reset(number)
         views, actions, rewards = [observations.views[SOLO]], [], []
-        for tick in range(limit):
+        total = 0.0
+        for tick in range(settings.eval_max_steps):
             action = player(Turn(observations, np.array([number]), tick, np.ones((1, 1), bool)))
-            step = as_reported(batch.step(action, restart=False))
+            step = batch.step(action, restart=False)
             observations = step.final
             views.append(observations.views[SOLO])
             actions.append(action[SOLO])
-            rewards.append(step.reward[SOLO].item())
+            total += (paid := as_reported(step).reward[SOLO].item())
+            rewards.append(step.reward[SOLO].item() if settings.wrappers else paid)
             if step.terminated or step.truncated:
                 break
         seen, taken = (
@@ -87,7 +94,15 @@ def played(env: Any, player: Player, seed: int, limit: int) -> Iterator[LoggedEp
         if masks := [view.legal for view in views if view.legal is not None]:
             anything = np.ones_like(masks[0])
             legal = np.array([anything if x.legal is None else x.legal for x in views])[:, 0, 0]
-        yield LoggedEpisode(seen, taken, np.array(rewards), bool(step.terminated), legal)
+        yield LoggedEpisode(seen, taken, np.array(rewards), bool(step.terminated), legal), total
+
+
+def _recipe(env: Any) -> Any:
+    """Gymnasium's spec of the environment, if that is plain text from which it can be made."""
+    with contextlib.suppress(ValueError, TypeError):
+        if env.spec and not env.spec.additional_wrappers and env.spec.to_json():
+            return env.spec
+    return None
 
 
 def _controlled(
@@ -155,14 +170,10 @@ def record(
         result, player = Recording([], []), with_noise(player, spec, float(noise), seed)
 
         def noted() -> Iterator[LoggedEpisode]:
-            endless = played(made, player, seed, settings.eval_max_steps)
-            for _, episode in zip(range(episodes), endless, strict=False):
-                result.returns.append(float(episode.reward.sum()))
+            for episode, total in islice(played(made, player, seed, settings), episodes):
+                result.returns.append(total)
                 result.lengths.append(len(episode.reward))
                 yield episode
 
-        plain = made.spec and not made.spec.additional_wrappers
-        write_minari(
-            folder, spec, noted(), os.path.basename(str(name)), made.spec if plain else None
-        )
+        write_minari(folder, spec, noted(), os.path.basename(str(name)), _recipe(made))
     return result

@@ -106,7 +106,12 @@ def _read(file: io.TextIOWrapper, wanted: Callable[[str], bool], labels: set[str
         lines.append(line)
         for name, place in places.items():
             if name in codes:
-                values.append(codes[name].setdefault(cells[place].strip(), len(codes[name])))
+                if not (label := cells[place].strip()):
+                    raise ValueError(
+                        f"line {line}, column {name} is empty. Fill it in on every line, or "
+                        "delete the column"
+                    )
+                values.append(codes[name].setdefault(label, len(codes[name])))
             else:
                 values.append(numbers.read(cells[place], lambda: f"line {line}, column {name}"))  # noqa: B023
     numbers.require_one_reading()

@@ -10,7 +10,7 @@ from tfddpg.core.records import State, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.journal import arrays_of
 from tfddpg.run.collect.episodes import Episodes
-from tfddpg.run.remote.messages import WorkerResult
+from tfddpg.run.remote.messages import ENDED, WorkerResult
 from tfddpg.run.remote.pool import WorkerPool
 
 
@@ -67,8 +67,8 @@ class RemoteCollector:
         fields = zip(*[reply.trajectory or () for reply in replies], strict=True)
         trajectory = Trajectory(*[_joined(parts, 1) for parts in fields])
         self._episodes.forget(self.restarted)
-        ended, extras = trajectory.terminated | trajectory.truncated, [r.extras for r in replies]
-        self._episodes.watch_many(trajectory.reward, ended, _joined(extras, 1), steps=self.steps)
+        extras = _joined([reply.extras for reply in replies], 1)
+        self._episodes.watch_many(trajectory.reward, extras.pop(ENDED), extras, steps=self.steps)
         for watcher in self.on_rollout:
             watcher(trajectory)
         agent.learn(trajectory)

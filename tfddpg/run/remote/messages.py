@@ -10,6 +10,9 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.source import EnvLike
 
+#: Among a result's extras, where an episode has ended. The trajectory also ends one at a lost life.
+ENDED = "tfddpg_ended"
+
 
 class WorkerSpec(NamedTuple):
     """All that a worker needs to make its environments and its copy of the policy."""
@@ -29,7 +32,7 @@ class WorkerResult(NamedTuple):
         state: Its episodes in progress.
         restarted: [B] those that it had to begin anew.
         policy: Its policy's state, if that has just seen its first action mask.
-        extras: [T, B] declared `info` keys.
+        extras: [T, B] declared `info` keys, and `ENDED`.
         carried: As `Collector.carried` gives it.
     """
 

@@ -18,7 +18,7 @@ from tfddpg.envs.source import tensor_form
 from tfddpg.run.collect.local import local_collector
 from tfddpg.run.environments import EnvFactory
 from tfddpg.run.own_code import take_models
-from tfddpg.run.remote.messages import WorkerResult, WorkerSpec
+from tfddpg.run.remote.messages import ENDED, WorkerResult, WorkerSpec
 
 
 class _RolloutRecorder:
@@ -38,10 +38,11 @@ class _RolloutRecorder:
         return trajectory
 
     def watch(self, step: Step, steps: int) -> None:
-        self.extras.append({key: values[None] for key, values in step.extras.items()})
+        extras = {**step.extras, ENDED: step.terminated | step.truncated}
+        self.extras.append({key: values[None] for key, values in extras.items()})
 
     def watch_many(self, reward: Arrays, ended: np.ndarray, extras: Arrays, *, steps: int) -> None:
-        self.extras.append(extras)
+        self.extras.append({**extras, ENDED: ended})
 
 
 class Worker:

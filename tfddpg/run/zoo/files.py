@@ -11,7 +11,7 @@ from tfddpg.core.config_file import read_config
 from tfddpg.core.errors import InputError, brief, listed, notice
 from tfddpg.core.paths import shown, user_path
 from tfddpg.envs.adapters.instance import name_of
-from tfddpg.envs.providers import is_atari
+from tfddpg.envs.providers import import_provider, is_atari
 from tfddpg.run.zoo.entries import translate
 from tfddpg.storage.ownership import whole_manifest
 from tfddpg.storage.run_folder import RunFolder
@@ -25,6 +25,8 @@ def task_name(algorithm: str, env: Any, folder: str | os.PathLike[str] | None = 
         stored = map(whole_manifest, RunFolder(folder).checkpoints().values()) if folder else ()
         env = next((x.env for x in stored if x), None) or config_class(algorithm).default_env
     if isinstance(env, str):
+        if env.startswith("ale_py:"):  # only the registry knows all of its ids for games
+            import_provider("ALE/Pong-v5")
         return env.rpartition(":")[2]
     return name_of(env) if isinstance(env, gym.Env) else getattr(env, "__name__", "this task")
 
