@@ -18,24 +18,29 @@ ENV, MIDDLING, GOAL = "Hopper-v5", (1_100, 1_800), (2_500, math.inf)
 #: The middling policy is SAC's at its first evaluation within `MIDDLING`, on a seed of its own.
 POLICY_SEED, LOGGED_EPISODES, NOISE = 50, 300, 0.1
 ONLINE = {"preset": "fast", "eval_every": 4_000, "eval_episodes": 5, "progress": False}
-UPDATES, TEST_EPISODES = 30_000, 30
+#: For steps that are dear. SAC gets these both with and without the log.
+THRIFTY = {"gradient_steps": 16, "gamma": 0.997, "n_steps": 5, "tau": 0.05, "eval_every": 2_000}
+THRIFTY |= {"normalize_observations": True, "steps": 40_000}
+UPDATES, TEST_EPISODES = 20_000, 30
 
 
-def sac_until(scores: tuple[float, float], folder: Path, seed: int, log: Path | None = None) -> Any:
-    """The agent at its first evaluation within that range, or after all of the preset's steps."""
+def sac_until(
+    scores: tuple[float, float], folder: Path, seed: int, log: Path | None = None, **settings: Any
+) -> Any:
+    """The agent at its first evaluation within that range, or after all of its steps."""
 
     def short_of_it(progress: Any) -> bool:
         return not (
             progress.evaluation and scores[0] <= progress.evaluation.mean_return <= scores[1]
         )
 
-    options = {"config": ONLINE, "callback": short_of_it, "dataset": log, "overwrite": True}
-    return tfddpg.train("sac", ENV, seed=seed, dir=folder, **options)
+    options = {"callback": short_of_it, "dataset": log, "overwrite": True}
+    return tfddpg.train("sac", ENV, seed=seed, dir=folder, config=ONLINE | settings, **options)
 
 
 def offline(algorithm: str, folder: Path, seed: int, log: Path) -> float:
     """The last policy's return. The environment has no part in training it."""
-    steps = UPDATES if algorithm == "td3bc" else UPDATES // 3
+    steps = UPDATES if algorithm == "td3bc" else UPDATES // 2
     agent = tfddpg.train(algorithm, dataset=log, steps=steps, seed=seed, dir=folder)
     return tfddpg.evaluate(agent, ENV, episodes=TEST_EPISODES).mean_return
 
@@ -67,8 +72,9 @@ def main() -> None:
     rows = {
         "bc": lambda folder, seed: offline("bc", folder, seed, log),
         "td3bc": lambda folder, seed: offline("td3bc", folder, seed, log),
-        "steps-alone": lambda folder, seed: sac_until(GOAL, folder, seed).time_step,
-        "steps-with-log": lambda folder, seed: sac_until(GOAL, folder, seed, log).time_step,
+        "steps-with-log": lambda *run: sac_until(GOAL, *run, log, **THRIFTY).time_step,
+        "steps-thrifty": lambda *run: sac_until(GOAL, *run, **THRIFTY).time_step,
+        "steps-fast": lambda *run: sac_until(GOAL, *run).time_step,
     }
     for name, measure in rows.items():
         if name.startswith(tuple(options.rows) or ""):

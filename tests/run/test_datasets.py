@@ -18,6 +18,7 @@ from tests.helpers import PROBES, Eager, differences, stored, train
 from tests.probes import Doors, Spaces, Walk
 from tfddpg import InputError
 from tfddpg.agents.learner import Batch
+from tfddpg.algorithms.sac import losses as sac_losses
 from tfddpg.algorithms.td3bc.losses import actor_loss
 from tfddpg.core.dataset import Dataset, LoggedEpisode
 from tfddpg.data import ring
@@ -191,6 +192,26 @@ def test_a_checkpoint_finds_the_logs_chunks_among_those_written_ahead(monkeypatc
     agent.use_dataset(Dataset(spec_of(Walk()), 30, lambda: iter([episode])))
     needed = {f"dataset/{name}" for name in agent.parts()["dataset"].state().chunks}
     assert needed and needed <= agent.chunks().keys()
+
+
+def test_sac_imitates_only_the_logs_rows_and_ever_less():
+    settings = {"dataset": "log", "dataset_share": 0.25, "batch_size": 4, "net_arch": []}
+    learner = Eager(
+        "sac", Walk, settings | {"imitation": 0.5, "imitation_updates": 10}
+    ).agent.learner
+    weights = [learner.imitation(tf.constant(n, tf.int64)).numpy().tolist() for n in (0, 5, 11)]
+    assert weights == [[0, 0, 0, 2], [0, 0, 0, 0.5], [0, 0, 0, 0]]
+
+    nets, seen = learner.networks, {"vector": tf.constant([[0.1], [0.2], [0.3], [0.4]])}
+    batch = Batch(seen, tf.ones((4, 1)), tf.zeros(4), tf.zeros(4), seen, tf.ones(4))
+    features = nets.critic.encoder(seen)
+    plain, held = (
+        sac_losses.actor_loss(nets, batch, features, 0.1, tf.zeros, x).value
+        for x in (None, tf.constant(weights[0]))
+    )
+    action, _ = sac_losses.draw(nets.actor, nets.actor.forward(nets.actor.encoder(seen)), tf.zeros)
+    size = np.abs(nets.critic.q(features, action).numpy().min(axis=0)).mean()
+    assert float(held - plain) == pytest.approx(0.5 * size * (1 - action.numpy()[3, 0]) ** 2, 1e-2)
 
 
 def test_td3bcs_loss_is_equation_5():

@@ -100,7 +100,10 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "sample_recency": 1.0,
         "normalize_observations": True,
     }
-    dataset_preset: ClassVar[Mapping[str, Any]] = {"layer_norm": True}
+    dataset_preset: ClassVar[Mapping[str, Any]] = {
+        "layer_norm": True,
+        "normalize_observations": True,
+    }
     search_space: ClassVar[Mapping[str, Any]] = {
         **ReplayConfig.search_space,
         "tau": {"low": 0.002, "high": 0.05, "log": True},

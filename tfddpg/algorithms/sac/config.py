@@ -9,7 +9,7 @@ from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.agents.settings.pixel import CAR_RACING, PixelConfig
 from tfddpg.agents.settings.sde import SDESettings
 from tfddpg.core.errors import InputError
-from tfddpg.core.settings import setting, with_default
+from tfddpg.core.settings import MAX_STEPS, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_size, require_bounded
@@ -41,6 +41,12 @@ class SACConfig(SDESettings, PixelConfig):
     target_update_interval: int = setting(1, "Updates for each move of the targets.", ge=1)
     log_std_init: float = with_default(SDESettings, "log_std_init", -3.0)
     use_sde_at_warmup: bool = setting(False, "With use_sde, warm up by gSDE and not at random.")
+    imitation: float = setting(
+        0.0, "How firmly continuous actions are at first held near those of a dataset.", ge=0
+    )
+    imitation_updates: int = setting(
+        60_000, "The updates over which that hold fades to nothing.", ge=1, le=MAX_STEPS
+    )
 
     title: ClassVar[str] = "SAC"
     default_env: ClassVar[str] = "Pendulum-v1"
@@ -90,6 +96,11 @@ class SACConfig(SDESettings, PixelConfig):
             "use_sde": True,
             "log_std_init": -3.67,
         },
+    }
+    dataset_preset: ClassVar[Mapping[str, Any]] = {
+        **OffPolicyConfig.dataset_preset,
+        "imitation": 0.4,
+        "learning_starts": 128,
     }
     probe_preset: ClassVar[Mapping[str, Any]] = {
         **OffPolicyConfig.probe_preset,
@@ -147,6 +158,11 @@ class SACConfig(SDESettings, PixelConfig):
             unused["log_std_init"] = "the weights come from init_from"
         if not self.learning_starts or not super().warms_up_at_random:
             unused["use_sde_at_warmup"] = "the run has no warm-up at random for it to replace"
+        if not self.logged_per_batch or spec.groups[0].action.kind == "Discrete":
+            why = "it needs continuous actions, and a dataset with a share of each batch"
+            unused |= dict.fromkeys(["imitation", "imitation_updates"], why)
+        elif not self.imitation:
+            unused["imitation_updates"] = "imitation is 0"
         if not self.learn_ent_coef:
             unused["target_entropy"] = "learn_ent_coef is false"
         elif self.init_from:

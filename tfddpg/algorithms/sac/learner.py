@@ -67,15 +67,24 @@ class SACLearner(Learner):
         decay = self.config.critic_weight_decay
         return losses.critic_loss(self.networks.critic, batch, y, weight_decay=decay)
 
+    def imitation(self, count: tf.Tensor) -> tf.Tensor | None:
+        """[B] how firmly the actor is held to each action. A batch's last rows are the log's."""
+        config, logged = self.config, self.config.logged_per_batch
+        if not (logged and config.imitation) or self.networks.actor.discrete:
+            return None
+        left = tf.maximum(0.0, 1 - tf.cast(count, tf.float32) / config.imitation_updates)
+        rows = [0.0] * (config.batch_size - logged) + [config.batch_size / logged] * logged
+        return config.imitation * tf.square(left) * tf.constant(rows)
+
     def update_actor(
         self, batch: Batch, features: tf.Tensor, alpha: tf.Tensor, count: tf.Tensor
     ) -> Tensors:
         """Train the actor and the temperature. Returns the actor's metrics."""
         config, nets = self.config, self.networks
         with tf.name_scope("train_actor"):
-            normal = self._normal("action", count)
+            normal, imitation = self._normal("action", count), self.imitation(count)
             actor = self.optimisers["actor_adam"].minimise(
-                lambda: losses.actor_loss(nets, batch, features, alpha, normal)
+                lambda: losses.actor_loss(nets, batch, features, alpha, normal, imitation)
             )
         if config.learn_ent_coef:
             with tf.name_scope("train_temperature"):

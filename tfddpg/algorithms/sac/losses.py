@@ -68,18 +68,29 @@ def critic_loss(critic: QFunction, batch: Batch, y: tf.Tensor, *, weight_decay: 
 
 
 def actor_loss(
-    nets: Networks, batch: Batch, features: tf.Tensor, alpha: tf.Tensor, normal: Normal
+    nets: Networks,
+    batch: Batch,
+    features: tf.Tensor,
+    alpha: tf.Tensor,
+    normal: Normal,
+    imitation: tf.Tensor | None = None,
 ) -> Loss:
     """J_pi = the mean of alpha log pi(a | s) - Q(s, a), with a reparameterised: equation 9.
 
     Args:
         features: The critic's for s, from its own step, so that its encoder need not run again.
+        imitation: [B] weights of the squared distance from the batch's actions, in units of the
+            mean size of Q, as in TD3+BC (Fujimoto & Gu 2021).
     """
     actor, now = nets.actor, batch.observation
     own = features if actor.encoder is nets.critic.encoder else actor.encoder(now, training=True)
     results = actor.forward(own, training=True)
     q, entropy = _q_and_entropy(actor, results, nets.critic, features, now, normal)
     loss = -weighted_mean(q + alpha * entropy, batch.weight)
+    if imitation is not None:
+        distance = tf.reduce_mean(tf.square(draw(actor, results, normal)[0] - batch.action), -1)
+        size = tf.stop_gradient(tf.reduce_mean(tf.abs(q)))
+        loss += size * weighted_mean(imitation * distance, batch.weight)
     metrics = {"loss/actor": loss, "policy/entropy": tf.reduce_mean(entropy)}
     return Loss(loss, metrics, {"entropy": entropy})
 

@@ -23,6 +23,18 @@ class TD3BCConfig(OfflineConfig, TD3Config):
 
     title: ClassVar[str] = "TD3+BC"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    #: The paper's settings need a million updates. These carry values further in each.
+    vector_preset: ClassVar[Mapping[str, Any]] = {
+        "steps": 20_000,
+        "net_arch": (128, 128),
+        "layer_norm": True,
+        "learning_rate": 1e-3,
+        "lr_schedule": "linear",
+        "gamma": 0.997,
+        "n_steps": 5,
+        "tau": 0.05,
+        "target_policy_noise": 0.05,
+    }
     search_space: ClassVar[Mapping[str, Any]] = {
         **AlgorithmConfig.search_space,
         "alpha": {"low": 0.1, "high": 10.0, "log": True},
