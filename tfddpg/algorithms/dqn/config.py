@@ -76,7 +76,9 @@ class DQNConfig(OffPolicyConfig):
     }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "CartPole-v1": _SMALL_TASK | {"steps": 60_000},
-        "MountainCar-v0": _SMALL_TASK | {"steps": 120_000, "normalize_observations": True},
+        "MountainCar-v0": _SMALL_TASK
+        | {"steps": 120_000, "normalize_observations": True}
+        | {"learning_rate": 3e-3, "gamma": 0.98, "n_steps": 4},
         "LunarLander-v3": _SMALL_TASK
         | {"steps": 300_000, "net_arch": (128, 128), "gradient_steps": 8},
     }
