@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tfddpg.core.config import RunSettings
 from tfddpg.core.dataset import Dataset
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.source import EnvSource
@@ -28,7 +29,7 @@ def log_of(probe: Any) -> Dataset:
 
     player = with_noise(function_player(spec, act), spec, 0, 0)
     episodes, left = [], STEPS
-    for episode in islice(played(env, player, 0, STEPS), STEPS):
+    for episode, _ in islice(played(env, player, 0, RunSettings(eval_max_steps=STEPS)), STEPS):
         if left < len(episode.reward):
             seen, taken = episode.observation[""][: left + 1], episode.action[""][:left]
             episode = type(episode)({"": seen}, {"": taken}, episode.reward[:left], False)
