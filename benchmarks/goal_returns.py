@@ -1,4 +1,4 @@
-"""Success rates with and without hindsight, on 100 unseen episodes, as a table."""
+"""Success rates with hindsight, on 100 unseen episodes, as a table."""
 
 from seeds import as_asked, spread
 
@@ -7,8 +7,6 @@ PARKING = "highway_env:parking-v0"
 WHOLE = f"--episodes 100 --env {PARKING} --set max_episode_steps=500"
 TASKS = {
     "parking": (f"sac --env {PARKING} --steps 40000", [WHOLE]),
-    "reach": ("sac --env FetchReach-v4 --steps 5000", ["--episodes 100"]),
-    "reach-plain": ("sac --env FetchReach-v4 --steps 5000 --set her=false", ["--episodes 100"]),
 }
 
 if __name__ == "__main__":

@@ -73,8 +73,7 @@ def main() -> None:
         "bc": lambda folder, seed: offline("bc", folder, seed, log),
         "td3bc": lambda folder, seed: offline("td3bc", folder, seed, log),
         "steps-with-log": lambda *run: sac_until(GOAL, *run, log, **THRIFTY).time_step,
-        "steps-thrifty": lambda *run: sac_until(GOAL, *run, **THRIFTY).time_step,
-        "steps-fast": lambda *run: sac_until(GOAL, *run).time_step,
+        "steps-alone": lambda *run: sac_until(GOAL, *run, **THRIFTY).time_step,
     }
     for name, measure in rows.items():
         if name.startswith(tuple(options.rows) or ""):

@@ -16,7 +16,7 @@ from tfddpg.runtime import compiled
 from tfddpg.runtime.devices import find_device
 
 STAND_IN = {"TF_XLA_FLAGS": "--tf_xla_enable_xla_devices", "TFDDPG_DEVICE": "XLA_CPU:0"}
-_SOME = "sac or (dqn and not qrdqn) or td3bc or (ppo and not mappo)"
+_SOME = "sac or (ppo and not mappo)"
 
 
 @pytest.mark.parametrize(

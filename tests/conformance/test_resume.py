@@ -18,8 +18,9 @@ from tfddpg.algorithms.registry import ALGORITHMS, config_class
 @pytest.mark.parametrize("algorithm", BY_FAMILY)
 def test_a_run_depends_on_its_seed_and_not_on_stops_saves_or_evaluations(algorithm):
     testing.check_resuming(algorithm, Path.cwd())
-    tag = "loss/actor" if config_class(algorithm).offline else "reward"
-    assert curves("broken")[tag] == curves("unbroken")[tag]
+    # A loss is the mean since the last point or stop, so only those after the stops are compared.
+    tag, start = ("loss/actor", -4) if config_class(algorithm).offline else ("reward", 0)
+    assert curves("broken")[tag][start:] == curves("unbroken")[tag][start:]
     assert any(len(event.graph_def) > 10_000 for event in events("broken"))
 
 

@@ -165,7 +165,7 @@ def test_it_stays_off_in_a_stored_run_and_under_stable_baselines3s_defaults(caps
         ("sac", "highway_env:parking-v0", {"max_episode_steps": 20, "prioritized_replay": True}),
         ("td3", "PointMaze_UMaze-v3", {"num_envs": 2, "buffer_size": 120, "n_steps": 2}),
         pytest.param("ddpg", "PointMaze_UMaze-v3", {}, marks=pytest.mark.exhaustive),
-        pytest.param("tqc", "FetchPush-v4", {"subprocesses": 1}, marks=pytest.mark.exhaustive),
+        pytest.param("tqc", "PointMaze_Open-v3", {"subprocesses": 1}, marks=pytest.mark.exhaustive),
     ],
 )
 def test_others_tasks_are_relabelled_and_resume_exactly(algorithm, env, settings):

@@ -349,7 +349,16 @@ def test_a_runs_csv_and_its_recording_are_one_log_and_go_on_online(run):
         for episode in open_dataset(name, spec_of(Walk())).episodes():
             wanted = policy.predict(episode.observation[""][:-1])[0]
             assert_allclose(episode.action[""], wanted, atol=1e-6)
-    train(Walk, "offline", 100, "td3bc", dataset="log.csv", eval_every=50, eval_episodes=2)
+    train(
+        Walk,
+        "offline",
+        100,
+        "td3bc",
+        dataset="log.csv",
+        eval_every=50,
+        eval_episodes=2,
+        layer_norm=False,
+    )
     assert Path("offline/best").is_dir()
     settings = {"dataset": "log", "init_from": "offline"}
     train(Walk, "unbroken", 200, "td3", **settings)
