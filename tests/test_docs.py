@@ -21,8 +21,8 @@ from tfddpg.run import training
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 #: Set-up, servers, and the long jobs that have tests of their own.
 NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*(Lunar|CarRacing)"
-#: Each of these pages takes over a minute.
-SLOWEST = "muzero.md", "self-play.md", "teams.md"
+#: Each of these pages takes half a minute or more.
+SLOWEST = "maddpg.md", "mappo.md", "muzero.md", "self-play.md", "teams.md"
 SHORTER = {
     r"--(episodes|trials|workers) \d+": r"--\1 2",
     r"ALE/Pong-v5 --minutes 60": "ALE/Pong-v5",
@@ -90,7 +90,12 @@ def brief_runs(monkeypatch):
         if page != "benchmarks.md" and blocks(page)
     ],
 )
-def test_the_code_on_a_page_runs(page, brief_runs, command):
+def test_the_code_on_a_page_runs(page, brief_runs, command, request):
+    if page == "trackers.md":  # an open session would keep later runs in this test's folder
+        import wandb
+
+        request.addfinalizer(wandb.tensorboard.unpatch)
+        request.addfinalizer(wandb.teardown)
     for name, text in FILES.items():
         Path(name).write_text(text)
     Path("examples").symlink_to(ROOT / "examples")

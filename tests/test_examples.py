@@ -31,6 +31,16 @@ def test_both_configs_save_money_with_the_battery(capsys, monkeypatch):
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
+def test_the_battery_learns_from_its_rules_log(capsys, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["battery_logs.py", "200", "4000"])
+    runpy.run_path(str(ROOT / "examples" / "battery_logs.py"), run_name="__main__")
+    said = capsys.readouterr().out
+    rule, cloned = (float(re.search(rf"{x} +(\S+)", said)[1]) for x in ("rule saves", r"\n +bc"))
+    assert cloned == pytest.approx(rule, rel=0.25) and rule > 0
+
+
+@pytest.mark.extended
 def test_the_boat_steers_for_the_dock(capsys):
     runpy.run_path(str(ROOT / "examples" / "tensorflow_env.py"), run_name="__main__")
     assert float(re.search(r"pushes with \[ *(\S+)", capsys.readouterr().out)[1]) < -0.5

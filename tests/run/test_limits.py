@@ -54,7 +54,9 @@ def test_steps_still_end_a_run_that_has_minutes_left(command):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("seeds", [[], ["--seeds", "0-2"]])
+@pytest.mark.parametrize(
+    "seeds", [[], pytest.param(["--seeds", "0-2"], marks=pytest.mark.exhaustive)]
+)
 def test_the_minutes_count_from_the_start_of_the_command(seeds):
     began = time.monotonic()
     process = start(

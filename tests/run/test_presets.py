@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfddpg
+from tests.conformance.suite import BY_HAND
 from tests.helpers import differences, made
 from tests.probes import Spaces
 from tfddpg import InputError
@@ -70,7 +71,7 @@ def test_fast_with_one_object_says_how_to_pass_a_factory(capsys):
     assert "cannot be copied" in (said := capsys.readouterr().err) and "env=lambda" in said
 
 
-@pytest.mark.parametrize("algorithm", ["sac", pytest.param("td3", marks=pytest.mark.extended)])
+@pytest.mark.parametrize("algorithm", ["sac", pytest.param("td3", marks=BY_HAND)])
 def test_a_fast_run_resumes_to_the_same_bits_whatever_the_preset_becomes(algorithm, monkeypatch):
     config = QUIET | {"preset": "fast", "learning_starts": 160}
     run = partial(tfddpg.train, algorithm, "Pendulum-v1", config=config)
