@@ -41,6 +41,8 @@ AS_RELEASED = {
     "n_sampled_goal": 4,
     "her_extra_reward": True,
     "dataset_share": 0.5,
+    "imitation": 0.0,
+    "imitation_updates": 60_000,
     "atari_noop_max": 30,
     "atari_life_loss": True,
     "atari_clip_reward": True,

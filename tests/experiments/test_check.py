@@ -59,8 +59,8 @@ def test_an_old_step_is_an_error(command):
     ("env", "algorithms"),
     [
         ("Pendulum-v1", "ddpg td3 sac tqc ppo a2c"),
-        ("CartPole-v1", "sac dqn qrdqn ppo a2c muzero"),
-        (f"{PROBES}:Doors", "sac dqn qrdqn ppo a2c muzero"),
+        ("CartPole-v1", "sac ppo a2c dqn qrdqn muzero"),
+        (f"{PROBES}:Doors", "sac ppo a2c dqn qrdqn muzero"),
         ("TFSpread-v0", "maddpg mappo"),
         ("TFTicTacToe-v0", "muzero selfplay"),
     ],
