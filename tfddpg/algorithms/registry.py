@@ -62,6 +62,7 @@ ALGORITHMS = {
     "maddpg": _BuiltIn("algorithms.maddpg", "MADDPGConfig"),
     "mappo": _BuiltIn("algorithms.mappo", "MAPPOConfig", "tfddpg.algorithms.mappo.ported:read"),
     "muzero": _BuiltIn("algorithms.muzero", "MuZeroConfig"),
+    "alphazero": _BuiltIn("algorithms.alphazero", "AlphaZeroConfig"),
     "selfplay": _BuiltIn("league", "SelfPlayConfig"),
 }
 _known: dict[str, Any] = dict(ALGORITHMS)

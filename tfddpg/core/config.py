@@ -220,6 +220,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     #: Settings that replace the defaults on a single agent's task with no preset and no image.
     vector_preset: ClassVar[Mapping[str, Any]] = {}
+    #: Settings that replace the defaults on a turn-based game with no preset.
+    game_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults wherever the observation holds an image.
     image_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults on an Atari game. Without any, those for images do.
@@ -257,7 +259,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
             raise InputError(
                 f"{self.title} trains a single agent, but {env_name} is a multi-agent (PettingZoo) "
                 f"environment, with {listed(spec.players)}. Use "
-                + ("muzero or selfplay for a game of two." if spec.turns else "mappo or maddpg.")
+                + ("alphazero, muzero or selfplay." if spec.turns else "mappo or maddpg.")
             )
 
     def needs(self, spec: EnvSpec) -> Requirements:
@@ -282,6 +284,16 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
                     f"{self.title} needs {' or '.join(self.action_spaces)} actions, but {env_name} "
                     f"has {group.action}. `tfddpg check --env ...` lists the algorithms that fit."
                 )
+
+    def for_task(self, env: Any) -> dict[str, Any]:
+        """Settings that a new run works out by trying its environment, beneath the user's own.
+
+        Raises `InputError` if the trial shows that the algorithm cannot learn it.
+        """
+        return {}
+
+    def use_task(self, env: Any) -> None:
+        """Take from the environment what the agent needs and a run does not store."""
 
     def usual_search_space(self) -> dict[str, Any]:
         """`search_space`, as far as there are such settings."""

@@ -1,10 +1,11 @@
 """The four interfaces that the loop is written against."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from tfddpg.core.positions import Games
 from tfddpg.core.records import (
     Actions,
     Chunks,
@@ -157,6 +158,15 @@ class Agent(Protocol):
 
     def graph(self) -> Any:
         """A `GraphDef` of one update, for TensorBoard."""
+
+
+def act(policy: Policy, games: Callable[[], Games] | None, *arguments: Any) -> PolicyOutput:
+    """`Policy.act`. One that searches by the task's own rules is also shown the games in progress.
+
+    Such a policy has `act_on`, which takes them before the arguments of `act`.
+    """
+    own = games and getattr(policy, "act_on", None)
+    return own(games(), *arguments) if games and own else policy.act(*arguments)
 
 
 @runtime_checkable

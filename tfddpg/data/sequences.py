@@ -3,6 +3,9 @@
 Rows are numbered as a `Ring`'s are. Observations are kept in one of those, beside this table.
 """
 
+import math
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +13,11 @@ import numpy as np
 from tfddpg.core.records import State
 from tfddpg.data.device_replay import uniform_numbers
 from tfddpg.nn.weights import Tensors, counter
+from tfddpg.ops.arrays import Array
 from tfddpg.runtime.backend import tf
 
-_COLUMNS = "action", "reward", "terminated", "first", "value"
+#: A column that says whether the next move is the same side's. Without it, discounts are all alike.
+AGAIN = "again"
 
 
 class Window(NamedTuple):
@@ -31,22 +36,44 @@ class Window(NamedTuple):
     last: tf.Tensor  # [K + 1, B] int64
     searched: tf.Tensor  # [K + 1, B] the stored search's value after that step, if `has_search`
     has_search: tf.Tensor
+    again: tf.Tensor  # [K, B] 1 where the same side moves next, and 0 where the other does
 
 
 class SearchTable:
-    """Each step's action, reward and flags, and its search's results, which may change."""
+    """Each step's action, reward and flags, and its search's results, which may change.
 
-    def __init__(self, capacity: int, actions: int, envs: int) -> None:
+    Args:
+        more: The shapes of further columns, or that of `value` if it is not one number.
+    """
+
+    def __init__(
+        self,
+        capacity: int,
+        actions: int,
+        envs: int,
+        more: Mapping[str, tuple[int, ...]] = MappingProxyType({}),
+    ) -> None:
         self._capacity, self._actions, self._envs = capacity, actions, envs
-        self._rows = tf.Variable(tf.zeros([capacity, len(_COLUMNS) + actions]), trainable=False)
+        self._shapes = dict.fromkeys(["action", "reward", "terminated", "first"], ()) | dict(more)
+        self._shapes |= {"value": self._shapes.pop("value", ()), "policy": (actions,)}
+        self._widths = [math.prod(shape) for shape in self._shapes.values()]
+        self._rows = tf.Variable(tf.zeros([capacity, sum(self._widths)]), trainable=False)
         self.added = counter()
+
+    def _unpack(self, rows: Array) -> Tensors:
+        starts = np.cumsum([0, *self._widths]).tolist()
+        return {
+            name: rows[..., start : start + shape[0]] if shape else rows[..., start]
+            for (name, shape), start in zip(self._shapes.items(), starts, strict=False)
+        }
 
     def add(self, rows: Tensors) -> tf.Tensor:
         """Append [N, ...] rows, and give their numbers."""
-        columns = tf.stack([tf.cast(rows[name], tf.float32) for name in _COLUMNS], axis=1)
-        numbers = self.added + tf.range(columns.shape[0], dtype=tf.int64)
-        self._put(numbers, tf.concat([columns, rows["policy"]], axis=1))
-        self.added.assign_add(columns.shape[0])
+        count = rows["action"].shape[0]
+        columns = [tf.reshape(tf.cast(rows[n], tf.float32), [count, -1]) for n in self._shapes]
+        numbers = self.added + tf.range(count, dtype=tf.int64)
+        self._put(numbers, tf.concat(columns, axis=1))
+        self.added.assign_add(count)
         return numbers
 
     def _put(self, numbers: tf.Tensor, packed: tf.Tensor) -> None:
@@ -54,53 +81,73 @@ class SearchTable:
 
     def revise(self, numbers: tf.Tensor, value: tf.Tensor, policy: tf.Tensor) -> None:
         """Replace the results of these rows' searches."""
-        kept = tf.gather(self._rows, numbers % self._capacity)[:, : len(_COLUMNS) - 1]
+        kept = tf.gather(self._rows, numbers % self._capacity)[:, : sum(self._widths[:-2])]
         self._put(numbers, tf.concat([kept, value[:, None], policy], axis=1))
 
     def sample(self, size: int, key: tf.Tensor) -> tf.Tensor:
         """The numbers of rows drawn uniformly."""
         return uniform_numbers(self.added.read_value(), self._capacity, size, key)
 
+    def following(self, numbers: tf.Tensor, count: int) -> tuple[Tensors, tf.Tensor]:
+        """The [count, B, ...] steps from these rows on, and whether each is of the same episode."""
+        steps = np.arange(count)[:, None]
+        places = numbers + self._envs * steps
+        rows = self._unpack(tf.gather(self._rows, places % self._capacity))
+        breaks = (places >= self.added) | (rows["first"] > 0)
+        return rows, steps < tf.reduce_min(tf.where(breaks[1:], steps[1:], count), axis=0)
+
     def window(self, numbers: tf.Tensor, unroll: int, n_steps: int, discount: float) -> Window:
-        """What follows these [B] rows, up to the end of each episode or the newest step."""
+        """What follows these [B] rows, up to the end of each episode or the newest step.
+
+        Rewards and values are the mover's. With the column `AGAIN`, the discount changes its sign
+        wherever the turn passes to the other side.
+        """
         steps = np.arange(unroll + n_steps + 1)
-        places = numbers + self._envs * steps[:, None]
-        rows = tf.gather(self._rows, places % self._capacity)
-        action, reward, terminated, first, value = tf.unstack(rows[..., : len(_COLUMNS)], axis=-1)
-        breaks = (places >= self.added) | (first > 0)
-        length = tf.reduce_min(tf.where(breaks[1:], steps[1:, None], len(steps)), axis=0)
-        inside, positions = steps[:, None] < length, steps[: unroll + 1, None]
-        ended = tf.reduce_any(inside & (terminated > 0), axis=0)
-        reward = tf.where(inside, reward, 0.0)
+        rows, inside = self.following(numbers, len(steps))
+        length, positions = (
+            tf.reduce_sum(tf.cast(inside, tf.int64), axis=0),
+            steps[: unroll + 1, None],
+        )
+        ended = tf.reduce_any(inside & (rows["terminated"] > 0), axis=0)
+        reward = tf.where(inside, rows["reward"], 0.0)
 
         ahead = steps - positions  # [K + 1, steps]
-        weights = np.where((ahead >= 0) & (ahead < n_steps), discount ** np.abs(ahead), 0)
+        weights = np.float32(
+            np.where((ahead >= 0) & (ahead < n_steps), discount ** np.abs(ahead), 0)
+        )
         stop = tf.minimum(positions + n_steps, length)
         powers = np.float32(discount ** np.arange(n_steps + 1))
         real, has_search = inside[: unroll + 1], stop < length
         goes_on = real & (has_search | ~ended)
+        later = tf.where(goes_on, tf.gather(powers, tf.maximum(stop - positions, 0)), 0.0)
+        if AGAIN in rows:
+            side = tf.math.cumprod(tf.where(inside, 2 * rows[AGAIN] - 1, 1.0), exclusive=True)
+            known = side[: unroll + 1] * tf.matmul(weights, side * reward)
+            later *= side[: unroll + 1] * side[n_steps:]
+        else:
+            known = tf.matmul(weights, reward)
         return Window(
-            tf.cast(action[:unroll], tf.int32),
+            tf.cast(rows["action"][:unroll], tf.int32),
             reward[:unroll],
-            tf.where(real[..., None], rows[: unroll + 1, :, len(_COLUMNS) :], 1 / self._actions),
+            tf.where(real[..., None], rows["policy"][: unroll + 1], 1 / self._actions),
             real,
             ~real & ended,
-            tf.matmul(weights.astype(np.float32), reward),
-            tf.where(goes_on, tf.gather(powers, tf.maximum(stop - positions, 0)), 0.0),
+            known,
+            later,
             numbers + self._envs * (stop - 1),
-            value[n_steps:],
+            rows["value"][n_steps:],
             has_search,
+            rows.get(AGAIN, tf.fill(reward.shape, float(discount >= 0)))[:unroll],
         )
 
     def state(self) -> State:
         """The rows in use, by their place, and their count."""
         count = int(self.added.numpy())
-        rows = self._rows[: min(count, self._capacity)].numpy()
-        arrays = {name: rows[:, place].copy() for place, name in enumerate(_COLUMNS)}
-        return State(arrays | {"policy": rows[:, len(_COLUMNS) :].copy()}, {"count": count})
+        rows = self._unpack(self._rows[: min(count, self._capacity)].numpy())
+        return State({name: x.copy() for name, x in rows.items()}, {"count": count})
 
     def restore(self, state: State) -> None:
         """Hold the rows of `state`."""
-        rows = np.column_stack([state.arrays[name] for name in (*_COLUMNS, "policy")])
+        rows = np.column_stack([state.arrays[name] for name in self._shapes])
         self._rows.assign(np.pad(rows, [(0, self._capacity - len(rows)), (0, 0)]))
         self.added.assign(state.meta["count"])

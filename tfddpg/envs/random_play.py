@@ -1,9 +1,11 @@
 """What a player is, and one that acts at random."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from tfddpg.core.positions import Games
 from tfddpg.core.records import Actions, Observations
 from tfddpg.core.seeding import generator
 from tfddpg.core.spec import EnvSpec
@@ -17,6 +19,7 @@ class Turn(NamedTuple):
     episodes: np.ndarray  # [B] their numbers
     tick: int  # 0 as they begin
     wanted: np.ndarray  # [B, P] whose actions will be used
+    games: Callable[[], Games] | None = None  # for players that look ahead
 
 
 class Player(Protocol):

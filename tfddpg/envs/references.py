@@ -29,6 +29,7 @@ _EXTRAS = {
     "litert": "export",
     "matplotlib": "plots",
     "optuna": "tune",
+    "pyspiel": "openspiel",
     "'ray'": "ray",
 }
 

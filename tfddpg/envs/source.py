@@ -12,6 +12,7 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
+from tfddpg.envs.adapters import openspiel
 from tfddpg.envs.adapters.atari import AtariPreprocessing
 from tfddpg.envs.adapters.hidden_masks import tap_masks
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
@@ -37,6 +38,8 @@ _FORMS = "a Gymnasium or PettingZoo id, module:callable or file.py:callable"
 
 def is_registered(name: str) -> bool:
     """Whether a name can be made without importing anything that the name itself points to."""
+    if name.startswith(openspiel.PREFIX):
+        return True
     if name.startswith("mpe/"):
         load_home("mpe2", _FORMS)  # PettingZoo's own particle tasks, which register on import
     if name not in _ids():
@@ -114,6 +117,8 @@ class EnvSource:
         limit = {"max_episode_steps": max_episode_steps} if by_id and max_episode_steps else {}
         try:
             env = self._make(**{**kwargs, **limit})
+        except InputError:
+            raise
         except (gym.error.DependencyNotInstalled, ImportError) as error:
             raise InputError(missing_package(name, error)) from None
         except FailedToImport as error:
@@ -242,6 +247,8 @@ def _make_by_id(env_id: str, **kwargs: Any) -> GymEnv:
 
 
 def _by_id(env_id: str) -> Callable[..., Any]:
+    if env_id.startswith(openspiel.PREFIX):
+        return partial(openspiel.OpenSpielGame, env_id.removeprefix(openspiel.PREFIX))
     if env_id in gym.registry:
         return partial(_make_by_id, env_id)
     if env_id in pettingzoo.parallel_registry:

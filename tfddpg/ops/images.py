@@ -1,5 +1,7 @@
 """Bringing images of any layout into one: planes, [B, C, H, W]."""
 
+import math
+
 import numpy as np
 
 from tfddpg.core.config import ObservationSettings
@@ -58,7 +60,7 @@ class ImagePipeline:
 
     def __init__(self, leaf: Space, settings: ObservationSettings, name: str) -> None:
         what = field_name("the observation", name)
-        self._last = channels_last(leaf.shape, settings.channels)
+        self._leaf_shape, self._last = leaf.shape, channels_last(leaf.shape, settings.channels)
         self._sides = height, width = _sides(leaf.shape, settings.channels)
         self._planes = planes = leaf.size // (height * width)
         self.dtype = "uint8" if leaf.dtype == "uint8" else "float32"
@@ -94,6 +96,14 @@ class ImagePipeline:
             )
             height, width = rows, columns
         self.shape = (planes // 3 if self._grey else planes, height, width)
+
+    @property
+    def places(self) -> np.ndarray | None:
+        """Where each value of the flat result lay in the flat leaf. None if some are lost or mixed."""
+        places = np.arange(math.prod(self._leaf_shape)).reshape(self._leaf_shape)
+        if places.size != math.prod(self.shape):
+            return None
+        return (np.moveaxis(places, -1, -3) if self._last else places).ravel()
 
     def __call__(self, images: Array) -> Array:
         """[B, ...] raw images as [B, C, H, W]."""

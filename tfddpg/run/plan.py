@@ -129,6 +129,7 @@ def make_plan(
     if not resume:  # only now, since subprocesses must not inherit what a reset starts
         config = guesses.look_before_training(envs, evaluation, config)
     guesses.mention_wrappers(first)
+    config.use_task(first)
     opponents, filmed = None, clip_env(factory, config)
     if evaluation and (rivals := config.opponent(spec)) is not None:
         typed = "eval_opponent" in explicit
@@ -268,6 +269,7 @@ def _new_config(
             kind, name_of(first), spec_of(first), layer, single, factory.source.typed
         )
 
+    asked = {**kind.layered(asked).for_task(first), **asked}
     if not init_from:
         asked |= guess_images(first, settled(asked))
     asked |= guess_hindsight(first, kind.layered(asked), asked)

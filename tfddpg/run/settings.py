@@ -189,6 +189,8 @@ def _with_presets(
         return kind.layered(others.get(plain.preset, dict)(), explicit)
     game = dict(plain.atari_preset) if plain.atari_preprocessing else {}
     preset = game or _task_preset(plain, env_name, spec)
+    if spec.turns and not preset:
+        preset = dict(plain.game_preset)
     if not (preset or spec.team or _image_counts(spec, plain)[0]):
         preset = plain.preset_for_vectors()
         if plain.has_own_encoder:  # it may rely on the task's own units

@@ -15,7 +15,7 @@ from tfddpg.runtime.devices import named_device, on_device
 from tfddpg.search.naive import action_values
 from tfddpg.search.rules import NEVER, PUCT, Gumbel
 from tfddpg.search.settings import SearchSettings
-from tfddpg.search.tree import Grower, Recurrent, Tree
+from tfddpg.search.tree import Grower, Growing, Leaf, Recurrent, Tree
 
 #: From a batch of observations: the [B, ...] states, the [B, A] logits and the [B] values.
 Initial = Callable[[Any], tuple[Any, tf.Tensor, tf.Tensor]]
@@ -30,6 +30,53 @@ class Result(NamedTuple):
     visits: tf.Tensor  # [B, A]
     q: tf.Tensor  # [B, A]; 0 where there is no visit
     tree: Tree | None = None
+
+
+class Roots(NamedTuple):
+    """What a search draws before it begins. Each is [B, A]."""
+
+    logits: tf.Tensor  # `NEVER` for an illegal action
+    prior: tf.Tensor
+    noise: tf.Tensor
+
+    @staticmethod
+    def of(
+        logits: tf.Tensor, settings: SearchSettings, key: Key | None, temperature: tf.Tensor | float
+    ) -> "Roots":
+        """With a `key`, they have the noise that `search_in_graph` describes."""
+        prior, actions = tf.nn.softmax(logits), logits.shape[1]
+        noise = temperature * key.gumbel([actions]) if key else tf.zeros_like(logits)
+        if key and settings.search == "puct" and settings.dirichlet_fraction:
+            drawn = key.log_gamma([actions], settings.dirichlet_alpha)
+            drawn = tf.nn.softmax(tf.where(logits > NEVER, drawn, NEVER))
+            prior += settings.dirichlet_fraction * (drawn - prior)
+        return Roots(logits, prior, noise)
+
+
+class TreeSearch(Grower):
+    """Gumbel search or pUCT, as the settings say."""
+
+    def __init__(self, roots: Roots, settings: SearchSettings) -> None:
+        self._noise, self._gumbel = roots.noise, None
+        if settings.search == "gumbel":
+            self._gumbel = Gumbel(settings, roots.logits, roots.noise)
+        super().__init__(self._gumbel or PUCT(settings), roots.prior, settings)
+
+    def result(self, tree: Growing) -> Result:
+        """What the finished trees say. With seats, the value is [B, P]."""
+        node = self.root(tree)
+        if self._gumbel:
+            scores, policy = self._gumbel.conclude(node)
+            # Halving visits bad actions on purpose, so the mean over visits would be far too low.
+            weight = tf.where(node.visits > 0, tf.maximum(policy, 1e-30), 0.0)
+            value = tf.reduce_sum(weight * node.q, axis=1) / tf.reduce_sum(weight, axis=1)
+        else:
+            scores, policy = tf.math.log(node.visits) + self._noise, node.visits / self._simulations
+            weight, value = node.visits, node.value[:, 0]
+        if tf.is_tensor(tree.by_seat):
+            share = weight / tf.reduce_sum(weight, axis=1, keepdims=True)
+            value = tf.einsum("ba,bap->bp", share / tf.maximum(node.visits, 1.0), tree.by_seat)
+        return Result(tf.argmax(scores, axis=1), policy, value, node.visits, node.q)
 
 
 def search_in_graph(
@@ -59,23 +106,9 @@ def search_in_graph(
         action, visits = tf.argmax(scores, axis=1), tf.cast(legal, tf.float32)
         best = tf.reduce_max(scores, axis=1)
         return Result(action, tf.one_hot(action, actions), best, visits, visits * q)
-    prior = tf.nn.softmax(logits)
-    noise = temperature * key.gumbel([actions]) if key else tf.zeros_like(logits)
-    if settings.search == "gumbel":
-        rule = Gumbel(settings, logits, noise)
-        node, tree = Grower(recurrent, rule, prior, settings).grow(state, value)
-        scores, policy = rule.conclude(node)
-        # Halving visits bad actions on purpose, so the mean over visits would be far too low.
-        weight = tf.where(node.visits > 0, tf.maximum(policy, 1e-30), 0.0)
-        value = tf.reduce_sum(weight * node.q, axis=1) / tf.reduce_sum(weight, axis=1)
-    else:
-        if key and settings.dirichlet_fraction:
-            drawn = tf.where(legal, key.log_gamma([actions], settings.dirichlet_alpha), NEVER)
-            prior += settings.dirichlet_fraction * (tf.nn.softmax(drawn) - prior)
-        node, tree = Grower(recurrent, PUCT(settings), prior, settings).grow(state, value)
-        scores, policy = tf.math.log(node.visits) + noise, node.visits / settings.num_simulations
-        value = node.value[:, 0]
-    return Result(tf.argmax(scores, axis=1), policy, value, node.visits, node.q, tree)
+    search = TreeSearch(Roots.of(logits, settings, key, temperature), settings)
+    tree = search.grow(search.plant(state, value), lambda *at: Leaf(*recurrent(*at[:2])))
+    return search.result(tree)._replace(tree=search.whole(tree))
 
 
 class Search:

@@ -66,7 +66,7 @@ class KerasModel(Model):
         in_place: bool | None = None,
     ) -> None:
         super().__init__(preprocessor.options, config)
-        self._preprocessor, self._own = preprocessor, {}
+        self._preprocessor, self._own, self._one_hot = preprocessor, {}, config.one_hot_action
         example, state = example_inputs(preprocessor), tf.zeros([2, 0])
         for role in OWN_MODELS:
             scope = self._scope / role
@@ -83,8 +83,16 @@ class KerasModel(Model):
             if note_role(role):
                 self._own[role].require_compilable(example)
             state = outputs if role == "representation" else state
-            example = with_action(state, tf.zeros(2), 1) if role == "representation" else state
+            example = (
+                self._joined(state, tf.zeros(2, tf.int32)) if role == "representation" else state
+            )
+        self._add_rules(state.shape[1], config)
         self.convolves = any(own.convolves for own in self._own.values())
+
+    def _joined(self, state: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+        if self._one_hot:
+            return tf.concat([state, tf.one_hot(action, self.actions)], axis=1)
+        return with_action(state, action, self.actions)
 
     def _represent(self, inputs: Tensors, training: bool) -> tf.Tensor:
         return self._own["representation"](arrange(self._preprocessor, inputs), training)
@@ -92,7 +100,7 @@ class KerasModel(Model):
     def _transition(
         self, state: tf.Tensor, action: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        state, reward = self._own["dynamics"](with_action(state, action, self.actions), training)
+        state, reward = self._own["dynamics"](self._joined(state, action), training)
         return state, tf.reshape(reward, [state.shape[0], -1])
 
     def predict(self, state: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:

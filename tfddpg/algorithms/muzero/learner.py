@@ -1,6 +1,7 @@
 """The order of MuZero's update: the targets, one loss, and then the target network."""
 
 from tfddpg.agents.learner import Learner, Update
+from tfddpg.agents.search_agent import CLIPPED
 from tfddpg.algorithms.muzero import losses
 from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.algorithms.muzero.losses import Sample
@@ -12,9 +13,6 @@ from tfddpg.nn.optimiser import Adam
 from tfddpg.nn.weights import Tensors, VariableState, soft_update
 from tfddpg.ops.keys import key
 from tfddpg.runtime.backend import tf
-
-#: The share of value targets that lie beyond the bins.
-CLIPPED = "value/clipped"
 
 
 class MuZeroLearner(Learner):

@@ -6,8 +6,9 @@ or a value.
 
 from typing import NamedTuple
 
-from tfddpg.algorithms.muzero.networks import Model
+from tfddpg.algorithms.muzero.networks import THE_END, Model
 from tfddpg.data.sequences import Window
+from tfddpg.nn.inputs import LEGAL
 from tfddpg.nn.layers import standardise
 from tfddpg.nn.optimiser import Loss
 from tfddpg.nn.weights import Tensors
@@ -48,6 +49,23 @@ def value_targets(
 
 def _total(weight: tf.Tensor, losses: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.reshape(weight, losses.shape) * losses)
+
+
+def rules_loss(
+    model: Model, sample: Sample, states: list[tf.Tensor], share: tf.Tensor
+) -> tf.Tensor:
+    """Cross-entropies of what follows each real move, and of which moves are then legal."""
+    window = sample.window
+    follows, legal = model.rules(tf.concat(states[:-1], axis=0), tf.concat(states[1:], axis=0))
+    came = tf.where(window.over[1:], THE_END, tf.cast(window.again, tf.int32))
+    wrong = -tf.reduce_sum(
+        tf.one_hot(tf.reshape(came, [-1]), THE_END + 1) * tf.nn.log_softmax(follows), axis=1
+    )
+    masks = tf.cast(sample.following[LEGAL], tf.float32)
+    illegal = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(masks, legal), axis=1)
+    known, goes_on = (window.real | window.over)[:-1], window.real[:-1] & ~window.over[1:]
+    weights = (share * tf.cast(flags, tf.float32) for flags in (known, goes_on))
+    return tf.add_n(list(map(_total, weights, (wrong, illegal))))
 
 
 def muzero_loss(
@@ -99,4 +117,7 @@ def muzero_loss(
         "value/mean": tf.reduce_mean(first_value),
     }
     loss = tf.add_n([policy, vf_coef * value, reward, consistency_coef * consistency])
+    if model.learns_rules:
+        metrics["loss/rules"] = rules_loss(model, sample, states, share[1:])
+        loss += metrics["loss/rules"]
     return Loss(loss, metrics, {"td_error": first_value - z[0], "value_logits": values})

@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 
+from tfddpg.agents.search_networks import HEAD_BOUND, BoardEncoder, dense_network
 from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.nn.encoder import Encoder
-from tfddpg.nn.inputs import VECTOR, Preprocessor
+from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.layers import MLP
 from tfddpg.nn.resnet import ResNet
 from tfddpg.nn.weights import Scope, Tensors
 from tfddpg.ops.support import Support, bound_state
 from tfddpg.runtime.backend import tf
 
-HEAD_BOUND = 1e-3  # so that the first policy is near uniform, and the first values near 0
+#: What may follow a move. With `learn_rules`, the model gives logits for these, in this order.
+OTHER_SIDE, SAME_SIDE, THE_END = range(3)
+_RULES_WIDTH = 64
 
 
 class Model(ABC):
@@ -27,7 +30,18 @@ class Model(ABC):
         self.actions, self._bounded = actions, config.bound_state
         self.support = Support(config.largest_return, config.value_bins)
         self._scope = Scope(config.seed, "model")
-        self.blocks = self._scope.blocks
+        self.blocks, self.learns_rules = self._scope.blocks, config.learn_rules
+
+    def _add_rules(self, size: int, config: MuZeroConfig) -> None:
+        if self.learns_rules:
+            shape = 2 * size, [_RULES_WIDTH], THE_END + 1 + self.actions
+            self._rules = MLP(self._scope / "rules", *shape, config, HEAD_BOUND)
+
+    def rules(self, state: tf.Tensor, after: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """For a move between two states, logits of what follows it and of each move being legal."""
+        with tf.name_scope("rules"):
+            output = self._rules(tf.concat([state, after], axis=1))
+            return output[:, : THE_END + 1], output[:, THE_END + 1 :]
 
     @abstractmethod
     def _represent(self, inputs: Tensors, training: bool) -> tf.Tensor: ...
@@ -64,17 +78,21 @@ class Model(ABC):
         self, discount: float, state: tf.Tensor, action: tf.Tensor
     ) -> tuple[tf.Tensor, ...]:
         """One step, as a search takes it."""
-        state, reward = self.dynamics(state, action)
-        discounts = tf.fill(action.shape, float(discount))
-        return state, self.support.decode(reward), discounts, *self.root(state)[1:]
+        after, reward = self.dynamics(state, action)
+        discounts, (_, logits, value) = tf.fill(action.shape, float(discount)), self.root(after)
+        if self.learns_rules:
+            follows, legal = self.rules(state, after)
+            chances = tf.nn.softmax(follows)
+            discounts *= chances[:, SAME_SIDE] - chances[:, OTHER_SIDE]
+            logits += tf.math.log_sigmoid(legal)
+        return after, self.support.decode(reward), discounts, logits, value
 
 
 class _BuiltIn(Model):
-    def _head(self, name: str, inputs: int, outputs: int, config: MuZeroConfig) -> MLP:
-        return MLP(self._scope / name, inputs, config.net_arch, outputs, config, HEAD_BOUND)
-
     def _add_prediction(self, size: int, config: MuZeroConfig) -> None:
-        self._prediction = self._head("prediction", size, self.actions + config.value_bins, config)
+        scope, outputs = self._scope / "prediction", self.actions + config.value_bins
+        self._prediction = dense_network(scope, size, outputs, config, HEAD_BOUND)
+        self._add_rules(size, config)
 
     def predict(self, state: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.name_scope("prediction"):
@@ -91,9 +109,9 @@ class DenseModel(_BuiltIn):
         self._encoder = Encoder(
             scope / "encoder", preprocessor, config, config.encoder_role("model")
         )
-        self._representation = MLP(scope, self._encoder.size, config.net_arch, size, config)
-        shape = size + self.actions, config.net_arch, size + config.value_bins
-        self._dynamics = MLP(self._scope / "dynamics", *shape, config)
+        self._representation = dense_network(scope, self._encoder.size, size, config)
+        shape = size + self.actions, size + config.value_bins
+        self._dynamics = dense_network(self._scope / "dynamics", *shape, config)
         self._add_prediction(size, config)
         self.convolves = self._encoder.convolves
 
@@ -117,28 +135,19 @@ class ResidualModel(_BuiltIn):
 
     def __init__(self, preprocessor: Preprocessor, config: MuZeroConfig) -> None:
         super().__init__(preprocessor.options, config)
-        ((self._key, self._image),) = preprocessor.images.items()
-        channels, *sides = preprocessor.columns[self._key].shape
-        blocks = config.filters, config.residual_blocks, config.mixed_precision
-        scope = self._scope
-        self._representation = ResNet(scope / "representation", (*sides, channels), *blocks)
+        scope, blocks = (
+            self._scope,
+            (config.filters, config.residual_blocks, config.mixed_precision),
+        )
+        self._representation = BoardEncoder(scope / "representation", preprocessor, config)
         self._dynamics = ResNet(scope / "dynamics", self._representation.shape, *blocks)
-        size = self._representation.size
-        self._sensors = None
-        if preprocessor.vector_size:
-            self._sensors = MLP(
-                scope / "representation/sensors", preprocessor.vector_size, [], size, config
-            )
+        size, bins = self._representation.size, config.value_bins
         self._taken = MLP(scope / "dynamics/action", self.actions, [], size, config, 1.0)
-        self._reward = self._head("dynamics/reward", size, config.value_bins, config)
+        self._reward = dense_network(scope / "dynamics/reward", size, bins, config, HEAD_BOUND)
         self._add_prediction(size, config)
 
     def _represent(self, inputs: Tensors, training: bool) -> tf.Tensor:
-        pixels = tf.cast(tf.transpose(inputs[self._key], [0, 2, 3, 1]), tf.float32)
-        pixels = (pixels - self._image.low) / (self._image.high - self._image.low)
-        return self._representation(
-            pixels, self._sensors(inputs[VECTOR]) if self._sensors else None
-        )
+        return self._representation(inputs)
 
     def _transition(
         self, state: tf.Tensor, action: tf.Tensor, training: bool

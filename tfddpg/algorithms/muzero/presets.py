@@ -1,4 +1,4 @@
-"""MuZero's settings for the tasks that it has been tuned on."""
+"""MuZero's settings for any turn-based game, and for the tasks that it has been tuned on."""
 
 _CARTPOLE = {
     "steps": 48_000,
@@ -61,6 +61,18 @@ _CONNECT_FOUR = _GAME | {
     "epsilon": 0.35,  # so that many threats stand open, and the model learns to see them
     "buffer_size": 200_000,
     "eval_every": 100_000,
+}
+FOR_GAMES = _GAME | {
+    "steps": 300_000,
+    "gradient_steps": 8,
+    "net_arch": (128,),
+    "layer_norm": True,
+    "bound_state": False,
+    "learn_rules": True,
+    "symmetries": True,
+    "unroll_steps": 3,
+    "n_steps": 3,
+    "epsilon": 0.1,
 }
 
 PRESETS: dict[str, dict[str, object]] = {

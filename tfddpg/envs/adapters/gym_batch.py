@@ -38,6 +38,7 @@ class GymBatch:
         between_episodes: Called after an episode ends and before the next begins. It returns
             whether it has used the environment.
         replays: Whether `resume` tries to play the episodes in progress again.
+        instances: The environments, if they are in this process.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class GymBatch:
         seed_once: bool = False,
     ) -> None:
         self._envs = envs if isinstance(envs, Subprocesses) else make_stepper(envs, needs)
+        self.instances = () if isinstance(envs, Subprocesses) else envs
         self.spec, self.size = self._envs.spec, self._envs.size
         self._all, self._first = list(range(self.size)), first
         self._seed, self._stream, self._one_series = seed, stream, one_series

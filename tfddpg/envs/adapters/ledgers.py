@@ -43,11 +43,15 @@ class TurnLedger:
 
     Its users read `last()`, which gives an agent's total in `_cumulative_rewards`. Environments
     fill in those totals, or `rewards`, or both, and may leave old `rewards` standing.
+
+    Args:
+        owes: Whether the first move also pays what the totals hold already, as a game begins.
     """
 
-    def __init__(self, env: Any, agents: list[Any]) -> None:
+    def __init__(self, env: Any, agents: list[Any], *, owes: bool = True) -> None:
         self._env, self._agents = env, agents
-        self._totals = self._owed = self._read("_cumulative_rewards")  # such as a blind in poker
+        self._totals = self._read("_cumulative_rewards")
+        self._owed = self._totals if owes else [0.0] * len(agents)  # such as a blind in poker
         self._keeps_totals = self._keeps_rewards = False
 
     def _read(self, name: str) -> list[float]:

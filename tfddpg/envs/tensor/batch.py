@@ -68,9 +68,13 @@ class TensorBatch:
         )
         return carry
 
+    def arrays(self) -> Any:
+        """The environments' state, as NumPy arrays."""
+        return tf.nest.map_structure(lambda x: x.numpy(), self.read().state)
+
     def first_state(self) -> Any:
-        """The first environment's state, as NumPy arrays."""
-        return tf.nest.map_structure(lambda x: x.numpy()[0], self.read().state)
+        """The first environment's."""
+        return tf.nest.map_structure(lambda x: x[0], self.arrays())
 
     def write(self, carry: Carry) -> None:
         """The inverse of `read`."""

@@ -61,7 +61,7 @@ class GymView(gym.Env[Any, Any]):
         self.inner = inner
         for space in ("observation_space", "action_space"):
             setattr(self, space, getattr(inner, space, None))
-        self._batch: TensorBatch | None = None
+        self.batch: TensorBatch | None = None
 
     @property
     def tensorflow_env(self) -> TensorFlowEnv:
@@ -74,23 +74,23 @@ class GymView(gym.Env[Any, Any]):
         from tfddpg.envs.tensor.batch import TensorBatch
 
         super().reset(seed=seed)
-        self._batch = self._batch or TensorBatch(self.inner, 1, None, 0, needs=None)
-        return self._seen(self._batch.reset(int(self.np_random.integers(2**62))))
+        self.batch = self.batch or TensorBatch(self.inner, 1, None, 0, needs=None)
+        return self._seen(self.batch.reset(int(self.np_random.integers(2**62))))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self._batch is None:
+        if self.batch is None:
             raise gym.error.ResetNeeded("Call reset() before step().")
-        space = self._batch.spec.solo.action
+        space = self.batch.spec.solo.action
         parts = space.split(action, "action")
         leaves = {n: leaf.read(parts[n], "action")[None, None] for n, leaf in space.leaves.items()}
-        step = self._batch.step({SOLO: leaves})
+        step = self.batch.step({SOLO: leaves})
         observation, info = self._seen(step.final)
         info |= {key: float(values[0]) for key, values in step.extras.items()}
         return observation, float(step.reward[SOLO][0, 0]), bool(step.terminated[0]), False, info
 
     def _seen(self, observations: Observations) -> tuple[Any, dict[str, Any]]:
-        assert self._batch
+        assert self.batch
         view = observations.views[SOLO]
         leaves = {name: array[0, 0] for name, array in view.observation.items()}
         info = {} if view.legal is None else {MASK_KEY: view.legal[0, 0].astype(np.int8)}
-        return self._batch.spec.solo.observation.join(leaves), info
+        return self.batch.spec.solo.observation.join(leaves), info

@@ -20,6 +20,10 @@ class TensorFlowGame(TensorFlowTeam):
     def mover(self, state: Any) -> Any:
         """[B] the place in `possible_agents` of the player whose turn it is."""
 
+    def state_from(self, observation: Any) -> Any:
+        """The state, from [B, ...] observations of the player to move. None if they do not tell."""
+        return None
+
     def to_pettingzoo(self, render_mode: str | None = None) -> GameView:
         """One such game as an AEC environment. tfddpg still compiles it, if unwrapped."""
         return GameView(self, render_mode)

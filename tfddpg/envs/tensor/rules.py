@@ -60,8 +60,8 @@ class Rules:
         first: int = 0,
         repeat: int = 1,
     ) -> None:
-        self._numbers, self._repeat = range(first, first + size), repeat
-        self._env, self._size, self._limit, self._needs = env, size, limit, needs
+        self._numbers, self.repeat = range(first, first + size), repeat
+        self.env, self._size, self._limit, self._needs = env, size, limit, needs
         self._seed, self._stream, self._name = seed, stream, type(env).__name__
         self._team = cast("TensorFlowTeam", env) if hasattr(env, "to_pettingzoo") else None
         if self._team:
@@ -103,7 +103,7 @@ class Rules:
 
     def start(self, episode: tf.Tensor) -> Carry:
         """The beginning of the episodes with these [B] numbers."""
-        state = self._env.reset(self._key(episode, 0))
+        state = self.env.reset(self._key(episode, 0))
         for part in tf.nest.flatten(state):
             if not tf.is_tensor(part) or not part.shape.is_fully_defined():
                 raise InputError(
@@ -130,18 +130,18 @@ class Rules:
 
     def observations(self, state: Any) -> Observations:
         """What the players see."""
-        raw = self._env.observe(state)
+        raw = self.env.observe(state)
         leaves = self._leaves(self.group.observation, raw, "observation", self._by_player)
         alive = self._team.alive(state) if self._team else None
         alive = self._everyone if alive is None else self._by_player(alive, (), "bool", "alive")
         acting, legal, whole = alive, None, None
         if self.spec.turns:
             mover = self._shaped(
-                cast("TensorFlowGame", self._env).mover(state), (), "int32", "mover"
+                cast("TensorFlowGame", self.env).mover(state), (), "int32", "mover"
             )
             acting = tf.equal(mover[:, None], tf.range(len(self.group.players))) & alive
         if self._options:
-            legal = self._env.action_masks(state) if mask_in(raw) is None else mask_in(raw)
+            legal = self.env.action_masks(state) if mask_in(raw) is None else mask_in(raw)
         if legal is not None:
             legal = self._by_player(legal, (sum(self._options),), "bool", "action mask")
             legal |= ~acting[..., None]
@@ -153,14 +153,19 @@ class Rules:
 
     def advance(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
         """One decision, after which an episode that ended has begun anew."""
+        going_on, step = self.move(carry, actions)
+        carry = select(step.terminated | step.truncated, self.start(carry.episode + 1), going_on)
+        return carry, step._replace(observations=self.observations(carry.state))
+
+    def move(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
+        """One decision, with no reset."""
         name, held = self.group.name, None
-        if self._repeat > 1:
+        if self.repeat > 1:
             carry, held = self._hold(carry, actions)
         going_on, step = self._step(carry, actions)
         if held is not None:
             step.reward[name] += held
-        carry = select(step.terminated | step.truncated, self.start(carry.episode + 1), going_on)
-        return carry, step._replace(observations=self.observations(carry.state))
+        return going_on, step
 
     def _hold(self, carry: Carry, actions: Actions) -> tuple[Carry, tf.Tensor]:
         """All steps of a hold but its last, and their [B, P] rewards.
@@ -181,7 +186,7 @@ class Rules:
 
         start = carry, tf.zeros(self._everyone.shape)
         carry, total = tf.while_loop(
-            lambda *_: True, body, start, maximum_iterations=self._repeat - 1
+            lambda *_: True, body, start, maximum_iterations=self.repeat - 1
         )
         return carry, total
 
@@ -191,7 +196,7 @@ class Rules:
         action = self.group.action.join({n: a if self._team else a[:, 0] for n, a in taken.items()})
         length = carry.length + 1
         own = tf.nest.map_structure(lambda x: x, carry.state)  # it may write to its dict
-        result = self._env.step(own, action, self._key(carry.episode, length))
+        result = self.env.step(own, action, self._key(carry.episode, length))
         if not isinstance(result, tuple) or len(result) not in (3, 4):
             raise InputError(
                 f"step() of {self._name} should give (state, reward, terminated), and optionally a "

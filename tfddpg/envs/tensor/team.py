@@ -88,7 +88,7 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
         }
         self._action_spaces = {a: deepcopy(inner.action_space) for a in self.possible_agents}
         self.state_space = inner.state_space
-        self._batch: TensorBatch | None = None
+        self.batch: TensorBatch | None = None
         self._rng = np.random.default_rng()
 
     def observation_space(self, agent: str) -> gym.Space[Any]:
@@ -101,21 +101,21 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
         from tfddpg.envs.tensor.batch import TensorBatch
 
         self._rng = self._rng if seed is None else np.random.default_rng(seed)
-        self._batch = self._batch or TensorBatch(self.inner, 1, None, 0, needs=None)
+        self.batch = self.batch or TensorBatch(self.inner, 1, None, 0, needs=None)
         self._length, self.agents = 0, []
-        return self._look(self._batch.reset(int(self._rng.integers(2**62))))
+        return self._look(self.batch.reset(int(self._rng.integers(2**62))))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
-        if self._batch is None or not self.agents:
+        if self.batch is None or not self.agents:
             raise gym.error.ResetNeeded("Call reset() before step().")
-        group = self._batch.rules.group
+        group = self.batch.rules.group
         taken = blank_value(group.action, (1, len(group.players)))
         for place, agent in enumerate(self.possible_agents):
             if agent in self.agents:
                 parts = group.action.split(actions[agent], "action")
                 for name, leaf in group.action.leaves.items():
                     taken[name][0, place] = leaf.read(parts[name], "action")
-        step = self._batch.step({group.name: taken})
+        step = self.batch.step({group.name: taken})
         self._length += 1
         seen, infos = self._look(step.final)
         paid = dict(zip(self.possible_agents, step.reward[group.name][0].tolist(), strict=True))
@@ -133,8 +133,8 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
 
     def _look(self, observations: Observations) -> tuple[dict[str, Any], ...]:
         """Observations and infos of those who were or are alive, and the new `agents`."""
-        assert self._batch
-        group, before = self._batch.rules.group, self.agents
+        assert self.batch
+        group, before = self.batch.rules.group, self.agents
         view, self._observations = observations.views[group.name], observations
         seen, infos, self.agents = {}, {}, []
         self.acting = [
@@ -151,15 +151,11 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
         return seen, infos
 
     def state(self) -> Any:
-        if (
-            self._batch is None
-            or self._batch.spec.state is None
-            or self._observations.state is None
-        ):
+        if self.batch is None or self.batch.spec.state is None or self._observations.state is None:
             raise NotImplementedError("state() needs a state_space, and a reset() before it.")
-        return self._batch.spec.state.join({n: a[0] for n, a in self._observations.state.items()})
+        return self.batch.spec.state.join({n: a[0] for n, a in self._observations.state.items()})
 
     def render(self) -> np.ndarray | None:
-        if self.render_mode is None or self._batch is None:
+        if self.render_mode is None or self.batch is None:
             return None
-        return self.inner.render(self._batch.first_state())
+        return self.inner.render(self.batch.first_state())

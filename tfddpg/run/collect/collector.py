@@ -6,10 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from tfddpg.core.errors import notice
-from tfddpg.core.interfaces import Agent, Env, Policy
+from tfddpg.core.interfaces import Agent, Env, Policy, act
 from tfddpg.core.records import LIFE_LOST_KEY, Row, State, Step, Trajectory, prefixed, select, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.games.finding import games_of
 
 
 class Collector:
@@ -25,7 +26,7 @@ class Collector:
         self, env: Env, policy: Policy, watch: Callable[[Step, int], None], *, replays: bool = True
     ) -> None:
         self._env, self._policy, self._watch, self._replays = env, policy, watch, replays
-        self._tick, self.seconds = 0, 0.0
+        self._tick, self.seconds, self._games = 0, 0.0, games_of(env)
         self.on_rollout: list[Callable[[Trajectory], None]] = []
         self._inputs: Arrays = {}
         self._memory = policy.initial_memory(env.size)
@@ -62,7 +63,7 @@ class Collector:
         policy, rows, valid = self._policy, [], np.ones((length, self._env.size), bool)
         for row in range(length):
             inputs, first = self._inputs, self._first
-            policy_output = policy.act(inputs, self._memory, self._tick, "train")
+            policy_output = act(policy, self._games, inputs, self._memory, self._tick, "train")
             self._tick += 1
             played = step = self._env.step(policy_output.actions)
             if lost := LIFE_LOST_KEY in step.extras and (step.extras[LIFE_LOST_KEY] > 0).any():

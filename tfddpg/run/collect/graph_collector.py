@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.core.interfaces import Agent
+from tfddpg.core.interfaces import Agent, act
 from tfddpg.core.records import Row, Trajectory
+from tfddpg.envs.games.tensor_games import TensorGames, TensorRules
 from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.graph_arrays import select
@@ -27,7 +28,8 @@ class GraphCollector(Collector):
     def _step_graph(self, carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         policy, rules = self._policy, self._batch.rules
         state, inputs, memory, first, tick, faults = carry
-        policy_output = policy.act(inputs, memory, tick, "train")
+        games = TensorGames(TensorRules(rules.env, rules.repeat), state.state)
+        policy_output = act(policy, lambda: games, inputs, memory, tick, "train")
         state, step = rules.advance(state, policy_output.actions)
         after, fresh, blank = tf.nest.map_structure(
             tf.convert_to_tensor,

@@ -16,6 +16,7 @@ from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.wrappers import RewardReport
+from tfddpg.envs.games.finding import games_of
 from tfddpg.envs.random_play import Turn
 from tfddpg.envs.source import inner_of, tensor_form
 from tfddpg.envs.tasks.solved import SolvedGame
@@ -143,6 +144,7 @@ class Evaluator:
             self._env = GymBatch(
                 envs, seed, stream, needs=needs, one_series=True, seed_once=seed_once
             )
+        self._games = games_of(self._env)
         self._statistics = [Statistics(env, frozen_too=True) for env in envs]
         self._episodes, self._max_steps, self._warned = episodes, max_steps, False
         self._watchers, self._opponents, self._mode = watchers, opponents, mode
@@ -198,7 +200,7 @@ class Evaluator:
         for tick in range(self._max_steps):
             if interrupted():
                 return None
-            turn = Turn(observations, episodes, tick, going)
+            turn = Turn(observations, episodes, tick, going, self._games)
             actions = player(turn)
             if self._opponents:
                 actions = self._opponents.join_in(actions, turn)

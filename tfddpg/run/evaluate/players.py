@@ -1,12 +1,14 @@
 """Whatever can take a seat in an evaluation: a policy, chance, a search, a script or a function."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tfddpg.core.errors import RunError
-from tfddpg.core.interfaces import Policy
+from tfddpg.core.interfaces import Policy, act
+from tfddpg.core.positions import Games
 from tfddpg.core.records import Actions
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays, BadValueError, field_name
@@ -14,6 +16,12 @@ from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.envs.adapters.forms import blank_value
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.tasks.boards.rules import Minimax
+
+
+def _wanted_games(spec: EnvSpec, turn: Turn) -> Games:
+    assert turn.games
+    acting = np.concatenate([turn.observations.views[g.name].acting for g in spec.groups], axis=1)
+    return turn.games().only((turn.wanted & acting).any(axis=1))
 
 
 class PolicyPlayer:
@@ -34,7 +42,8 @@ class PolicyPlayer:
             self._inputs, self._memory = None, policy.initial_memory(len(turn.episodes))
         self._inputs = policy.observe(turn.observations, self._inputs)
         counter = (self._stream << 48) + (int(turn.episodes[0]) << 24) + turn.tick
-        policy_output = policy.act(self._inputs, self._memory, counter, self._mode)
+        games = turn.games and partial(_wanted_games, policy.spec, turn)
+        policy_output = act(policy, games, self._inputs, self._memory, counter, self._mode)
         self._memory = policy_output.memory
         return policy_output.actions
 

@@ -48,6 +48,12 @@ class InARow(TensorFlowGame):
             "action_mask": turn * tf.cast(self.free(state), tf.float32)[:, None],
         }
 
+    def state_from(self, observation: dict[str, tf.Tensor]) -> State:
+        planes = tf.cast(observation["observation"], tf.float32)
+        stones = tf.transpose(tf.reshape(planes, [-1, self._board.cells, 2]), [0, 2, 1])
+        second = self.mover({"stones": stones})[:, None, None] > 0
+        return {"stones": tf.where(second, stones[:, ::-1], stones)}
+
     def step(self, state: State, action: tf.Tensor, key: Key) -> tuple[Any, ...]:
         board, mover = self._board, self.mover(state)
         cell = tf.cast(tf.gather(action, mover, batch_dims=1), tf.int32)
@@ -87,6 +93,10 @@ class ConnectFour(InARow):
 
     def __init__(self) -> None:
         super().__init__(CONNECT_FOUR)
+
+
+#: By the name of their board.
+BUILT_IN = {TIC_TAC_TOE.name: TicTacToe, CONNECT_FOUR.name: ConnectFour}
 
 
 def tic_tac_toe(render_mode: str | None = None) -> GameView:

@@ -1,6 +1,7 @@
 """The boards of games of so many in a row, and minimax on them. It needs no TensorFlow."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 class Board(NamedTuple):
     """Cells are numbered row by row from the top. An action is a cell, or a column."""
 
+    name: str
     rows: int
     columns: int
     length: int
@@ -35,8 +37,21 @@ class Board(NamedTuple):
                 found.append(np.isin(np.arange(self.cells), ys * self.columns + xs))
         return np.array(found)
 
+    def symmetries(self) -> list[tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]]:
+        """The mirror image, and where no stone falls all seven other views of a square."""
+        if self.falls:
+            return [(np.fliplr, np.arange(self.columns)[::-1])]
+        cells = np.arange(self.cells).reshape(self.rows, self.columns)
+        views = [partial(_turned, turns, flip) for turns in range(4) for flip in (False, True)]
+        return [(view, np.argsort(view(cells), axis=None)) for view in views[1:]]
 
-TIC_TAC_TOE, CONNECT_FOUR = Board(3, 3, 3, False), Board(6, 7, 4, True)
+
+def _turned(turns: int, flip: bool, board: np.ndarray) -> np.ndarray:
+    return np.rot90(np.fliplr(board) if flip else board, turns)
+
+
+TIC_TAC_TOE = Board("tic_tac_toe", 3, 3, 3, False)
+CONNECT_FOUR = Board("connect_four", 6, 7, 4, True)
 BOARDS = {
     "tictactoe_v3": TIC_TAC_TOE,
     "TFTicTacToe-v0": TIC_TAC_TOE,

@@ -1,0 +1,232 @@
+"""The agent around MuZero's or AlphaZero's learner: its replay, and when to update."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tfddpg.agents.agent import BaseAgent
+from tfddpg.agents.learner import Batch, Learner
+from tfddpg.agents.mirrors import Mirrors
+from tfddpg.agents.prioritised import ErrorPriorities
+from tfddpg.agents.search_policy import SearchingPolicy
+from tfddpg.agents.settings.search import SearchConfig
+from tfddpg.core.errors import RunError, notice
+from tfddpg.core.interfaces import Stateful
+from tfddpg.core.records import Chunks, Trajectory, prefixed, under
+from tfddpg.core.spaces import Arrays
+from tfddpg.data.replay import make_replay
+from tfddpg.data.sequences import SearchTable
+from tfddpg.nn.inputs import VECTOR, Column
+from tfddpg.nn.weights import Tensors, counter
+from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.keys import key
+from tfddpg.ops.schedules import factor_at
+from tfddpg.runtime.backend import tf
+from tfddpg.runtime.compiled import Nested
+from tfddpg.runtime.loops import repeat
+
+#: The share of value targets that lie beyond the bins.
+CLIPPED = "value/clipped"
+_SIDES = "inputs", "next_inputs"
+Reader = Callable[[Array], Arrays]
+
+
+class SearchAgent(BaseAgent):
+    """Stores what it is given, then updates. A subclass says what a sample is.
+
+    With vector inputs, a whole round is one compiled call. With images or convolutions, or with
+    `grow`, observations are kept on the host and each update is a call of its own.
+
+    Args:
+        columns: What the `SearchTable` holds beyond or in place of the usual.
+
+    Attributes:
+        complaints: What each of the flags from `_columns_of` means.
+    """
+
+    complaints: ClassVar[Sequence[str]] = ()
+
+    def __init__(
+        self,
+        policy: SearchingPolicy,
+        config: SearchConfig,
+        learner: Learner,
+        columns: dict[str, tuple[int, ...]],
+        grow: bool = False,
+    ) -> None:
+        super().__init__(config, policy, learner, ["update"])
+        self.runs_in_graph &= not grow
+        kept = {"reward": Column((), "float32")}
+        for side in _SIDES:
+            kept |= prefixed(side, policy.preprocessor.columns)
+        capacity = config.buffer_size if grow else config.rows_needed
+        self.replay = make_replay(
+            kept, capacity, envs=config.num_envs, n_steps=1, in_graph=self.runs_in_graph
+        )
+        self.table = SearchTable(capacity, policy.actions, config.num_envs, columns)
+        self._priorities = ErrorPriorities(capacity, config) if config.prioritized_replay else None
+        self._mirrors = None
+        if config.game_symmetries:
+            self._mirrors = Mirrors(config.game_symmetries, policy.preprocessor)  # type: ignore[arg-type]
+        self._updates, self._rate = counter(), tf.Variable(1.0, trainable=False)
+        self.counters["updates"], self._warned = self._updates, False
+        self.scale_learning_rates(self._rate)
+        self._round = Nested(self._learn_graph, "learn")
+        self._store = Nested(self._store_graph, "store")
+        self._draw = Nested(self._draw_graph, "draw")
+        self._update = Nested(self._update_graph, "update", jit=not self.outside_xla)
+
+    # A subclass's
+
+    def _columns_of(self, trajectory: Trajectory) -> tuple[Arrays, list[Array]]:
+        """The [T, B, ...] rewards and further columns, and [T, B] flags for the `complaints`."""
+        raise NotImplementedError
+
+    def _targets(self, numbers: tf.Tensor) -> Any:
+        """What the table says about these rows, in the graph."""
+        raise NotImplementedError
+
+    def _sample(self, numbers: Array, weight: Array, targets: Any, read: Reader) -> Any:
+        """The same with raw inputs, in the graph or on the host."""
+        raise NotImplementedError
+
+    def _prepared(self, raw: Any, which: tf.Tensor | None) -> Any:
+        """A sample as the learner takes it: turned by `which` symmetries, and normalised."""
+        raise NotImplementedError
+
+    def _first_steps(self, sample: Any) -> Batch:
+        """What an auxiliary's loss is given."""
+        raise NotImplementedError
+
+    def _revise_graph(self) -> None:
+        """Anything that comes between storing and updating."""
+
+    def reanalyse(self) -> None:
+        """The same for a host replay."""
+
+    # In the graph
+
+    def _seen(self, inputs: Tensors, which: tf.Tensor | None) -> Tensors:
+        return self.policy.normalise(
+            self._mirrors.inputs(inputs, which) if self._mirrors else inputs
+        )
+
+    def _store_graph(self, rows: Tensors) -> tf.Tensor:
+        numbers = self.table.add(rows)
+        self.policy.track(under("inputs", rows), tf.ones_like(numbers, tf.bool))
+        if self._priorities:
+            self._priorities.add(numbers)
+        return numbers[-1]
+
+    def _draw_graph(self) -> tuple[tf.Tensor, tf.Tensor, Any]:
+        config, count = self.config, self.table.added.read_value()
+        draw_key = key(config.seed, "replay", self._updates)
+        numbers, weight = self.table.sample(config.batch_size, draw_key), tf.ones(config.batch_size)
+        if self._priorities:
+            numbers, weight = self._priorities.draw(draw_key, count)
+        return numbers, weight, self._targets(numbers)
+
+    def _update_graph(self, numbers: tf.Tensor, raw: Any) -> tf.Tensor:
+        config, step = self.config, self.table.added - self.config.round_size
+        self._rate.assign(factor_at(config.lr_schedule, step, config.last_step))
+        count, which = self._updates.read_value(), None
+        if self._mirrors:
+            which = self._mirrors.draw(config.batch_size, key(config.seed, "symmetry", count))
+        sample = self._prepared(raw, which)
+        update = self._update_learner(lambda: self._first_steps(sample), sample, count)
+        if self._priorities:
+            self._priorities.note_errors(numbers, update.td_error)
+        self._updates.assign_add(1)
+        return self._metrics.pack(update.metrics)
+
+    def _update_from(self, read: Reader) -> tf.Tensor:
+        numbers, weight, targets = self._draw_graph()
+        return self._update_graph(numbers, self._sample(numbers, weight, targets, read))
+
+    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+        """Store a trajectory of tensors and, once warm-up is over, do a round."""
+        config, replay, (rows, faults) = self.config, self.replay, self._rows_of(trajectory)
+        replay.add(replay.pack(rows))
+        self._store_graph(rows)
+        self._revise_graph()
+        updates = tf.where(self.table.added >= config.learning_starts, config.updates_per_round, 0)
+        sums = repeat(updates, lambda: self._update_from(replay.gather), self._metrics.pack({}))
+        return [tf.concat([[*faults, tf.cast(updates, tf.float32)], sums], axis=0)]
+
+    # On either side
+
+    def _rows_of(self, trajectory: Trajectory) -> tuple[Arrays, list[Array]]:
+        """A trajectory's steps as [T * B, ...] columns, and a count for each of the complaints."""
+        xp, (steps, flags) = ops_for(trajectory.valid), self._columns_of(trajectory)
+        steps |= {"terminated": trajectory.terminated, "first": trajectory.first}
+        for side, seen in zip(
+            _SIDES, (trajectory.observation, trajectory.next_observation), strict=True
+        ):
+            steps |= prefixed(side, {name: seen[name] for name in self.policy.preprocessor.columns})
+        steps |= trajectory.record
+        counts = [xp.sum(xp.reshape(xp.cast(x, "float32"), (-1,)), 0) for x in flags]
+        return {name: xp.reshape(x, (-1, *x.shape[2:])) for name, x in steps.items()}, counts
+
+    # On the host
+
+    def _learn(self, trajectory: Trajectory) -> None:
+        """Store a trajectory and, once warm-up is over, do a round."""
+        if self.runs_in_graph:
+            self.read_report(self._round(trajectory))
+            return
+        rows, faults = self._rows_of(trajectory)
+        self._complain(faults)
+        self.store(rows)
+        self.reanalyse()
+        if self.replay.count >= self.config.learning_starts:
+            for _ in range(self.config.updates_per_round):
+                self.update()
+
+    def store(self, rows: Arrays) -> None:
+        """Add rows to a host replay."""
+        self.replay.add(rows)
+        self._store({n: x for n, x in rows.items() if "/" not in n or n == f"inputs/{VECTOR}"})
+
+    def update(self) -> None:
+        """One update from a host replay."""
+        numbers, weight, targets = self._draw()
+        metrics = self._update(numbers, self._sample(numbers, weight, targets, self.replay.read))
+        self.read_report([np.concatenate([[0] * len(self.complaints), [1], metrics])])
+
+    def _complain(self, faults: Sequence[float]) -> None:
+        for complaint, count in zip(self.complaints, faults, strict=False):
+            if count:
+                raise RunError(complaint)
+
+    def read_report(self, report: Sequence[np.ndarray]) -> None:
+        """Read what a round reported."""
+        self._complain(numbers := report[0].tolist())
+        updates, *sums = numbers[len(self.complaints) :]
+        self._metrics.add(sums, updates)
+        if updates and sums[self._metrics.tags.index(CLIPPED)] and not self._warned:
+            self._warned = True
+            notice(
+                f"some returns lie beyond largest_return={self.config.largest_return:g}, and are "
+                "learnt as if they were that. Raise it in a new run."
+            )
+
+    def parts(self) -> dict[str, Stateful]:
+        """Those of any agent, the replay, the searches' results and the priorities."""
+        parts = super().parts() | {"replay": self.replay} | {"searches": self.table}
+        return parts | {"priorities": self._priorities} if self._priorities else parts
+
+    def chunks(self) -> Chunks:
+        """The replay's finished chunks."""
+        return prefixed("replay", self.replay.chunks())
+
+    def graph(self) -> Any:
+        """One update."""
+
+        def blank(numbers: tf.Tensor) -> Tensors:
+            columns = self.policy.preprocessor.columns.items()
+            inputs = {name: tf.zeros([*numbers.shape, *c.shape], c.dtype) for name, c in columns}
+            return prefixed("inputs", inputs) | prefixed("next_inputs", inputs)
+
+        update = tf.function(lambda: self._update_from(blank), autograph=False)
+        return update.get_concrete_function().graph.as_graph_def()

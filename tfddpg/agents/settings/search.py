@@ -1,0 +1,279 @@
+"""The settings that MuZero and AlphaZero share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import PrivateAttr, model_validator
+
+from tfddpg.agents.settings import footprint
+from tfddpg.agents.settings.footprint import Footprint, require_steps_fit, require_update_fits
+from tfddpg.agents.settings.replay import ReplayConfig
+from tfddpg.core.errors import InputError, listed
+from tfddpg.core.settings import Schedule, Widths, setting, with_default
+from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.inputs import Preprocessor, image_leaves
+from tfddpg.search.settings import SearchSettings
+
+if TYPE_CHECKING:
+    from tfddpg.envs.adapters.instance import EnvInstance
+    from tfddpg.envs.games.survey import Facts, Survey
+    from tfddpg.envs.games.symmetries import Symmetry
+
+#: What follows the name of such a game.
+HIDDEN = (
+    "hides information from its players. Use selfplay, whose league learns the mixed strategies "
+    "that such games need."
+)
+
+
+def value_range(largest: float) -> dict[str, Any]:
+    """Settings for a game in which random play has had returns up to this size.
+
+    Beyond a win or a loss, good play may well score more.
+    """
+    if largest <= 1:
+        return {"largest_return": 1.0, "value_bins": 11}
+    return {"largest_return": float(math.ceil(3 * largest)), "value_bins": 31}
+
+
+class SearchConfig(SearchSettings, ReplayConfig):
+    """A network that guides a search, and learns from what the search finds."""
+
+    _symmetries: Sequence[Any] = PrivateAttr(default=())
+
+    net_arch: Widths = with_default(ReplayConfig, "net_arch", (64,))
+    features_dim: int = with_default(ReplayConfig, "features_dim", 128)
+    n_steps: int = with_default(ReplayConfig, "n_steps", 10)
+    batch_size: int = with_default(ReplayConfig, "batch_size", 128)
+    buffer_size: int = with_default(ReplayConfig, "buffer_size", 100_000)
+    train_freq: int = with_default(ReplayConfig, "train_freq", 16)
+    tau: float = with_default(ReplayConfig, "tau", 0.05)
+    max_grad_norm: float | None = with_default(ReplayConfig, "max_grad_norm", 5.0)
+
+    lr_schedule: Schedule = setting(
+        "constant",
+        "A factor on learning_rate: constant, linear (from 1 to 0 over the run), or [step, factor] "
+        "points joined by straight lines.",
+    )
+    weight_decay: float = setting(0.0, "Adds this times each weight to its gradient.", ge=0)
+    vf_coef: float = setting(0.5, "Weight of the value's loss.", ge=0)
+    temperature: float = setting(
+        1.0,
+        "The temperature with which moves are drawn from the search in training. 0 takes the "
+        "best move.",
+        ge=0,
+    )
+    temperature_schedule: Schedule = setting(
+        "constant", "A schedule that multiplies temperature, in the form of lr_schedule."
+    )
+    epsilon: float = setting(
+        0.05,
+        "Share of training moves that are made at random. Without any, a model that is wrong about "
+        "an action may never try it again.",
+        ge=0,
+        le=1,
+    )
+    dense_blocks: int = setting(
+        0,
+        "Make each dense network this many residual blocks, as wide as the one entry of net_arch.",
+        ge=0,
+        le=64,
+        fixed=True,
+    )
+    residual_blocks: int = setting(
+        2,
+        "With one image or board, the convolutional blocks of the representation, and of MuZero's "
+        "dynamics. 0 uses the plain encoder.",
+        ge=0,
+        le=64,
+        fixed=True,
+    )
+    filters: int = setting(
+        32, "The number of channels in the residual blocks.", ge=1, le=2**12, fixed=True
+    )
+    largest_return: float = setting(
+        1000.0,
+        "The largest absolute value or reward that the model can represent.",
+        gt=0,
+        fixed=True,
+    )
+    value_bins: int = setting(
+        41,
+        "The number of bins in which values and rewards are represented.",
+        ge=2,
+        le=2**12,
+        fixed=True,
+    )
+    symmetries: bool = setting(
+        False, "Learn each position as a random one of its images, if the game declares symmetries."
+    )
+    eval_simulations: int | None = setting(
+        None,
+        "Simulations for each move in evaluations, predict and play. By default, num_simulations.",
+        ge=1,
+        le=2**16,
+    )
+    eval_opponent: str | None = setting(
+        "random",
+        "The opponent in a game's evaluations, such as random, minimax:DEPTH or mcts:SIMULATIONS. "
+        "With none, the policy plays every seat.",
+        fixed=True,
+    )
+
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        **ReplayConfig.probe_preset,
+        "net_arch": (32,),
+        "num_simulations": 4,
+        "n_steps": 3,
+        "learning_rate": 1e-3,
+        "largest_return": 100,
+        "value_bins": 21,
+    }
+
+    @model_validator(mode="after")
+    def _blocks_have_one_width(self) -> Self:
+        if self.dense_blocks and len(self.net_arch) != 1:
+            raise ValueError(
+                f"with dense_blocks={self.dense_blocks}, net_arch should be one width, but is "
+                f"{list(self.net_arch)}. For plain layers of those widths, set dense_blocks=0."
+            )
+        return self
+
+    def searching(self, mode: str) -> SearchSettings:
+        """The settings of a search, in a mode of `Policy.act`."""
+        if mode == "train" or not self.eval_simulations:
+            return self
+        return self.model_copy(update={"num_simulations": self.eval_simulations})
+
+    def is_residual(self, images: int) -> bool:
+        """Whether an observation with that many images gets residual convolutions."""
+        own = self.encoder or self.names_model("representation")
+        return images == 1 and self.residual_blocks > 0 and not own and self.policy != "MlpPolicy"
+
+    # The game
+
+    @property
+    def game_symmetries(self) -> Sequence["Symmetry"]:
+        """Those that `use_task` has found, if they are wanted."""
+        return self._symmetries
+
+    def use_task(self, env: "EnvInstance") -> None:
+        from tfddpg.envs.games.symmetries import symmetries_of
+
+        self._symmetries = symmetries_of(env) if self.symmetries else ()
+
+    def require_symmetric(self, survey: "Survey", env: "EnvInstance") -> None:
+        """Raise `InputError` for a symmetry that does not hold, unless they are switched off."""
+        from tfddpg.envs.games.symmetries import symmetries_of
+
+        if self.symmetries or "symmetries" not in self.model_fields_set:
+            survey.require_symmetric(symmetries_of(env))
+
+    def for_facts(self, facts: "Facts", spec: EnvSpec) -> dict[str, Any]:
+        """Values that span the game's returns, and no opponent where all are on one side."""
+        alone = facts.common or len(spec.players) < 2
+        return value_range(facts.largest_return) | ({"eval_opponent": None} if alone else {})
+
+    def opponent(self, spec: EnvSpec) -> str | None:
+        return self.eval_opponent if spec.turns else None
+
+    # Checks
+
+    def check_players(self, spec: EnvSpec, env_name: str) -> None:
+        if spec.team and not spec.turns:
+            raise InputError(
+                f"{self.title} needs one agent, or players that take turns, but the agents of "
+                f"{env_name} act at the same time. Use mappo or maddpg."
+            )
+        if len(spec.groups) > 1:
+            raise InputError(
+                f"{self.title} needs players with equal spaces, but those of {env_name} "
+                f"({listed(spec.players)}) have {len(spec.groups)} different pairs of spaces. Use "
+                "selfplay, or if they can act at once give its parallel_env to mappo."
+            )
+
+    def check_spaces(self, spec: EnvSpec, env_name: str) -> None:
+        """Raise `InputError` unless a search can choose this task's actions."""
+        self.check_players(spec, env_name)
+        if spec.solo.action.kind != "Discrete":
+            raise InputError(
+                f"{self.title} searches over a Discrete action, but {env_name} has "
+                f"{spec.solo.action}. Use sac for continuous actions, or ppo for any."
+            )
+
+    def searched_at_once(self) -> dict[str, int]:
+        """The positions in a batch of searches, by the setting that decides each number."""
+        return {
+            "num_envs": self.num_envs,
+            "eval_episodes": self.eval_episodes * bool(self.eval_every),
+        }
+
+    def node_size(self, preprocessor: Preprocessor) -> int:
+        """About how many numbers a node of a tree holds."""
+        return preprocessor.vector_size
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        self.check_spaces(spec, env_name)
+        if spec.turns and self.frame_stack > 1:
+            raise InputError(
+                f"frame_stack={self.frame_stack} would show each player what the other saw. In a "
+                "game, leave it at 1 and put any history into the observation."
+            )
+        preprocessor = Preprocessor.of(spec.solo, self)
+        self.check_replay(preprocessor, 1 + preprocessor.options)
+        size = max((self.node_size(preprocessor), *self.net_arch))
+        for cause, positions in sorted(self.searched_at_once().items(), key=lambda x: -x[1]):
+            search = self.searching("greedy" if cause == "eval_episodes" else "train")
+            try:
+                search.require_room(positions, preprocessor.options, size)
+            except InputError as error:
+                raise InputError(
+                    f"{error} Or lower {cause}, which decides the positions."
+                ) from None
+        require_update_fits(self.footprint(preprocessor, len(spec.players)), self.batch_size)
+        require_steps_fit(self, spec)
+
+    def footprint(self, preprocessor: Preprocessor, players: int) -> Footprint:
+        """What one sample of an update takes."""
+        raise NotImplementedError
+
+    def dense(self, inputs: int, outputs: int) -> Footprint:
+        """That of one dense network."""
+        return footprint.dense(inputs, [*self.net_arch * (2 * self.dense_blocks + 1), outputs])
+
+    def tower(self, preprocessor: Preprocessor) -> tuple[Footprint, Footprint, int]:
+        """That of the residual convolutions with their stem and without, and their features."""
+        (image,) = preprocessor.images.values()
+        (_, height, width), stem = image.shape, 0
+        while max(height, width) > 10:  # the stem halves an image until it is a board's size
+            height, width = -(-height // 2), -(-width // 2)
+            stem += height * width * self.filters
+        features, convs = height * width * self.filters, 2 * self.residual_blocks
+        blocks = Footprint(convs * 9 * self.filters**2, convs * features)
+        return footprint.total(blocks, Footprint(0, stem)), blocks, features
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        own = "dense_blocks residual_blocks filters largest_return value_bins"
+        return super().weight_settings() | set(own.split())
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = (
+            super().unused_settings(spec, has_images, has_vector) | self.unused_search_settings()
+        )
+        unused["critic_net_arch"] = f"{self.title} has no critic"
+        if self.is_residual(len(image_leaves(spec.solo.observation, self))):
+            names = "conv_layers conv_padding features_dim features_activation center_images"
+            unused |= dict.fromkeys(names.split(), "the model is residual")
+        else:
+            unused |= dict.fromkeys(["residual_blocks", "filters"], "the model is not residual")
+            if has_images and not self.residual_blocks:
+                del unused["residual_blocks"]
+        if self.dense_blocks:
+            unused["layer_norm"] = "residual blocks always have one"
+        if self.symmetries and not self._symmetries:
+            unused["symmetries"] = "the task declares none"
+        if not spec.turns:
+            unused["eval_opponent"] = "there is one agent"
+        return unused

@@ -1,0 +1,106 @@
+"""AlphaZero's settings."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from tfddpg.agents.settings.footprint import Footprint, encoder, inputs_of, total
+from tfddpg.agents.settings.replay import ReplayConfig
+from tfddpg.agents.settings.search import HIDDEN, SearchConfig, value_range
+from tfddpg.algorithms.alphazero.presets import FOR_GAMES, PRESETS
+from tfddpg.core.errors import InputError
+from tfddpg.core.settings import Widths, setting, with_default
+from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.inputs import Preprocessor
+
+if TYPE_CHECKING:
+    from tfddpg.envs.adapters.instance import EnvInstance
+
+
+class AlphaZeroConfig(SearchConfig):
+    """Settings for AlphaZero (Silver et al. 2018)."""
+
+    search: Literal["gumbel", "puct"] = setting(
+        "gumbel",
+        "The search algorithm. gumbel needs few simulations, and puct is that of the paper.",
+    )
+    net_arch: Widths = with_default(SearchConfig, "net_arch", (128,))
+    dense_blocks: int = with_default(SearchConfig, "dense_blocks", 2)
+    eval_simulations: int | None = with_default(SearchConfig, "eval_simulations", 64)
+    n_steps: int = with_default(SearchConfig, "n_steps", 16)
+    vf_coef: float = with_default(SearchConfig, "vf_coef", 1.0)
+    warmup: Literal["uniform", "policy"] = with_default(SearchConfig, "warmup", "policy")
+    symmetries: bool = with_default(SearchConfig, "symmetries", True)
+    td_lambda: float = setting(
+        0.9,
+        "How far a value target follows the game that was played, for up to n_steps. At 0 it is "
+        "the value that the position's own search found.",
+        ge=0,
+        le=1,
+    )
+    rules: Literal["tic_tac_toe", "connect_four"] | None = setting(
+        None,
+        "Built-in rules, with which the policy searches from an observation alone. A new run "
+        "recognises these games by itself.",
+        fixed=True,
+    )
+    see_hidden: bool = setting(
+        False, "Train even on a game with hidden information, which the search then sees."
+    )
+
+    title: ClassVar[str] = "AlphaZero"
+    default_env: ClassVar[str] = "TFTicTacToe-v0"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
+    game_preset: ClassVar[Mapping[str, Any]] = FOR_GAMES
+    vector_preset: ClassVar[Mapping[str, Any]] = {"gradient_steps": 4}
+    search_space: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": ReplayConfig.search_space["learning_rate"],
+        "td_lambda": {"low": 0.0, "high": 1.0},
+        "epsilon": {"low": 0.0, "high": 0.25},
+    }
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        **{name: x for name, x in SearchConfig.probe_preset.items() if name != "tau"},
+        "dense_blocks": 0,
+        "eval_simulations": 4,
+    }
+
+    def for_task(self, env: "EnvInstance") -> dict[str, Any]:
+        from tfddpg.envs.adapters.instance import name_of, spec_of
+        from tfddpg.envs.games.boards import board_of
+        from tfddpg.envs.games.survey import surveying
+
+        spec, name, board = spec_of(env), name_of(env), board_of(env)
+        self.check_spaces(spec, name)
+        if self.rules not in (None, board and board.name):
+            raise InputError(f"rules={self.rules} are not those of {name}. Leave the setting out.")
+        if board:
+            return {"rules": board.name, **value_range(1.0)}
+        with surveying(env) as survey:
+            facts = survey.facts() if spec.turns else None
+            if facts and facts.hides and not self.see_hidden:
+                raise InputError(
+                    f"AlphaZero's search sees all of a game, but {name} {HIDDEN} To let the search "
+                    "see it all the same, set see_hidden=true."
+                )
+            survey.require_copies()
+            self.require_symmetric(survey, env)
+        return self.for_facts(facts, spec) if facts else {}
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        super().check(spec, env_name)
+        if self.subprocesses:
+            raise InputError(
+                "AlphaZero copies the games that it searches, so they cannot be in subprocesses. "
+                "Leave those at 0, and to search on several cores use --workers."
+            )
+
+    def footprint(self, preprocessor: Preprocessor, players: int) -> Footprint:
+        """The encoder and the dense network."""
+        first, features = encoder(preprocessor, self)
+        if self.is_residual(len(preprocessor.images)):
+            first, _, features = self.tower(preprocessor)
+        dense = self.dense(features, preprocessor.options + players * self.value_bins)
+        return total(Footprint(0, inputs_of(preprocessor)), first, dense)
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        return unused | {"tau": "AlphaZero has no target network"}

@@ -1,0 +1,208 @@
+"""Random games before a run: what kind of game it is, and whether a search can rely on it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from tfddpg.core.errors import InputError, RunError, notice
+from tfddpg.core.positions import Games, Moved, Position, View
+from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.normalising import Statistics
+from tfddpg.envs.first_look import Look
+from tfddpg.envs.games.boards import board_of
+from tfddpg.envs.games.finding import games_in
+from tfddpg.envs.games.python_games import GymPosition, PythonGames
+from tfddpg.envs.games.symmetries import Symmetry
+
+#: A survey ends with the game in which it has made this many moves, and cuts one that is longer.
+MOVES, CHECKED_MOVES, LONGEST = 1500, 150, 500
+_HOW_TO_COPY = (
+    "Keep all of a game's state on the environment itself, draw random numbers from a generator "
+    "that it holds, such as self.np_random, or give it a __deepcopy__. muzero needs no copies."
+)
+
+
+class Facts(NamedTuple):
+    """What random play has shown."""
+
+    largest_return: float = 1.0  # from any position to the end, for any player
+    opposed: bool = True  # whatever one player won, the others lost
+    common: bool = False  # all were always paid alike, and that was not always 0
+    repeats: bool = False  # a player moved twice running
+    hides: bool = False  # the same view and move led to different things, without any dice
+
+
+def _said(moves: Sequence[int]) -> str:
+    return f"after the moves {list(moves)}" if moves else "at the start"
+
+
+def _outcome(position: Position, moved: Moved) -> bytes:
+    seen = b"" if moved.ended else position.view().as_bytes()
+    return moved.reward.tobytes() + bytes([moved.ended]) + seen
+
+
+class Survey:
+    """Plays one environment, from seeds that no run uses."""
+
+    def __init__(self, env: EnvInstance) -> None:
+        self._env, self._name, self._look = env, name_of(env), Look(env)
+        self._games, self._rng = games_in([env]), np.random.default_rng(0)
+        self._low = int(spec_of(env).solo.action.low)
+
+    def _begin(self, number: int) -> tuple[Games, Position]:
+        """The games after a reset, and one to play on, which in Python is the real one."""
+        begun, games = self._look.reset(number), self._games()
+        real = games.real(0) if isinstance(games, PythonGames) else games.at(0, number)
+        assert real
+        if isinstance(real, GymPosition):
+            size = int(spec_of(self._env).solo.action.high) - self._low + 1
+            legal = np.ones(size, bool) if begun.legal is None else begun.legal[0]
+            real.seen = View(0, {name: x[0] for name, x in begun.observation.items()}, legal)
+        return games, real
+
+    def _any_move(self, view: View) -> int:
+        return int(self._rng.choice(view.moves))
+
+    def _copy(self, games: Games, seed: int, moves: list[int]) -> Position:
+        try:
+            twin = games.at(0, seed)
+            assert twin
+            return twin.copy()
+        except Exception as error:  # copying runs the user's code
+            raise InputError(
+                f"A search needs copies of the game, but {self._name} cannot be copied "
+                f"{_said(moves)}: {error!r}. {_HOW_TO_COPY}"
+            ) from error
+
+    def facts(self) -> Facts:
+        """What a turn-based game is like. It need not be one that can be copied."""
+        if board_of(self._env):
+            return Facts()
+        returns, repeats, hides, played = [], False, False, 0
+        met: dict[tuple[bytes, int], bytes] = {}
+        for number in count():
+            (games, real), rewards = self._begin(number), []
+            view = real.view()
+            for _ in range(LONGEST):
+                move, twin = self._any_move(view), self._copy_if_possible(games, real)
+                moved = real.play(move)
+                rewards.append(moved.reward)
+                if moved.stops:
+                    break
+                before, view = view, real.view()
+                repeats |= view.seat == before.seat
+                if twin and not hides and not twin.play(move).by_chance:
+                    led_to = view.as_bytes()
+                    hides = met.setdefault((before.as_bytes(), move), led_to) != led_to
+            returns.append(np.cumsum(rewards[::-1], axis=0))
+            if (played := played + len(rewards)) >= MOVES:
+                break
+        later, totals = np.concatenate(returns), np.array([own[-1].sum() for own in returns])
+        common = bool(later.any() and np.allclose(later, later[:, :1]))
+        opposed = not common and np.allclose(totals, totals[0], atol=1e-4)
+        hides |= getattr(self._env.unwrapped, "metadata", {}).get("hidden_information", False)
+        return Facts(float(np.abs(later).max()), bool(opposed), common, repeats, hides)
+
+    def _copy_if_possible(self, games: Games, real: Position) -> Position | None:
+        try:
+            return self._copy(games, 0, []) if isinstance(games, PythonGames) else real.copy()
+        except InputError:
+            return None
+
+    def require_copies(self) -> None:
+        """Raise `InputError` unless a copy plays as the game does, and leaves the game alone."""
+        played = 0
+        for number in count():
+            (games, real), moves = self._begin(number), list[int]()
+            if not isinstance(games, PythonGames):
+                return
+            while played < CHECKED_MOVES:
+                played, before = played + 1, real.view()
+                move = self._any_move(before)
+                twins = [self._copy(games, played, moves) for _ in range(2)]
+                results, moved = self._played_on(twins, real, move)
+                if len(set(results[: 2 if moved[0].by_chance else 3])) > 1 or results[3:]:
+                    raise InputError(
+                        f"Copies of {self._name} are not independent: {_said(moves)}, the move "
+                        f"{move + self._low} does not do the same in the game and in two copies of "
+                        f"it. {_HOW_TO_COPY}"
+                    )
+                moves.append(move + self._low)
+                if moved[-1].stops:
+                    break
+            if played >= CHECKED_MOVES:
+                return
+
+    @staticmethod
+    def _played_on(
+        twins: list[Position], real: Position, move: int
+    ) -> tuple[list[bytes], list[Moved]]:
+        """What a move does in each, with a fourth result if one game has disturbed another."""
+        results, moved, before = [], [], real.view().as_bytes()
+        for position in (*twins, real):
+            try:
+                if real.view().as_bytes() != before:
+                    break
+                moved.append(position.play(move))
+                results.append(_outcome(position, moved[-1]))
+            except Exception:  # such as a move that another copy has made illegal
+                if not moved:
+                    raise
+                break
+        return results if len(results) == 3 else [b""] * 4, moved
+
+    def require_symmetric(self, symmetries: Sequence[Symmetry]) -> None:
+        """Raise `InputError` unless the image of a game is a game with the same rewards."""
+        if not symmetries or board_of(self._env):
+            return
+        if len({self._begin(number)[1].view().as_bytes() for number in range(4)}) > 1:
+            notice("this game begins at random, so its symmetries are used without a check.")
+            return
+        games, start = self._begin(0)
+        for number, symmetry in enumerate(symmetries):
+            for seed in range(8):
+                pair = [self._copy(games, seed, []) for _ in range(2)]
+                for each in pair:
+                    if isinstance(each, GymPosition):
+                        each.seen = start.view()
+                if fault := self._unlike(symmetry, *pair):
+                    raise InputError(
+                        f"Symmetry {number} of {self._name} does not hold: {fault}. Correct its "
+                        "function or its moves, or leave it out."
+                    )
+
+    def _unlike(self, symmetry: Symmetry, game: Position, image: Position) -> str | None:
+        moves: list[int] = []
+        while len(moves) < LONGEST:
+            images = [int(symmetry.moves[move - self._low]) + self._low for move in moves]
+            if symmetry.of(view := game.view()).as_bytes() != image.view().as_bytes():
+                other = f"the position {_said(images)}" if moves else "the start"
+                return (
+                    f"{_said(moves)}, the image of the board or of its legal moves is not {other}"
+                )
+            move = self._any_move(view)
+            moved, mirrored = game.play(move), image.play(int(symmetry.moves[move]))
+            if moved.by_chance:
+                break
+            if moved.stops != mirrored.stops or not np.allclose(moved.reward, mirrored.reward):
+                return (
+                    f"{_said(moves)}, the move {move + self._low} ends or pays otherwise than its "
+                    f"image does {_said(images)}"
+                )
+            if moved.stops:
+                break
+            moves.append(move + self._low)
+        return None
+
+
+@contextmanager
+def surveying(env: EnvInstance) -> Iterator[Survey]:
+    """A survey that wrappers learn nothing from."""
+    with Statistics(env).frozen({}):
+        try:
+            yield Survey(env)
+        except RunError as error:
+            raise RunError(f"Stopped before the first step: {error}.") from None
