@@ -4,6 +4,7 @@ from . import testing as testing
 from .agents.algorithm import BaseAlgorithm as BaseAlgorithm
 from .agents.auxiliary import Auxiliary as Auxiliary
 from .algorithms.a2c.config import A2CConfig as A2CConfig
+from .algorithms.alphazero.config import AlphaZeroConfig as AlphaZeroConfig
 from .algorithms.bc.config import BCConfig as BCConfig
 from .algorithms.ddpg.config import DDPGConfig as DDPGConfig
 from .algorithms.dqn.config import DQNConfig as DQNConfig
@@ -51,6 +52,7 @@ from .envs.tensor.env import TensorFlowEnv as TensorFlowEnv
 from .envs.tensor.game import TensorFlowGame as TensorFlowGame
 from .envs.tensor.team import TensorFlowTeam as TensorFlowTeam
 from .experiments.report.reporting import report as report
+from .experiments.round_robin import round_robin as round_robin
 from .league.config import SelfPlayConfig as SelfPlayConfig
 from .run.datasets.recording import record as record
 from .run.evaluate.evaluating import evaluate as evaluate

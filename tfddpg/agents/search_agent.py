@@ -1,6 +1,6 @@
 """The agent around MuZero's or AlphaZero's learner: its replay, and when to update."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,7 +52,7 @@ class SearchAgent(BaseAgent):
         policy: SearchingPolicy,
         config: SearchConfig,
         learner: Learner,
-        columns: dict[str, tuple[int, ...]],
+        columns: Mapping[str, tuple[int, ...]],
         grow: bool = False,
     ) -> None:
         super().__init__(config, policy, learner, ["update"])

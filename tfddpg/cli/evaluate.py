@@ -65,6 +65,9 @@ def _details(result: Evaluation) -> Iterator[str]:
         yield f"as {side}: {', '.join(counted(games))}"
     for opponent, games in (result.by_opponent or {}).items():
         yield f"against {opponent}: {', '.join(counted(games))}"
+    if result.games:
+        begun = f", each begun with {result.openings} random moves" if result.openings else ""
+        yield f"distinct games: {result.distinct_games} of {len(result.games)}{begun}"
     for name, value in (result.exploitability or {}).items():
         yield f"exploitability of {name}: {value:.4f}"
 
@@ -84,6 +87,7 @@ def _summary(result: Evaluation) -> dict[str, object]:
         }
         summary |= {"opponent": ",".join(opponents), "rating": result.rating}
         summary |= {"by_seat": seats, "by_opponent": opponents}
+        summary |= {"distinct_games": result.distinct_games, "openings": result.openings}
     if result.exploitability:
         summary["exploitability"] = result.exploitability
     return summary

@@ -67,6 +67,9 @@ _policy_option = click.option(
 _algorithm_option = click.option(
     "--algorithm", metavar="FILE.py:CLASS", help="The run's algorithm, if that is your own."
 )
+_openings_option = click.option(
+    "--openings", type=_Whole(0), metavar="N", help="Begin each game with N random moves."
+)
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -161,9 +164,10 @@ def train(
 @click.option(
     "--opponent",
     metavar="NAME",
-    help="In a game: random, scripted, minimax[:DEPTH], a snapshot, another RUN[@POLICY] or "
-    "file.py:function. Several may have commas between.",
+    help="In a game: random, scripted, minimax[:DEPTH], mcts[:SIMULATIONS], a snapshot, another "
+    "RUN[@best|STEP|POLICY] or file.py:function. Several may have commas between.",
 )
+@_openings_option
 @click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
 @click.option("--trajectories", metavar="FILE", help="Also write a CSV row per step and agent.")
 @click.option("--info", multiple=True, metavar="KEY", help="Report this key of `info`. Repeatable.")
@@ -186,8 +190,10 @@ def evaluate(**options: Any) -> None:
 @_checkpoint_option
 @_policy_option
 @click.option("--second", is_flag=True, help="Let the agent begin.")
+@click.option("--seat", type=_Whole(0), metavar="N", help="Your place among the players, from 0.")
+@click.option("--seed", type=_Whole(0, 2**31), metavar="S", help="Decides the dice. Default: any.")
 def play(**options: Any) -> None:
-    """Play a board game against the policy of RUN, in the terminal."""
+    """Play a turn-based game against the policy of RUN, in the terminal."""
     from tfddpg.cli.play import play_run
 
     play_run(**options)
@@ -254,7 +260,20 @@ def export(run: str, kind: str, out: str, assignments: Sequence[str], **options:
 @click.option("--out", required=True, metavar="FILE.html")
 @click.option("--group", "groups", multiple=True, metavar="NAME=FOLDER", help="Repeatable.")
 @click.option("--csv", "tables", metavar="FOLDER", help="Also write the tables into a new folder.")
-def report(runs: Sequence[str], groups: Sequence[str], out: str, tables: str | None) -> None:
+@click.option("--round-robin", is_flag=True, help="In a game, let the runs play each other too.")
+@click.option(
+    "--player",
+    "players",
+    multiple=True,
+    metavar="NAME",
+    help="One more for the round robin, such as RUN@best or minimax:2. Repeatable.",
+)
+@click.option("--env", metavar="ID", help="The round robin's game, if that is your own.")
+@click.option("--games", type=_Whole(2), metavar="N", help="Games of each pair. Default: 100.")
+@_openings_option
+def report(
+    runs: Sequence[str], groups: Sequence[str], out: str, tables: str | None, **games: Any
+) -> None:
     """Compare RUNS, or folders of runs, on one page. Those that differ only by seed are a group."""
     named: dict[str, list[str]] = {}
     for text in groups:
@@ -262,8 +281,11 @@ def report(runs: Sequence[str], groups: Sequence[str], out: str, tables: str | N
         if not name or not place:
             raise InputError(f"--group needs NAME=FOLDER, but got {brief(text)}.")
         named.setdefault(name, []).append(place)
-    for caution in tfddpg.report(runs, out, groups=named, csv=tables).cautions:
+    written = tfddpg.report(runs, out, groups=named, csv=tables, **games)
+    for caution in written.cautions:
         click.echo(caution)
+    for row in written.tables.get("ratings", ()):
+        click.echo(f"{row['rating']:+6} Elo ({row['from']:+} to {row['to']:+})  {row['player']}")
     click.echo(f"Wrote {out}.")
 
 

@@ -54,6 +54,14 @@ class Sides:
         lead: np.ndarray = np.where(given.any(1), told, self.means(returns) @ [0.5, -0.5])
         return lead
 
+    def results(self, returns: np.ndarray, outcomes: np.ndarray, side: np.ndarray) -> np.ndarray:
+        """[N] 1, 0 or -1 for one side in each game. Of more than two, only the sole best wins."""
+        if len(self.names) == 2:
+            return np.asarray(np.sign(self.lead(returns, outcomes)) * (1 - 2 * side))
+        scores = self.means(np.where(np.isnan(outcomes).any(1)[:, None], returns, outcomes))
+        own = np.arange(len(self.names)) == side[:, None]
+        return np.asarray(np.sign(scores[own] - np.where(own, -np.inf, scores).max(axis=1)))
+
 
 def outcomes_in(observations: Observations, spec: EnvSpec) -> np.ndarray:
     """[B, P] what the agents were told of who has won. NaN where they were told nothing."""

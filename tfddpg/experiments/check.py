@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfddpg.agents.settings.search import HIDDEN
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.paths import quoted
@@ -20,6 +21,8 @@ from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.envs.games.survey import surveying
+from tfddpg.envs.games.symmetries import symmetries_of
 from tfddpg.envs.random_play import Turn, random_player
 from tfddpg.envs.rewinding import rewinds
 from tfddpg.envs.source import tensor_form, time_limit
@@ -149,6 +152,21 @@ def _about_limits(env: EnvInstance, trial: Trial) -> Iterator[Finding]:
         )
 
 
+def _about_the_game(env: EnvInstance) -> Iterator[Finding]:
+    spec = spec_of(env)
+    if not spec.turns or len(spec.groups) > 1 or spec.solo.action.kind != "Discrete":
+        return
+    with surveying(env) as survey:
+        if (facts := survey.facts()).hides and not facts.common:
+            yield Finding(f"This game {HIDDEN}")
+        try:
+            survey.require_symmetric(symmetries_of(env))
+            if not facts.hides:
+                survey.require_copies()
+        except InputError as error:
+            yield Finding(str(error))
+
+
 def _arrays_in(value: Any) -> list[np.ndarray]:
     if isinstance(value, Mapping | tuple):
         parts = value.values() if isinstance(value, Mapping) else value
@@ -188,6 +206,7 @@ def findings(env: EnvInstance) -> Iterator[Finding]:
         yield from _about_observations(trial)
         yield from _about_steps(trial)
         yield from _about_limits(env, trial)
+        yield from _about_the_game(env)
         with (statistics := Statistics(env)).frozen({}):
             earlier = Trial(env, _REPEATED_STEPS) if statistics else trial
             repeats = Trial(env, _REPEATED_STEPS).repeats(earlier)
@@ -229,7 +248,8 @@ def fitting(
             continue
         try:
             with redirect_stderr(StringIO()):
-                new_settings(kind, name_of(env), spec, explicit).check(spec, name_of(env))
+                asked = {**kind.layered(explicit).for_task(env), **explicit}
+                new_settings(kind, name_of(env), spec, asked).check(spec, name_of(env))
         except InputError:
             continue
         own = [text for text in advice if re.split("[=.]", text)[0] in kind.model_fields]

@@ -99,7 +99,7 @@ class ImagePipeline:
 
     @property
     def places(self) -> np.ndarray | None:
-        """Where each value of the flat result lay in the flat leaf. None if some are lost or mixed."""
+        """Where each value of the flat result lay in the flat leaf. None if the sizes differ."""
         places = np.arange(math.prod(self._leaf_shape)).reshape(self._leaf_shape)
         if places.size != math.prod(self.shape):
             return None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.interfaces import Policy
+from tfddpg.core.interfaces import Policy, act
 from tfddpg.core.records import Observations, prefixed, select, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.run.observation_reader import ObservationReader
@@ -30,6 +30,8 @@ class Predictor:
         episode_start: Any = None,
         deterministic: bool = True,
         action_masks: Any = None,
+        *,
+        game: Any = None,
     ) -> tuple[Any, Arrays | None]:
         """The action for one raw observation, or the actions for a batch of them.
 
@@ -44,16 +46,25 @@ class Predictor:
             deterministic: False explores as training does.
             action_masks: Which actions are legal, in any form that an environment may give. By
                 default, the observation's `action_mask` if it has one.
+            game: For AlphaZero, the environment that is being played, or a list of them. It
+                searches in copies, and leaves them as they are.
 
         Returns:
             The action in the environment's units, and the state for the next call.
         """
         policy = self.policy
         observations, size, batched = self._reader.read(observation, action_masks)
+        games = None
+        if game is not None:
+            if not hasattr(policy, "act_on"):
+                raise InputError("Only AlphaZero searches by a game's rules. Leave game out.")
+            from tfddpg.run.shown_games import shown_games
+
+            games, observations = shown_games(game, policy.spec, observations)
         inputs, memory = self._inputs(observations, size, state, episode_start)
         mode = "greedy" if deterministic else "sample"
         with self._acting:
-            output = policy.act(inputs, memory, self._calls, mode)
+            output = act(policy, (lambda: games) if games else None, inputs, memory, self._calls, mode)
             self._calls += not deterministic or policy.mixes
         state = None
         if policy.has_memory or (output.memory and not deterministic):

@@ -262,6 +262,8 @@ class SearchConfig(SearchSettings, ReplayConfig):
         unused = (
             super().unused_settings(spec, has_images, has_vector) | self.unused_search_settings()
         )
+        if self.search == "naive":
+            unused["eval_simulations"] = "search is naive"
         unused["critic_net_arch"] = f"{self.title} has no critic"
         if self.is_residual(len(image_leaves(spec.solo.observation, self))):
             names = "conv_layers conv_padding features_dim features_activation center_images"

@@ -34,7 +34,7 @@ def value_targets(steps: Tensors, inside: tf.Tensor, gamma: float, td_lambda: fl
 
     The paper's z is the game's outcome. Here it is a mixture of that and of the later searches'
     values v: z = (1 - c) v + c (r + gamma z'), where c is `td_lambda` times the chance that the
-    search gave the move that was played. So a move that only explored is not held against a position.
+    search gave the move that was played. So a position is not blamed for an exploring move.
 
     Args:
         inside: [N, B] whether a step is of the same game. The last such has only its v.

@@ -10,7 +10,7 @@ from tfddpg.runtime.backend import tf
 
 
 class Network:
-    """A policy, and a value for each player: first the mover's, then those of the seats after it."""
+    """A policy, and a value for each player: the mover's, and then the following seats'."""
 
     def __init__(self, preprocessor: Preprocessor, players: int, config: AlphaZeroConfig) -> None:
         scope, self._actions, self._players = (

@@ -43,7 +43,8 @@ class RulesPolicy(SearchingPolicy):
         preprocessor, self.players = Preprocessor.of(spec.solo, config), len(spec.players)
         self.network = Network(preprocessor, self.players, config)
         super().__init__(spec, config, preprocessor, self.network.blocks, self.network.convolves)
-        self._rules = TensorRules(BUILT_IN[config.rules]()) if config.rules else None
+        self._game: Any = BUILT_IN[config.rules]() if config.rules else None
+        self._rules = TensorRules(self._game) if config.rules else None
         self.searches = self._rules is not None
         self._compiled_for = lru_cache(4)(lambda rules: by_mode(partial(self._on, rules), "search"))
         self._steps = [by_mode(f, "search") for f in (self._begin, self._extend, self._finish)]
@@ -123,9 +124,7 @@ class RulesPolicy(SearchingPolicy):
     def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> PolicyOutput:
         """Choose actions from the observation alone."""
         if self._rules:
-            state = self._rules.env.state_from(
-                self.spec.solo.observation.join(under(_SEEN, inputs))
-            )  # type: ignore[attr-defined]
+            state = self._game.state_from(self.spec.solo.observation.join(under(_SEEN, inputs)))
             return self._on(self._rules, state, inputs, tick, mode)
         legal, seat, (logits, values) = inputs[LEGAL], self._seat(inputs), self._evaluate(inputs)
         exploring = self.exploring(legal.shape[0], tick, mode)

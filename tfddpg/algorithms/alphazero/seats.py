@@ -10,7 +10,7 @@ from tfddpg.runtime.backend import tf
 
 def _rolled(x: tf.Tensor, seat: tf.Tensor, way: int) -> tf.Tensor:
     players = x.shape[1]
-    turns = np.float32([np.roll(np.eye(players), way * place, axis=1) for place in range(players)])
+    turns = np.array([np.roll(np.eye(players, dtype="f"), way * n, axis=1) for n in range(players)])
     return tf.reduce_sum(seat[:, :, None, None] * x[:, None, :, None] * turns, axis=[1, 2])
 
 

@@ -39,13 +39,13 @@ class MuZeroAgent(SearchAgent):
         grow: bool = False,
         learner: type[MuZeroLearner] = MuZeroLearner,
     ) -> None:
-        columns: dict[str, tuple[int, ...]] = {AGAIN: ()} if config.learn_rules else {}
+        columns = {AGAIN: ()} if config.learn_rules else {}
         super().__init__(policy, config, learner(config, policy, target), columns, grow)
         self._pick = Nested(self._pick_graph, "pick")
         self._reanalyse = Nested(self._reanalyse_graph, "reanalyse")
 
     def _columns_of(self, trajectory: Trajectory) -> tuple[Arrays, list[Array]]:
-        """Between opponents, a move's reward is half of what it earned its player beyond the other."""
+        """A move's reward is half of what it earned beyond the opponent, or a team's mean."""
         xp, reward = ops_for(trajectory.valid), trajectory.reward[self.policy.spec.solo.name]
         again, never = trajectory.valid, ~trajectory.valid
         if self.policy.has_opponent:

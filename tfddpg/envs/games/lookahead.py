@@ -60,7 +60,8 @@ def tree_search_move(position: Position, simulations: int, rng: np.random.Genera
     """
     root: dict[int, _Edge] = {}
     for _ in range(simulations):
-        game, edges, path, total = position.copy(), root, [], np.zeros(1)
+        game, total = position.copy(), np.zeros(1)
+        path: list[tuple[_Edge, int, np.ndarray]] = []
         for _ in range(LONGEST_ROLLOUT):
             view, inside = game.view(), not path or path[-1][0].visits > 0
             if inside:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from html import escape
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +13,9 @@ from matplotlib.ticker import EngFormatter
 
 from tfddpg.experiments.report.curves import AXES, Curve, Measure
 from tfddpg.experiments.report.figures import Figures, Row, as_csv, as_range
+
+if TYPE_CHECKING:
+    from tfddpg.experiments.round_robin import Standings
 
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"
 _DASHES = ("-", "solid"), ("--", "dashed"), (":", "dotted")
@@ -143,6 +146,19 @@ def _section(figures: Figures) -> list[str]:
     return parts
 
 
-def page(sections: Sequence[Figures]) -> str:
+def _round_robin(standings: "Standings") -> list[str]:
+    begun = f"begins with {standings.openings} random moves, and " * bool(standings.openings)
+    parts = [
+        f"<h2>Round robin in {escape(standings.env)}</h2>",
+        f"<p>Each game {begun}is played again with the sides changed. Ratings are in Elo points, "
+        "with a mean of 0 and 95% intervals. A game that repeats another is not rated.</p>",
+    ]
+    for name, rows in (("ratings", standings.ratings), ("matches", standings.matches)):
+        parts += [f"<h3>{name.title()} {_link('CSV', name, rows)}</h3>", _table(rows)]
+    return parts
+
+
+def page(sections: Sequence[Figures], standings: "Standings | None" = None) -> str:
     """The HTML."""
-    return "\n".join([_HEAD, *(part for each in sections for part in _section(each)), "</html>\n"])
+    parts = [part for each in sections for part in _section(each)]
+    return "\n".join([_HEAD, *parts, *(_round_robin(standings) if standings else ()), "</html>\n"])

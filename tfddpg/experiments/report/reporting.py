@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tfddpg.core.errors import InputError, RunError, require_new
-from tfddpg.core.paths import user_path
+from tfddpg.core.errors import InputError, RunError, listed, require_new
+from tfddpg.core.paths import shown, user_path
 from tfddpg.envs.references import require_installed
 from tfddpg.experiments.report.figures import Figures, Row, as_csv
 from tfddpg.experiments.report.runs import grouped
@@ -31,6 +31,11 @@ def report(
     *,
     groups: Mapping[str, Place | Sequence[Place]] | None = None,
     csv: Place | None = None,
+    round_robin: bool = False,
+    players: Place | Sequence[Place] = (),
+    env: Any = None,
+    games: int | None = None,
+    openings: int | None = None,
 ) -> Report:
     """Compare runs on one HTML page, which is written to the new file `out`.
 
@@ -38,6 +43,9 @@ def report(
         runs: Runs, or folders of runs. Those that differ only by their seed form a group.
         groups: Further groups, by a name of your choice.
         csv: A new folder, into which each table is written too.
+        round_robin: Let the runs' last policies play each other, and rate them.
+        players: Further players for that. Naming any turns it on.
+        env, games, openings: As for `tfddpg.round_robin`.
     """
     named = {name: _places(places) for name, places in (groups or {}).items()}
     file, folder = user_path(out), None if csv is None else user_path(csv)
@@ -48,14 +56,32 @@ def report(
     require_installed("A report", "matplotlib")
     from tfddpg.experiments.report.page import page
 
-    sections = [Figures(task, own) for task, own in grouped(_places(runs), named).items()]
+    by_task, standings = grouped(_places(runs), named), None
+    sections = [Figures(task, own) for task, own in by_task.items()]
+    options = {"env": env, "games": games, "openings": openings}
+    options = {name: value for name, value in options.items() if value is not None}
+    if round_robin or players:
+        from tfddpg.experiments.round_robin import round_robin as play
+
+        if len(by_task) > 1 and env is None:
+            titles = listed([task.title for task in by_task])
+            raise InputError(
+                f"A round robin needs one game, but these runs are of {titles}. "
+                "Choose it with --env, or leave the other runs out."
+            )
+        paths = [shown(run.path) for own in by_task.values() for group in own for run in group.runs]
+        standings = play([*paths, *_places(players)], **options)
+    elif options:
+        raise InputError(f"{listed(list(options))} would be for a round robin. Add --round-robin.")
     rows: dict[str, list[Row]] = {}
     for section in sections:
         for name, own in section.tables.items():
             where = {"environment": section.task.name}
             rows.setdefault(name, []).extend(where | row for row in own)
+    if standings:
+        rows |= {"ratings": standings.ratings, "matches": standings.matches}
     try:
-        publish_file(file, page(sections).encode(errors="replace"))
+        publish_file(file, page(sections, standings).encode(errors="replace"))
         if folder:
             files = {
                 f"{name}.csv": as_csv(own).encode(errors="replace")

@@ -65,6 +65,7 @@ def evaluate(
     video: Place | None = None,
     trajectories: Place | None = None,
     info: str | Sequence[str] = (),
+    openings: int | None = None,
 ) -> Result:
     """Play test episodes, which were used neither for training nor to choose the best policy.
 
@@ -78,6 +79,8 @@ def evaluate(
         video: A new .mp4 or .gif file, in which the episodes are recorded.
         trajectories: A new CSV file, with a row for each step and agent.
         info: Keys of the environment's `info` to average. By default, the run's `log_info`.
+        openings: Against an opponent, the random moves with which each turn-based game begins. By
+            default there are some only against another run that draws no moves.
     """
     require_whole("episodes", episodes, 1, MAX_EPISODES)
     require_whole("seed", seed, 0)
@@ -96,7 +99,12 @@ def evaluate(
         settings, others = stored.config, None
         if (names := settings.opponent(stored.spec) if opponent is None else opponent) is not None:
             teams, own = settings.team_of(stored.spec), (stored.checkpoint, stored.models)
-            others = Opponents(names, OpponentContext(made, teams, seed, bool(opponent), *own))
+            context = OpponentContext(made, teams, seed, bool(opponent), *own)
+            others = Opponents(names, context, openings)
+        elif openings is not None:
+            raise InputError(
+                "Openings are for games against an opponent. Name one, or leave them out."
+            )
         keys = tuple(dict.fromkeys([info] if isinstance(info, str) else info or settings.log_info))
         watchers: list[Watcher] = [means := InfoMeans(keys)]
         if trajectories:

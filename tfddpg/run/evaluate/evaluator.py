@@ -17,10 +17,11 @@ from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.wrappers import RewardReport
 from tfddpg.envs.games.finding import games_of
-from tfddpg.envs.random_play import Turn
+from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.source import inner_of, tensor_form
 from tfddpg.envs.tasks.solved import SolvedGame
 from tfddpg.run.collect.episodes import all_rewards, as_reported
+from tfddpg.run.evaluate.matches import Game, Scoresheet
 from tfddpg.run.evaluate.opponents import Opponents
 from tfddpg.run.evaluate.players import PolicyPlayer
 
@@ -40,6 +41,8 @@ class Evaluation(NamedTuple):
         by_opponent: The same against each of them.
         exploitability: That of a league's policies by name, in a game where it is known.
         successes: Each episode's last `is_success`, if any episode had one.
+        games: Against opponents, each of them.
+        openings: The random moves with which those began.
     """
 
     returns: list[float]
@@ -49,6 +52,13 @@ class Evaluation(NamedTuple):
     by_opponent: Outcomes | None = None
     exploitability: dict[str, float] | None = None
     successes: list[float] | None = None
+    games: list[Game] | None = None
+    openings: int = 0
+
+    @property
+    def distinct_games(self) -> int | None:
+        """How many of the games were no repeat of another, with the same opponent and side."""
+        return (self.games and len({(g.opponent, g.side, g.digest) for g in self.games})) or None
 
     @property
     def success_rate(self) -> float | None:
@@ -161,33 +171,43 @@ class Evaluator:
         Args:
             statistics: What the wrappers have learnt in training. They learn nothing here.
         """
-        player, batches = PolicyPlayer(lambda: policy, self._mode), []
         with ExitStack() as stack:
             for own in self._statistics if statistics else ():
                 stack.enter_context(own.frozen(statistics or {}))
-            for number in range(-(-self._episodes // self._env.size)):
-                if (batch := self._play(player, number, interrupted)) is None:
-                    return None
-                batches.append(batch)
+            result = self.play(PolicyPlayer(lambda: policy, self._mode), interrupted)
+        if result and isinstance(self._inner, SolvedGame):
+            from tfddpg.league.exploitability import exploitabilities
+
+            result = result._replace(exploitability=exploitabilities(policy, self._inner))
+        return result
+
+    def play(
+        self, player: Player, interrupted: Callable[[], bool] = lambda: False
+    ) -> Evaluation | None:
+        """The same for any player."""
+        batches, sheets = [], []
+        if self._opponents:
+            self._opponents.settle_openings(player, self._episodes)
+        for number in range(-(-self._episodes // self._env.size)):
+            sheets.append(Scoresheet(self._env.size))
+            if (batch := self._play(player, number, sheets[-1], interrupted)) is None:
+                return None
+            batches.append(batch)
         returns, told, lengths, successes = (
             np.concatenate(x)[: self._episodes] for x in zip(*batches, strict=True)
         )
         if self._opponents:
-            result = self._against(self._opponents, returns, told, lengths.tolist())
+            result = self._against(self._opponents, returns, told, lengths.tolist(), sheets)
         else:
             by_agent = dict(zip(self._spec.players, returns.mean(axis=0).tolist(), strict=True))
             means = returns.mean(axis=1).tolist()
             result = Evaluation(means, lengths.tolist(), by_agent if self._spec.team else {})
         if not np.isnan(successes).all():
             result = result._replace(successes=np.nan_to_num(successes).tolist())
-        if isinstance(self._inner, SolvedGame):
-            from tfddpg.league.exploitability import exploitabilities
-
-            result = result._replace(exploitability=exploitabilities(policy, self._inner))
         return result
 
     def _play(
-        self, player: PolicyPlayer, number: int, interrupted: Callable[[], bool]
+        self, player: Player, number: int, sheet: Scoresheet, interrupted: Callable[[], bool]
     ) -> tuple[np.ndarray, ...] | None:
         """The [B, P] returns and outcomes of one batch of episodes, their lengths and success."""
         size, players = self._env.size, len(self._spec.players)
@@ -201,9 +221,7 @@ class Evaluator:
             if interrupted():
                 return None
             turn = Turn(observations, episodes, tick, going, self._games)
-            actions = player(turn)
-            if self._opponents:
-                actions = self._opponents.join_in(actions, turn)
+            actions = self._opponents.play_with(player, turn) if self._opponents else player(turn)
             step = as_reported(self._env.step(actions, restart=size > 1))
             ended = step.terminated | step.truncated
             if (said := step.extras.pop(SUCCESS_KEY, None)) is not None and ended.any():
@@ -211,6 +229,7 @@ class Evaluator:
             for watcher in self._watchers:
                 watcher.stepped(turn, actions, step)
             if self._opponents:
+                sheet.stepped(turn, actions, step)
                 outcomes = outcomes_in(step.final, self._spec)
                 told = np.where(going & ~np.isnan(outcomes), outcomes, told)
             returns += going * all_rewards(step.reward)
@@ -227,11 +246,16 @@ class Evaluator:
         return returns, told, lengths, successes
 
     def _against(
-        self, opponents: Opponents, returns: np.ndarray, told: np.ndarray, lengths: list[int]
+        self,
+        opponents: Opponents,
+        returns: np.ndarray,
+        told: np.ndarray,
+        lengths: list[int],
+        sheets: list[Scoresheet],
     ) -> Evaluation:
         sides, episodes = opponents.sides, np.arange(len(returns))
         side, whom = opponents.seating(episodes)
-        result = np.sign(sides.lead(returns, told)) * (1 - 2 * side)
+        result = sides.results(returns, told, side)
 
         def counted(names: Iterable[str], which: np.ndarray) -> Outcomes:
             signs = {"wins": 1, "draws": 0, "losses": -1}
@@ -248,4 +272,11 @@ class Evaluator:
         }
         own_returns = sides.means(returns)[episodes, side].tolist()
         outcomes = counted(sides.names, side), counted(opponents.players, whom)
-        return Evaluation(own_returns, lengths, means, *outcomes)
+        played = (each for sheet in sheets for each in zip(sheet.moves, sheet.digests, strict=True))
+        games = [
+            Game(list(opponents.players)[whom[n]], int(side[n]), int(result[n]), *each)
+            for n, each in zip(episodes, played, strict=False)
+        ]
+        return Evaluation(
+            own_returns, lengths, means, *outcomes, games=games, openings=opponents.openings or 0
+        )

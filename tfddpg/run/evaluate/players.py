@@ -8,7 +8,7 @@ import numpy as np
 
 from tfddpg.core.errors import RunError
 from tfddpg.core.interfaces import Policy, act
-from tfddpg.core.positions import Games
+from tfddpg.core.positions import Games, Position
 from tfddpg.core.records import Actions
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays, BadValueError, field_name
@@ -32,7 +32,7 @@ class PolicyPlayer:
     """
 
     def __init__(self, make: Callable[[], Policy], mode: str, stream: int = 0) -> None:
-        self._make, self._mode, self._stream = make, mode, stream
+        self._make, self.mode, self._stream = make, mode, stream
         self._policy: Policy | None = None
         self._inputs: Arrays | None = None
 
@@ -43,7 +43,7 @@ class PolicyPlayer:
         self._inputs = policy.observe(turn.observations, self._inputs)
         counter = (self._stream << 48) + (int(turn.episodes[0]) << 24) + turn.tick
         games = turn.games and partial(_wanted_games, policy.spec, turn)
-        policy_output = act(policy, games, self._inputs, self._memory, counter, self._mode)
+        policy_output = act(policy, games, self._inputs, self._memory, counter, self.mode)
         self._memory = policy_output.memory
         return policy_output.actions
 
@@ -82,6 +82,26 @@ def minimax_player(spec: EnvSpec, minimax: Minimax, seed: int) -> Player:
         return rng.choice(minimax.best_moves(board)) + group.action.low
 
     return _one_by_one(spec, choose, "minimax")
+
+
+def looking_ahead(
+    spec: EnvSpec, moves: Callable[[Position, np.random.Generator], list[int]], seed: int, who: str
+) -> Player:
+    """It draws among the moves that a function finds in a copy of the game."""
+
+    def play(turn: Turn) -> Actions:
+        assert turn.games
+        games = turn.games()
+
+        def choose(turn: Turn, row: int, group: Group, place: int) -> Any:
+            rng = generator(seed, "opponent", int(turn.episodes[row]), turn.tick)
+            position = games.at(row, int(rng.integers(2**31)))
+            assert position
+            return rng.choice(moves(position, rng)) + group.action.low
+
+        return _one_by_one(spec, choose, who)(turn)
+
+    return play
 
 
 def function_player(

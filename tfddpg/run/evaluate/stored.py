@@ -21,7 +21,8 @@ _OF_THE_RUN = (
     *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers"),
     *("eval_max_steps", "seconds_per_frame", "device"),
 )
-_SETTABLE = *_OF_THE_RUN, *ROLES, "search", "num_simulations", "naive_depth", "eval_deterministic"
+_OF_THE_SEARCH = "search", "num_simulations", "eval_simulations", "naive_depth"
+_SETTABLE = *_OF_THE_RUN, *ROLES, *_OF_THE_SEARCH, "eval_deterministic"
 
 
 class StoredPolicy:
@@ -57,6 +58,18 @@ class StoredPolicy:
         self, env: EnvLike | None, command: str, stack: ExitStack, **kwargs: Any
     ) -> tuple[Any, Policy]:
         """The environment, made with these further arguments, and the policy."""
+        made = self.open_env(env, command, stack, **kwargs)
+        changes = {n: x for n, x in self._explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}
+        if changes:
+            report_unused_settings(self.config, self.spec, changes)
+        if "num_simulations" in changes:  # these commands do nothing but evaluate
+            changes.setdefault("eval_simulations", None)
+        return made, from_checkpoint(
+            self.checkpoint, self.models, self.config.device, changes, policy=self._policy
+        ).policy
+
+    def open_env(self, env: EnvLike | None, command: str, stack: ExitStack, **kwargs: Any) -> Any:
+        """The environment alone."""
         manifest, explicit = self.manifest, self._explicit
         command = f"tfddpg {command} {quoted(self._run)}"
         self.source = EnvSource(stored_env(manifest, command) if env is None else env)
@@ -72,8 +85,4 @@ class StoredPolicy:
         if not self.spec.accepts(spec_of(made)):
             name = self.source.reference or name_of(made)
             raise InputError(f"The policy needs {self.spec}, but {name} has {spec_of(made)}.")
-        if changes := {n: x for n, x in explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}:
-            report_unused_settings(config, self.spec, changes)
-        return made, from_checkpoint(
-            self.checkpoint, self.models, config.device, changes, policy=self._policy
-        ).policy
+        return made
