@@ -26,9 +26,9 @@ def _no_graph_tab(request, monkeypatch):
     if not request.node.get_closest_marker("graph_tab"):
         from tfddpg.agents.off_policy import OffPolicyAgent
         from tfddpg.agents.on_policy import OnPolicyAgent
-        from tfddpg.algorithms.muzero.agent import MuZeroAgent
+        from tfddpg.agents.search_agent import SearchAgent
 
-        for agent in (OffPolicyAgent, OnPolicyAgent, MuZeroAgent):
+        for agent in (OffPolicyAgent, OnPolicyAgent, SearchAgent):
             monkeypatch.setattr(agent, "graph", lambda _: GraphDef())
 
 

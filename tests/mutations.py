@@ -29,6 +29,8 @@ MUTATIONS = [
     ("maddpg", "{name: -q for", "{name: q for", "test_maddpg.py -k one_update"),
     ("muzero", "window.discount * later", "later", "test_muzero.py -k target_network"),
     ("muzero", "halve_gradient(states[-1]) if", "states[-1] if", "test_muzero.py -k papers"),
+    ("alphazero", "0.0, gamma * trust", "0.0, trust", "test_alphazero.py -k targets"),
+    ("alphazero", "vf_coef * value", "value", "test_alphazero.py -k papers"),
 ]
 
 

@@ -85,7 +85,26 @@ def test_self_play_finds_the_winning_moves_and_their_values_from_either_seat():
     assert set(stored("run")["searches/reward"]) == {0, 1}
 
 
-def test_a_player_who_moves_twice_stops_the_run():
+def test_a_new_run_finds_out_who_moves_next_and_who_is_on_whose_side():
+    def found(game, **settings):
+        return MuZeroConfig(**settings).for_task(made(game))
+
+    assert found(games.Again)["learn_rules"] and "learn_rules" not in found(games.Pile)
+    assert (found(games.Pile)["shared_reward"], found(games.Pile)["largest_return"]) == (False, 1)
+    assert found(games.Together).items() >= {"shared_reward": True, "eval_opponent": None}.items()
+    with pytest.raises(InputError, match="may move twice running"):
+        found(games.Again, learn_rules=False)
+
+
+def test_a_team_is_paid_its_mean_and_is_not_played_as_opponents():
+    settings = {"train_freq": 20, "num_simulations": 1, "shared_reward": True, "gamma": 0.5}
+    agent = Eager("muzero", games.Together, TINY | settings).learn().agent
+    rows = agent.table.state().arrays
+    assert (rows["reward"] == rows["terminated"] * (2 * rows["action"] - 1)).all()
+    assert rows["reward"].any() and agent.policy.discount == 0.5
+
+
+def test_a_player_who_moves_twice_stops_a_run_that_does_not_learn_the_rules():
     run = Eager(
         "muzero",
         partial(Pile, True),
@@ -267,7 +286,7 @@ def test_a_game_in_one_graph_resumes_exactly_meets_minimax_and_plays_a_person(ca
     [
         ("Pendulum-v1", {}, "Discrete action.*Use sac"),
         ("mpe/simple_spread-v4", {}, "at the same time. Use mappo"),
-        ("mpe2.simple_spread_v4:env", {}, "two players with equal spaces.*has 3"),
+        ("mpe2.simple_spread_v4:env", {}, "has 3 players.*Use alphazero"),
         ("CartPole-v1", {"search": "naive", "naive_depth": 40}, r"2\^40 sequences"),
         ("classic/tictactoe-v3", {"eval_opponent": "magnus"}, "random, scripted, minimax"),
         ("classic/tictactoe-v3", {"frame_stack": 2}, "what the other saw"),

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tfddpg.data.sequences import SearchTable
+from tfddpg.data.sequences import AGAIN, SearchTable
 from tfddpg.ops.support import Support, bound_state, squash, unsquash
 from tfddpg.runtime.backend import tf
 
@@ -47,6 +47,21 @@ def test_targets_stop_at_either_end_and_bootstrap_only_at_a_time_limit(seed, unr
             if t <= end:
                 assert (window.last[at], window.has_search[at]) == (last * envs + env, last < end)
                 assert last == end or window.searched[at] == steps["value"][last + 1, env]
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 99), st.integers(1, 4))
+def test_a_return_changes_sides_only_where_the_turn_does(seed, n):
+    rng, table = np.random.default_rng(seed), SearchTable(9, 1, 1, {AGAIN: ()})
+    reward, again = np.float32(rng.integers(1, 9, 9)), rng.random(9) < 0.5
+    steps = dict.fromkeys(["action", "value", "first", "terminated", "policy"], tf.zeros(9))
+    table.add(steps | {"reward": tf.constant(reward), AGAIN: tf.constant(again)})
+    window = table.window(tf.range(9, dtype=tf.int64), 1, n, 0.5)
+    for k, start in np.ndindex(2, 8):
+        known, discount = 0, 1
+        for t in range(start + k, min(start + k + n, 9)):
+            known, discount = known + discount * reward[t], discount * (0.5 if again[t] else -0.5)
+        assert (window.known[k, start], window.discount[k, start]) == (known, discount)
 
 
 def test_the_transform_is_the_papers_and_bins_give_their_number_back():

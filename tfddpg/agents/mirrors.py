@@ -37,7 +37,9 @@ class Mirrors:
     def __init__(self, symmetries: Sequence[Symmetry], preprocessor: Preprocessor) -> None:
         every = [Symmetry({}, np.arange(preprocessor.options)), *symmetries]
         sources = [input_sources(symmetry, preprocessor) for symmetry in every]
-        self._sources = {name: np.array([x[name] for x in sources], np.int32) for name in sources[0]}
+        self._sources = {
+            name: np.array([x[name] for x in sources], np.int32) for name in sources[0]
+        }
         self._moves = np.array([symmetry.moves for symmetry in every], np.int32)
 
     def draw(self, size: int, key: tf.Tensor) -> tf.Tensor:

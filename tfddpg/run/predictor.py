@@ -64,7 +64,9 @@ class Predictor:
         inputs, memory = self._inputs(observations, size, state, episode_start)
         mode = "greedy" if deterministic else "sample"
         with self._acting:
-            output = act(policy, (lambda: games) if games else None, inputs, memory, self._calls, mode)
+            output = act(
+                policy, (lambda: games) if games else None, inputs, memory, self._calls, mode
+            )
             self._calls += not deterministic or policy.mixes
         state = None
         if policy.has_memory or (output.memory and not deterministic):

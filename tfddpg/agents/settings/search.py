@@ -27,7 +27,7 @@ HIDDEN = (
 )
 
 
-def value_range(largest: float) -> dict[str, Any]:
+def _value_range(largest: float) -> dict[str, Any]:
     """Settings for a game in which random play has had returns up to this size.
 
     Beyond a win or a loss, good play may well score more.
@@ -173,7 +173,8 @@ class SearchConfig(SearchSettings, ReplayConfig):
     def for_facts(self, facts: "Facts", spec: EnvSpec) -> dict[str, Any]:
         """Values that span the game's returns, and no opponent where all are on one side."""
         alone = facts.common or len(spec.players) < 2
-        return value_range(facts.largest_return) | ({"eval_opponent": None} if alone else {})
+        values = _value_range(facts.largest_return) if self.preset == "auto" else {}
+        return values | ({"eval_opponent": None} if alone else {})
 
     def opponent(self, spec: EnvSpec) -> str | None:
         return self.eval_opponent if spec.turns else None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from tfddpg.agents.settings.footprint import Footprint, encoder, inputs_of, total
 from tfddpg.agents.settings.replay import ReplayConfig
-from tfddpg.agents.settings.search import HIDDEN, SearchConfig, value_range
+from tfddpg.agents.settings.search import HIDDEN, SearchConfig
 from tfddpg.algorithms.alphazero.presets import FOR_GAMES, PRESETS
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import Widths, setting, with_default
@@ -66,22 +66,22 @@ class AlphaZeroConfig(SearchConfig):
     def for_task(self, env: "EnvInstance") -> dict[str, Any]:
         from tfddpg.envs.adapters.instance import name_of, spec_of
         from tfddpg.envs.games.boards import board_of
-        from tfddpg.envs.games.survey import surveying
+        from tfddpg.envs.games.survey import Facts, surveying
 
         spec, name, board = spec_of(env), name_of(env), board_of(env)
         self.check_spaces(spec, name)
         if self.rules not in (None, board and board.name):
             raise InputError(f"rules={self.rules} are not those of {name}. Leave the setting out.")
         if board:
-            return {"rules": board.name, **value_range(1.0)}
+            return {"rules": board.name, **self.for_facts(Facts(), spec)}
         with surveying(env) as survey:
+            survey.require_copies()
             facts = survey.facts() if spec.turns else None
             if facts and facts.hides and not self.see_hidden:
                 raise InputError(
                     f"AlphaZero's search sees all of a game, but {name} {HIDDEN} To let the search "
                     "see it all the same, set see_hidden=true."
                 )
-            survey.require_copies()
             self.require_symmetric(survey, env)
         return self.for_facts(facts, spec) if facts else {}
 

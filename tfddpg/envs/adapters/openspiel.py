@@ -114,7 +114,7 @@ class OpenSpielGame(AECEnv):  # type: ignore[misc]
         self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
         if not over:
             self.infos[self.agent_selection][MASK_KEY] = np.array(
-                position.legal_actions_mask(), bool
+                position.legal_actions_mask(), np.int8
             )
 
     def step(self, action: Any) -> None:

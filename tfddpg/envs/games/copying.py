@@ -71,18 +71,24 @@ class Original:
     def __init__(self, env: Any) -> None:
         self._env, self._shared = without_policing(env), dict[int, Any]()
 
-    def copy(self, seed: int) -> tuple[Any, Copier]:
-        """A copy whose generators are new ones from the seed, and what copies it in turn."""
+    def _copy_and_look(self) -> tuple[Any, list[Any]]:
+        """A plain copy, and the generators of the original."""
         memo = dict(self._shared)
         twin = _deep_copy(self._env, memo)
         met = memo.get(id(memo), ())  # where deepcopy keeps all that it has copied
         if fixed := {id(part): part for part in met if _is_fixed(part)}:
             self._shared |= fixed
-            return self.copy(seed)
-        dice = {
-            id(part): _GENERATORS[type(part)][0]((seed + place) % 2**32)
-            for place, part in enumerate(x for x in met if type(x) in _GENERATORS)
-        }
+            return self._copy_and_look()
+        return twin, [part for part in met if type(part) in _GENERATORS]
+
+    def generators(self) -> list[Any]:
+        """Those that it holds now."""
+        return self._copy_and_look()[1]
+
+    def copy(self, seed: int) -> tuple[Any, Copier]:
+        """A copy whose generators are new ones from the seed, and what copies it in turn."""
+        twin, own = self._copy_and_look()
+        dice = {id(x): _GENERATORS[type(x)][0]((seed + n) % 2**32) for n, x in enumerate(own)}
         if dice:
             twin = _deep_copy(self._env, self._shared | dice)
         return twin, Copier(self._shared, list(dice.values()))

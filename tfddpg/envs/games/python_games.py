@@ -132,9 +132,10 @@ class PythonGames:
             return None
         return self._kind(self._seats, *self._originals[row].copy(seed))
 
-    def real(self, row: int) -> Position:
-        """The game itself."""
-        return self._kind(self._seats, self._envs[row], None)
+    def real(self, row: int, *, watch_dice: bool = False) -> Position:
+        """The game itself. To tell which moves are by chance, it must be one that can be copied."""
+        watcher = Copier({}, self._originals[row].generators()) if watch_dice else None
+        return self._kind(self._seats, self._envs[row], watcher)
 
     def only(self, wanted: np.ndarray) -> "PythonGames":
         """The same, with a move wanted only in these rows."""

@@ -17,8 +17,9 @@ from tfddpg.envs.games.finding import games_in
 from tfddpg.envs.games.python_games import GymPosition, PythonGames
 from tfddpg.envs.games.symmetries import Symmetry
 
-#: A survey ends with the game in which it has made this many moves, and cuts one that is longer.
-MOVES, CHECKED_MOVES, LONGEST = 1500, 150, 500
+#: A survey ends after so many games or moves, and cuts a game that is longer than the last.
+GAMES, MOVES, LONGEST = 200, 1500, 500
+CHECKED_MOVES = 100
 _HOW_TO_COPY = (
     "Keep all of a game's state on the environment itself, draw random numbers from a generator "
     "that it holds, such as self.np_random, or give it a __deepcopy__. muzero needs no copies."
@@ -83,18 +84,18 @@ class Survey:
             return Facts()
         returns, repeats, hides, played = [], False, False, 0
         met: dict[tuple[bytes, int], bytes] = {}
-        for number in count():
+        for number in range(GAMES):
             (games, real), rewards = self._begin(number), []
+            real = (watched := self._watched(games, real)) or real
             view = real.view()
             for _ in range(LONGEST):
-                move, twin = self._any_move(view), self._copy_if_possible(games, real)
-                moved = real.play(move)
+                moved = real.play(move := self._any_move(view))
                 rewards.append(moved.reward)
                 if moved.stops:
                     break
                 before, view = view, real.view()
                 repeats |= view.seat == before.seat
-                if twin and not hides and not twin.play(move).by_chance:
+                if watched and not hides and not moved.by_chance:
                     led_to = view.as_bytes()
                     hides = met.setdefault((before.as_bytes(), move), led_to) != led_to
             returns.append(np.cumsum(rewards[::-1], axis=0))
@@ -106,10 +107,11 @@ class Survey:
         hides |= getattr(self._env.unwrapped, "metadata", {}).get("hidden_information", False)
         return Facts(float(np.abs(later).max()), bool(opposed), common, repeats, hides)
 
-    def _copy_if_possible(self, games: Games, real: Position) -> Position | None:
+    def _watched(self, games: Games, real: Position) -> Position | None:
+        """The same game, but one that tells when it throws dice. None if that cannot be known."""
         try:
-            return self._copy(games, 0, []) if isinstance(games, PythonGames) else real.copy()
-        except InputError:
+            return games.real(0, watch_dice=True) if isinstance(games, PythonGames) else real
+        except Exception:  # finding its dice takes a copy, which runs the user's code
             return None
 
     def require_copies(self) -> None:
