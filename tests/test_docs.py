@@ -22,7 +22,7 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("doc
 #: Set-up, servers, and the long jobs that have tests of their own.
 NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*(Lunar|CarRacing)"
 #: Each of these pages takes half a minute or more.
-SLOWEST = "maddpg.md", "mappo.md", "muzero.md", "self-play.md", "teams.md"
+SLOWEST = "alphazero board-games maddpg mappo muzero self-play teams".split()
 SHORTER = {
     r"--(episodes|trials|workers) \d+": r"--\1 2",
     r"ALE/Pong-v5 --minutes 60": "ALE/Pong-v5",
@@ -85,7 +85,7 @@ def brief_runs(monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, marks=BY_HAND if page in SLOWEST else ())
+        pytest.param(page, marks=BY_HAND if page.removesuffix(".md") in SLOWEST else ())
         for page in PAGES
         if page != "benchmarks.md" and blocks(page)
     ],

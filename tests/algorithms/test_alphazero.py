@@ -165,10 +165,12 @@ def test_predict_searches_where_it_has_the_rules_and_says_what_does_not_fit():
     game.reset()
     for column in (6, 1, 6, 1, 6, 2, 0):  # the second player is to move, and the first threatens
         game.step(column)
-    seen, settings = game.last()[0], {"eval_simulations": 120}
+    seen, settings = game.last()[0], {"eval_simulations": 400}
     built_in, plain = (
         Predictor(untrained(game, rules=x, **settings)) for x in ("connect_four", None)
     )
+    alone = Predictor(untrained(game, rules="connect_four", eval_simulations=0))
+    assert alone.predict(seen, game=game)[0] == plain.predict(seen)[0] != 6
     assert built_in.predict(seen)[0] == plain.predict(seen, game=game)[0] == 6
     assert plain.predict(seen, game=ConnectFour())[0] == 6
     assert built_in.action_probabilities(seen)[6] > 0.5

@@ -12,9 +12,11 @@ from numpy.testing import assert_allclose
 from pettingzoo import AECEnv
 
 import tfddpg
-from tests.helpers import Eager, differences, put_weights, stored, train
+from tests import games
+from tests.helpers import Eager, differences, made, put_weights, stored, train
 from tests.probes import Doors, Spaces, Walk
 from tfddpg import InputError, RunError
+from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.cli.main import main
 from tfddpg.ops.support import Support
 from tfddpg.runtime.backend import tf
@@ -98,8 +100,9 @@ def test_a_new_run_finds_out_who_moves_next_and_who_is_on_whose_side():
 
 def test_a_team_is_paid_its_mean_and_is_not_played_as_opponents():
     settings = {"train_freq": 20, "num_simulations": 1, "shared_reward": True, "gamma": 0.5}
-    agent = Eager("muzero", games.Together, TINY | settings).learn().agent
-    rows = agent.table.state().arrays
+    run = Eager("muzero", games.Together, TINY | settings)
+    run.learn()
+    rows = (agent := run.agent).table.state().arrays
     assert (rows["reward"] == rows["terminated"] * (2 * rows["action"] - 1)).all()
     assert rows["reward"].any() and agent.policy.discount == 0.5
 

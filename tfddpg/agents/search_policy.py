@@ -1,5 +1,7 @@
 """What MuZero's and AlphaZero's policies share: the mover's view, and exploring."""
 
+from contextlib import AbstractContextManager
+
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.agents.settings.search import SearchConfig
 from tfddpg.core.records import Actions, GroupObservation, Observations, PolicyOutput
@@ -11,6 +13,7 @@ from tfddpg.nn.inputs import LEGAL, Preprocessor
 from tfddpg.nn.weights import Tensors, Variables
 from tfddpg.ops.actions import ILLEGAL
 from tfddpg.ops.keys import Key
+from tfddpg.ops.products import mixed_precision
 from tfddpg.ops.schedules import factor_at
 from tfddpg.runtime.backend import tf
 from tfddpg.search.searching import Result
@@ -51,6 +54,10 @@ class SearchingPolicy(BasePolicy):
         )
         factor = factor_at(config.temperature_schedule, self.steps(tick, size), config.last_step)
         return key, config.temperature * (factor if mode == "train" else 1.0)
+
+    def rounding(self, mode: str) -> AbstractContextManager[None]:
+        """Lets the searches of training multiply in bfloat16, as its updates do."""
+        return mixed_precision(self.config.mixed_precision and mode == "train")
 
     def conclude(
         self, found: Result, legal: tf.Tensor, key: Key | None, tick: tf.Tensor, mode: str

@@ -1,4 +1,4 @@
-"""Matrix products in bfloat16, for the dense layers of an update under `mixed_precision`."""
+"""Matrix products in bfloat16, for the dense layers of training under `mixed_precision`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

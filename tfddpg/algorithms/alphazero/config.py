@@ -25,7 +25,13 @@ class AlphaZeroConfig(SearchConfig):
     )
     net_arch: Widths = with_default(SearchConfig, "net_arch", (128,))
     dense_blocks: int = with_default(SearchConfig, "dense_blocks", 2)
-    eval_simulations: int | None = with_default(SearchConfig, "eval_simulations", 64)
+    eval_simulations: int | None = setting(
+        64,
+        "Simulations for each move in evaluations, predict and play. With 0 the network plays "
+        "alone, and with none they are num_simulations.",
+        ge=0,
+        le=2**16,
+    )
     n_steps: int = with_default(SearchConfig, "n_steps", 16)
     vf_coef: float = with_default(SearchConfig, "vf_coef", 1.0)
     warmup: Literal["uniform", "policy"] = with_default(SearchConfig, "warmup", "policy")

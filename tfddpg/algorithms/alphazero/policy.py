@@ -45,7 +45,8 @@ class RulesPolicy(SearchingPolicy):
         super().__init__(spec, config, preprocessor, self.network.blocks, self.network.convolves)
         self._game: Any = BUILT_IN[config.rules]() if config.rules else None
         self._rules = TensorRules(self._game) if config.rules else None
-        self.searches = self._rules is not None
+        self._plays_alone = config.eval_simulations == 0
+        self.searches = self._rules is not None and not self._plays_alone
         self._compiled_for = lru_cache(4)(lambda rules: by_mode(partial(self._on, rules), "search"))
         self._steps = [by_mode(f, "search") for f in (self._begin, self._extend, self._finish)]
 
@@ -118,12 +119,13 @@ class RulesPolicy(SearchingPolicy):
             state, reward, ended, views = rules.move(node[0], move, dice, simulation)
             return self._leaf(node, state, Outcomes(views, reward, ended, ended | rules.has_dice))
 
-        found = search.result(search.grow(tree, expand))
+        with self.rounding(mode):
+            found = search.result(search.grow(tree, expand))
         return self._concluded(found, seat, inputs[LEGAL], tick, mode)
 
     def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> PolicyOutput:
         """Choose actions from the observation alone."""
-        if self._rules:
+        if self._rules and (mode == "train" or not self._plays_alone):
             state = self._game.state_from(self.spec.solo.observation.join(under(_SEEN, inputs)))
             return self._on(self._rules, state, inputs, tick, mode)
         legal, seat, (logits, values) = inputs[LEGAL], self._seat(inputs), self._evaluate(inputs)
@@ -171,7 +173,7 @@ class RulesPolicy(SearchingPolicy):
         self, games: Games, inputs: Arrays, memory: Arrays, tick: Array, mode: str
     ) -> PolicyOutput:
         """As `act`. Built-in rules are quicker than those of a game in Python, and are the same."""
-        if self._rules:
+        if self._rules or (self._plays_alone and mode != "train"):
             return self.act(inputs, memory, tick, mode)
         if not isinstance(games, TensorGames):
             return self._on_the_host(games, inputs, tick, mode)

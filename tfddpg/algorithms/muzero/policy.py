@@ -56,7 +56,8 @@ class SearchPolicy(SearchingPolicy):
     def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> PolicyOutput:
         """Choose actions."""
         key, temperature = self.exploring(inputs[LEGAL].shape[0], tick, mode)
-        found = self.search(inputs, self.config.searching(mode), key, temperature)
+        with self.rounding(mode):
+            found = self.search(inputs, self.config.searching(mode), key, temperature)
         return self.conclude(found, inputs[LEGAL], key, tick, mode)
 
     def guess(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
