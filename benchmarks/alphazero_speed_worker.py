@@ -7,6 +7,7 @@ the seconds that a block took, and the games that ended in it.
 
 import sys
 import time
+from itertools import pairwise
 
 GAMES, SIMULATIONS, WIDTH, BLOCKS, BINS, UPDATES, BATCH = 256, 32, 192, 2, 11, 4, 256
 BLOCK, RATE, EPSILON = 40 * GAMES, 2e-3, 0.1
@@ -110,7 +111,7 @@ def peer() -> None:
     sizes, key = [84, *[WIDTH] * (2 * BLOCKS + 1), 7 + BINS], jax.random.key(0)
     weights = [
         (jax.random.normal(jax.random.fold_in(key, n), [a, b]) * a**-0.5, jnp.zeros(b))
-        for n, (a, b) in enumerate(zip(sizes, sizes[1:], strict=False))
+        for n, (a, b) in enumerate(pairwise(sizes))
     ]
     replay = [jnp.zeros([capacity, 6, 7, 2], bool), jnp.zeros([capacity, 7]), jnp.zeros(capacity)]
     carry = weights, adam.init(weights), jax.vmap(game.init)(jax.random.split(key, GAMES)), replay

@@ -44,7 +44,7 @@ class RulesPolicy(SearchingPolicy):
         self.network = Network(preprocessor, self.players, config)
         super().__init__(spec, config, preprocessor, self.network.blocks, self.network.convolves)
         self._game: Any = BUILT_IN[config.rules]() if config.rules else None
-        self._rules = TensorRules(self._game) if config.rules else None
+        self._rules = TensorRules(self._game) if self._game else None
         self._plays_alone = config.eval_simulations == 0
         self.searches = self._rules is not None and not self._plays_alone
         self._compiled_for = lru_cache(4)(lambda rules: by_mode(partial(self._on, rules), "search"))
