@@ -35,6 +35,11 @@ _TIC_TAC_TOE = _COMPILED | {
 _CONNECT_FOUR = _COMPILED | {
     "steps": 4_000_000,
     "net_arch": (192,),
+    "mixed_precision": True,
+    "epsilon": 0.25,  # so that it also knows positions that good play avoids
+    "q_scaling": "bounds",
+    "value_scale": 0.15,
+    "td_lambda": 0.7,
     "buffer_size": 400_000,
     "eval_simulations": 800,
     "eval_every": 1_000_000,
