@@ -14,6 +14,8 @@ from .algorithms.mappo.config import MAPPOConfig as MAPPOConfig
 from .algorithms.mappo.ported import MAPPOBaseConfig as MAPPOBaseConfig
 from .algorithms.muzero.config import MuZeroConfig as MuZeroConfig
 from .algorithms.ppo.config import PPOConfig as PPOConfig
+from .algorithms.qmix.config import QMIXConfig as QMIXConfig
+from .algorithms.qmix.config import VDNConfig as VDNConfig
 from .algorithms.registry import register as register
 from .algorithms.sac.config import SACConfig as SACConfig
 from .algorithms.sb3_configs import SB3AlgorithmBaseConfig as SB3AlgorithmBaseConfig

@@ -12,7 +12,7 @@ from tfddpg.core.errors import require_members
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed
 from tfddpg.nn.weights import VariableState
-from tfddpg.ops.normalisers import RewardNormaliser
+from tfddpg.ops.normalisers import RewardNormaliser, RewardStandardiser
 from tfddpg.ops.products import mixed_precision
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.devices import stays_outside_loops
@@ -38,8 +38,10 @@ class BaseAgent:
         self.outside_xla = stays_outside_loops(policy.convolves or learner.convolves)
         self.runs_in_graph = not (policy.preprocessor.images or self.outside_xla)
         self.counters: dict[str, tf.Variable] = {}
-        self.reward_normaliser = None
-        if getattr(config, "normalize_rewards", False):
+        self.reward_normaliser: RewardNormaliser | None = None
+        if getattr(config, "standardize_rewards", False):
+            self.reward_normaliser = RewardStandardiser(0, config.gamma)
+        elif getattr(config, "normalize_rewards", False):
             envs = config.num_envs * len(policy.spec.players)
             self.reward_normaliser = RewardNormaliser(envs, config.gamma)
             self.counters["running_return"] = self.reward_normaliser.carried

@@ -71,7 +71,7 @@ class Auxiliaries:
             adam = Adam(each._trained, each.learning_rate)
             self._stored |= prefixed(f"{scope.name}_adam", adam.variables)
             self._losses.append((each, adam, self._joined_by(each)))
-        if hasattr(each, "reward") and policy.spec.turns:
+        if hasattr(each, "reward") and policy.spec.turns and not config.multi_agent:
             raise InputError(
                 f"{type(each).__name__} gives a reward, but this game is learnt as zero-sum, so a "
                 "reward for both players would cancel out. Use selfplay, or leave reward out."
@@ -99,7 +99,8 @@ class Auxiliaries:
         policy, spec = self._policy, self._policy.spec
         columns = policy.preprocessor.columns.items()
         seen = {name: tf.zeros([2, *column.shape], column.dtype) for name, column in columns}
-        reward = tf.zeros([2, len(spec.players)] if spec.team and not spec.turns else [2])
+        by_agent = spec.team and (policy.config.multi_agent or not spec.turns)
+        reward = tf.zeros([2, len(spec.players)] if by_agent else [2])
         ones = tf.ones([2])
         batch = Batch(seen, tf.zeros([2, policy.action_size]), reward, ones, seen, ones)
         for each in self._rewards:

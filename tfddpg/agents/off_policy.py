@@ -25,7 +25,7 @@ from tfddpg.core.spec import SOLO
 from tfddpg.data.hindsight import GoalReward, Goals, HindsightReplay
 from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.replay import Replay, make_replay
-from tfddpg.data.ring import transition_columns
+from tfddpg.data.ring import Columns, transition_columns
 from tfddpg.nn.inputs import VECTOR, Column
 from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops.arrays import Array, ops_for
@@ -64,7 +64,7 @@ class OffPolicyAgent(BaseAgent):
 
         players = len(policy.spec.players) if policy.spec.team else 0
         action = Column((policy.action_size,), "float32")
-        self._columns = transition_columns(policy.preprocessor.columns, action, players)
+        self._columns = transition_columns(self._input_columns(), action, players)
         self._goals = Goals(policy.preprocessor.of_group(SOLO)) if config.her else None
         self.replay = self._make_replay(
             config.rows_needed if self.runs_in_graph else config.buffer_size,
@@ -88,6 +88,9 @@ class OffPolicyAgent(BaseAgent):
         self._update = Compiled(self._update_graph, "update", jit=not self.outside_xla)
         self._draw = Compiled(self._draw_graph, "draw")
         self._begin = Compiled(self._begin_graph, "begin", jit=not self.outside_xla)
+
+    def _input_columns(self) -> Columns:
+        return self.policy.preprocessor.columns
 
     def _make_replay(self, capacity: int, envs: int = 1, recency: Recency = IMPARTIAL) -> Replay:
         options: dict[str, Any] = {"envs": envs, "n_steps": self.config.n_steps, "recency": recency}

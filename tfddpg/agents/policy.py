@@ -75,7 +75,7 @@ class BasePolicy:
         self.spec, self.config, self.preprocessor = spec, config, preprocessor
         self.convolves, self.has_memory = convolves, config.frame_stack > 1
         self.masked = False if preprocessor.options else None
-        self._is_team = team = spec.team and not spec.turns
+        self._is_team = team = isinstance(preprocessor, TeamPreprocessor)
         self.heads = {
             group.name: ActionHead(group, config.seed, team=team, scaled=scaled)
             for group in spec.groups

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tfddpg.agents.action_head import swap
+from tfddpg.agents.action_head import ActionHead, swap
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.core.records import under
 from tfddpg.core.spec import Group
@@ -24,6 +24,15 @@ def side_by_side(by_group: Mapping[str, tf.Tensor]) -> tf.Tensor:
     return tf.concat(rows, axis=1)
 
 
+def by_group(action: tf.Tensor, heads: Mapping[str, ActionHead]) -> Tensors:
+    """The [B, A] actions of all agents side by side, as [P, B, A] for each group."""
+    pieces = tf.split(action, [own.players * own.size for own in heads.values()], axis=1)
+    return {
+        name: swap(tf.reshape(piece, [-1, own.players, own.size]))
+        for (name, own), piece in zip(heads.items(), pieces, strict=True)
+    }
+
+
 def flags(inputs: Tensors, group: str, name: str) -> tf.Tensor:
     """A group's `alive` or `acting`, as [P, B] ones and zeros."""
     return tf.transpose(tf.cast(inputs[f"{group}/{name}"], tf.float32))
@@ -37,6 +46,7 @@ class Encoders:
 
     Attributes:
         sizes: By group, the total length of the parts.
+        features: The length of all agents' own features together.
     """
 
     def __init__(self, role: str, preprocessor: TeamPreprocessor, config: TeamConfig) -> None:
@@ -57,12 +67,12 @@ class Encoders:
                     scope / "state", preprocessor.state, config, None
                 )
         self.convolves = any(e.convolves for e in [*self._own.values(), *self._of_state.values()])
-        everyone = sum(len(g.players) * self._own[g.name].size for g in self._groups)
+        self.features = sum(len(g.players) * self._own[g.name].size for g in self._groups)
         self.sizes = {}
         for group in self._groups:
             size = self._own[group.name].size if self._sees_itself(group) else 0
             if self._central:
-                size += self._of_state[group.name].size if self._of_state else everyone
+                size += self._of_state[group.name].size if self._of_state else self.features
                 size += len(preprocessor.spec.players)
             self.sizes[group.name] = size + len(group.players) if self._is_told(group) else size
 

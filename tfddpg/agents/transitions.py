@@ -12,6 +12,8 @@ def rewards_of(trajectory: Trajectory, policy: BasePolicy) -> Array:
     """[T, B], or for several agents [T, B, players]. For arrays and tensors."""
     xp, spec = ops_for(trajectory.valid), policy.spec
     reward = xp.concat([trajectory.reward[group.name] for group in spec.groups])
+    if getattr(policy.config, "team_reward", None) == "sum":
+        reward = xp.concat([xp.sum(reward, -1)[..., None]] * len(spec.players))
     return reward if spec.team else reward[..., 0]
 
 

@@ -61,6 +61,8 @@ ALGORITHMS = {
     "td3bc": _BuiltIn("algorithms.td3bc", "TD3BCConfig"),
     "maddpg": _BuiltIn("algorithms.maddpg", "MADDPGConfig"),
     "mappo": _BuiltIn("algorithms.mappo", "MAPPOConfig", "tfddpg.algorithms.mappo.ported:read"),
+    "qmix": _BuiltIn("algorithms.qmix", "QMIXConfig"),
+    "vdn": _BuiltIn("algorithms.qmix", "VDNConfig"),
     "muzero": _BuiltIn("algorithms.muzero", "MuZeroConfig"),
     "alphazero": _BuiltIn("algorithms.alphazero", "AlphaZeroConfig"),
     "selfplay": _BuiltIn("league", "SelfPlayConfig"),

@@ -7,9 +7,16 @@ from contextlib import closing
 from tfddpg.core.config import RunSettings
 from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError
-from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.adapters.instance import GymEnv, spec_of
+from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.tuple_team import TupleTeam, has_tuples
 from tfddpg.envs.source import EnvSource
 from tfddpg.experiments.check import findings, fitting
+from tfddpg.run.tuple_teams import as_a_team
+
+
+def _counts_agents(env: GymEnv) -> bool:
+    return bool(getattr(env.unwrapped, "n_agents", 0) > 1)
 
 
 def check_env(env: str, assignments: Sequence[str]) -> None:
@@ -22,6 +29,9 @@ def check_env(env: str, assignments: Sequence[str]) -> None:
         )
     config = RunSettings(**explicit)
     with closing(EnvSource(env).make_for(config)) as made:
+        if not isinstance(made, Team) and has_tuples(made) and _counts_agents(made):
+            made = Team(TupleTeam(made))
+        made = as_a_team(made, config.step_timeout) or made
         print(f"{env}: {spec_of(made)}\n")
         found = list(findings(made))
         for finding in found:

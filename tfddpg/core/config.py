@@ -28,6 +28,8 @@ from tfddpg.core.spec import EnvSpec
 _BEFORE_THEY_EXISTED = {"eval_share": None, "env_seeding": "each_episode", "hidden_masks": False}
 
 
+_FOR_TEAMS = "Use mappo or maddpg, or for Discrete actions qmix or vdn."
+
 #: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
 SMALLEST_ROUNDED = 96
 
@@ -220,6 +222,10 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     #: Settings that replace the defaults on a single agent's task with no preset and no image.
     vector_preset: ClassVar[Mapping[str, Any]] = {}
+    #: Settings that replace the defaults on a team's task with no preset and no image.
+    team_preset: ClassVar[Mapping[str, Any]] = {}
+    #: The same for a team that sees images, on top of `image_preset`.
+    team_image_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults on a turn-based game with no preset.
     game_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults wherever the observation holds an image.
@@ -257,9 +263,9 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """Raise `InputError` if the algorithm is for another number of agents."""
         if spec.team:
             raise InputError(
-                f"{self.title} trains a single agent, but {env_name} is a multi-agent (PettingZoo) "
-                f"environment, with {listed(spec.players)}. Use "
-                + ("alphazero, muzero or selfplay." if spec.turns else "mappo or maddpg.")
+                f"{self.title} trains a single agent, but {env_name} is a multi-agent "
+                f"{'' if spec.tuples else '(PettingZoo) '}environment, with {listed(spec.players)}. "
+                + ("Use alphazero, muzero or selfplay." if spec.turns else _FOR_TEAMS)
             )
 
     def needs(self, spec: EnvSpec) -> Requirements:
@@ -305,7 +311,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def check_export(self, policy: str, spec: EnvSpec) -> None:
         """Raise `InputError` unless there is a policy of that name to export."""
-        agents = spec.players if spec.team and not spec.turns else []
+        agents = spec.players if spec.team and (self.multi_agent or not spec.turns) else []
         if policy not in agents:
             has = f"its agents are {listed(agents)}" if agents else "it has one"
             raise InputError(
@@ -329,8 +335,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
         """The settings of `preset=fast`, for so many environments if that is decided already."""
         raise InputError(
-            f"preset=fast is for SAC, TQC, TD3, DDPG and PPO, but this is {self.title}. Leave it "
-            "out."
+            f"preset=fast is for SAC, TQC, TD3, DDPG and PPO, and for teams, but this is "
+            f"{self.title}. Leave it out."
         )
 
     def sb3_networks(self) -> dict[str, Any]:
@@ -381,6 +387,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         if not self.atari_preprocessing:
             names = "atari_noop_max atari_life_loss atari_clip_reward"
             unused |= dict.fromkeys(names.split(), "atari_preprocessing is false")
+        if not spec.tuples:
+            unused["tuple_agents"] = "the environment's spaces are not both Tuples"
         if not self.eval_every:
             names = "eval_share eval_episodes eval_num_envs eval_env eval_in_place"
             unused |= dict.fromkeys(names.split(), "eval_every is 0")

@@ -55,6 +55,11 @@ class RunSettings(Settings):
     max_episode_steps: int | None = setting(
         None, "A time limit for episodes, in place of the environment's own.", ge=1, fixed=True
     )
+    tuple_agents: bool = setting(
+        False,
+        "If both spaces of a Gymnasium environment are Tuples, each entry is one agent's.",
+        fixed=True,
+    )
     action_repeat: int = setting(
         1,
         "Steps of the task for which each action is held. Their rewards are summed, and together "

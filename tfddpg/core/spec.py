@@ -26,6 +26,11 @@ class Group:
 SOLO = "agent"
 
 
+def numbered_agents(count: int) -> list[str]:
+    """The names of agents that an environment knows only by their places in its tuples."""
+    return [f"agent_{place}" for place in range(count)]
+
+
 @dataclass(frozen=True)
 class EnvSpec:
     """All that an agent may know about an environment.
@@ -34,12 +39,14 @@ class EnvSpec:
         state: The space of a global state, if there is one.
         team: Whether observations and actions come by agent, as PettingZoo's do.
         turns: Whether one of those agents acts at a time.
+        tuples: Whether the environment holds them in tuples, in the order of `numbered_agents`.
     """
 
     groups: tuple[Group, ...]
     state: Space | None = None
     team: bool = False
     turns: bool = False
+    tuples: bool = False
 
     @staticmethod
     def single(observation: Space, action: Space) -> EnvSpec:
@@ -89,7 +96,8 @@ class EnvSpec:
             for group in self.groups
         ]
         team = {"team": True, "state": self.state and self.state.to_json()} if self.team else {}
-        return {"groups": groups, **team, **({"turns": True} if self.turns else {})}
+        flags = {name: True for name in ("turns", "tuples") if getattr(self, name)}
+        return {"groups": groups, **team, **flags}
 
     @staticmethod
     def from_json(data: Mapping[str, Any]) -> EnvSpec:
@@ -103,6 +111,7 @@ class EnvSpec:
             read(data["state"]) if data.get("state") else None,
             data.get("team", False),
             data.get("turns", False),
+            data.get("tuples", False),
         )
 
     def __str__(self) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, name_of
 from tfddpg.envs.adapters.layers import wrappers_of
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.tuple_team import TupleTeam
 from tfddpg.envs.adapters.wrappers import RewardReport, RewardTally
 from tfddpg.envs.source import time_limit
 
@@ -37,6 +38,8 @@ def _as_the_user_made_it(env: GymEnv) -> GymEnv:
 
 def _given(env: EnvInstance) -> tuple[dict[str, Any], dict[str, Any]]:
     """The constructor's arguments, and those that its id was registered with."""
+    if isinstance(env, Team) and isinstance(env.env, TupleTeam):
+        env = env.env.env
     if isinstance(env, Team):
         given, usual = getattr(env.unwrapped, "_ezpickle_kwargs", {}), {}
     else:

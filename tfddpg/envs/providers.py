@@ -36,6 +36,8 @@ PROVIDERS = (
         "gymnasium-robotics",
     ),
     Provider(rf"({_ROADS}|two-way|u-turn)(-[\w-]+)?-v\d+", "highway_env", "highway-env"),
+    Provider(rf"Foraging-{_NAME}", "lbforaging", "lbforaging"),
+    Provider(rf"rware-{_NAME}", "rware", "rware"),
     Provider(rf"MiniWorld-{_NAME}", "miniworld", "miniworld"),
     Provider(
         rf"Panda(Reach|Slide|Push|PickAndPlace|Stack|Flip)\w*{_VERSION}", "panda_gym", "panda-gym"

@@ -12,7 +12,7 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
-from tfddpg.envs.adapters import openspiel
+from tfddpg.envs.adapters import commonpower, openspiel
 from tfddpg.envs.adapters.atari import AtariPreprocessing
 from tfddpg.envs.adapters.hidden_masks import tap_masks
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
@@ -20,9 +20,10 @@ from tfddpg.envs.adapters.layers import wrappers_of
 from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.tuple_team import TupleTeam, has_lists, has_tuples
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.adapters.wrappers import wrapped
-from tfddpg.envs.providers import import_provider, is_atari, require_provider
+from tfddpg.envs.providers import import_provider, is_atari, provider_of, require_provider
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.tensor.env import GymView, TensorFlowEnv
 from tfddpg.envs.tensor.game import GameView
@@ -40,11 +41,25 @@ def is_registered(name: str) -> bool:
     """Whether a name can be made without importing anything that the name itself points to."""
     if name.startswith(openspiel.PREFIX):
         return True
+    home, _, bare = name.rpartition(":")
+    if (provider := provider_of(bare)) and provider.module == home:
+        name = bare
     if name.startswith("mpe/"):
         load_home("mpe2", _FORMS)  # PettingZoo's own particle tasks, which register on import
     if name not in _ids():
         import_provider(name)
     return name in _ids()
+
+
+def is_typed_as_id(typed: str | None, env_name: str) -> bool:
+    """Whether the user has named a task by its id, and not by code of their own."""
+    if typed is None:
+        return False
+    bare = typed.rpartition(":")[2]
+    in_zoo = bare in pettingzoo.parallel_registry or bare in pettingzoo.aec_registry
+    return (
+        in_zoo or bare.startswith(openspiel.PREFIX) or (bare == env_name and bare in gym.registry)
+    )
 
 
 def _ids() -> set[str]:
@@ -85,6 +100,8 @@ class EnvSource:
             kwargs["frameskip"] = 1
         env = self.make(config.env_kwargs | kwargs, config.max_episode_steps)
         try:
+            if not isinstance(env, Team | VectorView):
+                env = _adapted(env, config.tuple_agents)
             if isinstance(env, Team):
                 _check_team_settings(env, config)
                 env.repeat = config.action_repeat
@@ -158,6 +175,15 @@ class EnvSource:
         return made
 
 
+def _adapted(env: GymEnv, tuple_agents: bool) -> EnvInstance:
+    """A Gymnasium environment as a team, if that is what it holds."""
+    if powered := commonpower.is_commonpower(env.unwrapped):
+        env = commonpower.seeded(env)
+    if has_lists(env) or (tuple_agents and has_tuples(env)):
+        return Team((commonpower.PowerTeam if powered else TupleTeam)(env))
+    return env
+
+
 def _require_game(env_id: str | None) -> None:
     if not (env_id and is_atari(env_id)):
         raise InputError(
@@ -169,7 +195,7 @@ def _require_game(env_id: str | None) -> None:
 def _check_team_settings(env: Team, config: RunSettings) -> None:
     if config.wrappers:
         raise InputError(
-            f"wrappers are Gymnasium's, but {env.name} is a PettingZoo environment. Wrap it "
+            f"wrappers are for one agent, but {env.name} is a multi-agent environment. Wrap it "
             "inside a function that makes it, and pass that as --env file.py:function."
         )
     if env.turns and config.action_repeat > 1:

@@ -12,8 +12,7 @@ from contextlib import ExitStack, suppress
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-import psutil
-
+from tfddpg.core.cores import own_cores
 from tfddpg.core.device_names import kind_and_number
 from tfddpg.core.errors import say
 from tfddpg.core.paths import starting_directory
@@ -29,13 +28,6 @@ class Slot(NamedTuple):
 
     cores: list[int]
     gpu: str | None = None
-
-
-def own_cores() -> list[int]:
-    """Those that this process may use."""
-    if not psutil.LINUX:
-        return list(range(psutil.cpu_count() or 1))
-    return list(psutil.Process().cpu_affinity())
 
 
 def visible_gpus() -> list[str]:

@@ -79,3 +79,20 @@ class RewardNormaliser:
     def restore_units(self, value: tf.Tensor) -> tf.Tensor:
         """A value that was learnt from scaled rewards, in the task's own units."""
         return value / self.moments.shift_and_scale()[1][0]
+
+
+class RewardStandardiser(RewardNormaliser):
+    """Gives the rewards themselves a running mean of 0 and a variance of 1, without clipping."""
+
+    def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
+        valid = tf.repeat(valid, reward.shape[2], axis=1)
+        self.moments.update(tf.reshape(reward, [-1, 1]), tf.reshape(valid, [-1]))
+
+    def __call__(self, reward: tf.Tensor) -> tf.Tensor:
+        shift, scale = self.moments.shift_and_scale()
+        return (reward - shift[0]) * scale[0]
+
+    def restore_units(self, value: tf.Tensor) -> tf.Tensor:
+        """The mean is added for a task that goes on for ever, so this is too much near an end."""
+        shift, scale = self.moments.shift_and_scale()
+        return value / scale[0] + shift[0] / max(1 - self._gamma, 1e-4)

@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from gymnasium.vector import AutoresetMode
-
 from tfddpg.core.config import AlgorithmConfig, RunSettings
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import report_unused
@@ -16,7 +14,7 @@ from tfddpg.envs.adapters.no_environment import NoEnvironment
 from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.stepper import require_alike
 from tfddpg.envs.adapters.subprocesses import Subprocesses
-from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.envs.adapters.vector import NEXT_STEP, VectorView
 from tfddpg.envs.references import require_installed
 from tfddpg.envs.source import EnvLike, EnvSource, is_registered, tensor_form
 from tfddpg.envs.tensor.env import GymView
@@ -29,7 +27,7 @@ from tfddpg.run.evaluate.video import frame_of
 def _around_the_task(config: RunSettings) -> dict[str, Any]:
     names = "max_episode_steps", "action_repeat", "wrappers", "hidden_masks", "absorbed_wrappers"
     atari = "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"
-    return {name: getattr(config, name) for name in names + atari}
+    return {name: getattr(config, name) for name in (*names, *atari, "tuple_agents")}
 
 
 def _make(env: EnvLike, config: RunSettings) -> EnvInstance:
@@ -111,7 +109,7 @@ def _in_the_vector(factory: EnvFactory, config: AlgorithmConfig) -> list[EnvInst
         plain = RunSettings(**_around_the_task(config))
         require_alike(envs := [first, *(_make(env, plain) for env in vector.envs[1:])])
         return envs
-    if first.mode is AutoresetMode.NEXT_STEP and not (config.league_play or config.skips_padding):
+    if first.mode == NEXT_STEP and not (config.league_play or config.skips_padding):
         raise InputError(
             f"{config.title} cannot leave out the steps in which this vector environment only "
             "resets. Give it another autoreset_mode, or pass a function that makes one environment."

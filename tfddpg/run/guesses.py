@@ -4,14 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfddpg.core.config import NORMALISERS, AlgorithmConfig
+from tfddpg.core.cores import own_cores
 from tfddpg.core.errors import notice
 from tfddpg.envs.adapters import normalising
-from tfddpg.envs.adapters.instance import EnvInstance, spec_of
+from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.starting import start_method
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.text_parts import text_keys
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.first_look import keep_level
+from tfddpg.envs.providers import provider_of
 from tfddpg.envs.rewinding import rewinds
+from tfddpg.envs.source import inner_of, is_typed_as_id
 from tfddpg.nn.inputs import image_leaves
 
 #: The value with which each of these settings asks for a guess.
@@ -49,6 +53,26 @@ def guess_absorbed(
             )
         )
     return {"absorbed_wrappers": kinds} | {NORMALISERS[kind]: True for kind in kinds}
+
+
+def spread_over_cores(
+    env: EnvInstance, typed: str | None, config: AlgorithmConfig, asked: Mapping[str, Any]
+) -> AlgorithmConfig:
+    """Have every core step the copies that a preset makes of a team's task. It changes no result.
+
+    A spawned process would not know an id that the user's own script has registered.
+    """
+    name, fast = name_of(env), config.preset == "fast"
+    wanted = fast or (config.preset == "auto" and is_typed_as_id(typed, name))
+    if not (wanted and isinstance(env, Team) and config.multi_agent) or inner_of(env):
+        return config
+    cores = min(len(own_cores()), config.num_envs)
+    free = not (asked.keys() & {"subprocesses", "workers"} or config.eval_in_place)
+    if free and cores > 1 and (start_method() == "fork" or provider_of(name)):
+        config = config.model_copy(update={"subprocesses": cores})
+    if not (fast or "num_envs" in asked or config.task_preset(name)) and config.num_envs > 1:
+        notice(f"stepping {config.num_envs} copies of {name}. Set num_envs for another number.")
+    return config
 
 
 def look_before_training(

@@ -10,7 +10,7 @@ from tfddpg.core.interfaces import Policy
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.records import Actions, GroupObservation, Observations
 from tfddpg.core.spaces import Arrays, BadValueError, Space, field_name
-from tfddpg.core.spec import Group
+from tfddpg.core.spec import Group, numbered_agents
 from tfddpg.envs.adapters.forms import blank_value
 
 _NO_AGENT = "common"  # PettingZoo allows this key beside the agents'
@@ -26,6 +26,11 @@ class ObservationReader:
     def read(self, observation: Any, masks: Any) -> tuple[Observations, int, bool]:
         """The observations, the number of their environments, and whether they came as a batch."""
         if self._is_bare(observation):
+            if getattr(self._policy, "needs_the_mover", False):
+                raise InputError(
+                    "The players of this run have policies of their own, so predict needs to know "
+                    "who is to move. Pass {agent: observation}."
+                )
             seen, given = ({self._spec.players[0]: x} for x in (observation, masks))
         else:
             seen = self._by_agent(observation, "observations")
@@ -136,13 +141,28 @@ class ObservationReader:
 
     def _by_player(self, read: Callable[[Group, Any], Any], observation: Any, batched: bool) -> Any:
         bare, first = self._is_bare(observation), self._spec.players[0]
-        keys = {first: first} if bare else {str(key): key for key in observation}
+        names = [first] if bare else self._as_dict(observation)
+        keys = {str(key): key for key in names}
         rows, answers = slice(None) if batched else 0, {}
         for group in self._spec.groups:
             for place, player in enumerate(group.players):
                 if player in keys:
                     answers[keys[player]] = read(group, (rows, place))
+        if not bare and not isinstance(observation, Mapping):
+            return tuple(answers[name] for name in names)
         return answers[first] if bare else answers
+
+    def _as_dict(self, values: Any) -> Any:
+        """By agent, if they come in the order of an environment that has tuples."""
+        if not (self._spec.tuples and isinstance(values, tuple | list | np.ndarray)):
+            return values
+        agents = numbered_agents(len(self._spec.players))
+        if getattr(values, "ndim", 1) == 0 or len(values) != len(agents):
+            raise InputError(
+                f"predict needs an entry for each of the {len(agents)} agents, but got "
+                f"{brief(values)}."
+            )
+        return dict(zip(agents, values, strict=True))
 
     def _is_bare(self, observation: Any) -> bool:
         """Whether it is one player's. In a game the mover's may come with its name or without."""
@@ -152,7 +172,7 @@ class ObservationReader:
         return not self._spec.team or (self._spec.turns and not named)
 
     def _by_agent(self, values: Any, what: str) -> dict[str, Any]:
-        players = self._spec.players
+        players, values = self._spec.players, self._as_dict(values)
         if not isinstance(values, Mapping):
             raise InputError(
                 f"predict needs {what} as a dict by agent ({listed(players)}), but got "

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from tfddpg.agents.settings.ported import PortedConfig
+from tfddpg.algorithms.commonpower_configs import from_commonpower
 from tfddpg.algorithms.policy_kwargs import from_policy_kwargs
 from tfddpg.algorithms.registry import config_class, merge_settings
 from tfddpg.core.arguments import ARGUMENT_SETTINGS, Entries, decode, same, through_json
@@ -15,7 +16,9 @@ from tfddpg.core.limits import require_spaces_within_limits, require_within_limi
 from tfddpg.core.settings import Settings, merge, report_unused
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.wrapper_setting import name_and_arguments
+from tfddpg.envs.adapters.commonpower import is_commonpower
 from tfddpg.envs.providers import is_atari
+from tfddpg.envs.source import is_typed_as_id
 from tfddpg.nn.inputs import Preprocessor, image_leaves
 from tfddpg.run.zoo.files import read_settings
 
@@ -52,6 +55,8 @@ def explicit_settings(
 
 
 def _read_layer(algorithm: str, layer: Any) -> Mapping[str, Any]:
+    if is_commonpower(layer):
+        return merge(*(_read_layer(algorithm, each) for each in from_commonpower(layer)))
     if isinstance(layer, PortedConfig):
         if layer.algorithm not in (None, algorithm):
             raise InputError(
@@ -139,10 +144,26 @@ def _task_preset(config: AlgorithmConfig, env_name: str, spec: EnvSpec) -> dict[
     return {} if filmed else config.task_preset(env_name)
 
 
+def _team_preset(config: AlgorithmConfig, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
+    """For any team's task. Fewer environments than it would like play longer rollouts."""
+    images = _image_counts(spec, config)[0]
+    preset = dict(config.team_image_preset if images else config.team_preset)
+    if not preset or config.has_members:
+        return {}
+    if config.has_own_encoder:  # it may rely on the task's own units
+        preset.pop("normalize_observations", None)
+    usual, length = preset["num_envs"], config.rollout_setting
+    envs = envs or max(usual, config.workers, config.subprocesses)
+    rollout = {"num_envs": envs, length: -(-preset[length] * usual // min(envs, usual))}
+    return preset | (dict(config.game_preset) if spec.turns else {}) | rollout
+
+
 def fast_preset(
     config: AlgorithmConfig, env_name: str, spec: EnvSpec, envs: int | None
 ) -> dict[str, Any]:
     """The settings of `preset=fast`, for so many environments if that is decided already."""
+    if spec.team and (teams := _team_preset(config, spec, envs)):
+        return teams
     if spec.team or _image_counts(spec, config)[0]:
         has = "several agents" if spec.team else "images"
         raise InputError(
@@ -183,12 +204,16 @@ def _with_presets(
     if plain.preset == "fast":
         envs = plain.num_envs if single or "num_envs" in explicit else None
         fast = fast_preset(plain, env_name, spec, envs)
-        return kind.layered(fast, plain.preset_for_replay(), explicit)
+        return _over_that_for_images(kind, spec, fast | plain.preset_for_replay(), explicit)
     if plain.preset != "auto":
         others = {"sb3": plain.sb3_preset, "ported": plain.sb3_networks}
         return kind.layered(others.get(plain.preset, dict)(), explicit)
     game = dict(plain.atari_preset) if plain.atari_preprocessing else {}
     preset = game or _task_preset(plain, env_name, spec)
+    if spec.team and not preset:
+        copied = "num_envs" not in explicit and not single and is_typed_as_id(typed, env_name)
+        envs = max(plain.num_envs, 1 if single else plain.workers)
+        preset = _team_preset(plain, spec, None if copied else envs)
     if spec.turns and not preset:
         preset = dict(plain.game_preset)
     if not (preset or spec.team or _image_counts(spec, plain)[0]):
@@ -210,11 +235,16 @@ def _with_presets(
     config = kind.layered(preset, explicit)
     if config.workers > config.num_envs and not single:
         preset["num_envs"] = config.workers
+    return config if game else _over_that_for_images(kind, spec, preset, explicit)
+
+
+def _over_that_for_images(
+    kind: type[C], spec: EnvSpec, preset: Mapping[str, Any], explicit: Mapping[str, Any]
+) -> C:
+    config = kind.layered(preset, explicit)
     preprocessors = [Preprocessor(group.observation, config) for group in spec.groups]
     sides = [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]
-    if sides and not game:
-        return kind.layered(config.preset_for_images(min(sides)), preset, explicit)
-    return config
+    return kind.layered(config.preset_for_images(min(sides)), preset, explicit) if sides else config
 
 
 def _as_the_run_takes(

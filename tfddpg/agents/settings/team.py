@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
 from tfddpg.core.errors import InputError, brief, listed, suggestion
 from tfddpg.core.records import Requirements
-from tfddpg.core.settings import setting
+from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.nn.team_inputs import TeamPreprocessor
 
@@ -36,6 +36,19 @@ def require_known_agents(
 class TeamConfig(ActorCriticConfig):
     """Who shares networks, and what critics see."""
 
+    tuple_agents: bool = with_default(ActorCriticConfig, "tuple_agents", True)
+    team_reward: Literal["own", "sum"] = setting(
+        "own",
+        "What each agent learns from: its own reward, or the sum over all agents. Reported returns "
+        "are always each agent's own.",
+        fixed=True,
+    )
+    standardize_rewards: bool = setting(
+        False,
+        "Subtract the running mean from each reward, and divide by the running standard deviation, "
+        "as EPyMARL does.",
+        fixed=True,
+    )
     share_policy: bool | Literal["alike"] = setting(
         False,
         "true: all agents use one actor and one critic. alike: those with equal spaces do. false: "
@@ -68,6 +81,8 @@ class TeamConfig(ActorCriticConfig):
 
     default_env: ClassVar[str] = "TFSpread-v0"
     multi_agent: ClassVar[bool] = True
+    #: Whether its agents may act one at a time.
+    takes_turns: ClassVar[bool] = False
     #: What a user with one agent is pointed to.
     solo_algorithms: ClassVar[str] = "an algorithm for one agent"
 
@@ -78,6 +93,12 @@ class TeamConfig(ActorCriticConfig):
             return validate(value)
         except ValueError:
             raise ValueError("input should be true, false or alike") from None
+
+    @model_validator(mode="after")
+    def _one_scale_of_rewards(self) -> Self:
+        if self.standardize_rewards and getattr(self, "normalize_rewards", False):
+            raise ValueError("standardize_rewards and normalize_rewards are both on. Turn one off.")
+        return self
 
     def members(self, group: Group) -> int | None:
         """How many networks of each kind a group has, stacked. None if it has just one."""
@@ -100,16 +121,18 @@ class TeamConfig(ActorCriticConfig):
         return usual_teams(spec) | self.teams
 
     def check_players(self, spec: EnvSpec, env_name: str) -> None:
-        if spec.turns:
+        if spec.turns and not self.takes_turns:
             raise InputError(
                 f"{self.title} needs all agents to act at once, but {env_name} is turn-based (an "
-                "AEC environment). Use its parallel_env if it has one, or else muzero or selfplay."
+                "AEC environment). Use its parallel_env if it has one, or else muzero or selfplay, "
+                "or mappo if its players are all paid alike."
             )
         if not spec.team:
             boxes = all(leaf.kind == "Box" for leaf in spec.solo.action.leaves.values())
             raise InputError(
-                f"{self.title} trains the agents of a PettingZoo parallel environment, but "
-                f"{env_name} is a single-agent one. Use {self.solo_algorithms if boxes else 'ppo'}."
+                f"{self.title} trains the agents of a PettingZoo parallel environment, or of one "
+                f"with a tuple entry for each, but {env_name} is a single-agent one. Use "
+                f"{self.solo_algorithms if boxes else 'ppo'}."
             )
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
@@ -131,6 +154,7 @@ class TeamConfig(ActorCriticConfig):
     @classmethod
     def weight_settings(cls) -> set[str]:
         own = "share_policy identify_agents central_critic use_state feature_norm"
+        own += " team_reward standardize_rewards"
         return super().weight_settings() | set(own.split())
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:

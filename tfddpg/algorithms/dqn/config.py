@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
-from tfddpg.core.settings import MAX_STEPS, Widths, setting, with_default
+from tfddpg.agents.settings.q_learning import QLearningConfig
+from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_size
@@ -19,7 +20,7 @@ _SMALL_TASK = {
 }
 
 
-class DQNConfig(OffPolicyConfig):
+class DQNConfig(QLearningConfig):
     """Settings for DQN (Mnih et al. 2015), under Stable-Baselines3's names."""
 
     net_arch: Widths = with_default(OffPolicyConfig, "net_arch", (128, 128))
@@ -28,30 +29,6 @@ class DQNConfig(OffPolicyConfig):
     n_steps: int = with_default(OffPolicyConfig, "n_steps", 3)
     train_freq: int = with_default(OffPolicyConfig, "train_freq", 4)
     gradient_steps: int = with_default(OffPolicyConfig, "gradient_steps", 2)
-    max_grad_norm: float | None = with_default(OffPolicyConfig, "max_grad_norm", 10.0)
-    output_init: float | None = with_default(OffPolicyConfig, "output_init", None)
-    tau: float = with_default(OffPolicyConfig, "tau", 1.0)
-    target_update_interval: int = setting(
-        250, "Environment steps between two moves of the target network.", ge=1, le=MAX_STEPS
-    )
-    exploration_initial_eps: float = setting(
-        1.0, "The chance of a random action at the start.", ge=0, le=1
-    )
-    exploration_final_eps: float = setting(
-        0.05, "The chance of a random action once it has fallen.", ge=0, le=1
-    )
-    exploration_fraction: float = setting(
-        0.1, "The share of the run's steps over which that chance falls.", ge=0
-    )
-    exploration_steps: int | None = setting(
-        None,
-        "The number of steps over which it falls, in place of exploration_fraction.",
-        ge=0,
-        le=MAX_STEPS,
-    )
-    double_q: bool = setting(
-        True, "The trained network picks the next action, and the target network values it."
-    )
     dueling: bool = setting(
         True, "The head gives a state's value and each action's advantage apart.", fixed=True
     )
@@ -68,12 +45,6 @@ class DQNConfig(OffPolicyConfig):
 
     title: ClassVar[str] = "DQN"
     default_env: ClassVar[str] = "CartPole-v1"
-    action_spaces: ClassVar[tuple[str, ...] | None] = ("Discrete",)
-    search_space: ClassVar[Mapping[str, Any]] = {
-        **{name: x for name, x in OffPolicyConfig.search_space.items() if name != "tau"},
-        "target_update_interval": {"low": 10, "high": 10_000, "log": True},
-        "exploration_final_eps": {"low": 0.0, "high": 0.2},
-    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "CartPole-v1": _SMALL_TASK | {"steps": 60_000},
         "MountainCar-v0": _SMALL_TASK
@@ -114,29 +85,6 @@ class DQNConfig(OffPolicyConfig):
         "eval_every": 100_000,
         "eval_episodes": 5,
     }
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **OffPolicyConfig.probe_preset,
-        "gradient_steps": -1,
-        "tau": 1.0,
-        "target_update_interval": 10,
-        "exploration_steps": 200,
-        "exploration_final_eps": 0.3,
-    }
-
-    @property
-    def steps_of_exploration(self) -> float:
-        """The steps over which epsilon falls."""
-        given = self.exploration_steps
-        return self.exploration_fraction * self.last_step if given is None else given
-
-    def without_an_end(self, steps: int) -> dict[str, Any]:
-        given = self.exploration_steps
-        usual = min(round(self.exploration_fraction * steps), MAX_STEPS)
-        return {"exploration_steps": usual if given is None else given}
-
-    def cannot_change(self, name: str) -> bool:
-        replaced = name == "exploration_fraction" and self.exploration_steps is not None
-        return replaced or super().cannot_change(name)
 
     def sb3_preset(self) -> dict[str, Any]:
         return super().sb3_preset() | {
@@ -164,8 +112,6 @@ class DQNConfig(OffPolicyConfig):
         unused["share_encoder"] = f"{self.title} has one network"
         if self.critic_net_arch is not None or self.critic_torso:
             unused["net_arch"] = f"{self.title} has one network, which is the critic"
-        if self.exploration_steps is not None and self.steps:
-            unused["exploration_fraction"] = "exploration_steps is set"
         if self.critic_learning_rate:
             unused["learning_rate"] = "critic_learning_rate is set, and there is no actor"
         return unused

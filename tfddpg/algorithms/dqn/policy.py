@@ -16,13 +16,6 @@ class DQNPolicy(WarmUpPolicy):
 
     def __init__(self, spec: EnvSpec, config: DQNConfig) -> None:
         super().__init__(spec, config, QNetwork(spec.solo, config))
-        end = round(config.steps_of_exploration)
-        first, final = (0, config.exploration_initial_eps), (end, config.exploration_final_eps)
-        self._epsilon = (first, final) if end else (final,)
-
-    def epsilon(self, step: Array) -> Array:
-        """The chance of a random action after so many steps of the run."""
-        return factor_at(self._epsilon, step, 0)
 
     def choose(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Choice:
         """The best legal action, or with the chance epsilon any legal one."""
@@ -30,7 +23,7 @@ class DQNPolicy(WarmUpPolicy):
         if mode != "greedy":
             envs, epsilon = scores.shape[0], self.config.exploration_final_eps
             if mode == "train":
-                epsilon = self.epsilon(self.steps(tick, envs))
+                epsilon = factor_at(self.config.epsilon_schedule, self.steps(tick, envs), 0)
             drawn = head.noise("uniform", 1 + head.size, tick, envs, "noise")
             scores = ops_for(scores).where(drawn[:, :1] < 2 * epsilon - 1, drawn[:, 1:], scores)
         return head.to_vector({"picks": head.pick(scores, inputs)}), memory

@@ -70,6 +70,12 @@ class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
 
     title: ClassVar[str] = "MADDPG"
     solo_algorithms: ClassVar[str] = "ddpg, td3 or sac"
+    team_preset: ClassVar[Mapping[str, Any]] = {
+        "num_envs": 16,
+        "train_freq": 2,
+        "gradient_steps": 8,
+        "eval_every": 20_000,
+    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "TFSpread-v0": _SPREAD
         | {

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfddpg.agents.action_head import ActionHead, swap
-from tfddpg.agents.team import Encoders, Parts, side_by_side
+from tfddpg.agents.action_head import ActionHead
+from tfddpg.agents.team import Encoders, Parts, by_group, side_by_side
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.nn.network import TorsoAndHead
 from tfddpg.nn.team_inputs import TeamPreprocessor
@@ -119,11 +119,7 @@ class Critics:
 
     def by_group(self, action: tf.Tensor) -> Tensors:
         """The [B, A] actions of all agents side by side, as [P, B, A] for each group."""
-        pieces = tf.split(action, list(self.widths.values()), axis=1)
-        return {
-            name: swap(tf.reshape(piece, [-1, own.players, own.size]))
-            for (name, own), piece in zip(self._actions.items(), pieces, strict=True)
-        }
+        return by_group(action, self._actions)
 
     def _instead(
         self, group: str, seen: Parts, own: tf.Tensor, placed: tf.Tensor, joint: tf.Tensor

@@ -133,6 +133,36 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
             "eval_every": 15_000,
         },
     }
+    takes_turns: ClassVar[bool] = True
+    team_preset: ClassVar[Mapping[str, Any]] = {
+        "steps": 1_000_000,
+        "num_envs": 32,
+        "n_steps": 25,
+        "batch_size": 400,
+        "n_epochs": 4,
+        "learning_rate": 1e-3,
+        "ent_coef": 0.003,
+        "share_policy": "alike",
+        "identify_agents": True,
+        "normalize_observations": True,
+        "eval_every": 100_000,
+        "log_every": 10_000,
+    }
+    team_image_preset: ClassVar[Mapping[str, Any]] = {
+        "num_envs": 4,
+        "n_steps": 32,
+        "max_image_side": 64,
+        "share_policy": "alike",
+        "identify_agents": True,
+    }
+    game_preset: ClassVar[Mapping[str, Any]] = {
+        "net_arch": (256, 256),
+        "activation": "relu",
+        "identify_agents": False,
+        "central_critic": False,
+        "normalize_observations": False,
+        "ent_coef": 0.015,
+    }
     image_preset: ClassVar[Mapping[str, Any]] = {
         "n_steps": 128,
         "batch_size": 32,
@@ -155,10 +185,27 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     def needs(self, spec: EnvSpec) -> Requirements:
         return super().needs(spec)._replace(corrections=self.penalty_factor > 0)
 
+    def for_task(self, env: Any) -> dict[str, Any]:
+        from tfddpg.envs.adapters.instance import name_of, spec_of
+        from tfddpg.envs.games.survey import pays_alike
+
+        self.check_players(spec := spec_of(env), name := name_of(env))
+        if spec.turns and not pays_alike(env):
+            raise InputError(
+                f"{name} is turn-based, and MAPPO takes such a game only if its players are all "
+                "paid alike. Use its parallel_env if it has one, or else muzero or selfplay."
+            )
+        return {}
+
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
         for group in spec.groups:
             require_float_boxes(group.action, self.title, env_name)
+        if spec.turns and (self.recurrent or self.frame_stack > 1 or self.penalty_factor):
+            raise InputError(
+                f"{env_name} is turn-based, and recurrent, frame_stack and penalty_factor each "
+                "need every agent to act at each step. Leave them out."
+            )
         if self.critic_head and self.value_norm == "popart":
             raise InputError(
                 "value_norm=popart rescales the critic's output layer, so it needs the built-in "
@@ -176,6 +223,9 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
         if not self.recurrent:
             names = ["gru_size", "gru_layers", "sequence_length"]
             unused |= dict.fromkeys(names, "recurrent is false")
+        if spec.turns:
+            names = ["policy_active_masks", "value_active_masks"]
+            unused |= dict.fromkeys(names, "only the player to move is learnt from")
         if self.batch_size < self.steps_per_sequence:
             unused["batch_size"] = (
                 f"an update takes at least a sequence, of {self.steps_per_sequence}"

@@ -2,9 +2,10 @@
 
 from tfddpg.agents.action_head import swap
 from tfddpg.agents.learner import Learner, Minibatch, Rollout, Update
+from tfddpg.agents.team_networks import TeamNetworks
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.losses import Steps, mappo_loss
-from tfddpg.algorithms.mappo.networks import Networks, TeamNetworks, ValueNormaliser
+from tfddpg.algorithms.mappo.networks import Networks, ValueNormaliser
 from tfddpg.algorithms.mappo.policy import MAPPOPolicy
 from tfddpg.core.records import prefixed
 from tfddpg.data.rollout import as_rows
@@ -23,12 +24,16 @@ CORRECTED = "penalty/reported"
 class MAPPOLearner(Learner):
     """Each actor and each critic has an Adam of its own, and its own clipping.
 
-    Each agent has its own rewards, values and advantages, which end when it leaves.
+    Each agent has its own rewards, values and advantages, which end when it leaves. Players who
+    take turns have one return between them, whose value is that of the critic of the mover.
     """
 
     shuffles_whole = False
 
     def __init__(self, config: MAPPOConfig, policy: MAPPOPolicy) -> None:
+        if policy.spec.turns:  # only the mover has a step to learn from
+            masks = dict.fromkeys(["policy_active_masks", "value_active_masks"], True)
+            config = config.model_copy(update=masks)
         self.config, self._policy = config, policy
         self.critics = critics = TeamNetworks("critic", policy.team_preprocessor, config)
         self.networks = Networks(policy.actors, critics)
@@ -82,18 +87,31 @@ class MAPPOLearner(Learner):
                 self._critic_states[name].assign(states[-1])
         return results
 
-    def _add_advantages(self, rollout: Rollout, name: str, record: Tensors) -> Tensors:
+    def _values(self, record: Tensors, label: str, seen: Tensors) -> Tensors:
+        """Each group's [T, B, P] values, from the critics' outputs under that label."""
+        values = {n: own.to_returns(record[f"{n}/{label}"]) for n, own in self.normalisers.items()}
+        if not self._policy.spec.turns:
+            return values
+        movers = [tf.where(seen[f"{name}/{ACTING}"], x, 0.0) for name, x in values.items()]
+        common = tf.reduce_sum(tf.concat(movers, axis=-1), axis=-1, keepdims=True)
+        return {name: tf.broadcast_to(common, x.shape) for name, x in values.items()}
+
+    def _add_advantages(
+        self, rollout: Rollout, name: str, record: Tensors, value: tf.Tensor, then: tf.Tensor
+    ) -> Tensors:
         """Enter a group's targets and advantages in `record`. Gives what the metrics need."""
         config, later, normaliser = self.config, rollout.next_observation, self.normalisers[name]
         reward = rollout.reward[..., self._policy.spec.places[name]]
         correction = later.get(f"{name}/{CORRECTION}", tf.zeros_like(reward))
-        leaves = ~later[f"{name}/{ACTING}"] | rollout.truncated[..., None]
-        value = normaliser.to_returns(record[f"{name}/old"])
+        alive, acting = later[f"{name}/{ALIVE}"], later[f"{name}/{ACTING}"]
+        if self._policy.spec.turns:
+            alive = acting = tf.broadcast_to(~rollout.terminated[..., None], reward.shape)
+        leaves = ~acting | rollout.truncated[..., None]
         advantage = advantages(
             reward - config.penalty_factor * tf.maximum(correction, 0.0),
             value,
-            normaliser.to_returns(record.pop(f"{name}/next")),
-            ~later[f"{name}/{ALIVE}"] if config.bootstrap_time_limits else leaves,
+            then,
+            ~alive if config.bootstrap_time_limits else leaves,
             leaves | rollout.last[..., None],
             gamma=config.gamma,
             lam=config.gae_lambda,
@@ -109,7 +127,10 @@ class MAPPOLearner(Learner):
     def prepare(self, rollout: Rollout) -> tuple[Steps, Tensors]:
         """The steps with the critics' targets and the advantages; and the metrics."""
         record = rollout.record | self._run_critics(rollout)
-        each = [self._add_advantages(rollout, name, record) for name in self.normalisers]
+        now = self._values(record, "old", rollout.observation)
+        then = self._values(record, "next", rollout.next_observation)
+        record = {name: x for name, x in record.items() if not name.endswith("/next")}
+        each = [self._add_advantages(rollout, name, record, now[name], then[name]) for name in now]
         facts = tf.nest.map_structure(lambda *groups: tf.concat(groups, axis=-1), *each)
         metrics = value_metrics(facts["value"], facts["advantage"], facts["weight"])
         if factor := self.config.penalty_factor:

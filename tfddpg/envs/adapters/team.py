@@ -13,6 +13,7 @@ from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 from tfddpg.envs.adapters.text_parts import observation_space
+from tfddpg.envs.adapters.tuple_team import TupleTeam
 
 _tell_once = cache(notice)  # a run makes several environments
 
@@ -52,7 +53,8 @@ class Team:
                 found.append((spaces, players := []))
             players.append(name)
         groups = [Group(f"group{i}", tuple(names), *s) for i, (s, names) in enumerate(found)]
-        return EnvSpec(tuple(groups), None if self.turns else self._state_space(), True, self.turns)
+        state = None if self.turns else self._state_space()
+        return EnvSpec(tuple(groups), state, True, self.turns, isinstance(self.env, TupleTeam))
 
     def _space(self, kind: str, name: str) -> Space:
         try:

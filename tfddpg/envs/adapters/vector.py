@@ -5,10 +5,13 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from tfddpg.core.errors import InputError
+
+#: The values of Gymnasium's `AutoresetMode`. Version 1.0 lacks that class, and has only the first.
+NEXT_STEP, SAME_STEP, DISABLED = "NextStep", "SameStep", "Disabled"
 
 
 class VectorView(gym.Env[Any, Any]):
@@ -19,9 +22,10 @@ class VectorView(gym.Env[Any, Any]):
         self.observation_space = vector_env.single_observation_space
         self.action_space = vector_env.single_action_space
         self.spec, self.name = inner.spec, type(inner).__name__
-        declared = vector_env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self.mode = AutoresetMode(getattr(inner, "autoreset_mode", declared))
-        if self.mode is AutoresetMode.DISABLED and not getattr(inner, "shared_memory", True):
+        declared = vector_env.metadata.get("autoreset_mode", NEXT_STEP)
+        mode = getattr(inner, "autoreset_mode", declared)
+        self.mode: str = getattr(mode, "value", mode)
+        if self.mode == DISABLED and not getattr(inner, "shared_memory", True):
             raise InputError(
                 "With shared_memory=False, AsyncVectorEnv does not reset single environments "
                 "correctly. Make it with shared memory, or with another autoreset_mode."
@@ -107,9 +111,9 @@ class Rows:
             result = seen, rewards[row], ends[row], cuts[row], info
             if self.resetting[row]:
                 self._next[row], result = (seen, info), (seen, 0.0, False, True, {})
-            elif (ends[row] or cuts[row]) and self._mode is AutoresetMode.NEXT_STEP:
+            elif (ends[row] or cuts[row]) and self._mode == NEXT_STEP:
                 self._next[row], resetting[row] = (seen, {}), True
-            elif (ends[row] or cuts[row]) and self._mode is AutoresetMode.SAME_STEP:
+            elif (ends[row] or cuts[row]) and self._mode == SAME_STEP:
                 result = info.pop("final_obs"), *result[1:4], info.pop("final_info", {})
                 self._next[row] = seen, info
             results.append(result)

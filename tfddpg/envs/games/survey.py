@@ -9,6 +9,7 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.positions import Games, Moved, Position, View
+from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.first_look import Look
@@ -16,6 +17,7 @@ from tfddpg.envs.games.boards import board_of
 from tfddpg.envs.games.finding import games_in
 from tfddpg.envs.games.python_games import GymPosition, PythonGames
 from tfddpg.envs.games.symmetries import Symmetry
+from tfddpg.envs.random_play import Turn, random_player
 
 #: A survey ends after so many games or moves, and cuts a game that is longer than the last.
 GAMES, MOVES, LONGEST = 200, 1500, 500
@@ -43,6 +45,19 @@ def _said(moves: Sequence[int]) -> str:
 def _outcome(position: Position, moved: Moved) -> bytes:
     seen = b"" if moved.ended else position.view().as_bytes()
     return moved.reward.tobytes() + bytes([moved.ended]) + seen
+
+
+def pays_alike(env: EnvInstance) -> bool:
+    """Whether random play of a game, with any spaces, always gave all its players one reward."""
+    batch, spec = GymBatch([env], 0, "look"), spec_of(env)
+    play, observations = random_player(spec, 0), batch.reset()
+    for tick in range(MOVES):
+        turn = Turn(observations, np.zeros(1, int), tick, np.ones((1, len(spec.players)), bool))
+        step = batch.step(play(turn))
+        if np.ptp(np.concatenate(list(step.reward.values()), axis=1)):
+            return False
+        observations = step.observations
+    return True
 
 
 class Survey:

@@ -1,0 +1,75 @@
+"""The settings of every algorithm that acts epsilon-greedily on a learnt Q function."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from tfddpg.agents.settings.off_policy import OffPolicyConfig
+from tfddpg.core.settings import MAX_STEPS, setting, with_default
+from tfddpg.core.spec import EnvSpec
+
+
+class QLearningConfig(OffPolicyConfig):
+    """The target network and exploration, under Stable-Baselines3's names."""
+
+    max_grad_norm: float | None = with_default(OffPolicyConfig, "max_grad_norm", 10.0)
+    output_init: float | None = with_default(OffPolicyConfig, "output_init", None)
+    tau: float = with_default(OffPolicyConfig, "tau", 1.0)
+    target_update_interval: int = setting(
+        250, "Environment steps between two moves of the target network.", ge=1, le=MAX_STEPS
+    )
+    exploration_initial_eps: float = setting(
+        1.0, "The chance of a random action at the start.", ge=0, le=1
+    )
+    exploration_final_eps: float = setting(
+        0.05, "The chance of a random action once it has fallen.", ge=0, le=1
+    )
+    exploration_fraction: float = setting(
+        0.1, "The share of the run's steps over which that chance falls.", ge=0
+    )
+    exploration_steps: int | None = setting(
+        None,
+        "The number of steps over which it falls, in place of exploration_fraction.",
+        ge=0,
+        le=MAX_STEPS,
+    )
+    double_q: bool = setting(
+        True, "The trained network picks the next action, and the target network values it."
+    )
+
+    action_spaces: ClassVar[tuple[str, ...] | None] = ("Discrete",)
+    search_space: ClassVar[Mapping[str, Any]] = {
+        **{name: x for name, x in OffPolicyConfig.search_space.items() if name != "tau"},
+        "target_update_interval": {"low": 10, "high": 10_000, "log": True},
+        "exploration_final_eps": {"low": 0.0, "high": 0.2},
+    }
+    probe_preset: ClassVar[Mapping[str, Any]] = {
+        **OffPolicyConfig.probe_preset,
+        "gradient_steps": -1,
+        "tau": 1.0,
+        "target_update_interval": 10,
+        "exploration_steps": 200,
+        "exploration_final_eps": 0.3,
+    }
+
+    @property
+    def epsilon_schedule(self) -> tuple[tuple[int, float], ...]:
+        """The chance of a random action, as [step, chance] points."""
+        given = self.exploration_steps
+        end = round(self.exploration_fraction * self.last_step) if given is None else given
+        first, final = (0, self.exploration_initial_eps), (end, self.exploration_final_eps)
+        return (first, final) if end else (final,)
+
+    def without_an_end(self, steps: int) -> dict[str, Any]:
+        given = self.exploration_steps
+        usual = min(round(self.exploration_fraction * steps), MAX_STEPS)
+        return {"exploration_steps": usual if given is None else given}
+
+    def cannot_change(self, name: str) -> bool:
+        replaced = name == "exploration_fraction" and self.exploration_steps is not None
+        return replaced or super().cannot_change(name)
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        if self.exploration_steps is not None and self.steps:
+            unused["exploration_fraction"] = "exploration_steps is set"
+        return unused

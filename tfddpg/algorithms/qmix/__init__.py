@@ -1,0 +1,1 @@
+"""QMIX (Rashid et al. 2018) and VDN (Sunehag et al. 2018)."""

@@ -1,0 +1,18 @@
+"""How the agent of QMIX and VDN is put together."""
+
+from tfddpg.agents.off_policy import OffPolicyAgent
+from tfddpg.agents.recurrent_replay import RecurrentAgent
+from tfddpg.algorithms.qmix.config import VDNConfig
+from tfddpg.algorithms.qmix.learner import QMIXLearner
+from tfddpg.algorithms.qmix.policy import QMIXPolicy
+from tfddpg.core.spec import EnvSpec
+
+make_policy = QMIXPolicy
+
+
+def make_agent(
+    spec: EnvSpec, config: VDNConfig, learner: type[QMIXLearner] = QMIXLearner
+) -> OffPolicyAgent:
+    """The agents' networks, the mixer, their targets and a replay."""
+    policy, kind = QMIXPolicy(spec, config), RecurrentAgent if config.recurrent else OffPolicyAgent
+    return kind(config, policy, learner(config, policy))

@@ -1,0 +1,130 @@
+"""The settings and presets of VDN and QMIX."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import model_validator
+
+from tfddpg.agents.settings.q_learning import QLearningConfig
+from tfddpg.agents.settings.team import TeamConfig
+from tfddpg.core.errors import InputError
+from tfddpg.core.records import Requirements
+from tfddpg.core.settings import Widths, setting, with_default
+from tfddpg.core.spec import EnvSpec
+from tfddpg.ops.actions import action_size
+
+
+class VDNConfig(TeamConfig, QLearningConfig):
+    """Settings for VDN (Sunehag et al. 2018), whose team value is the sum of the agents'."""
+
+    steps: int | None = with_default(QLearningConfig, "steps", 500_000)
+    net_arch: Widths = with_default(QLearningConfig, "net_arch", (64, 64))
+    learning_rate: float = with_default(QLearningConfig, "learning_rate", 5e-4)
+    buffer_size: int = with_default(QLearningConfig, "buffer_size", 250_000)
+    train_freq: int = with_default(QLearningConfig, "train_freq", 16)
+    gradient_steps: int = with_default(QLearningConfig, "gradient_steps", 1)
+    target_update_interval: int = with_default(QLearningConfig, "target_update_interval", 2_000)
+    recurrent: bool = setting(False, "Give each agent a memory: GRUs after net_arch.", fixed=True)
+    gru_size: int = setting(64, "Width of the GRUs, if recurrent.", ge=1, le=2**16, fixed=True)
+    gru_layers: int = setting(1, "GRUs on top of each other.", ge=1, le=16, fixed=True)
+    sequence_length: int = setting(
+        8, "Consecutive steps that a GRU's gradient runs through. It must divide batch_size.", ge=1
+    )
+
+    title: ClassVar[str] = "VDN"
+    solo_algorithms: ClassVar[str] = "sac"
+    #: Whether a network mixes the agents' values.
+    mixes: ClassVar[bool] = False
+    #: How `TeamNetworks` starts the layers.
+    ortho_init: ClassVar[bool] = False
+    actor_gain: ClassVar[float] = 1.0
+    team_preset: ClassVar[Mapping[str, Any]] = {
+        "num_envs": 32,
+        "train_freq": 2,
+        "gradient_steps": 4,
+        "n_steps": 3,
+        "learning_starts": 5_000,
+        "share_policy": "alike",
+        "identify_agents": True,
+        "normalize_observations": True,
+        "eval_every": 50_000,
+        "log_every": 10_000,
+    }
+    team_image_preset: ClassVar[Mapping[str, Any]] = {
+        "num_envs": 4,
+        "train_freq": 2,
+        "tau": 1.0,
+        "max_image_side": 64,
+        "share_policy": "alike",
+        "identify_agents": True,
+    }
+
+    @model_validator(mode="after")
+    def _sequences_fit(self) -> Self:
+        if self.recurrent and self.batch_size % self.sequence_length:
+            raise ValueError(
+                f"a batch holds whole sequences, but sequence_length={self.sequence_length} does "
+                f"not divide batch_size={self.batch_size}. Change one of them."
+            )
+        if self.recurrent and self.prioritized_replay:
+            raise ValueError("prioritized_replay cannot be combined with recurrent. Leave it off.")
+        return self
+
+    def needs(self, spec: EnvSpec) -> Requirements:
+        needs = super().needs(spec)
+        return needs._replace(state=needs.state and self.mixes)
+
+    def check_players(self, spec: EnvSpec, env_name: str) -> None:
+        super().check_players(spec, env_name)
+        for group in spec.groups:
+            if group.action.kind != "Discrete":
+                raise InputError(
+                    f"{self.title} compares the values of all of an agent's actions, so it needs "
+                    f"Discrete ones, but {group.players[0]} in {env_name} has {group.action}. Use "
+                    "mappo or maddpg."
+                )
+
+    def check(self, spec: EnvSpec, env_name: str) -> None:
+        super().check(spec, env_name)
+        each = 1 + 2 * self.recurrent * self.gru_layers * self.gru_size
+        size = sum(len(g.players) * (each + action_size(g.action)) for g in spec.groups)
+        self.check_replay(self.preprocessor(spec), size - 1)
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        return super().weight_settings() | {"recurrent", "gru_size", "gru_layers"}
+
+    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
+        unused = super().unused_settings(spec, has_images, has_vector)
+        names = "share_encoder critic_encoder critic_torso critic_head critic_net_arch output_init"
+        unused |= dict.fromkeys(
+            [*names.split(), "critic_learning_rate"],
+            "an agent's one network counts as its actor, and starts as any layer does",
+        )
+        if self.recurrent:
+            unused["sample_recency"] = "sequences are drawn uniformly"
+        else:
+            names = "gru_size gru_layers sequence_length"
+            unused |= dict.fromkeys(names.split(), "recurrent is false")
+        if not self.mixes:
+            unused |= dict.fromkeys(["use_state", "central_critic"], "a sum sees no state")
+        return unused
+
+
+class QMIXConfig(VDNConfig):
+    """Settings for QMIX (Rashid et al. 2018), whose team value rises with each agent's."""
+
+    central_critic: bool = setting(
+        True, "The mixer sees the whole team. If false, its weights are constants.", fixed=True
+    )
+    mixing_dim: int = setting(32, "Width of the mixer's hidden layer.", ge=1, le=2**12, fixed=True)
+    hypernet_dim: int = setting(
+        64, "Width of the networks that give the mixer its weights.", ge=1, le=2**14, fixed=True
+    )
+
+    title: ClassVar[str] = "QMIX"
+    mixes: ClassVar[bool] = True
+
+    @classmethod
+    def weight_settings(cls) -> set[str]:
+        return super().weight_settings() | {"mixing_dim", "hypernet_dim"}
