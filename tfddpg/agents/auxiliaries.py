@@ -99,7 +99,7 @@ class Auxiliaries:
         policy, spec = self._policy, self._policy.spec
         columns = policy.preprocessor.columns.items()
         seen = {name: tf.zeros([2, *column.shape], column.dtype) for name, column in columns}
-        by_agent = spec.team and (policy.config.multi_agent or not spec.turns)
+        by_agent = policy.config.acts_by_agent(spec)
         reward = tf.zeros([2, len(spec.players)] if by_agent else [2])
         ones = tf.ones([2])
         batch = Batch(seen, tf.zeros([2, policy.action_size]), reward, ones, seen, ones)

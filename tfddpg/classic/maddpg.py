@@ -45,7 +45,7 @@ class MADDPG(Driver[MADDPGConfig]):
         settings: Learning settings, as `tfddpg config maddpg` lists them.
 
     Attributes:
-        maddpg_agent: Each agent's networks.
+        maddpg_agent: Each agent's networks and optimisers.
         iter: How often the targets have moved.
     """
 
@@ -89,7 +89,7 @@ class MADDPG(Driver[MADDPGConfig]):
         policy = MADDPGPolicy(self._spec, self.config)
         self._learner = MADDPGLearner(self.config, policy)
         self._agent = OffPolicyAgent(self.config, policy, self._learner, grow=True)
-        self._networks = Networks(policy, self._learner, self._sizes)
+        self._networks = Networks(policy, self._learner, self._sizes, self._noise)
         self.maddpg_agent = [Member(self._networks, agent) for agent in range(self.num_agents)]
         self._update_targets = Compiled.procedure(self._learner.update_targets, "move_targets")
         self._update_one = {
@@ -245,13 +245,17 @@ class MADDPG(Driver[MADDPGConfig]):
         return super()._episode_points() | breakdown("reward", returns, self.config.team_of(spec))
 
     def state(self) -> State:
-        """The episode in progress, and the counters."""
+        """The episode in progress, the counters, and the factors on the learning rates."""
         counts = np.array([self.iter, self._draws, self._updates, self._trained])
         arrays = {"returns": self._returns, "left": self._left, "counts": counts}
+        for role, rates in self._networks.rates.items():
+            arrays[f"{role}_rates"] = np.asarray(rates.factors.numpy())
         return State(arrays, super().state().meta)
 
     def restore(self, state: State) -> None:
         """Go on from `state`."""
         super().restore(state)
         self._returns, self._left = state.arrays["returns"].copy(), state.arrays["left"]
+        for role, rates in self._networks.rates.items():
+            rates.factors.assign(state.arrays.get(f"{role}_rates", rates.factors))
         self.iter, self._draws, self._updates, self._trained = state.arrays["counts"].tolist()

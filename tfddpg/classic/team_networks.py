@@ -1,5 +1,6 @@
 """The stacked networks of the ported `MADDPG`, seen one agent at a time."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,35 @@ from tfddpg.algorithms.maddpg.learner import MADDPGLearner
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
 from tfddpg.classic.arguments import numbers
 from tfddpg.classic.team_arguments import GROUP, TeamSizes, team_inputs
-from tfddpg.core.records import under
+from tfddpg.classic.team_optimisers import OneOptimiser, Rates
+from tfddpg.classic.team_weights import AgentTensors
 from tfddpg.core.spaces import Arrays
-from tfddpg.nn.weights import Blocks, Tensors, VariableState
+from tfddpg.nn.weights import Blocks, Tensors
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Compiled
 
 
 class Networks:
-    """Runs all agents' networks on plain arrays. Actions are in the environment's units."""
+    """Runs all agents' networks on plain arrays. Actions are in the environment's units.
 
-    def __init__(self, policy: MADDPGPolicy, learner: MADDPGLearner, sizes: TeamSizes) -> None:
-        self._policy, self.learner, self.sizes = policy, learner, sizes
+    Args:
+        noise: From a scale and the size of a batch to [N, B, A] numbers.
+    """
+
+    def __init__(
+        self,
+        policy: MADDPGPolicy,
+        learner: MADDPGLearner,
+        sizes: TeamSizes,
+        noise: Callable[[float, int], np.ndarray],
+    ) -> None:
+        self._policy, self.learner, self.sizes, self.noise = policy, learner, sizes, noise
+        config = learner.config
+        rates = config.learning_rate, config.critic_learning_rate or config.learning_rate
+        self.rates = {
+            role: Rates(learner.optimisers[f"{role}_adam"].adams[0], rate)  # type: ignore[arg-type]
+            for role, rate in zip(("actor", "critic"), rates, strict=True)
+        }
         self._act = Compiled(lambda seen, noise: [self.actions(seen, noise)], "act")
 
     def _inputs(self, seen: Any) -> Tensors:
@@ -67,13 +85,12 @@ class _OneNetwork:
 
     def state_dict(self) -> Arrays:
         """A copy of this agent's weights, by name."""
-        arrays = under(GROUP, VariableState(self._blocks).state().arrays)
-        own = {}
-        for name, array in arrays.items():
-            path = name.split("/")[1:]
-            if str(self._agent) in path or not any(map(str.isdigit, path)):
-                own["/".join(part for part in path if not part.isdigit())] = array
-        return own
+        return AgentTensors(self._blocks, self._agent).read()
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Take the weights that `state_dict` gave, for any agent's network of this kind."""
+        own = AgentTensors(self._blocks, self._agent)
+        own.write(own.checked(state_dict))
 
 
 class OneActor(_OneNetwork):
@@ -81,11 +98,15 @@ class OneActor(_OneNetwork):
 
     def __call__(self, obs: Any) -> tf.Tensor:
         """Its [A] action for an [S] observation, or [B, A] for [B, S]."""
-        sizes, batch = self._networks.sizes, np.shape(obs)[:-1][:1]
+        return self.with_noise(obs, 0.0)
+
+    def with_noise(self, obs: Any, noise: float) -> tf.Tensor:
+        """The same with exploration."""
+        networks, batch = self._networks, np.shape(obs)[:-1][:1]
+        sizes = networks.sizes
         seen = numbers(obs, (*batch, sizes.seen), "obs").reshape(-1, 1, sizes.seen)
-        actions = self._networks.actions(
-            seen.repeat(sizes.agents, axis=1), 0.0, target=self._target
-        )
+        drawn = networks.noise(noise, len(seen))
+        actions = networks.actions(seen.repeat(sizes.agents, axis=1), drawn, target=self._target)
         return actions[self._agent] if batch else actions[self._agent, 0]
 
 
@@ -98,7 +119,7 @@ class OneCritic(_OneNetwork):
 
 
 class Member:
-    """An agent's `actor`, `critic`, `target_actor` and `target_critic`."""
+    """An agent's `actor`, `critic`, `target_actor` and `target_critic`, and its optimisers."""
 
     def __init__(self, networks: Networks, agent: int) -> None:
         own = networks.learner
@@ -106,3 +127,13 @@ class Member:
         self.target_actor = OneActor(networks, agent, own.targets.actor.encoders.blocks, True)
         self.critic = OneCritic(networks, agent, own.networks.critic.encoders.blocks, False)
         self.target_critic = OneCritic(networks, agent, own.targets.critic.encoders.blocks, True)
+        self.actor_optimizer = OneOptimiser(networks.rates["actor"], agent)
+        self.critic_optimizer = OneOptimiser(networks.rates["critic"], agent)
+
+    def act(self, obs: Any, noise: float = 0.0, batch: bool = True) -> tf.Tensor:
+        """Its actor's [A] action for an [S] observation, or [B, A] for [B, S]."""
+        return self.actor.with_noise(obs, noise)
+
+    def target_act(self, obs: Any, batch: bool = True) -> tf.Tensor:
+        """The same by its target actor, without noise."""
+        return self.target_actor(obs)

@@ -155,6 +155,13 @@ def train(
     train_seeds(algorithm, env, folder, settings, read_seeds(seeds), *how)
 
 
+_partner_agents_option = click.option(
+    "--partner-agents",
+    metavar="A,B",
+    help="The agents that a partner plays. Default: the later half.",
+)
+
+
 @cli.command("eval")
 @click.argument("run")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
@@ -168,6 +175,13 @@ def train(
     "RUN[@best|STEP|POLICY] or file.py:function. Several may have commas between.",
 )
 @_openings_option
+@click.option(
+    "--partner",
+    metavar="NAME",
+    help="In a team, who plays some of the agents: random, scripted, another RUN or "
+    "file.py:function.",
+)
+@_partner_agents_option
 @click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
 @click.option("--trajectories", metavar="FILE", help="Also write a CSV row per step and agent.")
 @click.option("--info", multiple=True, metavar="KEY", help="Report this key of `info`. Repeatable.")
@@ -262,15 +276,19 @@ def export(run: str, kind: str, out: str, assignments: Sequence[str], **options:
 @click.option("--csv", "tables", metavar="FOLDER", help="Also write the tables into a new folder.")
 @click.option("--round-robin", is_flag=True, help="In a game, let the runs play each other too.")
 @click.option(
+    "--cross-play", is_flag=True, help="In a team, let the runs play with each other too."
+)
+@click.option(
     "--player",
     "players",
     multiple=True,
     metavar="NAME",
-    help="One more for the round robin, such as RUN@best or minimax:2. Repeatable.",
+    help="One more for either of those, such as RUN@best, random or minimax:2. Repeatable.",
 )
-@click.option("--env", metavar="ID", help="The round robin's game, if that is your own.")
+@click.option("--env", metavar="ID", help="Their environment, if that is your own.")
 @click.option("--games", type=_Whole(2), metavar="N", help="Games of each pair. Default: 100.")
 @_openings_option
+@_partner_agents_option
 def report(
     runs: Sequence[str], groups: Sequence[str], out: str, tables: str | None, **games: Any
 ) -> None:

@@ -28,8 +28,6 @@ from tfddpg.core.spec import EnvSpec
 _BEFORE_THEY_EXISTED = {"eval_share": None, "env_seeding": "each_episode", "hidden_masks": False}
 
 
-_FOR_TEAMS = "Use mappo or maddpg, or for Discrete actions qmix or vdn."
-
 #: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
 SMALLEST_ROUNDED = 96
 
@@ -262,11 +260,17 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     def check_players(self, spec: EnvSpec, env_name: str) -> None:
         """Raise `InputError` if the algorithm is for another number of agents."""
         if spec.team:
+            others = "mappo or maddpg, or for Discrete actions qmix or vdn"
+            others = "alphazero, muzero or selfplay" if spec.turns else others
             raise InputError(
                 f"{self.title} trains a single agent, but {env_name} is a multi-agent "
-                f"{'' if spec.tuples else '(PettingZoo) '}environment, with {listed(spec.players)}. "
-                + ("Use alphazero, muzero or selfplay." if spec.turns else _FOR_TEAMS)
+                f"{'' if spec.tuples else '(PettingZoo) '}environment, with "
+                f"{listed(spec.players)}. Use {others}."
             )
+
+    def acts_by_agent(self, spec: EnvSpec) -> bool:
+        """Whether networks get each agent's inputs side by side, and not only one player's."""
+        return spec.team and (self.multi_agent or not spec.turns)
 
     def needs(self, spec: EnvSpec) -> Requirements:
         """What the run reads from its environments."""
@@ -311,7 +315,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def check_export(self, policy: str, spec: EnvSpec) -> None:
         """Raise `InputError` unless there is a policy of that name to export."""
-        agents = spec.players if spec.team and (self.multi_agent or not spec.turns) else []
+        agents = spec.players if self.acts_by_agent(spec) else []
         if policy not in agents:
             has = f"its agents are {listed(agents)}" if agents else "it has one"
             raise InputError(

@@ -130,9 +130,7 @@ class PixelWatch:
         self._unseen = {}
         for group in spec.groups:
             preprocessor = Preprocessor(group.observation, config)
-            prefix = (
-                f"{group.name}/" if spec.team and (config.multi_agent or not spec.turns) else ""
-            )
+            prefix = f"{group.name}/" if config.acts_by_agent(spec) else ""
             for column, image in preprocessor.images.items():
                 key = range_key(preprocessor.image_leaves[column])
                 if image.dtype == "uint8" and key not in config.image_range:

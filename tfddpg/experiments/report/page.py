@@ -15,6 +15,7 @@ from tfddpg.experiments.report.curves import AXES, Curve, Measure
 from tfddpg.experiments.report.figures import Figures, Row, as_csv, as_range
 
 if TYPE_CHECKING:
+    from tfddpg.experiments.cross_play import CrossPlay
     from tfddpg.experiments.round_robin import Standings
 
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"
@@ -158,7 +159,23 @@ def _round_robin(standings: "Standings") -> list[str]:
     return parts
 
 
-def page(sections: Sequence[Figures], standings: "Standings | None" = None) -> str:
+def _cross_play(matrix: "CrossPlay") -> list[str]:
+    theirs = escape(", ".join(matrix.partner_agents))
+    return [
+        f"<h2>Cross-play in {escape(matrix.env)}</h2>",
+        f"<p>Each figure is the mean return over agents. A column's player acts for {theirs}, and "
+        "a row's for the others. On the diagonal, one player has the whole team.</p>",
+        f"<h3>Returns {_link('CSV', 'cross_play', matrix.rows)}</h3>",
+        _table(matrix.rows),
+    ]
+
+
+def page(
+    sections: Sequence[Figures],
+    standings: "Standings | None" = None,
+    matrix: "CrossPlay | None" = None,
+) -> str:
     """The HTML."""
     parts = [part for each in sections for part in _section(each)]
-    return "\n".join([_HEAD, *parts, *(_round_robin(standings) if standings else ()), "</html>\n"])
+    parts += _round_robin(standings) if standings else ()
+    return "\n".join([_HEAD, *parts, *(_cross_play(matrix) if matrix else ()), "</html>\n"])

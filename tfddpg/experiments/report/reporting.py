@@ -12,6 +12,7 @@ from tfddpg.experiments.report.runs import grouped
 from tfddpg.storage.files import publish_file, publish_folder
 
 Place = str | os.PathLike[str]
+_OF_A_ROUND_ROBIN, _OF_CROSS_PLAY = ["env", "games", "openings"], ["env", "games", "partner_agents"]
 
 
 class Report(NamedTuple):
@@ -36,6 +37,8 @@ def report(
     env: Any = None,
     games: int | None = None,
     openings: int | None = None,
+    cross_play: bool = False,
+    partner_agents: str | Sequence[str] | None = None,
 ) -> Report:
     """Compare runs on one HTML page, which is written to the new file `out`.
 
@@ -44,8 +47,10 @@ def report(
         groups: Further groups, by a name of your choice.
         csv: A new folder, into which each table is written too.
         round_robin: Let the runs' last policies play each other, and rate them.
-        players: Further players for that. Naming any turns it on.
+        players: Further players for that, or for cross-play. Naming any turns the first on.
         env, games, openings: As for `tfddpg.round_robin`.
+        cross_play: Let the runs' last policies share a team, for so many `games` in each pair.
+        partner_agents: As for `tfddpg.cross_play`.
     """
     named = {name: _places(places) for name, places in (groups or {}).items()}
     file, folder = user_path(out), None if csv is None else user_path(csv)
@@ -56,23 +61,32 @@ def report(
     require_installed("A report", "matplotlib")
     from tfddpg.experiments.report.page import page
 
-    by_task, standings = grouped(_places(runs), named), None
+    by_task, standings, matrix = grouped(_places(runs), named), None, None
     sections = [Figures(task, own) for task, own in by_task.items()]
-    options = {"env": env, "games": games, "openings": openings}
+    round_robin = round_robin or (bool(players) and not cross_play)
+    options = {"env": env, "games": games, "openings": openings, "partner_agents": partner_agents}
     options = {name: value for name, value in options.items() if value is not None}
-    if round_robin or players:
+    used = _OF_A_ROUND_ROBIN * round_robin + _OF_CROSS_PLAY * cross_play
+    if idle := [name for name in options if name not in used]:
+        what = "cross-play" if "partner_agents" in idle else "a round robin"
+        flag = what.removeprefix("a ").replace(" ", "-")
+        raise InputError(f"{listed(idle)} would be for {what}. Add --{flag}.")
+    if used and len(by_task) > 1 and env is None:
+        raise InputError(
+            f"{'A round robin' if round_robin else 'Cross-play'} needs one game, but these runs are "
+            f"of {listed([task.title for task in by_task])}. Choose it with --env, or leave the "
+            "other runs out."
+        )
+    paths = [shown(run.path) for own in by_task.values() for group in own for run in group.runs]
+    paths += _places(players)
+    if round_robin:
         from tfddpg.experiments.round_robin import round_robin as play
 
-        if len(by_task) > 1 and env is None:
-            titles = listed([task.title for task in by_task])
-            raise InputError(
-                f"A round robin needs one game, but these runs are of {titles}. "
-                "Choose it with --env, or leave the other runs out."
-            )
-        paths = [shown(run.path) for own in by_task.values() for group in own for run in group.runs]
-        standings = play([*paths, *_places(players)], **options)
-    elif options:
-        raise InputError(f"{listed(list(options))} would be for a round robin. Add --round-robin.")
+        standings = play(paths, **{n: x for n, x in options.items() if n in _OF_A_ROUND_ROBIN})
+    if cross_play:
+        from tfddpg.experiments.cross_play import cross_play as share
+
+        matrix = share(paths, env, episodes=games or 100, partner_agents=partner_agents)
     rows: dict[str, list[Row]] = {}
     for section in sections:
         for name, own in section.tables.items():
@@ -80,8 +94,10 @@ def report(
             rows.setdefault(name, []).extend(where | row for row in own)
     if standings:
         rows |= {"ratings": standings.ratings, "matches": standings.matches}
+    if matrix:
+        rows["cross_play"] = matrix.rows
     try:
-        publish_file(file, page(sections, standings).encode(errors="replace"))
+        publish_file(file, page(sections, standings, matrix).encode(errors="replace"))
         if folder:
             files = {
                 f"{name}.csv": as_csv(own).encode(errors="replace")

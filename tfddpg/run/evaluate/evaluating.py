@@ -14,7 +14,8 @@ from tfddpg.envs.adapters.instance import name_of
 from tfddpg.envs.rewinding import rewinds
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator, Watcher
-from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
+from tfddpg.run.evaluate.opponents import OpponentContext, Opponents, named_player
+from tfddpg.run.evaluate.partners import partner_seats
 from tfddpg.run.evaluate.stored import StoredPolicy
 from tfddpg.run.evaluate.trajectories import InfoMeans, Table
 from tfddpg.run.evaluate.video import Recorder, check_video
@@ -66,6 +67,8 @@ def evaluate(
     trajectories: Place | None = None,
     info: str | Sequence[str] = (),
     openings: int | None = None,
+    partner: Place | None = None,
+    partner_agents: str | Sequence[str] | None = None,
 ) -> Result:
     """Play test episodes, which were used neither for training nor to choose the best policy.
 
@@ -81,11 +84,16 @@ def evaluate(
         info: Keys of the environment's `info` to average. By default, the run's `log_info`.
         openings: Against an opponent, the random moves with which each turn-based game begins. By
             default there are some only against another run that draws no moves.
+        partner: In a team, who plays some of the agents in the policy's place. It is named as an
+            opponent is.
+        partner_agents: Those agents. By default the later half.
     """
     require_whole("episodes", episodes, 1, MAX_EPISODES)
     require_whole("seed", seed, 0)
     if isinstance(run, TrainedAgent) and checkpoint != "last":
         raise InputError("An agent has one policy. To choose a checkpoint, pass its run's folder.")
+    if partner_agents and not partner:
+        raise InputError("partner_agents says whom a partner plays, so name one with --partner.")
     video, trajectories = (path and user_path(path) for path in (video, trajectories))
     if video:
         check_video(os.fspath(video))
@@ -96,10 +104,14 @@ def evaluate(
         made, player = stored.open(
             env, "eval", stack, **{"render_mode": "rgb_array"} if video else {}
         )
-        settings, others = stored.config, None
-        if (names := settings.opponent(stored.spec) if opponent is None else opponent) is not None:
-            teams, own = settings.team_of(stored.spec), (stored.checkpoint, stored.models)
-            context = OpponentContext(made, teams, seed, bool(opponent), *own)
+        settings, others, beside = stored.config, None, None
+        teams, own = settings.team_of(stored.spec), (stored.checkpoint, stored.models)
+        context = OpponentContext(made, teams, seed, bool(opponent or partner), *own)
+        names = opponent if partner or opponent is not None else settings.opponent(stored.spec)
+        if partner:
+            seats = partner_seats(stored.spec, partner_agents, name_of(made))
+            beside = named_player(os.fspath(partner), context._replace(stream=2)), seats
+        if names is not None:
             others = Opponents(names, context, openings)
         elif openings is not None:
             raise InputError(
@@ -119,7 +131,9 @@ def evaluate(
         evaluator = Evaluator(
             [made], episodes, seed, limit, "test", watchers, others, mode, keys, once
         )
-        played = evaluator.run(player, statistics=statistics_for(made, stored.checkpoint))
+        played = evaluator.run(
+            player, statistics=statistics_for(made, stored.checkpoint), partner=beside
+        )
     assert played is not None
     result = Result(*played)
     result.time_step, result.info = stored.manifest.time_step, means.means()

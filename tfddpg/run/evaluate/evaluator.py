@@ -23,6 +23,7 @@ from tfddpg.envs.tasks.solved import SolvedGame
 from tfddpg.run.collect.episodes import all_rewards, as_reported
 from tfddpg.run.evaluate.matches import Game, Scoresheet
 from tfddpg.run.evaluate.opponents import Opponents
+from tfddpg.run.evaluate.partners import together
 from tfddpg.run.evaluate.players import PolicyPlayer
 
 if TYPE_CHECKING:
@@ -165,16 +166,19 @@ class Evaluator:
         policy: Policy,
         interrupted: Callable[[], bool] = lambda: False,
         statistics: Arrays | None = None,
+        partner: tuple[Player, np.ndarray] | None = None,
     ) -> Evaluation | None:
         """The results, or None if `interrupted` turned true on the way.
 
         Args:
             statistics: What the wrappers have learnt in training. They learn nothing here.
+            partner: Another player, and the [P] seats that it takes.
         """
         with ExitStack() as stack:
             for own in self._statistics if statistics else ():
                 stack.enter_context(own.frozen(statistics or {}))
-            result = self.play(PolicyPlayer(lambda: policy, self._mode), interrupted)
+            own = PolicyPlayer(lambda: policy, self._mode)
+            result = self.play(together(self._spec, own, *partner) if partner else own, interrupted)
         if result and isinstance(self._inner, SolvedGame):
             from tfddpg.league.exploitability import exploitabilities
 

@@ -25,6 +25,7 @@ from tfddpg.envs.source import inner_of
 from tfddpg.envs.tasks.boards.rules import Minimax
 from tfddpg.envs.tensor.team import TensorFlowTeam
 from tfddpg.run.evaluate import players
+from tfddpg.run.evaluate.partners import seated
 from tfddpg.run.trained import from_checkpoint
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.run_folder import RunFolder
@@ -119,24 +120,18 @@ class Opponents:
         opening = turn.tick < (self.openings or 0)
         wanted, ours = turn.wanted & (not opening), side[:, None] == self.sides.of
         actions = policy(turn._replace(wanted=wanted & ours))
-        joined = {group: {n: x.copy() for n, x in own.items()} for group, own in actions.items()}
-
-        def take(given: Actions, seats: np.ndarray) -> None:
-            for group, leaves in given.items():
-                rows = seats[:, self._spec.places[group]]
-                for name, values in leaves.items():
-                    joined[group][name][rows] = values[rows]
-
         for number, player in enumerate(self.players.values()):
             if (whom == number).any():
                 theirs = wanted & (whom == number)[:, None] & ~ours
-                take(player(turn._replace(wanted=theirs)), theirs)
+                actions = seated(self._spec, actions, player(turn._replace(wanted=theirs)), theirs)
         if (
             idle := ~wanted & self._spec.turns
         ).any():  # a game that is over still needs legal moves
             rounds = turn.episodes // len(self.sides.names)
-            take(self._opener(turn._replace(episodes=rounds)), idle)
-        return joined
+            actions = seated(
+                self._spec, actions, self._opener(turn._replace(episodes=rounds)), idle
+            )
+        return actions
 
 
 def _script(env: EnvInstance) -> TensorFlowTeam | None:
@@ -175,7 +170,7 @@ def named_player(name: str, context: OpponentContext) -> Player:
     if name == "scripted":
         if (owner := _script(context.env)) is None:
             raise InputError(
-                f"{env_name} has no scripted opponent. Use random, or file.py:function."
+                f"{env_name} has no scripted opponent or partner. Use random, or file.py:function."
             )
         return players.scripted_player(spec.solo, owner.scripted)
     if found := re.fullmatch(r"minimax(?:[:-]?([1-9]))?", name):
@@ -203,7 +198,7 @@ def named_player(name: str, context: OpponentContext) -> Player:
             return _stored(run.read(member, ["policy"]), None, context)
         return _stored(run.newest(["policy"]), member, context)
     if not name.rpartition(":")[2].isidentifier() or ":" not in name:
-        raise InputError(f"An opponent should be {_FORMS}, but is {brief(name)}.")
+        raise InputError(f"An opponent or partner should be {_FORMS}, but is {brief(name)}.")
     if not context.typed:
         raise InputError(
             f"This run's opponent ({name}) is your own code, which tfddpg runs only when you name "
