@@ -1,8 +1,9 @@
 """Tiny PettingZoo environments whose values are known, and some that misbehave on purpose."""
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
 
 from tfddpg.testing.probes import Side  # noqa: F401
 
@@ -123,3 +124,82 @@ class Guarded(Blind):
         *result, infos = self.end({"a": self.push(actions["a"]), "b": 0.0})
         infos["a"]["corrected_action"] = np.minimum(actions["a"], 0)
         return *result, infos
+
+
+class Matrix(gym.Env):
+    """One step of two agents, in tuples. Both earn `table[a][b]`, unless `pay` says otherwise."""
+
+    def __init__(self, table=((1, 0), (0, 2)), pay=None, actions=None, masks=None):
+        self.table, self.pay, self.masks = np.array(table, float), pay, masks
+        self.observation_space = spaces.Tuple([spaces.Box(-1, 1, (1,))] * 2)
+        self.action_space = spaces.Tuple(actions or map(spaces.Discrete, self.table.shape))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return [np.zeros(1, np.float32)] * 2, {"action_mask": self.masks} if self.masks else {}
+
+    def step(self, actions):
+        assert isinstance(actions, tuple)
+        assert not self.masks or all(own[a] for own, a in zip(self.masks, actions, strict=True))
+        reward = self.pay(actions) if self.pay else [self.table[actions]] * 2
+        return self.reset()[0], reward, True, False, {}
+
+
+class TwoStep(ParallelEnv):
+    """The game of section 5 in Rashid et al. (2018). The state says which step it is."""
+
+    PAYOFFS = {1: [[7, 7], [7, 7]], 2: [[0, 1], [1, 8]]}  # noqa: RUF012
+    possible_agents, state_space = ("a", "b"), spaces.Box(0, 1, (3,))
+
+    def observation_space(self, agent):
+        return self.state_space
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def state(self):
+        return np.eye(3, dtype=np.float32)[self.at]
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.at = list(self.possible_agents), 0
+        return dict.fromkeys(self.agents, self.state()), {}
+
+    def step(self, actions):
+        over = self.at > 0
+        reward = self.PAYOFFS[self.at][actions["a"]][actions["b"]] if over else 0
+        self.at, self.agents = self.at or 1 + actions["a"], [] if over else self.agents
+        results = self.state(), reward, over, False, {}
+        return tuple(dict.fromkeys(self.possible_agents, x) for x in results)
+
+
+class Hint(AECEnv):
+    """The first player sees a card and says a word. The second hears it, and both win if it then
+    names the card."""
+
+    possible_agents, metadata = ["teller", "guesser"], {"name": "Hint"}
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 1, (4,))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def observe(self, agent):
+        return np.eye(4, dtype=np.float32)[self.card if agent == "teller" else 2 + self.word]
+
+    def reset(self, seed=None, options=None):
+        self.card, self.word = int(np.random.default_rng(seed).integers(2)), 0
+        self.agents, self.agent_selection = list(self.possible_agents), "teller"
+        self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0) for _ in range(2))
+        self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
+        self.infos = {agent: {} for agent in self.agents}
+
+    def step(self, action):
+        if self.terminations[self.agent_selection]:
+            self._was_dead_step(action)
+        elif self.agent_selection == "teller":
+            self.word, self.agent_selection = int(action), "guesser"
+        else:
+            self.rewards = dict.fromkeys(self.agents, float(action == self.card))
+            self.terminations = dict.fromkeys(self.agents, True)
+            self._accumulate_rewards()

@@ -116,3 +116,62 @@ def test_bad_arguments_are_refused_by_name():
     ]:
         with pytest.raises(InputError, match=said):
             call()
+
+
+def same(one, other):
+    return one.keys() == other.keys() and all(np.array_equal(one[n], other[n]) for n in one)
+
+
+def test_a_member_acts_alone_as_it_does_in_the_team():
+    team = MADDPG(4, 2, **SMALL)
+    team.update(samples(), 1)
+    member, own = team.maddpg_agent[1], OBS[:, 1]
+    assert_allclose(member.act(own), team.act(OBS.swapaxes(0, 1))[1], rtol=1e-5)
+    assert_allclose(member.target_act(own, True), team.target_act_batch(3, OBS)[1], rtol=1e-5)
+    assert not np.allclose(member.act(own), member.target_act(own))
+    assert member.act(own[0], 0.0, False).shape == (2,)
+    noise = member.act(own[:1].repeat(2000, axis=0), 0.1) - member.act(own[0])
+    assert np.std(noise) == pytest.approx(0.1, rel=0.05)
+
+
+def test_one_agents_rate_is_set_alone_and_is_saved():
+    team = MADDPG(4, 2, lr_critic=0.01, **SMALL)
+    for group in team.maddpg_agent[1].critic_optimizer.param_groups:
+        group["lr"] = 0.04
+    team.save()
+    team.close()
+    team = MADDPG(4, 2, lr_critic=0.01, **SMALL)
+    for agent, rate in enumerate([0.01, 0.04]):
+        member = team.maddpg_agent[agent]
+        before = member.critic.state_dict()["q0/output/bias"]
+        team.update(samples(), agent)
+        moved = (
+            member.critic.state_dict()["q0/output/bias"] - before
+        )  # Adam's first step is its rate
+        assert abs(moved.item()) == pytest.approx(rate, rel=1e-3)
+        assert member.critic_optimizer.learning_rate == pytest.approx(rate)
+        assert member.actor_optimizer.param_groups == [{"lr": pytest.approx(2e-4)}]
+
+
+@pytest.mark.parametrize("share_policy", [False, True])
+def test_state_dicts_carry_an_agents_learning_over(share_policy):
+    one, other = (MADDPG(4, 2, seed=n, share_policy=share_policy, **SMALL) for n in range(2))
+    one.update(samples(), 1)
+    one.maddpg_agent[1].actor_optimizer.learning_rate = 0.01
+    names = ["actor", "critic", "target_actor", "target_critic", "actor_optimizer", "critic_optimizer"]
+    untouched = other.maddpg_agent[0].actor.state_dict()
+    for agent in (1, 2, 0):
+        if agent == 0:
+            assert share_policy or same(untouched, other.maddpg_agent[0].actor.state_dict())
+        for name in names:
+            saved = getattr(one.maddpg_agent[agent], name).state_dict()
+            getattr(other.maddpg_agent[agent], name).load_state_dict(saved)
+    for team in (one, other):
+        team.update(samples(2.0), 1)
+    for name in ("actor", "critic"):
+        assert same(*(getattr(x.maddpg_agent[1], name).state_dict() for x in (one, other)))
+    assert other.maddpg_agent[1].critic_optimizer.state_dict()["state"]["steps"] == 2
+    with pytest.raises(InputError, match="names and shapes that state_dict gives"):
+        other.maddpg_agent[0].actor.load_state_dict(other.maddpg_agent[0].critic.state_dict())
+    with pytest.raises(InputError, match="what an optimiser's state_dict gave"):
+        other.maddpg_agent[0].actor_optimizer.load_state_dict(untouched)

@@ -73,9 +73,9 @@ def report(
         raise InputError(f"{listed(idle)} would be for {what}. Add --{flag}.")
     if used and len(by_task) > 1 and env is None:
         raise InputError(
-            f"{'A round robin' if round_robin else 'Cross-play'} needs one game, but these runs are "
-            f"of {listed([task.title for task in by_task])}. Choose it with --env, or leave the "
-            "other runs out."
+            f"{'A round robin' if round_robin else 'Cross-play'} needs one game, but these runs "
+            f"are of {listed([task.title for task in by_task])}. Choose it with --env, or leave "
+            "the other runs out."
         )
     paths = [shown(run.path) for own in by_task.values() for group in own for run in group.runs]
     paths += _places(players)
