@@ -63,6 +63,7 @@ def test_what_train_gives_and_what_it_calls_back_with_keep_their_form():
     assert "steps_per_second" in metrics and evaluation.lengths == [evaluation.mean_length]
     assert {e._fields for p in seen for e in p.episodes} == {("time_step", "reward", "length")}
     assert (agent.algorithm, agent.time_step, agent.dir.name) == ("ddpg", 14, "run")
-    assert list(inspect.signature(agent.predict).parameters) == [
+    parameters = inspect.signature(agent.predict).parameters.values()
+    assert [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY] == [
         *("observation", "state", "episode_start", "deterministic", "action_masks")
     ]

@@ -2,13 +2,15 @@
 
 import pytest
 
-from tests.conformance.suite import BY_FAMILY
+from tests.conformance.suite import BY_FAMILY, in_tiers
 from tfddpg import testing
 from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.runtime.compiled import Compiled
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize(
+    "algorithm", in_tiers("ddpg sac ppo dqn maddpg mappo", " ".join(ALGORITHMS))
+)
 def test_it_climbs_the_ladder_with_programs_that_are_traced_once(algorithm, monkeypatch):
     used, call = set(), Compiled.__call__
     monkeypatch.setattr(Compiled, "__call__", lambda f, *a: (used.add(f), call(f, *a))[1])

@@ -112,7 +112,8 @@ def test_an_update_that_cannot_fit_is_refused(algorithm):
         with pytest.raises(InputError, match=r"Lower batch_size|n_steps x num_envs"):
             kind.layered(usual, large).check(spec, "task")
         with pytest.raises(InputError, match="weights need at least"):
-            kind.layered(usual, {"net_arch": [10_000, 10_000]}).check(spec, "task")
+            plain = {"dense_blocks": 0} if "dense_blocks" in kind.model_fields else {}
+            kind.layered(usual, plain, {"net_arch": [10_000, 10_000]}).check(spec, "task")
 
 
 def test_the_batch_size_that_a_refusal_names_is_the_first_that_is_refused():

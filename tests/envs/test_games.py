@@ -140,7 +140,7 @@ def test_results_against_an_opponent_are_the_policys_own_by_seat():
     assert random.outcomes["player_1"]["wins"] > 5 and len(set(perfect.lengths)) > 1
     for name, env, said in [
         ("minimax:0", TIC, "from 1 to 9"),
-        ("minimax", "KuhnPoker-v0", "not of Kuhn"),
+        ("minimax", "RockPaperScissors-v0", "needs players who take turns"),
     ]:
         with pytest.raises(InputError, match=said):
             Opponents(name, OpponentContext(made(env), {}, 0))

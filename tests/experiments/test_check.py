@@ -59,10 +59,10 @@ def test_an_old_step_is_an_error(command):
     ("env", "algorithms"),
     [
         ("Pendulum-v1", "ddpg td3 sac tqc ppo a2c"),
-        ("CartPole-v1", "sac ppo a2c dqn qrdqn muzero"),
-        (f"{PROBES}:Doors", "sac ppo a2c dqn qrdqn muzero"),
+        ("CartPole-v1", "sac ppo a2c dqn qrdqn muzero alphazero"),
+        (f"{PROBES}:Doors", "sac ppo a2c dqn qrdqn muzero alphazero"),
         ("TFSpread-v0", "maddpg mappo"),
-        ("TFTicTacToe-v0", "muzero selfplay"),
+        ("TFTicTacToe-v0", "muzero alphazero selfplay"),
     ],
 )
 def test_a_sound_environment_gets_a_command_for_each_algorithm_that_fits(env, algorithms, command):

@@ -207,7 +207,7 @@ def test_other_learners_learn_resume_and_go_by_the_outcome(settings):
         ("KuhnPoker-v0", {"learner": "mappo"}, "turn-based"),
         ("mpe/simple_adversary-v3", {"symmetric": True}, "same spaces and policies"),
         ("BattlefieldSym-v0", {"env_kwargs.unit_hq": 1}, "Unknown setting 'unit_hq'"),
-        ("BattlefieldSym-v0", {"eval_opponent": "minimax"}, "knows the rules of"),
+        ("BattlefieldSym-v0", {"eval_opponent": "minimax"}, "needs players who take turns"),
     ],
 )
 def test_bad_input_is_refused_before_training(env, settings, said):
