@@ -145,9 +145,7 @@ def test_one_agents_rate_is_set_alone_and_is_saved():
         member = team.maddpg_agent[agent]
         before = member.critic.state_dict()["q0/output/bias"]
         team.update(samples(), agent)
-        moved = (
-            member.critic.state_dict()["q0/output/bias"] - before
-        )  # Adam's first step is its rate
+        moved = member.critic.state_dict()["q0/output/bias"] - before
         assert abs(moved.item()) == pytest.approx(rate, rel=1e-3)
         assert member.critic_optimizer.learning_rate == pytest.approx(rate)
         assert member.actor_optimizer.param_groups == [{"lr": pytest.approx(2e-4)}]
@@ -158,7 +156,14 @@ def test_state_dicts_carry_an_agents_learning_over(share_policy):
     one, other = (MADDPG(4, 2, seed=n, share_policy=share_policy, **SMALL) for n in range(2))
     one.update(samples(), 1)
     one.maddpg_agent[1].actor_optimizer.learning_rate = 0.01
-    names = ["actor", "critic", "target_actor", "target_critic", "actor_optimizer", "critic_optimizer"]
+    names = [
+        "actor",
+        "critic",
+        "target_actor",
+        "target_critic",
+        "actor_optimizer",
+        "critic_optimizer",
+    ]
     untouched = other.maddpg_agent[0].actor.state_dict()
     for agent in (1, 2, 0):
         if agent == 0:

@@ -32,6 +32,7 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
 
     steps: int | None = with_default(TeamConfig, "steps", 200_000)
+    tuple_agents: bool = with_default(TeamConfig, "tuple_agents", True)
     learning_rate: float = with_default(PolicyGradientConfig, "learning_rate", 7e-4)
     n_steps: int = with_default(PolicyGradientConfig, "n_steps", 1024)
     ent_coef: float = with_default(PolicyGradientConfig, "ent_coef", 0.01)
