@@ -1,4 +1,4 @@
-"""Steps per second of MADDPG and MAPPO beside TorchRL's, and the time per update by team size.
+"""Steps per second of MADDPG, MAPPO and QMIX beside TorchRL's, and the time per update by team size.
 
 It measures as `speed.py` does. Run nothing else meanwhile.
 """
@@ -59,7 +59,7 @@ def main() -> None:
     wanted = tuple(options.rows) or ""
     if rows := [row for row in ROWS if row.startswith(wanted)]:
         python = peer_python(options.peer_python)
-        print("| row | tfddpg | TorchRL | ratio | time inside mpe2 |\n|-|-|-|-|-|", flush=True)
+        print("| row | tfddpg | TorchRL | ratio | time inside the task |\n|-|-|-|-|-|", flush=True)
         for row in rows:
             print(measure(row, options.rounds, python), flush=True)
     if "sizes".startswith(wanted):

@@ -1,14 +1,46 @@
-"""`speed_worker.py` for MADDPG and MAPPO, with TorchRL as the peer."""
+"""`speed_worker.py` for MADDPG, MAPPO and QMIX, with TorchRL as the peer."""
 
 import sys
 import time
+from functools import partial
 
 from speed_worker import CHECKPOINT_EVERY, Turns
-from team_speed_rows import ENVS, ROWS, WIDTHS, Row
+from team_speed_rows import ENVS, FORAGING, ROWS, WIDTHS, Row
+
+
+def foraging():
+    """Level-Based Foraging as a PettingZoo environment, which is how the peer takes a team."""
+    import gymnasium as gym
+    from pettingzoo import ParallelEnv
+
+    class Foraging(ParallelEnv):
+        possible_agents = ["agent_0", "agent_1"]  # noqa: RUF012
+
+        def __init__(self):
+            self.env, self.metadata = gym.make(FORAGING, disable_env_checker=True), {}
+            self.agents = self.possible_agents
+
+        def observation_space(self, agent):
+            return self.env.observation_space[0]
+
+        def action_space(self, agent):
+            return self.env.action_space[0]
+
+        def by_agent(self, *results):
+            return tuple(dict(zip(self.agents, each, strict=True)) for each in results)
+
+        def reset(self, seed=None, options=None):
+            return self.by_agent(self.env.reset(seed=seed)[0], [{}, {}])
+
+        def step(self, actions):
+            seen, rewards, ended, *_ = self.env.step([int(actions[a]) for a in self.agents])
+            return self.by_agent(seen, rewards, [bool(ended)] * 2, [False] * 2, [{}, {}])
+
+    return Foraging()
 
 
 def make_env(row: Row, turns: Turns):
-    """mpe2's simple_spread, with a clock around all that it does. MADDPG acts continuously."""
+    """The row's task, with a clock around all that it does. MADDPG acts continuously."""
     from mpe2 import simple_spread_v4
 
     def timed(method):
@@ -20,7 +52,10 @@ def make_env(row: Row, turns: Turns):
 
         return call
 
-    env = simple_spread_v4.parallel_env(continuous_actions=row.algorithm == "maddpg")
+    continuous = row.algorithm == "maddpg"
+    env = (
+        foraging() if row.foraging else simple_spread_v4.parallel_env(continuous_actions=continuous)
+    )
     env.step, env.reset = timed(env.step), timed(env.reset)
     return env
 
@@ -32,10 +67,12 @@ def ours(row: Row, folder: str) -> None:
 
     config = {"num_envs": ENVS, "net_arch": WIDTHS, "use_state": False, "eval_every": 0}
     config["checkpoint_every"] = CHECKPOINT_EVERY
-    turns = Turns(row)
+    turns, env = Turns(row), "TFSpread-v0" if row.in_graph else None
+    if row.foraging:  # as a user's run does, it steps the copies on both cores
+        env, config["subprocesses"] = FORAGING, 2
     tfddpg.train(
         row.algorithm,
-        "TFSpread-v0" if row.in_graph else lambda: make_env(row, turns),
+        env or (lambda: make_env(row, turns)),
         steps=10_000_000,
         dir=folder,
         config=config | row.settings | {"preset": "none"},
@@ -43,13 +80,13 @@ def ours(row: Row, folder: str) -> None:
     )
 
 
-def _network(inputs: int, outputs: int, activation, *, central: bool):
+def _network(inputs: int, outputs: int, activation, *, central: bool, agents: int = 3):
     from torchrl.modules import MultiAgentMLP
 
     return MultiAgentMLP(
         inputs,
         outputs,
-        n_agents=3,
+        n_agents=agents,
         centralized=central,
         share_params=False,
         num_cells=WIDTHS,
@@ -114,6 +151,55 @@ def _maddpg(env, settings):
     return TensorDictSequential(actor, noise), learn
 
 
+def _sizes(env):
+    """The agents, the length of an observation, and the options of an action."""
+    agents, seen = env.observation_spec[SEEN].shape[-2:]
+    return agents, seen, env.full_action_spec[ACTION].space.n
+
+
+def _qmix(env, settings):
+    """The same for TorchRL's QMIX. Its mixer's weights come from one layer, and ours from two."""
+    import torch
+    from tensordict.nn import TensorDictModule, TensorDictSequential
+    from torchrl.data import LazyTensorStorage, ReplayBuffer
+    from torchrl.modules import EGreedyModule, QMixer, QValueModule, SafeSequential
+    from torchrl.objectives import HardUpdate, QMixerLoss, ValueEstimators
+
+    (agents, seen, options), spec = _sizes(env), env.full_action_spec_unbatched
+    values, chosen = ("agent", "action_value"), ("agent", "chosen_action_value")
+    layers = _network(seen, options, torch.nn.ReLU, central=False, agents=agents)
+    greedy = QValueModule(action_value_key=values, out_keys=[ACTION, values, chosen], spec=spec)
+    network = SafeSequential(TensorDictModule(layers, [SEEN], [values]), greedy)
+    epsilon = settings["exploration_final_eps"]
+    explore = EGreedyModule(spec, epsilon, epsilon, action_key=ACTION)
+    mixer = QMixer((agents, seen), settings["mixing_dim"], agents, "cpu")
+    mixer = TensorDictModule(mixer, [chosen, SEEN], ["chosen_action_value"])
+    loss = QMixerLoss(network, mixer, delay_value=True)
+    loss.set_keys(action_value=values, local_value=chosen, action=ACTION)
+    loss.make_value_estimator(ValueEstimators.TD0, gamma=settings["gamma"])
+    each = ENVS * settings["train_freq"] // settings["gradient_steps"]
+    targets = HardUpdate(
+        loss, value_network_update_interval=settings["target_update_interval"] // each
+    )
+    adam = torch.optim.Adam(loss.parameters(), settings["learning_rate"])
+    storage = LazyTensorStorage(settings["buffer_size"])
+    replay = ReplayBuffer(storage=storage, batch_size=settings["batch_size"])
+
+    def learn(batch) -> None:
+        batch["next", "reward"] = batch["next", *REWARD].mean(-2)
+        replay.extend(batch.reshape(-1))
+        if len(replay) < settings["learning_starts"]:
+            return
+        for _ in range(settings["gradient_steps"]):
+            loss(replay.sample())["loss"].backward()
+            torch.nn.utils.clip_grad_norm_(loss.parameters(), settings["max_grad_norm"])
+            adam.step()
+            adam.zero_grad()
+            targets.step()
+
+    return TensorDictSequential(network, explore), learn
+
+
 def _mappo(env, settings):
     """The same for TorchRL's MAPPO."""
     import torch
@@ -122,14 +208,16 @@ def _mappo(env, settings):
     from torchrl.objectives import ClipPPOLoss, ValueEstimators
 
     logits, value = ("agent", "logits"), ("agent", "value")
+    agents, seen, options = _sizes(env)
+    network = partial(_network, seen, activation=torch.nn.Tanh, agents=agents)
     actor = ProbabilisticActor(
-        TensorDictModule(_network(18, 5, torch.nn.Tanh, central=False), [SEEN], [logits]),
+        TensorDictModule(network(options, central=False), [SEEN], [logits]),
         in_keys={"logits": logits},
         out_keys=[ACTION],
         distribution_class=torch.distributions.Categorical,
         return_log_prob=True,
     )
-    critic = TensorDictModule(_network(18, 1, torch.nn.Tanh, central=True), [SEEN], [value])
+    critic = TensorDictModule(network(1, central=True), [SEEN], [value])
     loss = ClipPPOLoss(
         actor, critic, clip_epsilon=settings["clip_range"], entropy_coeff=settings["ent_coef"]
     )
@@ -168,7 +256,9 @@ def peer(row: Row, threads: int) -> None:
     set_composite_lp_aggregate(False).set()
     turns, settings = Turns(row), row.settings
     env = SerialEnv(ENVS, lambda: PettingZooWrapper(make_env(row, turns)))
-    policy, learn = (_maddpg if row.algorithm == "maddpg" else _mappo)(env, settings)
+    policy, learn = {"maddpg": _maddpg, "mappo": _mappo, "qmix": _qmix}[row.algorithm](
+        env, settings
+    )
     size = ENVS * (settings.get("train_freq") or settings["n_steps"])
     for number, batch in enumerate(Collector(env, policy, frames_per_batch=size), 1):
         learn(batch)

@@ -22,7 +22,7 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("doc
 #: Set-up, servers, and the long jobs that have tests of their own.
 NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*(Lunar|CarRacing)"
 #: Each of these pages takes half a minute or more.
-SLOWEST = ["alphazero", "board-games", "maddpg", "mappo", "muzero", "self-play", "teams"]
+SLOWEST = ["alphazero", "board-games", "maddpg", "mappo", "muzero", "qmix", "self-play", "teams"]
 SHORTER = {
     r"--(episodes|trials|workers) \d+": r"--\1 2",
     r"ALE/Pong-v5 --minutes 60": "ALE/Pong-v5",

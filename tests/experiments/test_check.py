@@ -61,7 +61,7 @@ def test_an_old_step_is_an_error(command):
         ("Pendulum-v1", "ddpg td3 sac tqc ppo a2c"),
         ("CartPole-v1", "sac ppo a2c dqn qrdqn muzero alphazero"),
         (f"{PROBES}:Doors", "sac ppo a2c dqn qrdqn muzero alphazero"),
-        ("TFSpread-v0", "maddpg mappo"),
+        ("TFSpread-v0", "maddpg mappo qmix vdn"),
         ("TFTicTacToe-v0", "muzero alphazero selfplay"),
     ],
 )

@@ -30,7 +30,7 @@ def _set(variable: tf.Variable, agent: int, value: Any) -> None:
 
 def _mask(variable: tf.Variable, agent: int) -> Any:
     """Agents that share a network have one number between them."""
-    return np.arange(variable.shape[0]) == agent if variable.shape else True
+    return np.arange(variable.shape[0]) == agent if variable.shape.rank else True
 
 
 def _get(variable: tf.Variable, agent: int) -> Any:

@@ -37,6 +37,7 @@ ByAgent = dict[str, Annotated[str, Field(min_length=1)]]
 class LeagueConfig(_Base):
     """Who learns, and against whom. A subclass joins it to a learner's settings."""
 
+    tuple_agents: bool = with_default(AlgorithmConfig, "tuple_agents", True)
     learner: str = setting(
         "ppo",
         "The algorithm that learns: ppo, mappo, sac, or a registered one that declares "

@@ -42,7 +42,7 @@ from tfddpg.run.settings import (
     suggest_for_images,
 )
 from tfddpg.run.trained import WRAPPERS
-from tfddpg.run.tuple_teams import as_a_team, require_sound_tuples
+from tfddpg.run.tuple_teams import require_fitting_tuples
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import FORMAT_VERSION, Identity
 from tfddpg.storage.ownership import whole_manifest
@@ -257,9 +257,7 @@ def _new_config(
     kind = config_class(algorithm)
     config = kind.layered(explicit)
     first, init_from, inherited = factory.first(config), None, {}
-    require_sound_tuples(first, config.step_timeout)
-    if team := as_a_team(first, config.step_timeout):
-        config.check_players(team.spec, team.name)
+    require_fitting_tuples(first, config)
     if config.init_from:
         init_from = _starting_point(config.init_from, algorithm, spec_of(first))
         theirs = config_class(init_from.manifest.algorithm).stored(init_from.manifest.config)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance
@@ -30,10 +31,14 @@ def as_a_team(env: EnvInstance, seconds: float | None) -> Team | None:
     return team if team.env.pays_each else None
 
 
-def require_sound_tuples(env: EnvInstance, seconds: float | None) -> None:
-    """Refuse a team's tuples of the wrong length, or rewards of another form."""
-    if isinstance(env, Team) and env.spec.tuples:
+def require_fitting_tuples(env: EnvInstance, config: AlgorithmConfig) -> None:
+    """Refuse a team that the algorithm is not for, tuples of the wrong length, and odd rewards."""
+    team = as_a_team(env, config.step_timeout) or env
+    if isinstance(team, Team) and team.spec.tuples:
+        config.check_players(team.spec, team.name)
+        if team is not env:
+            raise InputError(f"{team.name} pays each of its agents, so set tuple_agents=true.")
         try:
-            _step_once(env, seconds)
+            _step_once(team, config.step_timeout)
         except RunError as error:
-            raise InputError(f"In a trial step of {env.name}, the {error}.") from None
+            raise InputError(f"In a trial step of {team.name}, the {error}.") from None
