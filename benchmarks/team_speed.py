@@ -1,4 +1,4 @@
-"""Steps per second of MADDPG, MAPPO and QMIX beside TorchRL's, and the time per update by team size.
+"""Steps per second of teams beside TorchRL's, and the time per update by team size.
 
 It measures as `speed.py` does. Run nothing else meanwhile.
 """
