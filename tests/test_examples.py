@@ -8,6 +8,7 @@ from tests.helpers import ROOT
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_the_thermostat_learns_the_power_that_balances_its_loss(capsys):
     runpy.run_path(ROOT / "examples" / "own_env.py", run_name="__main__")
     power = float(re.search(r"heats with (\S+) kW", capsys.readouterr().out)[1])

@@ -335,6 +335,7 @@ def test_the_fields_of_the_run_set_its_steps_environments_logs_and_evaluations()
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_cuda_cuda_deterministic_and_n_training_threads_reach_tensorflow():
     script = """if True:
         import tfddpg, tests.team_probes as probes

@@ -73,6 +73,7 @@ class Pile(AECEnv):
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_self_play_finds_the_winning_moves_and_their_values_from_either_seat():
     settings = {"num_envs": 8, "train_freq": 2, "gradient_steps": 8, "gamma": 1.0, "epsilon": 0.2}
     settings |= {"n_steps": 1, "bootstrap": "search", "num_simulations": 8, "largest_return": 1}

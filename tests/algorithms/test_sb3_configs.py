@@ -267,6 +267,7 @@ def test_the_clip_ranges_stop_the_gradient_of_what_has_moved_further():
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_device_places_the_variables_of_a_run_and_of_a_loaded_policy():
     program = """
 import tensorflow as tf

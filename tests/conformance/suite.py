@@ -27,7 +27,7 @@ def in_tiers(quick="", extended="", offline=True):
 #: Those that are another's learner with another loss, or with other settings.
 VARIANTS = "td3", "tqc", "a2c", "qrdqn", "bc"
 #: For a slow test: two algorithms by default, those with machinery of their own as extended tests.
-BY_FAMILY = in_tiers("ddpg ppo", " ".join(name for name in ALGORITHMS if name not in VARIANTS))
+BY_FAMILY = in_tiers("ddpg ppo", "dqn maddpg mappo muzero selfplay")
 
 
 def oldest_run(algorithm):

@@ -80,6 +80,7 @@ def test_every_usual_space_is_valid_and_starts_from_the_defaults(learner, algori
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_a_killed_study_goes_on_and_its_winner_is_a_config(command, monkeypatch):
     Path("space.yaml").write_text("learning_rate: [1.0e-9, 0.02]")
     tune = f"tune ppo --env {CHOICE} --config small.json --space space.yaml --steps 1280"

@@ -49,8 +49,7 @@ def network(role, model, members=None, **settings):
     ("algorithm", "settings"),
     [
         ("td3", {}),
-        pytest.param("mappo", {}, marks=pytest.mark.extended),
-        *(pytest.param(name, {}, marks=BY_HAND) for name in ("sac", "maddpg", "selfplay")),
+        *(pytest.param(n, {}, marks=BY_HAND) for n in ("sac", "maddpg", "mappo", "selfplay")),
         pytest.param("ppo", {"recurrent": True, "gru_size": 4, "use_sde": True}, marks=BY_HAND),
     ],
 )

@@ -60,6 +60,7 @@ def test_the_example_passes_the_conformance_suite(check):
 
 
 @pytest.mark.extended
+@pytest.mark.exhaustive
 def test_the_example_learns_cartpole():
     agent = tfddpg.train(TYPED, config={"progress": False})
     assert tfddpg.evaluate(agent, episodes=20).mean_return > 400

@@ -77,6 +77,7 @@ def test_the_noise_of_two_workers_never_overlaps():
 
 
 @extended
+@pytest.mark.exhaustive
 def test_workers_that_die_hang_or_freeze_are_replaced_and_the_run_keeps_its_bits(address, capfd):
     fates = ["SIGKILL", "sleep", "SIGSTOP"]
 
@@ -139,6 +140,7 @@ def test_errors_masks_and_a_cluster_that_is_too_small_reach_the_user(address):
 
 
 @extended
+@pytest.mark.exhaustive
 def test_seeds_spread_over_a_cluster(address):
     command = "train ppo --steps 300 --seeds 0-1 --dir runs --eval-every 0 --ray-address"
     process = start(*command.split(), address)

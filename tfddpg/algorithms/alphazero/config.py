@@ -57,7 +57,7 @@ class AlphaZeroConfig(SearchConfig):
     default_env: ClassVar[str] = "TFTicTacToe-v0"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
     game_preset: ClassVar[Mapping[str, Any]] = FOR_GAMES
-    vector_preset: ClassVar[Mapping[str, Any]] = {"gradient_steps": 4}
+    vector_preset: ClassVar[Mapping[str, Any]] = {"gradient_steps": 4, "buffer_size": 10_000}
     search_space: ClassVar[Mapping[str, Any]] = {
         "learning_rate": ReplayConfig.search_space["learning_rate"],
         "td_lambda": {"low": 0.0, "high": 1.0},
@@ -66,6 +66,7 @@ class AlphaZeroConfig(SearchConfig):
     probe_preset: ClassVar[Mapping[str, Any]] = {
         **{name: x for name, x in SearchConfig.probe_preset.items() if name != "tau"},
         "dense_blocks": 0,
+        "buffer_size": 60,  # old steps hold old values, which slow a long horizon down
         "eval_simulations": 4,
     }
 
