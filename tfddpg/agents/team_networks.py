@@ -94,7 +94,7 @@ class TeamNetworks:
             name, means = group.name, BoxActions(group.action).size
             common = self.encoders.scopes[name], role, self.encoders.sizes[name]
             if role == "critic":
-                self.groups[name] = GroupNetwork(*common, 1, 1.0, config)
+                self.groups[name] = GroupNetwork(*common, 1, config.critic_gain, config)
                 continue
             extra = {"log_std": Param((1, means), constant(config.log_std_init))} if means else {}
             outputs = action_size(group.action)

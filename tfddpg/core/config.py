@@ -330,6 +330,11 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """The settings that replace the defaults on a task. It may have none."""
         return dict(self.presets.get(env_name, {}))
 
+    def preset_for_teams(self, spec: EnvSpec, images: bool) -> dict[str, Any]:
+        """`team_preset` or `team_image_preset`, fitted to the team. Empty if there is none."""
+        preset = dict(self.team_image_preset if images else self.team_preset)
+        return preset | dict(self.game_preset) if preset and spec.turns else preset
+
     def preset_for_vectors(self) -> dict[str, Any]:
         """`vector_preset`, but for the settings to which a subclass has given new defaults."""
         owner: Any = next(kind for kind in type(self).__mro__ if "vector_preset" in vars(kind))

@@ -146,16 +146,13 @@ def _task_preset(config: AlgorithmConfig, env_name: str, spec: EnvSpec) -> dict[
 
 def _team_preset(config: AlgorithmConfig, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
     """For any team's task. Fewer environments than it would like play longer rollouts."""
-    images = _image_counts(spec, config)[0]
-    preset = dict(config.team_image_preset if images else config.team_preset)
+    preset = config.preset_for_teams(spec, bool(_image_counts(spec, config)[0]))
     if not preset or config.has_members:
         return {}
-    if config.has_own_encoder:  # it may rely on the task's own units
-        preset.pop("normalize_observations", None)
     usual, length = preset["num_envs"], config.rollout_setting
     envs = envs or max(usual, config.workers, config.subprocesses)
     rollout = {"num_envs": envs, length: -(-preset[length] * usual // min(envs, usual))}
-    return preset | (dict(config.game_preset) if spec.turns else {}) | rollout
+    return preset | rollout
 
 
 def fast_preset(

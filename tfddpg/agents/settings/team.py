@@ -15,6 +15,8 @@ from tfddpg.nn.team_inputs import TeamPreprocessor
 
 #: A state with more values than this is most likely the whole screen, and is used only on request.
 LARGEST_USUAL_STATE = 2**16
+#: The shortest observation for which the preset for teams turns `feature_norm` on.
+FEWEST_NORMALISED = 10
 
 
 def usual_teams(spec: EnvSpec) -> dict[str, str]:
@@ -107,6 +109,18 @@ class TeamConfig(ActorCriticConfig):
     def is_shared(self, group: Group) -> bool:
         """Whether one network serves several agents of the group."""
         return bool(self.share_policy) and len(group.players) > 1
+
+    def preset_for_teams(self, spec: EnvSpec, images: bool) -> dict[str, Any]:
+        """`feature_norm` takes two degrees of freedom from an observation, so it needs many."""
+        preset = super().preset_for_teams(spec, images)
+        sizes = [sum(leaf.size for leaf in g.observation.leaves.values()) for g in spec.groups]
+        if "share_policy" in preset and not (images or self.has_own_encoder):
+            preset["feature_norm"] = min(sizes) >= FEWEST_NORMALISED
+        if "net_arch" in self.model_fields_set:
+            preset.pop("critic_net_arch", None)
+        if getattr(self, "normalize_rewards", False):
+            preset.pop("standardize_rewards", None)
+        return preset
 
     def needs(self, spec: EnvSpec) -> Requirements:
         size = sum(leaf.size for leaf in spec.state.leaves.values()) if spec.state else 0

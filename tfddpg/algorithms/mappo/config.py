@@ -72,6 +72,10 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     )
     policy_active_masks: bool = setting(True, "Leave absent agents out of the actors' loss.")
     value_active_masks: bool = setting(True, "Leave absent agents out of the critics' loss.")
+    eval_deterministic: bool = setting(
+        True,
+        "Evaluations take each agent's likeliest action. If false, they draw it as training does.",
+    )
     penalty_factor: float = setting(
         0.0,
         "Subtract from the reward this times the squared distance between an action and the "
@@ -84,6 +88,13 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     )
     actor_gain: float = setting(
         0.01, "The gain with which an actor's output layer is initialised.", gt=0, fixed=True
+    )
+    critic_gain: float = setting(
+        1.0,
+        "The same for a critic. With sparse rewards, a small one keeps its first guesses from "
+        "drowning them.",
+        gt=0,
+        fixed=True,
     )
     recurrent: bool = setting(
         False, "Give actors and critics a memory: GRUs after net_arch.", fixed=True
@@ -139,13 +150,18 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
         "steps": 1_000_000,
         "num_envs": 32,
         "n_steps": 25,
-        "batch_size": 400,
-        "n_epochs": 4,
+        "batch_size": 200,
+        "n_epochs": 6,
         "learning_rate": 1e-3,
-        "ent_coef": 0.003,
+        "gamma": 0.97,
+        "gae_lambda": 0.85,
+        "ent_coef": 0.01,
+        "net_arch": (128, 128),
+        "critic_net_arch": (64, 64),
+        "activation": "relu",
+        "critic_gain": 0.01,
         "share_policy": "alike",
         "identify_agents": True,
-        "normalize_observations": True,
         "eval_every": 100_000,
         "log_every": 10_000,
     }
@@ -158,10 +174,10 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     }
     game_preset: ClassVar[Mapping[str, Any]] = {
         "net_arch": (256, 256),
-        "activation": "relu",
         "identify_agents": False,
         "central_critic": False,
-        "normalize_observations": False,
+        "critic_net_arch": None,
+        "gamma": 0.99,
         "ent_coef": 0.015,
     }
     image_preset: ClassVar[Mapping[str, Any]] = {
@@ -182,6 +198,16 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     def steps_per_sequence(self) -> int:
         """`sequence_length` as it applies. It is 1 without a GRU."""
         return min(self.sequence_length, self.n_steps) if self.recurrent else 1
+
+    @property
+    def eval_mode(self) -> str:
+        return "greedy" if self.eval_deterministic else "sample"
+
+    def preset_for_teams(self, spec: EnvSpec, images: bool) -> dict[str, Any]:
+        """Agents that always make their likeliest choice can block each other for ever."""
+        chooses = all(leaf.kind != "Box" for g in spec.groups for leaf in g.action.leaves.values())
+        draws = {"eval_deterministic": False} if chooses and not spec.turns else {}
+        return super().preset_for_teams(spec, images) | draws
 
     def needs(self, spec: EnvSpec) -> Requirements:
         return super().needs(spec)._replace(corrections=self.penalty_factor > 0)
@@ -232,6 +258,6 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
                 f"an update takes at least a sequence, of {self.steps_per_sequence}"
             )
         if self.init_from:
-            names = ["log_std_init", "ortho_init", "actor_gain"]
+            names = ["log_std_init", "ortho_init", "actor_gain", "critic_gain"]
             unused |= dict.fromkeys(names, "the weights come from init_from")
         return unused

@@ -39,14 +39,21 @@ class VDNConfig(TeamConfig, QLearningConfig):
     ortho_init: ClassVar[bool] = False
     actor_gain: ClassVar[float] = 1.0
     team_preset: ClassVar[Mapping[str, Any]] = {
+        "steps": 1_000_000,
+        "exploration_fraction": 0.05,
         "num_envs": 32,
         "train_freq": 2,
         "gradient_steps": 4,
-        "n_steps": 3,
+        "n_steps": 5,
+        "gamma": 0.95,
+        "learning_rate": 1e-3,
+        "sample_recency": 2.0,
+        "target_update_interval": 1_000,
+        "exploration_final_eps": 0.1,
+        "standardize_rewards": True,
         "learning_starts": 5_000,
         "share_policy": "alike",
         "identify_agents": True,
-        "normalize_observations": True,
         "eval_every": 50_000,
         "log_every": 10_000,
     }
