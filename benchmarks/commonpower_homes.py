@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from commonpower.control.configs.algorithms import MAPPOBaseConfig, SB3PPOConfig
-from commonpower.control.controllers import RLControllerMA, RLControllerSB3
+from commonpower.control.controllers import OptimalController, RLControllerMA, RLControllerSB3
+from commonpower.control.observation_handling import ObservationHandler
 from commonpower.control.safety_layer.penalties import DistanceDependingPenalty
 from commonpower.control.safety_layer.safety_layers import ActionProjectionSafetyLayer
 from commonpower.control.wrappers import MultiAgentWrapper, SingleAgentWrapper
@@ -59,7 +60,10 @@ def make(homes: int):
         system.add_node(home.add_node(ESSLinear("battery", battery)))
         safety = ActionProjectionSafetyLayer(DistanceDependingPenalty(0.01), solver=Ipopt())
         kind = RLControllerMA if homes > 1 else RLControllerSB3
-        kind(f"agent{number}", safety_layer=safety).add_entity(home)
+        kind(f"agent{number}", ObservationHandler(num_forecasts=4), safety_layer=safety).add_entity(
+            home
+        )
+    OptimalController("grid", solver=Ipopt()).add_system(system)
     system.initialize(timedelta(hours=HOURS + 4), HORIZON, solver=Ipopt())
     return system.create_env_func(HOURS, MultiAgentWrapper if homes > 1 else SingleAgentWrapper)
 

@@ -115,7 +115,7 @@ def test_a_memory_carries_a_hint_to_the_last_step():
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("images", [False, True])
+@pytest.mark.parametrize("images", [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_a_recurrent_run_resumes_exactly(images):
     from gymnasium.wrappers import TransformObservation
 

@@ -106,7 +106,10 @@ def test_a_task_is_copied_only_if_it_is_given_by_its_id(monkeypatch, capsys):
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("algorithm", "env"), [("mappo", FORAGING), ("qmix", "rware-tiny-2ag-v2")])
+@pytest.mark.parametrize(
+    ("algorithm", "env"),
+    [("mappo", FORAGING), pytest.param("qmix", "rware-tiny-2ag-v2", marks=pytest.mark.exhaustive)],
+)
 def test_the_fields_tasks_train_by_id_and_resume_on_any_number_of_cores(algorithm, env, command):
     settings = {"num_envs": 2, "exploration_steps": 50} if algorithm == "qmix" else {"num_envs": 2}
     train(env, "whole", 400, algorithm, subprocesses=0, **settings)

@@ -54,7 +54,7 @@ def cross_play(
         models: Parts of your own that the runs need.
     """
     given = [players] if isinstance(players, str | os.PathLike) else players
-    names = list(dict.fromkeys(map(os.fspath, given)))
+    names = list(dict.fromkeys(os.fspath(player) for player in given))
     require_whole("episodes", episodes, 1, MAX_EPISODES)
     require_whole("seed", seed, 0)
     runs = [found[0] for found in map(run_and_member, names) if found]

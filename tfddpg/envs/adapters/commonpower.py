@@ -23,6 +23,8 @@ class GlobalSeeding(gym.Wrapper[Any, Any, Any, Any]):
     CommonPower draws each day and each first charge from those, whatever the seed of its `reset`.
     """
 
+    _states: Any
+
     @contextmanager
     def _own_generators(self) -> Iterator[None]:
         def swap() -> None:
@@ -40,7 +42,7 @@ class GlobalSeeding(gym.Wrapper[Any, Any, Any, Any]):
         drawn = int(
             (self.np_random if seed is None else np.random.default_rng(seed)).integers(2**32)
         )
-        self._states: Any = (
+        self._states = (
             random.Random(drawn).getstate(),
             np.random.RandomState(drawn).get_state(),
         )

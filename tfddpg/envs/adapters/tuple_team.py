@@ -69,7 +69,7 @@ class TupleTeam(ParallelEnv):  # type: ignore[misc]
     def state(self) -> Any:
         return self.env.get_wrapper_attr("state")()
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+    def reset(self, seed: int = -1, options: Any = None) -> tuple[Any, Any]:
         seen, *_, info = reset_result(self.env, seed)
         self.agents, self._last = list(self.possible_agents), dict[str, Any]()
         return self._by_agent(seen, "observations"), self._infos(info)

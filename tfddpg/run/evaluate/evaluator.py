@@ -177,8 +177,10 @@ class Evaluator:
         with ExitStack() as stack:
             for own in self._statistics if statistics else ():
                 stack.enter_context(own.frozen(statistics or {}))
-            own = PolicyPlayer(lambda: policy, self._mode)
-            result = self.play(together(self._spec, own, *partner) if partner else own, interrupted)
+            alone = PolicyPlayer(lambda: policy, self._mode)
+            result = self.play(
+                together(self._spec, alone, *partner) if partner else alone, interrupted
+            )
         if result and isinstance(self._inner, SolvedGame):
             from tfddpg.league.exploitability import exploitabilities
 
