@@ -28,7 +28,7 @@ from pyomo.environ import SolverFactory
 
 import tfddpg
 
-HORIZON, HOURS, DAYS, TEST_DAYS = timedelta(hours=3), 24, 60, 10
+HORIZON, HOURS, DAYS = timedelta(hours=3), 24, 60
 
 
 class Ipopt:
@@ -65,10 +65,11 @@ def make(homes: int):
         )
     OptimalController("grid", solver=Ipopt()).add_system(system)
     system.initialize(timedelta(hours=HOURS + 4), HORIZON, solver=Ipopt())
+    system.reset(system.date_range[0])
     return system.create_env_func(HOURS, MultiAgentWrapper if homes > 1 else SingleAgentWrapper)
 
 
-def idle_cost(homes: int) -> float:
+def idle_cost(homes: int, days: int) -> float:
     """The mean over homes of a test day's cost, with batteries that do nothing."""
     from tfddpg.core.config import RunSettings
     from tfddpg.envs.adapters.instance import spec_of
@@ -78,13 +79,14 @@ def idle_cost(homes: int) -> float:
 
     env = EnvSource(partial(make, homes)).make_for(RunSettings())
     idle = function_player(spec_of(env), lambda *_: np.zeros(1))
-    return -Evaluator([env], TEST_DAYS, 0, HOURS, "test").play(idle).mean_return
+    return -Evaluator([env], days, 0, HOURS, "test").play(idle).mean_return
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("algorithm", choices=["mappo", "ppo"])
     parser.add_argument("--days", type=int, default=100)
+    parser.add_argument("--test-days", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
     options = parser.parse_args()
@@ -97,5 +99,6 @@ if __name__ == "__main__":
     )
     config = [theirs if homes > 1 else SB3PPOConfig(), ours]
     agent = tfddpg.train(options.algorithm, env, dir=folder, config=config)
-    cost = -tfddpg.evaluate(agent, env, episodes=TEST_DAYS).mean_return
-    print(f"| {options.algorithm} | {options.seed} | {cost:.3f} | {idle_cost(homes):.3f} |")
+    cost = -tfddpg.evaluate(agent, env, episodes=options.test_days).mean_return
+    idle = idle_cost(homes, options.test_days)
+    print(f"A day costs each home {cost:.3f}, and {idle:.3f} if idle.")

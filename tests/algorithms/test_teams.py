@@ -70,9 +70,8 @@ def test_a_critic_sees_the_others_or_the_state_as_it_is_told(algorithm, teller, 
 @both
 def test_agents_start_different_unless_they_share(algorithm):
     for shared in (False, True):
-        run = Eager(
-            algorithm, partial(Side, Walk, Walk, Walk), TINY[algorithm] | {"share_policy": shared}
-        )
+        settings = TINY[algorithm] | {"share_policy": shared, "identify_agents": False}
+        run = Eager(algorithm, partial(Side, Walk, Walk, Walk), settings)
         policy = run.agent.policy
         actions = policy.act(inputs_for(policy, 0.5), {}, 0, "greedy").actions["group0"][""]
         assert len(np.unique(actions)) == (1 if shared else 3)

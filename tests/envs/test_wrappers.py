@@ -133,5 +133,5 @@ def test_a_bad_wrapper_is_refused_before_training(value, message, command):
 
 
 def test_a_team_is_told_that_wrappers_are_gymnasiums():
-    with pytest.raises(tfddpg.InputError, match="PettingZoo"):
+    with pytest.raises(tfddpg.InputError, match="multi-agent environment"):
         train("TFSpread-v0", "run", 10, "mappo", wrappers=[CLIP])

@@ -60,7 +60,7 @@ def test_of_three_players_only_the_sole_best_wins():
         (["random", "mcts"], {"env": None}, "name the game with --env"),
         (["random", "mcts"], {"env": "RockPaperScissors-v0"}, "mcts needs players who take turns"),
         (["random", "mcts"], {"env": games.Three}, "needs a game of two sides"),
-        (["random", "magnus"], {}, "An opponent should be"),
+        (["random", "magnus"], {}, "An opponent or partner should be"),
     ],
 )
 def test_a_round_robin_that_cannot_be_played_is_refused(players, options, said):

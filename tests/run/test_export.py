@@ -62,7 +62,8 @@ def test_every_algorithm_acts_as_predict_does_in_a_process_without_tfddpg(kinds,
     paths = []
     for algorithm in ALGORITHMS:
         for kind in kinds:
-            only = {"policy": "player_1"} if algorithm in ("maddpg", "mappo") else {}
+            team = algorithm in ("maddpg", "mappo", "qmix", "vdn")
+            only = {"policy": "player_1"} if team else {}
             paths += tfddpg.export(oldest_run(algorithm), kind, f"{algorithm}.{kind}", **only)
     results = replay_without_tfddpg(paths, calls)
     assert len(results) == len(kinds) * len(ALGORITHMS)

@@ -54,7 +54,6 @@ def test_what_the_user_sets_wins_over_fast():
     ("algorithm", "env", "said"),
     [
         ("sac", partial(Spaces, spaces.Box(0, 255, (48, 48, 3), np.uint8)), "has images"),
-        ("mappo", "Rally-v0", "has several agents"),
         ("selfplay", "KuhnPoker-v0", "has several agents"),
         ("muzero", "CartPole-v1", "but this is MuZero"),
     ],

@@ -25,7 +25,12 @@ from tfddpg.core.settings import (
 from tfddpg.core.spec import EnvSpec
 
 #: Settings whose default differs from what runs did before there was such a setting.
-_BEFORE_THEY_EXISTED = {"eval_share": None, "env_seeding": "each_episode", "hidden_masks": False}
+_BEFORE_THEY_EXISTED = {
+    "eval_share": None,
+    "env_seeding": "each_episode",
+    "hidden_masks": False,
+    "tuple_agents": False,
+}
 
 
 #: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
