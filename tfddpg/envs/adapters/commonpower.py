@@ -23,7 +23,10 @@ class GlobalSeeding(gym.Wrapper[Any, Any, Any, Any]):
     CommonPower draws each day and each first charge from those, whatever the seed of its `reset`.
     """
 
-    _states: Any
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self._seeds = np.random.default_rng()
+        self._states: Any = None
 
     @contextmanager
     def _own_generators(self) -> Iterator[None]:
@@ -39,9 +42,9 @@ class GlobalSeeding(gym.Wrapper[Any, Any, Any, Any]):
             swap()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
-        drawn = int(
-            (self.np_random if seed is None else np.random.default_rng(seed)).integers(2**32)
-        )
+        if seed is not None:
+            self._seeds = np.random.default_rng(seed)
+        drawn = int(self._seeds.integers(2**32))
         self._states = (
             random.Random(drawn).getstate(),
             np.random.RandomState(drawn).get_state(),
