@@ -1,7 +1,7 @@
 """What a player is, and one that acts at random."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -20,6 +20,13 @@ class Turn(NamedTuple):
     tick: int  # 0 as they begin
     wanted: np.ndarray  # [B, P] whose actions will be used
     games: Callable[[], Games] | None = None  # for players that look ahead
+
+    @classmethod
+    def alone(
+        cls, observations: Observations, tick: int, *, players: int = 1, episode: int = 0
+    ) -> Self:
+        """A step of a single environment, in which every player's action is wanted."""
+        return cls(observations, np.array([episode]), tick, np.ones((1, players), bool))
 
 
 class Player(Protocol):

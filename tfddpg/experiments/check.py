@@ -51,11 +51,11 @@ class Trial:
         play, began = random_player(self.spec, seed), time.monotonic()
         self.seen: dict[tuple[str, str], list[np.ndarray]] = {}
         self.steps: list[Step] = []
-        observations, everyone = batch.reset(), np.ones((1, len(self.spec.players)), bool)
+        observations, players = batch.reset(), len(self.spec.players)
         self.seconds, self._kept = 0.0, 0
         self._keep(observations)
         while len(self.steps) < steps and time.monotonic() - began < SECONDS:
-            actions = play(Turn(observations, np.zeros(1, int), len(self.steps), everyone))
+            actions = play(Turn.alone(observations, len(self.steps), players=players))
             before, step = time.monotonic(), batch.step(actions)
             self.seconds += (time.monotonic() - before) * bool(self.steps)
             self._keep(observations := step.observations)
@@ -190,8 +190,7 @@ def _reuses_an_array(env: EnvInstance) -> bool:
     raw.step = noting  # type: ignore[method-assign]
     try:
         for tick in range(10):
-            turn = Turn(observations, np.zeros(1, int), tick, np.ones((1, 1), bool))
-            observations = batch.step(play(turn)).observations
+            observations = batch.step(play(Turn.alone(observations, tick))).observations
     finally:
         raw.step = own  # type: ignore[method-assign]
     return any(not np.array_equal(*pair) for both in given for pair in zip(*both, strict=True))

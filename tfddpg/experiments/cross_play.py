@@ -13,7 +13,7 @@ from tfddpg.core.paths import from_here
 from tfddpg.envs.adapters.instance import name_of, spec_of
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.evaluate.evaluator import Evaluator
-from tfddpg.run.evaluate.opponents import OpponentContext, named_player, run_and_member
+from tfddpg.run.evaluate.opponents import OpponentContext, distinct_names, named_player, runs_among
 from tfddpg.run.evaluate.partners import partner_seats, together
 from tfddpg.run.evaluate.stored import StoredPolicy
 
@@ -53,11 +53,10 @@ def cross_play(
         partner_agents: Those that the second of a pair acts for. By default the later half.
         models: Parts of your own that the runs need.
     """
-    given = [players] if isinstance(players, str | os.PathLike) else players
-    names = list(dict.fromkeys(os.fspath(player) for player in given))
+    names = distinct_names(players)
     require_whole("episodes", episodes, 1, MAX_EPISODES)
     require_whole("seed", seed, 0)
-    runs = [found[0] for found in map(run_and_member, names) if found]
+    runs = runs_among(names)
     if len(names) < 2 or not runs:
         raise InputError(
             f"Cross-play needs a run and at least one more player, but got {listed(names)}."

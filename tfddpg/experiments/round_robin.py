@@ -20,9 +20,10 @@ from tfddpg.run.evaluate.matches import Game
 from tfddpg.run.evaluate.opponents import (
     OpponentContext,
     Opponents,
+    distinct_names,
     enough_openings,
     named_player,
-    run_and_member,
+    runs_among,
 )
 from tfddpg.run.evaluate.stored import StoredPolicy
 
@@ -116,8 +117,7 @@ def round_robin(
             the games to differ.
         models: Parts of your own that the runs need.
     """
-    given = [players] if isinstance(players, str | os.PathLike) else players
-    names = list(dict.fromkeys(os.fspath(player) for player in given))
+    names = distinct_names(players)
     require_whole("games", games, 2, MAX_EPISODES)
     require_whole("seed", seed, 0)
     if len(names) < 2 or games % 2:
@@ -125,7 +125,7 @@ def round_robin(
             "A round robin needs at least two players and an even number of games, but got "
             f"{listed(names)} and {games}."
         )
-    runs = [found[0] for found in map(run_and_member, names) if found]
+    runs = runs_among(names)
     with ExitStack() as stack:
         if runs:
             stored = StoredPolicy(runs[0], "last", {}, models=models)

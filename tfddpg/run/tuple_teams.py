@@ -1,7 +1,5 @@
 """One trial step of an environment with tuples, which shows whether it is a team's, and sound."""
 
-import numpy as np
-
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.envs.adapters.gym_batch import GymBatch
@@ -14,9 +12,9 @@ from tfddpg.envs.random_play import Turn, random_player
 
 
 def _step_once(team: Team, seconds: float | None) -> None:
-    batch, everyone = GymBatch([team], 0, "look"), np.ones((1, len(team.agents)), bool)
+    batch = GymBatch([team], 0, "look")
     with watched(seconds):
-        turn = Turn(batch.reset(), np.zeros(1, int), 0, everyone)
+        turn = Turn.alone(batch.reset(), 0, players=len(team.spec.players))
         batch.step(random_player(team.spec, 0)(turn), restart=False)
 
 

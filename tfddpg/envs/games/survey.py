@@ -52,8 +52,7 @@ def pays_alike(env: EnvInstance) -> bool:
     batch, spec = GymBatch([env], 0, "look"), spec_of(env)
     play, observations = random_player(spec, 0), batch.reset()
     for tick in range(MOVES):
-        turn = Turn(observations, np.zeros(1, int), tick, np.ones((1, len(spec.players)), bool))
-        step = batch.step(play(turn))
+        step = batch.step(play(Turn.alone(observations, tick, players=len(spec.players))))
         if np.ptp(np.concatenate(list(step.reward.values()), axis=1)):
             return False
         observations = step.observations

@@ -68,9 +68,9 @@ def report(
     options = {name: value for name, value in options.items() if value is not None}
     used = _OF_A_ROUND_ROBIN * round_robin + _OF_CROSS_PLAY * cross_play
     if idle := [name for name in options if name not in used]:
-        what = "cross-play" if "partner_agents" in idle else "a round robin"
-        flag = what.removeprefix("a ").replace(" ", "-")
-        raise InputError(f"{listed(idle)} would be for {what}. Add --{flag}.")
+        if "partner_agents" in idle:
+            raise InputError(f"{listed(idle)} would be for cross-play. Add --cross-play.")
+        raise InputError(f"{listed(idle)} would be for a round robin. Add --round-robin.")
     if used and len(by_task) > 1 and env is None:
         raise InputError(
             f"{'A round robin' if round_robin else 'Cross-play'} needs one game, but these runs "

@@ -77,7 +77,7 @@ def played(
         views, actions, rewards = [observations.views[SOLO]], [], []
         total = 0.0
         for tick in range(settings.eval_max_steps):
-            action = player(Turn(observations, np.array([number]), tick, np.ones((1, 1), bool)))
+            action = player(Turn.alone(observations, tick, episode=number))
             step = batch.step(action, restart=False)
             observations = step.final
             views.append(observations.views[SOLO])

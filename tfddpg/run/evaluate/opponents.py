@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -160,6 +160,17 @@ def _require_rules(name: str, context: OpponentContext) -> None:
         survey.require_copies()
         if survey.facts().hides:
             notice(f"{name} sees all of {env_name}, even what is hidden from a player.")
+
+
+def distinct_names(players: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """The players that a user has listed, in order and each once."""
+    given = [players] if isinstance(players, str | os.PathLike) else players
+    return list(dict.fromkeys(os.fspath(player) for player in given))
+
+
+def runs_among(names: Sequence[str]) -> list[str]:
+    """The run of each name that stands for one."""
+    return [found[0] for found in map(run_and_member, names) if found]
 
 
 def named_player(name: str, context: OpponentContext) -> Player:
