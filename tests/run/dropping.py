@@ -13,6 +13,9 @@ from tfddpg.runtime.compiled import Compiled
 from tfddpg.runtime.programs import programs
 
 X, STEPS = np.zeros(3, np.float32), 100
+#: A program that stays has 3 mappings. Up to a dozen more come and go whatever the rounds, since a
+#: few dropped programs may wait beside each one in use. That is a third for each round.
+ROUNDS, HALF_A_PROGRAM = 36, 1.5
 
 
 def count_up(x):
@@ -22,10 +25,7 @@ def count_up(x):
 
 
 def kept_after(rounds, function):
-    """The bytes and the memory mappings that stay for each program that was run and dropped.
-
-    A new thread or arena maps a little now and then, so mappings must be counted over many rounds.
-    """
+    """The bytes and the memory mappings that stay for each program that was run and dropped."""
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = type(
         "Info", (ctypes.Structure,), {"_fields_": [("all", ctypes.c_size_t * 10)]}
@@ -43,8 +43,8 @@ def kept_after(rounds, function):
 def main():
     size, _ = kept_after(1, count_up)
     assert size < 2 * STEPS * 8000, f"{size / 2 / STEPS} bytes stay for each operation"
-    _, mappings = kept_after(8, lambda x: [x * 2])
-    assert mappings < 1, f"{mappings} mappings stay"
+    _, mappings = kept_after(ROUNDS, lambda x: [x * 2])
+    assert mappings < HALF_A_PROGRAM, f"{mappings} mappings stay"
 
     live, done = Compiled(lambda x: [x + 1], "live"), threading.Event()
 
@@ -55,16 +55,16 @@ def main():
     with ThreadPoolExecutor(1) as pool:
         served = pool.submit(serve)
         try:
-            _, mappings = kept_after(12, lambda x: [x * 2])
+            _, mappings = kept_after(ROUNDS, lambda x: [x * 2])
         finally:
             done.set()
         served.result()
-    assert mappings < 1, f"{mappings} mappings stay beside a program in use"
+    assert mappings < HALF_A_PROGRAM, f"{mappings} mappings stay beside a program in use"
 
     theirs = tf.function(lambda x: x + 2, jit_compile=True)
     theirs(X)
-    _, mappings = kept_after(3, lambda x: [x * 2])
-    assert mappings >= 1, "the cache was deleted under other code's function"
+    _, mappings = kept_after(ROUNDS, lambda x: [x * 2])
+    assert mappings > HALF_A_PROGRAM, "the cache was deleted under other code's function"
 
 
 if __name__ == "__main__":
