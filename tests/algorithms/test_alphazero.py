@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from contextlib import ExitStack
 
 import gymnasium as gym
 import numpy as np
@@ -10,8 +11,9 @@ import pytest
 import tfddpg
 from examples.dots_and_boxes import DotsAndBoxes
 from tests import games
-from tests.conformance.suite import BY_HAND
+from tests.conformance.suite import BY_HAND, oldest_run
 from tests.helpers import ROOT, differences, made, train
+from tests.probes import Walk
 from tfddpg.agents.mirrors import Mirrors
 from tfddpg.algorithms.alphazero import losses
 from tfddpg.algorithms.alphazero.agent import make_policy
@@ -23,8 +25,10 @@ from tfddpg.envs.games.symmetries import symmetries_of
 from tfddpg.envs.games.tensor_games import TensorRules
 from tfddpg.envs.tasks.boards.games import ConnectFour
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.run.evaluate.stored import StoredPolicy
 from tfddpg.run.predictor import Predictor
 from tfddpg.runtime.backend import tf
+from tfddpg.testing.runs import probe
 
 SMALL = {"net_arch": (8,), "dense_blocks": 1, "largest_return": 1, "value_bins": 5, "gamma": 1.0}
 
@@ -132,6 +136,27 @@ def test_a_move_with_dice_is_worth_the_mean_of_its_throws(game):
     record = policy.act_on(games_of(batch)(), inputs, {}, 0, "greedy").record
     assert not record["action"].any() and record["value"] == pytest.approx([0.2] * 12, abs=0.01)
     assert not TensorRules(ConnectFour()).has_dice
+
+
+def test_evaluations_may_search_otherwise_than_training():
+    config = tfddpg.AlphaZeroConfig(eval_search="puct", eval_policy_temperature=4)
+    used = [config.searching(mode) for mode in ("train", "greedy")]
+    found = [(x.search, x.policy_temperature, x.num_simulations) for x in used]
+    assert found == [("gumbel", 1, 16), ("puct", 4, 64)]
+    assert not {"pb_c_init", "value_scale"} & config.unused_search_settings().keys()
+    assert "pb_c_init" in tfddpg.AlphaZeroConfig().unused_search_settings()
+
+
+@pytest.mark.parametrize("algorithm", ["alphazero", "muzero"])
+def test_a_search_that_an_evaluation_asks_for_wins_over_the_stored_one(algorithm):
+    asked = {"search": "puct", "policy_temperature": 2, "num_simulations": 3}
+    stored = StoredPolicy(oldest_run(algorithm), "last", asked)
+    stored.manifest.config["eval_simulations"] = 9
+    if algorithm == "alphazero":
+        stored.manifest.config.update(eval_search="gumbel", eval_policy_temperature=4)
+    with ExitStack() as stack:
+        used = stored.open(probe(Walk, algorithm), "eval", stack)[1].config.searching("greedy")
+    assert {name: getattr(used, name) for name in asked} == asked
 
 
 @pytest.mark.parametrize("image", [False, True])

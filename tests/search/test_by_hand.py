@@ -36,6 +36,19 @@ def test_puct_follows_the_prior_until_the_bonus_of_the_other_action_is_larger(si
     assert_allclose(found.policy[0], np.divide(visits, simulations))
 
 
+@pytest.mark.parametrize("search", ["puct", "gumbel"])
+def test_a_policy_temperature_of_two_takes_the_root_of_the_priors_at_every_node(search):
+    """The roots of 0.9 and 0.1 are as 3 to 1, and an illegal action stays illegal."""
+
+    def q(priors, **settings):
+        found = searched(priors, [0.2, 0.3, 9], 0.9, search=search, num_simulations=40, **settings)
+        return np.concatenate([found.q, found.visits, found.policy])
+
+    flattened = q([0.9, 0.1, 0], policy_temperature=2)
+    assert_allclose(flattened, q([0.75, 0.25, 0]), atol=1e-5)
+    assert not np.allclose(flattened, q([0.9, 0.1, 0]), atol=1e-3)
+
+
 def test_a_backup_averages_returns_whose_sign_turns_at_each_level():
     """One legal action gives a chain. Each simulation's return is 1 - 0.5 times the last one's."""
     found = searched([1, 0], [1, 9], discount=-0.5, value=4.0, search="puct", num_simulations=3)

@@ -44,6 +44,7 @@ class Roots(NamedTuple):
         logits: tf.Tensor, settings: SearchSettings, key: Key | None, temperature: tf.Tensor | float
     ) -> "Roots":
         """With a `key`, they have the noise that `search_in_graph` describes."""
+        logits /= settings.policy_temperature
         prior, actions = tf.nn.softmax(logits), logits.shape[1]
         noise = temperature * key.gumbel([actions]) if key else tf.zeros_like(logits)
         if key and settings.search == "puct" and settings.dirichlet_fraction:

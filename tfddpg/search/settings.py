@@ -20,6 +20,12 @@ class SearchSettings(Settings):
     num_simulations: int = setting(
         16, "Simulations for each move. Each adds one node to the tree.", ge=1, le=2**16
     )
+    policy_temperature: float = setting(
+        1.0,
+        "The policy's logits are divided by this at every node. Above 1, a search also tries the "
+        "moves that the policy has all but ruled out.",
+        gt=0,
+    )
     q_scaling: Literal["tree", "siblings", "bounds"] = setting(
         "tree",
         "How pUCT rescales Q values to [0, 1]: by the lowest and highest in the whole tree, by "
@@ -85,7 +91,7 @@ class SearchSettings(Settings):
 
     def unused_search_settings(self) -> dict[str, str]:
         """The settings here that have no effect, each with the reason."""
-        tree = "num_simulations q_scaling bounded_loops "
+        tree = "num_simulations policy_temperature q_scaling bounded_loops "
         used = {
             "puct": tree + "q_bounds pb_c_init pb_c_base dirichlet_alpha dirichlet_fraction",
             "gumbel": tree + "considered_actions value_scale visit_offset",

@@ -111,7 +111,7 @@ class Grower:
     """
 
     def __init__(self, rule: Rule, prior: tf.Tensor, settings: SearchSettings) -> None:
-        self._rule, self._prior = rule, prior
+        self._rule, self._prior, self._temperature = rule, prior, settings.policy_temperature
         self._simulations, self._bounded = settings.num_simulations, settings.bounded_loops
         self._size, self._actions = prior.shape
         self._places = tf.range(self._size)
@@ -192,10 +192,11 @@ class Grower:
             link = tf.concat([link, new.reward, new.seats[0]], axis=1)
         else:
             link = tf.stack([*place, new.reward, new.discount], axis=1)
+        prior = tf.nn.softmax(new.logits / self._temperature)
         predictions, parents, states = tf.nest.map_structure(
             lambda whole, block: write_rows(whole, block, leaf * self._size),
             (tree.predictions, tree.parents, tree.states),
-            (tf.concat([tf.nn.softmax(new.logits), value[:, None]], 1), link, new.state),
+            (tf.concat([prior, value[:, None]], 1), link, new.state),
         )
         tree = tree._replace(predictions=predictions, parents=parents, states=states)
         return self._back_up(tree, leaf, new)

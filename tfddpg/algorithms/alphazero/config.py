@@ -11,6 +11,7 @@ from tfddpg.core.errors import InputError
 from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.search.settings import SearchSettings
 
 if TYPE_CHECKING:
     from tfddpg.envs.adapters.instance import EnvInstance
@@ -31,6 +32,12 @@ class AlphaZeroConfig(SearchConfig):
         "alone, and with none they are num_simulations.",
         ge=0,
         le=2**16,
+    )
+    eval_search: Literal["gumbel", "puct"] | None = setting(
+        None, "The search algorithm of evaluations, predict and play. By default, search."
+    )
+    eval_policy_temperature: float | None = setting(
+        None, "Their policy_temperature. By default, that of training.", gt=0
     )
     n_steps: int = with_default(SearchConfig, "n_steps", 16)
     vf_coef: float = with_default(SearchConfig, "vf_coef", 1.0)
@@ -69,6 +76,17 @@ class AlphaZeroConfig(SearchConfig):
         "buffer_size": 60,  # old steps hold old values, which slow a long horizon down
         "eval_simulations": 4,
     }
+
+    def searching(self, mode: str) -> SearchSettings:
+        if mode == "train":
+            return self
+        own = {"search": self.eval_search, "policy_temperature": self.eval_policy_temperature}
+        return super().searching(mode).model_copy(update={n: x for n, x in own.items() if x})
+
+    def unused_search_settings(self) -> dict[str, str]:
+        """Those that neither the search of training nor that of evaluations uses."""
+        in_evaluations = SearchSettings.unused_search_settings(self.searching("greedy"))
+        return {n: x for n, x in super().unused_search_settings().items() if n in in_evaluations}
 
     def for_task(self, env: "EnvInstance") -> dict[str, Any]:
         from tfddpg.envs.adapters.instance import name_of, spec_of

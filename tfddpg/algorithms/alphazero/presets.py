@@ -42,6 +42,8 @@ _CONNECT_FOUR = _COMPILED | {
     "td_lambda": 0.7,
     "buffer_size": 400_000,
     "eval_simulations": 800,
+    "eval_search": "puct",
+    "eval_policy_temperature": 4.0,  # the policy is so sure that a long search would stay narrow
     "eval_every": 1_000_000,
     "eval_episodes": 20,
     "eval_opponent": "minimax:4",

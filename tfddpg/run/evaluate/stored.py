@@ -21,7 +21,13 @@ _OF_THE_RUN = (
     *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers"),
     *("eval_max_steps", "seconds_per_frame", "device"),
 )
-_OF_THE_SEARCH = "search", "num_simulations", "eval_simulations", "naive_depth"
+#: Settings of a search, and those that replace them in evaluations.
+_IN_EVALUATIONS = {
+    "search": "eval_search",
+    "num_simulations": "eval_simulations",
+    "policy_temperature": "eval_policy_temperature",
+}
+_OF_THE_SEARCH = *_IN_EVALUATIONS, *_IN_EVALUATIONS.values(), "naive_depth"
 _SETTABLE = *_OF_THE_RUN, *ROLES, *_OF_THE_SEARCH, "eval_deterministic"
 
 
@@ -62,8 +68,9 @@ class StoredPolicy:
         changes = {n: x for n, x in self._explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}
         if changes:
             report_unused_settings(self.config, self.spec, changes)
-        if "num_simulations" in changes:  # these commands do nothing but evaluate
-            changes.setdefault("eval_simulations", None)
+        for name, replacement in _IN_EVALUATIONS.items():  # these commands do nothing but evaluate
+            if name in changes and replacement in type(self.config).model_fields:
+                changes.setdefault(replacement, None)
         return made, from_checkpoint(
             self.checkpoint, self.models, self.config.device, changes, policy=self._policy
         ).policy
