@@ -45,6 +45,8 @@ def main() -> None:
     """Run what is missing."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("zoo", type=Path, help="the folder of RL Zoo's .yml files")
+    parser.add_argument("--algorithms", nargs="+", choices=list(ENTRIES), default=list(ENTRIES))
+    parser.add_argument("--seeds", type=int, default=SEEDS, help="how many, from 0")
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
     parser.add_argument("--peer-python", help="an interpreter that has the peers")
     parser.add_argument("--score", help=argparse.SUPPRESS)
@@ -52,19 +54,21 @@ def main() -> None:
     if options.score:
         print(score_the_zoos(options.score, options.zoo))
         return
-    files, python = {x: options.zoo / f"{x}.yml" for x in ENTRIES}, peer_python(options.peer_python)
-    commands = {x: f"{x} --env {ENTRIES[x]} --config {shlex.quote(str(files[x]))}" for x in ENTRIES}
+    files = {x: options.zoo / f"{x}.yml" for x in options.algorithms}
+    python, seeds = peer_python(options.peer_python), range(options.seeds)
+    commands = {x: f"{x} --env {ENTRIES[x]} --config {shlex.quote(str(files[x]))}" for x in files}
     tasks = {
         f"zoo-{x}": (f"{commands[x]} --eval-every 0", [f"--episodes {EPISODES}"]) for x in files
     }
-    ours = each_seed(tasks, options.dir)
+    ours = each_seed(tasks, options.dir, dict.fromkeys(tasks, options.seeds))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         theirs = {
-            name: [pool.submit(peer, python, file, seed, options.dir) for seed in range(SEEDS)]
+            name: [pool.submit(peer, python, file, seed, options.dir) for seed in seeds]
             for name, file in files.items()
         }
     print("| entry | tfddpg | RL Zoo |\n|-|-|-|")
-    for name, env in ENTRIES.items():
+    for name in files:
+        env = ENTRIES[name]
         own = spread([score["mean_return"] for (score,) in ours[f"zoo-{name}"]])
         print(f"| {env} in `{name}.yml` | {own} | {spread([x.result() for x in theirs[name]])} |")
 
