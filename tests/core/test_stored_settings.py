@@ -29,6 +29,7 @@ AS_RELEASED = {
     "noise_schedule": "constant",
     "action_penalty": 0,
     "bounded_loops": False,
+    "policy_temperature": 1.0,
     "policy_delay": 1,
     "n_step_recency": None,
     "sample_recency": 1,
