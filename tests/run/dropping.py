@@ -13,8 +13,8 @@ from tfddpg.runtime.compiled import Compiled
 from tfddpg.runtime.programs import programs
 
 X, STEPS = np.zeros(3, np.float32), 100
-#: A program that stays has 3 mappings. Up to a dozen more come and go whatever the rounds, since a
-#: few dropped programs may wait beside each one in use. That is a third for each round.
+#: A program that stays has 3 mappings. Beside one in use, up to a dozen more have been seen to come
+#: and go, which is a third for each of these rounds.
 ROUNDS, HALF_A_PROGRAM = 36, 1.5
 
 
@@ -44,7 +44,7 @@ def main():
     size, _ = kept_after(1, count_up)
     assert size < 2 * STEPS * 8000, f"{size / 2 / STEPS} bytes stay for each operation"
     _, mappings = kept_after(ROUNDS, lambda x: [x * 2])
-    assert mappings < HALF_A_PROGRAM, f"{mappings} mappings stay"
+    assert mappings < 1, f"{mappings} mappings stay"
 
     live, done = Compiled(lambda x: [x + 1], "live"), threading.Event()
 
@@ -59,7 +59,7 @@ def main():
         finally:
             done.set()
         served.result()
-    assert mappings < HALF_A_PROGRAM, f"{mappings} mappings stay beside a program in use"
+    assert mappings < 1, f"{mappings} mappings stay beside a program in use"
 
     theirs = tf.function(lambda x: x + 2, jit_compile=True)
     theirs(X)
