@@ -20,6 +20,12 @@ if TYPE_CHECKING:
     from tfddpg.envs.games.survey import Facts, Survey
     from tfddpg.envs.games.symmetries import Symmetry
 
+#: Settings of a search, and those that replace them in evaluations if a config sets them.
+IN_EVALUATIONS = {
+    "search": "eval_search",
+    "num_simulations": "eval_simulations",
+    "policy_temperature": "eval_policy_temperature",
+}
 #: What follows the name of such a game.
 HIDDEN = (
     "hides information from its players. Use selfplay, whose league learns the mixed strategies "
@@ -142,9 +148,10 @@ class SearchConfig(SearchSettings, ReplayConfig):
 
     def searching(self, mode: str) -> SearchSettings:
         """The settings of a search, in a mode of `Policy.act`."""
-        if mode == "train" or not self.eval_simulations:
+        if mode == "train":
             return self
-        return self.model_copy(update={"num_simulations": self.eval_simulations})
+        given = {name: getattr(self, other, None) for name, other in IN_EVALUATIONS.items()}
+        return self.model_copy(update={name: x for name, x in given.items() if x})
 
     def is_residual(self, images: int) -> bool:
         """Whether an observation with that many images gets residual convolutions."""

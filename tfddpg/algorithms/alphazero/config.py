@@ -77,12 +77,6 @@ class AlphaZeroConfig(SearchConfig):
         "eval_simulations": 4,
     }
 
-    def searching(self, mode: str) -> SearchSettings:
-        if mode == "train":
-            return self
-        own = {"search": self.eval_search, "policy_temperature": self.eval_policy_temperature}
-        return super().searching(mode).model_copy(update={n: x for n, x in own.items() if x})
-
     def unused_search_settings(self) -> dict[str, str]:
         """Those that neither the search of training nor that of evaluations uses."""
         in_evaluations = SearchSettings.unused_search_settings(self.searching("greedy"))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
+from tfddpg.agents.settings.search import IN_EVALUATIONS
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.errors import InputError, suggestion
 from tfddpg.core.interfaces import Policy
@@ -21,13 +22,7 @@ _OF_THE_RUN = (
     *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers"),
     *("eval_max_steps", "seconds_per_frame", "device"),
 )
-#: Settings of a search, and those that replace them in evaluations.
-_IN_EVALUATIONS = {
-    "search": "eval_search",
-    "num_simulations": "eval_simulations",
-    "policy_temperature": "eval_policy_temperature",
-}
-_OF_THE_SEARCH = *_IN_EVALUATIONS, *_IN_EVALUATIONS.values(), "naive_depth"
+_OF_THE_SEARCH = *IN_EVALUATIONS, *IN_EVALUATIONS.values(), "naive_depth"
 _SETTABLE = *_OF_THE_RUN, *ROLES, *_OF_THE_SEARCH, "eval_deterministic"
 
 
@@ -68,7 +63,7 @@ class StoredPolicy:
         changes = {n: x for n, x in self._explicit.items() if n not in (*_OF_THE_RUN, *ROLES)}
         if changes:
             report_unused_settings(self.config, self.spec, changes)
-        for name, replacement in _IN_EVALUATIONS.items():  # these commands do nothing but evaluate
+        for name, replacement in IN_EVALUATIONS.items():  # these commands do nothing but evaluate
             if name in changes and replacement in type(self.config).model_fields:
                 changes.setdefault(replacement, None)
         return made, from_checkpoint(
