@@ -1,8 +1,10 @@
 """`speed_worker.py` for self-play on the symmetric battlefield, with RLlib as the peer."""
 
 import os
+import runpy
 import sys
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -79,14 +81,19 @@ def rllib_env(_: object):
 
 def rllib(row: str, threads: int) -> None:
     """One shared policy, and no KL penalty, which we do not compute either."""
-    os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    loopback = runpy.run_path(str(Path(__file__).parents[1] / "tfddpg/run/remote/loopback.py"))
+    with loopback["self_contained"]():
+        train_rllib(row, threads, loopback["LOCAL_NODE"])
+
+
+def train_rllib(row: str, threads: int, node: dict) -> None:
     import ray
     import torch
     from ray.rllib.algorithms.ppo import PPOConfig
     from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 
     here = {"env_vars": {"PYTHONPATH": os.path.dirname(os.path.abspath(__file__))}}
-    local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+    local = node | {"_node_ip_address": "127.0.0.1"}
     ray.init(address="local", num_cpus=threads + 1, runtime_env=here, log_to_driver=False, **local)
     ray.tune.register_env("battlefield", rllib_env)
     runners = threads if row == "runners" else 0

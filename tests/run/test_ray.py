@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from contextlib import suppress
 from functools import partial
@@ -12,12 +14,12 @@ import pytest
 
 import tfddpg
 from tests.conformance.suite import acts, in_tiers, probe
-from tests.helpers import ROOT, curves, differences, start, stored, train, wait_for
+from tests.helpers import ENVIRONMENT, ROOT, curves, differences, start, stored, train, wait_for
 from tests.probes import Choice, Doors, Faulty, Walk
 from tfddpg import InputError, RunError
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.seeding import Share
-from tfddpg.run.remote import cluster
+from tfddpg.run.remote import loopback
 from tfddpg.storage.run_folder import RunFolder
 
 extended = pytest.mark.extended
@@ -25,17 +27,18 @@ extended = pytest.mark.extended
 
 @pytest.fixture
 def address(monkeypatch):
-    for name, value in (cluster.PRIVATE | cluster.LOCAL | {"PYTHONPATH": str(ROOT)}).items():
-        monkeypatch.setenv(name, value)
-    from ray.cluster_utils import Cluster
-
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
     node = {"num_cpus": 2, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
-    nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    try:
-        nodes.add_node(**node)
-        yield nodes.address
-    finally:
-        nodes.shutdown()
+    node |= loopback.LOCAL_NODE
+    with loopback.self_contained():
+        from ray.cluster_utils import Cluster
+
+        nodes = Cluster(initialize_head=True, head_node_args=node)
+        try:
+            nodes.add_node(**node)
+            yield nodes.address
+        finally:
+            nodes.shutdown()
 
 
 class Mortal(Choice):
@@ -175,6 +178,76 @@ def test_a_local_ray_listens_on_loopback_alone_and_ends_with_the_run():
     assert "Stopped at step" in process.communicate()[0] and process.returncode == 143
     assert {x.laddr.ip.removeprefix("::ffff:") for x in sockets} == {"127.0.0.1"}
     assert all(p.status() == "zombie" for p in psutil.wait_procs(family[1:], 60)[1])
+
+
+#: Every Python process of the cluster loads this. It notes, and stops, what would leave loopback.
+WATCHMAN = """
+import os, sys
+
+def watch(event, arguments):
+    address = {"socket.connect": 1, "socket.sendto": 1, "socket.getaddrinfo": 0}.get(event)
+    host = None if address is None else arguments[address]
+    if isinstance(host, tuple):
+        host = host[0]
+    elif event != "socket.getaddrinfo":
+        return
+    if host not in (None, "", "127.0.0.1", "localhost", "::1"):
+        with open(os.environ["CONTACTS"], "a") as file:
+            print(host, file=file)
+        raise ConnectionRefusedError(host)
+
+sys.addaudithook(watch)
+"""
+A_SHORT_STAY = """
+import os, psutil, ray, time
+from tfddpg.run.remote.cluster import connected
+
+with connected(None) as ray:
+    assert ray.get(ray.remote(lambda: os.environ["HOME"]).remote()) == os.environ["HOME"]
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    time.sleep(3)
+    assert not any("dashboard.py" in " ".join(p.cmdline()) for p in psutil.Process().children())
+assert "RAY_AUTH_TOKEN" not in os.environ
+"""
+
+
+def watched(program, folder):
+    """The hosts that a program and its children tried to reach, and the files in their home."""
+    (home := folder / "home").mkdir()
+    (folder / "sitecustomize.py").write_text(WATCHMAN)
+    (contacts := folder / "contacts").touch()
+    own = {"HOME": str(home), "CONTACTS": str(contacts), "PYTHONPATH": f"{folder}:{ROOT}"}
+    clean = {name: x for name, x in ENVIRONMENT.items() if not name.startswith("RAY_")}
+    done = subprocess.run([sys.executable, "-c", program], env=clean | own, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    return set(contacts.read_text().split()), list(home.iterdir())
+
+
+def test_a_local_ray_contacts_only_loopback_and_leaves_the_home_alone(tmp_path):
+    assert watched(A_SHORT_STAY, tmp_path) == (set(), [])
+
+
+def test_the_server_that_we_leave_out_would_ask_the_clouds(monkeypatch, tmp_path):
+    """If a later Ray stops doing so, `self_contained` can go. The request is mocked."""
+    from ray._common.usage import usage_lib
+
+    asked = []
+
+    def refuse(url, **_):
+        asked.append(url)
+        raise usage_lib.requests.exceptions.ConnectionError
+
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setattr(usage_lib.requests, "get", refuse)
+    usage_lib.get_cluster_config_to_report(str(tmp_path / "ray_bootstrap_config.yaml"))
+    assert any("metadata" in url for url in asked)
+
+
+def test_the_watchman_sees_a_contact(tmp_path):
+    """The event is raised by hand, so nothing is sent."""
+    program = "import sys, contextlib\nwith contextlib.suppress(OSError):\n"
+    program += "    sys.audit('socket.connect', None, ('example.invalid', 80))"
+    assert watched(program, tmp_path)[0] == {"example.invalid"}
 
 
 def test_bad_input_is_refused_before_ray_starts():
