@@ -1,11 +1,10 @@
 """Steps per second on the CPU and on a GPU, and whether a run resumes to the same bits on each."""
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 
@@ -29,48 +28,50 @@ ROWS = {
 WARM_UP, SECONDS = 8, 5.0
 
 
-def measure(name: str, device: str) -> str:
-    """A timed run. Then, with repeatable operations, one unbroken and one that stops half-way."""
+def train(name: str, device: str, folder: str, iterations: int, seconds: float) -> float:
+    """Make that many iterations, go on for that long, and give the steps per second meanwhile."""
     import tfddpg
-    from tfddpg.storage.run_folder import RunFolder
 
     algorithm, env, settings = ROWS[name]
-    usual = settings | {"device": device, "eval_every": 0, "progress": False}
+    marks = []
 
-    def run(folder: Path, config: dict, iterations: int, seconds: float = 0) -> np.ndarray:
-        marks = []
+    def note(progress) -> bool:
+        marks.append((progress.time_step, now := time.perf_counter()))
+        return len(marks) < iterations or now - marks[iterations - 1][1] < seconds
 
-        def note(progress) -> bool:
-            marks.append((progress.time_step, now := time.perf_counter()))
-            return len(marks) < iterations or now - marks[iterations - 1][1] < seconds
+    config = settings | {"device": device, "eval_every": 0, "progress": False}
+    tfddpg.train(algorithm, env, dir=folder, config=config, callback=note)
+    steps, elapsed = np.subtract(marks[-1], marks[iterations - 1])
+    return steps / elapsed if seconds else 0.0
 
-        tfddpg.train(algorithm, env, dir=folder, config=config, callback=note)
-        return np.subtract(marks[-1], marks[iterations - 1])
+
+def in_a_new_process(*arguments: object) -> float:
+    """A GPU's compiler may choose other kernels in each process, so a resume must cross one."""
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(train, *arguments).result()
+
+
+def measure(name: str, device: str) -> str:
+    """A timed run. Then one that is unbroken, and one that stops and resumes."""
+    from tfddpg.testing.runs import differences
 
     with tempfile.TemporaryDirectory() as home:
-        timed, whole, broken = (Path(home, own) for own in ("timed", "whole", "broken"))
-        steps, seconds = run(timed, usual, WARM_UP, SECONDS)
+        timed, whole, broken = (f"{home}/{own}" for own in ("timed", "whole", "broken"))
+        speed = in_a_new_process(name, device, timed, WARM_UP, SECONDS)
         for folder, iterations in (whole, WARM_UP + 2), (broken, WARM_UP), (broken, 2):
-            run(folder, usual | {"deterministic_ops": True}, iterations)
-        one, other = (RunFolder(f).newest([]).manifest.parts["policy"] for f in (whole, broken))
-    return f"{steps / seconds:,.0f}, {'exact' if one.sha256 == other.sha256 else 'NOT exact'}"
+            in_a_new_process(name, device, folder, iterations, 0)
+        return f"{speed:,.0f}, {'NOT exact' if differences(whole, broken) else 'exact'}"
 
 
 def main() -> None:
-    """Print a row for each, with each cell from a process of its own."""
+    """Print a row for each."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", default=list(ROWS), help=", ".join(ROWS))
     parser.add_argument("--devices", nargs="+", default=["cpu", "gpu"])
-    parser.add_argument("--here", action="store_true", help="measure one cell in this process")
     options = parser.parse_args()
-    if options.here:
-        print(measure(options.rows[0], options.devices[0]))
-        return
     print(f"| row | {' | '.join(options.devices)} |\n|-|{'-|' * len(options.devices)}")
     for name in options.rows:
-        commands = [[__file__, name, "--here", "--devices", device] for device in options.devices]
-        done = [subprocess.run([sys.executable, *c], stdout=subprocess.PIPE) for c in commands]
-        cells = [each.stdout.decode().strip() or "failed" for each in done]
+        cells = [measure(name, device) for device in options.devices]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -9,7 +9,8 @@ from tests.helpers import QUICK_COMPILING, train
 from tests.probes import Walk
 from tfddpg.cli.main import main
 
-os.environ.update(QUICK_COMPILING)
+if "TFDDPG_DEVICE" not in os.environ:  # a real device is tested with the compiler that users get
+    os.environ.update(QUICK_COMPILING)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -16,6 +16,8 @@ RELEASES = [json.loads(path.read_text()) for path in sorted(ROOT.glob("tests/sto
 PORTED = ("SB3AlgorithmBaseConfig", "SB3PPOConfig", "SB3SACConfig", "MAPPOBaseConfig")
 #: Defaults that now allow more, and still allow what the released one did.
 WIDENED = {"tfddpg:export": {"batch_size": "None"}}
+#: Settings whose upgrade step is in CHANGELOG.md.
+REMOVED = {"bounded_loops"}
 
 
 def each(section):
@@ -44,7 +46,7 @@ def test_a_released_name_keeps_its_signatures_and_settings(name, old):
             assert_takes(getattr(thing, member), parameters)
     if "settings" in old:
         settings = released.describe(thing)["settings"]
-        assert old["settings"].keys() <= settings.keys()
+        assert old["settings"].keys() - REMOVED <= settings.keys()
         assert thing.__name__ not in PORTED or settings == old["settings"]
 
 

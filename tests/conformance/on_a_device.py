@@ -1,10 +1,12 @@
 """What must hold on a device with memory of its own. `test_devices.py` runs these on a stand-in.
 
-On a real one: TFDDPG_DEVICE=gpu NVIDIA_TF32_OVERRIDE=0 pytest tests/conformance/on_a_device.py
+On a real one: TFDDPG_DEVICE=gpu pytest tests/conformance/on_a_device.py
 """
 
 import os
+import shutil
 
+import keras
 import numpy as np
 import pytest
 
@@ -12,7 +14,8 @@ import tfddpg
 from tests.conformance.suite import acts, probe
 from tests.helpers import stored, train
 from tests.probes import Walk
-from tfddpg.algorithms.registry import ALGORITHMS
+from tfddpg.agents.metrics import Metrics
+from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.run.export import formats
 from tfddpg.runtime import devices
 from tfddpg.runtime.backend import tf
@@ -21,6 +24,22 @@ from tfddpg.search import Search
 
 DEVICE = devices.named_device(os.environ["TFDDPG_DEVICE"])
 OBSERVATIONS = np.linspace(-1, 1, 5)[:, None]
+#: Every algorithm's own command, and those whose presets have larger networks or other operations.
+DEFAULT_COMMANDS = [
+    *[
+        (name, config_class(name).default_env)
+        for name in ALGORITHMS
+        if not config_class(name).offline
+    ],
+    ("ddpg", "PixelReach-v0"),
+    ("maddpg", "Rally-v0"),
+    ("muzero", "TFTicTacToe-v0"),
+    ("muzero", "TFConnectFour-v0"),
+    ("alphazero", "TFConnectFour-v0"),
+]
+
+# With TF32, a GPU rounds the factors of its products to 10 bits, and a CPU does not.
+tf.config.experimental.enable_tensor_float_32_execution(False)
 
 
 @pytest.fixture
@@ -43,6 +62,8 @@ def assert_close(one, other):
     a, b = stored(one), stored(other)
     assert a.keys() == b.keys()
     for name in a:
+        if "checksums" in name:  # of observations, which the last bit of an action changes
+            continue
         untold = "/outcome" in name  # NaN where a game has told no outcome
         close = pytest.approx(b[name].astype(float), rel=1e-3, abs=1e-3, nan_ok=untold)
         assert a[name].astype(float) == close, name
@@ -72,6 +93,87 @@ def test_a_run_ends_as_on_the_cpu_and_resumes_there(algorithm, places):
         train(env, "there", here.time_step + 1, algorithm, device="cpu").time_step > here.time_step
     )
     assert places == {"device:CPU:0"}
+
+
+def kernels(folder):
+    tensors = stored(folder)
+    learnt = [n for n in tensors if n.startswith(("policy", "weights")) and "kernel" in n]
+    return np.concatenate([tensors[name].ravel() for name in sorted(learnt)])
+
+
+@pytest.mark.parametrize(("algorithm", "env"), DEFAULT_COMMANDS)
+def test_a_default_command_makes_the_first_updates_that_the_cpu_makes(algorithm, env):
+    """At their real sizes, since a compiler treats tiny networks in other ways.
+
+    Both devices go on from one warm-up, and multiply in float32. A drawn action that flips, or
+    another rounding to bfloat16, would set the two apart with no fault in either.
+    """
+
+    def run(folder, device, goes_on):
+        config = {"device": device, "mixed_precision": False, "eval_every": 0, "progress": False}
+        tfddpg.train(algorithm, env, dir=folder, config=config, callback=goes_on)
+
+    def warms_up(progress):
+        config = progress.agent.config
+        round_size = config.num_envs * getattr(config, config.rollout_setting)
+        return progress.time_step + round_size < getattr(config, "learning_starts", 0)
+
+    run("start", "cpu", warms_up)
+    for folder, device in ("here", "cpu"), ("there", DEVICE):
+        shutil.copytree("start", folder)
+        run(folder, device, lambda _: False)
+    start, here, there = map(kernels, ["start", "here", "there"])
+    share = np.linalg.norm(there - here) / np.linalg.norm(here - start)
+    print(f"{algorithm} on {env}: the weights differ by {share:.1e} of their movement")
+    assert share < 0.01
+
+
+def pooling():
+    return keras.Sequential(
+        [keras.layers.Conv2D(2, 3), keras.layers.MaxPooling2D(8), keras.layers.Flatten()]
+    )
+
+
+def test_other_layers_that_cannot_be_deterministic_name_the_way_on():
+    settings = {"device": DEVICE, "encoder": pooling, "learning_starts": 8, "batch_size": 4}
+    with pytest.raises(tfddpg.InputError, match=r"deterministic_ops=false.*MaxPool"):
+        train("PixelReach-v0", "exact", 12, **settings)
+    assert train("PixelReach-v0", "free", 12, deterministic_ops=False, **settings).time_step >= 12
+
+
+def test_other_code_of_the_users_may_draw_without_a_seed():
+    """TensorFlow forbids that wherever its deterministic operations are on."""
+    drawn = []
+    train(Walk, "run", 110, callback=lambda _: drawn.append(tf.random.uniform([])), device=DEVICE)
+    assert len(set(map(float, drawn))) > 1
+
+
+def test_other_failures_of_the_compiler_are_not_blamed_on_the_environment(monkeypatch):
+    def fail(self, arrays):
+        raise tf.errors.InvalidArgumentError(None, None, "Reshape input and output shapes differ")
+
+    monkeypatch.setattr("tfddpg.runtime.compiled._Call.__call__", fail)
+    with pytest.raises(tfddpg.RunError, match=r"XLA's compiler failed.*--device cpu.*Reshape"):
+        train("TFSpread-v0", "run", 100, "maddpg", device=DEVICE)
+
+
+def test_other_operations_that_xla_lacks_are_still_the_users():
+    with devices.on_device(DEVICE):
+        impure = Compiled(lambda x: [tf.numpy_function(np.sin, [x], tf.float32)], "impure")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="PyFunc"):
+        impure(np.zeros(1, np.float32))
+
+
+@pytest.mark.parametrize(("good_updates", "said"), [(0, "very first update"), (1, "diverged")])
+def test_other_losses_that_are_not_finite_name_their_likely_cause(good_updates, said):
+    with devices.on_device(DEVICE):
+        metrics = Metrics()
+    metrics.pack({"loss/total": 0.0})
+    for _ in range(good_updates):
+        metrics.add([1.0], 1)
+    with pytest.raises(tfddpg.RunError, match=said) as refusal:
+        metrics.add([np.nan], 1)
+    assert ("--device cpu" in str(refusal.value)) == (not good_updates)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,6 @@ AS_RELEASED = {
     "lr_schedule": "constant",
     "noise_schedule": "constant",
     "action_penalty": 0,
-    "bounded_loops": False,
     "policy_temperature": 1.0,
     "policy_delay": 1,
     "n_step_recency": None,

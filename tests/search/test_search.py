@@ -172,7 +172,7 @@ def test_bad_models_masks_and_sizes_are_refused():
 
 
 @pytest.mark.parametrize("kind", ["puct", "gumbel"])
-def test_bounded_loops_grow_the_same_trees(kind):
+def test_a_tree_can_be_as_deep_as_it_has_simulations(kind):
     """One prior is so sharp that its tree is a single line, as deep as a tree can be."""
     rng = np.random.default_rng(0)
     logits = np.float32([[50, 0, 0], *rng.normal(size=(5, 3))])
@@ -181,12 +181,7 @@ def test_bounded_loops_grow_the_same_trees(kind):
         reward = 0.01 * tf.gather(state, action, batch_dims=1)
         return state, reward, 0.9 + 0 * reward, state, tf.sin(reward)
 
-    def tree(bounded):
-        settings = {"search": kind, "num_simulations": 8, "bounded_loops": bounded}
-        search = Search(lambda x: (x, x, 0 * x[:, 0]), recurrent, **settings)
-        return search(logits, keep_tree=True).tree
-
-    usual, bounded = tree(False), tree(True)
-    assert kind != "puct" or usual.children[0, :-1, 0].tolist() == list(range(1, 9))
-    assert_array_equal(usual.children, bounded.children)
-    assert_allclose(usual.q, bounded.q, atol=1e-6)
+    search = Search(lambda x: (x, x, 0 * x[:, 0]), recurrent, search=kind, num_simulations=8)
+    tree = search(logits, keep_tree=True).tree
+    assert kind != "puct" or tree.children[0, :-1, 0].tolist() == list(range(1, 9))
+    assert (tree.visits[:, 0].sum(axis=-1) == 8).all()

@@ -1,13 +1,39 @@
 """Means of what updates report, and the check that it is finite."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.runtime.backend import tf
+from tfddpg.runtime.devices import accelerator_name
 
 #: Metrics travel as a vector of this length, so that a loop can sum them before it knows the tags.
 MOST_METRICS = 32
+
+
+class FinitenessCheck:
+    """Refuses numbers that are not finite, and names the likely cause.
+
+    Args:
+        remedy: What to do if learning diverges.
+    """
+
+    def __init__(self, remedy: str) -> None:
+        self._remedy = remedy
+        self._untried = accelerator_name()  # until it has made one good update
+
+    def __call__(self, numbers: Iterable[tuple[str, float]]) -> None:
+        """Raise `RunError` unless all that an update reports, by name, is finite."""
+        for name, value in numbers:
+            if math.isfinite(value):
+                continue
+            if self._untried:
+                raise RunError(
+                    f"{name} is {value} at the very first update on {self._untried}, which points "
+                    "to a fault in XLA's compiler for that device. Go on with --device cpu"
+                )
+            raise RunError(f"learning diverged: {name} is {value}. {self._remedy}")
+        self._untried = None
 
 
 class Metrics:
@@ -19,6 +45,10 @@ class Metrics:
 
     def __init__(self) -> None:
         self.tags: list[str] = []
+        self._require_finite = FinitenessCheck(
+            "Lower learning_rate, or start a new run with normalize_rewards or "
+            "normalize_observations"
+        )
         self._sums, self._count = [0.0] * MOST_METRICS, 0.0
 
     def pack(self, metrics: Mapping[str, tf.Tensor | float]) -> tf.Tensor:
@@ -41,13 +71,10 @@ class Metrics:
 
     def add(self, sums: Sequence[float], count: float) -> None:
         """Take in the sums over `count` updates. Raises `RunError` if one is not finite."""
-        for place, tag in enumerate(self.tags):
-            if not math.isfinite(value := sums[place]):
-                raise RunError(
-                    f"learning diverged: {tag} is {value}. Lower learning_rate, or "
-                    "start a new run with normalize_rewards or normalize_observations"
-                )
-            self._sums[place] += value
+        if count:
+            self._require_finite(zip(self.tags, sums, strict=False))
+        for place in range(len(self.tags)):
+            self._sums[place] += sums[place]
         self._count += count
 
     def read(self) -> dict[str, float]:

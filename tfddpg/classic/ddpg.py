@@ -135,7 +135,7 @@ class DDPG(Driver[DDPGConfig]):
     def _settle(self, dtype: str) -> None:
         """The first state stored decides whether images are kept as bytes or as floats."""
         if self._agent.policy.spec.solo.observation.dtype != dtype:
-            with on_device(self._device):
+            with on_device(self._device, self.config.deterministic_ops):
                 self._assemble(dtype)
         self._read_states.dtype = dtype
 

@@ -54,7 +54,7 @@ class Driver(ABC, Generic[C]):
                 self.config, changes = resumed_settings(type(config), kept, settings, self.dir)
                 report_changes(changes)
             self._device = self.config.device
-            with on_device(self._device):
+            with on_device(self._device, self.config.deterministic_ops):
                 report_precision(self.config.mixed_precision)
                 self._build()
             self._begin_episode()

@@ -1,6 +1,5 @@
 """`MADDPG`, for a loop that the user writes. It learns and saves as the command does."""
 
-import math
 import os
 from functools import partial
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.agents.learner import Batch
+from tfddpg.agents.metrics import FinitenessCheck
 from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.maddpg.learner import MADDPGLearner
@@ -18,7 +18,7 @@ from tfddpg.classic.driver import Driver
 from tfddpg.classic.replay_buffer import one_row
 from tfddpg.classic.team_arguments import GROUP, TeamSizes, team_inputs
 from tfddpg.classic.team_networks import Member, Networks, OneActor
-from tfddpg.core.errors import InputError, RunError, brief
+from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import State
 from tfddpg.core.seeding import generator
 from tfddpg.core.settings import report_unused
@@ -92,6 +92,7 @@ class MADDPG(Driver[MADDPGConfig]):
         self._networks = Networks(policy, self._learner, self._sizes, self._noise)
         self.maddpg_agent = [Member(self._networks, agent) for agent in range(self.num_agents)]
         self._update_targets = Compiled.procedure(self._learner.update_targets, "move_targets")
+        self._require_finite = FinitenessCheck("Lower lr_actor and lr_critic.")
         self._update_one = {
             actor: Nested(partial(self._update_graph, actor), "update") for actor in (False, True)
         }
@@ -193,8 +194,7 @@ class MADDPG(Driver[MADDPGConfig]):
             )
         losses = self._update_one[bool(update_actor)](batch, np.array(self._updates), only)
         self._updates += 1
-        if not all(map(math.isfinite, losses)):
-            raise RunError("Learning diverged: a loss is not finite. Lower lr_actor and lr_critic.")
+        self._require_finite(zip(("the critic's loss", "the actor's loss"), losses, strict=False))
 
     def update_targets(self) -> None:
         """Move every target the share `tau` of the way to its network."""

@@ -29,7 +29,8 @@ from tfddpg.runtime.devices import named_device, on_device
 _NETWORK_SETTINGS = {
     *NetworkSettings.model_fields,
     *("seed", "learning_rate", "critic_learning_rate", "tau", "max_grad_norm"),
-    *("share_encoder", "critic_weight_decay", "saturation_penalty", "action_penalty", "device"),
+    *("share_encoder", "critic_weight_decay", "saturation_penalty", "action_penalty"),
+    *("device", "deterministic_ops"),
 }
 _newest_critics: "WeakValueDictionary[tuple[int, str], CriticNetwork]" = WeakValueDictionary()
 
@@ -64,11 +65,11 @@ class _Ported:
         return config
 
     def _compiled(self, function: Callable[..., list[tf.Tensor]], name: str) -> Compiled:
-        with on_device(self._device):
+        with on_device(self._device, self.config.deterministic_ops):
             return Compiled(function, name)
 
     def _create_update_target(self, name: str) -> None:
-        with on_device(self._device):
+        with on_device(self._device, self.config.deterministic_ops):
             self._move = Compiled.procedure(self.network.soft_update, name)
 
     def update_target(self) -> None:
@@ -98,7 +99,7 @@ class CriticNetwork(_Ported):
         **settings: Any,
     ) -> None:
         self._read_arguments(sess, state_dim, state_channel, action_dim, settings=settings)
-        with on_device(self._device):
+        with on_device(self._device, self.config.deterministic_ops):
             self.network = make_critic(self._preprocessor, self.action_dim, self.config)
         self.create_q_network()
         self.create_target_q_network()
@@ -167,7 +168,7 @@ class ActorNetwork(_Ported):
         self._read_arguments(sess, state_dim, state_channel, action_dim, settings=settings)
         if self.sizes.is_image and self.config.share_encoder and critic is None:
             raise InputError("share_encoder needs the critic whose encoder it is: pass critic=.")
-        with on_device(self._device):
+        with on_device(self._device, self.config.deterministic_ops):
             shared = critic.network if critic else None
             self.network = make_actor(self._preprocessor, self.action_dim, self.config, shared)
         self.critic, self.neutral = critic, np.zeros(self.action_dim, np.float32)

@@ -82,8 +82,8 @@ class MCTS:
             kept = {name: x for name, x in own.items() if name in SearchSettings.model_fields}
             chosen = SearchSettings.layered(kept, settings)
             used = chosen.model_dump(exclude=set(chosen.unused_search_settings()))
-            device = own.get("device", "auto")
-            self._searches.setdefault(form, Search(initial, recurrent, device=device, **used))
+            used |= {name: own[name] for name in own.keys() & {"device", "deterministic_ops"}}
+            self._searches.setdefault(form, Search(initial, recurrent, **used))
         temperature, seed = getattr(self.agent, "temperature", 0), None
         if temperature and settings.get("search") != "naive":
             with drawing:

@@ -142,7 +142,9 @@ class RunSettings(Settings):
         None, "Threads for TensorFlow's arithmetic. By default, one for each core.", ge=1, le=4096
     )
     deterministic_ops: bool = setting(
-        False, "On a GPU, use only operations that give the same bits each time, at some cost."
+        True,
+        "On a GPU, use only operations that give the same bits each time, which an exact resume "
+        "needs. Turn it off for a faster search, or for a layer that has no such operation.",
     )
     preset: Literal["auto", "fast", "none", "sb3", "ported"] = setting(
         "auto",

@@ -186,7 +186,7 @@ def _stored_estimates(checkpoint: Checkpoint, config: AlgorithmConfig) -> Estima
     from tfddpg.runtime.devices import on_device
 
     small = config.model_copy(update={"steps": 1, "auxiliary": None})
-    with on_device(config.device):
+    with on_device(config.device, config.deterministic_ops):
         agent = make_agent(manifest.algorithm, EnvSpec.from_json(manifest.spaces), small)
         for name in ("policy", "weights"):
             agent.parts()[name].restore(states[name])
@@ -206,7 +206,7 @@ def from_checkpoint(
     attach(config, models, to_act=True)
     from tfddpg.runtime.devices import on_device  # TensorFlow loads only now
 
-    with on_device(device):
+    with on_device(device, config.deterministic_ops):
         made = make_policy(manifest.algorithm, EnvSpec.from_json(manifest.spaces), config)
         made.restore(checkpoint.states["policy"])
     if policy is not None:

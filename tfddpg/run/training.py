@@ -112,10 +112,10 @@ def train(
         ray = None
         if plan.config.workers:
             ray = stack.enter_context(connected(ray_address, plan.config.workers))
-        from tfddpg.runtime.devices import on_device, tuned  # TensorFlow loads only now
+        from tfddpg.runtime.devices import on_device, use_threads  # TensorFlow loads only now
 
-        stack.enter_context(tuned(plan.config.threads, plan.config.deterministic_ops))
-        stack.enter_context(on_device(plan.config.device))
+        use_threads(plan.config.threads)
+        stack.enter_context(on_device(plan.config.device, plan.config.deterministic_ops))
         if may_leave_the_host(plan.config.device):
             with redirect_stderr(io.StringIO()):  # its notices have been given
                 plan.config.check(plan.spec, plan.identity.env)

@@ -2,16 +2,19 @@
 
 import re
 import threading
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from tfddpg.core.errors import InputError
+from tfddpg.core.errors import InputError, RunError
 from tfddpg.runtime.backend import tf
-from tfddpg.runtime.devices import chosen, surely_on_host
+from tfddpg.runtime.determinism import deterministic_ops
+from tfddpg.runtime.devices import accelerator_name, chosen, needs_deterministic_ops, surely_on_host
 from tfddpg.runtime.fusion import tracing
 from tfddpg.runtime.process import prepare_process
 from tfddpg.runtime.programs import building, programs
@@ -47,6 +50,8 @@ class Compiled:
         named.__name__ = name
         self.function = tf.function(named, jit_compile=jit, autograph=False)
         self._device = chosen.get()
+        self._accelerator = accelerator_name()
+        self._determinism = _determinism()
         self._calls: dict[tuple[Any, ...], _Call] = {}
 
     @classmethod
@@ -65,21 +70,41 @@ class Compiled:
         return len(self._calls)
 
     def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
-        if self._device is None:
+        if self._device is None and self._accelerator is None:
             return self._call(arrays)
-        with tf.device(self._device):
+        with tf.device(self._device) if self._device else nullcontext(), self._determinism:
             return self._call(arrays)
 
     def _call(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         signature = tuple([(array.shape, array.dtype) for array in arrays])
         call = self._calls.get(signature)
-        if call is None:
-            with building:
-                if signature not in self._calls:  # or another thread has just traced it
-                    on_host = surely_on_host(self._device)
-                    self._calls[signature] = _Call(self.function, arrays, on_host)
-                call = self._calls[signature]
-        return call(arrays)
+        if call is not None:
+            return call(arrays)
+        with building:
+            if signature not in self._calls:  # or another thread has just traced it
+                on_host = surely_on_host(self._device)
+                self._calls[signature] = _Call(self.function, arrays, on_host)
+        try:
+            return self._calls[signature](arrays)  # XLA compiles it now
+        except tf.errors.OpError as error:
+            _refuse_nondeterministic(error, "A layer or an environment of yours")
+            if self._compiler_is_at_fault(error, arrays):
+                raise RunError(
+                    f"XLA's compiler failed on a valid program for {self._accelerator}. That is no "
+                    "fault of your environment or settings. Go on with --device cpu. It said: "
+                    f"{_in_one_line(error.message)}"
+                ) from error
+            raise
+
+    def _compiler_is_at_fault(self, error: Exception, arrays: Sequence[np.ndarray]) -> bool:
+        """Whether XLA takes every operation, so that only the device's own compiler is left."""
+        if not self._accelerator or isinstance(error, tf.errors.ResourceExhaustedError):
+            return False
+        try:
+            _lower(self.function, *map(tf.constant, arrays))
+        except (ValueError, tf.errors.OpError):
+            return False
+        return True
 
 
 class Nested:
@@ -166,18 +191,44 @@ def _aligned_like(array: np.ndarray) -> np.ndarray:
     return raw[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
 
 
+def _determinism() -> AbstractContextManager[None]:
+    return deterministic_ops if needs_deterministic_ops() else nullcontext()
+
+
+def _lower(function: Any, *arguments: Any) -> None:
+    """Translate a `tf.function` into XLA's operations, with no optimisation and no run."""
+    device = tf.identity(0.0).device  # TensorFlow would find it with a forbidden random draw
+    with building, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "device_name is being deprecated")
+        function.experimental_get_compiler_ir(*arguments)(stage="hlo", device_name=device)
+
+
+def _in_one_line(text: str) -> str:
+    return re.sub(r"\x1b\[\d+m", "", " ".join(text.split()))[:500]
+
+
+def _refuse_nondeterministic(error: Exception, what: str) -> None:
+    """TensorFlow has no type for this failure, and a wording for each operation."""
+    wordings = r".*(Determinism is not|[Dd]eterministic (GPU|XLA|impl)).*"
+    if found := re.search(wordings, str(error)):
+        raise InputError(
+            f"{what} uses an operation that does not give the same bits each time on this device, "
+            "which an exact resume needs. Replace it, or give that up with --set "
+            f"deterministic_ops=false. TensorFlow said: {found[0].strip()}"
+        ) from error
+
+
 def require_compilable(function: Callable[..., Any], what: str, *example: Any) -> None:
     """Raise `InputError`, which names `what`, unless XLA can take the function. It is not run."""
     try:
-        compiled = tf.function(function, jit_compile=True, autograph=False)
-        with building:
-            compiled.experimental_get_compiler_ir(*example)(stage="hlo")
+        with _determinism():
+            _lower(tf.function(function, jit_compile=True, autograph=False), *example)
     except InputError:
         raise
     except Exception as error:  # tracing runs the user's code, which may raise anything
-        said = re.sub(r"\x1b\[\d+m", "", " ".join(str(error).split()))
+        _refuse_nondeterministic(error, what)
         raise InputError(
             f"{what} cannot be compiled by XLA. It must use TensorFlow or Keras operations on "
             "tensors of fixed shapes, and no NumPy, py_function or Python `if` on a tensor. "
-            f"{type(error).__name__}: {said[:500]}"
+            f"{type(error).__name__}: {_in_one_line(str(error))}"
         ) from error

@@ -14,6 +14,8 @@ from tfddpg.runtime.process import prepare_process
 
 #: The device that was asked for, where TensorFlow might have picked another.
 chosen: ContextVar[str | None] = ContextVar("chosen", default=None)
+#: The setting `deterministic_ops`, for what is built now.
+_deterministic = ContextVar("deterministic", default=True)
 
 
 def find_device(setting: str, present: list[str]) -> str | None:
@@ -62,6 +64,11 @@ def on_accelerator() -> bool:
     return not _is_cpu(_in_use())
 
 
+def needs_deterministic_ops() -> bool:
+    """Whether what is built now must ask for the same bits each time. A CPU gives them unasked."""
+    return _deterministic.get() and on_accelerator()
+
+
 def surely_on_host(device: str | None) -> bool:
     """Whether a call on this device, or with None on any, reads its arguments where they lie."""
     return all(map(_is_cpu, [device] if device else _present()))
@@ -86,6 +93,11 @@ def report_precision(mixed: bool) -> None:
         notice("mixed_precision has no effect here: this runs on a CPU without bfloat16.")
 
 
+def accelerator_name() -> str | None:
+    """`device_name`, unless that is the CPU."""
+    return device_name() if on_accelerator() else None
+
+
 def device_name() -> str:
     """The device in use, for people."""
     kind, number = kind_and_number(_in_use())
@@ -107,11 +119,12 @@ def _memory_of(name: str) -> int | None:
 
 
 @contextmanager
-def on_device(setting: str) -> Iterator[None]:
+def on_device(setting: str, deterministic_ops: bool = True) -> Iterator[None]:
     """Place what is built inside on that device, where it stays when it is called later."""
     present = _present()
     name = find_device(setting, present)
     with ExitStack() as stack:
+        stack.callback(_deterministic.reset, _deterministic.set(deterministic_ops))
         if name is not None and len(present) > 1:
             stack.callback(chosen.reset, chosen.set(name))
             stack.enter_context(tf.device(name))
@@ -119,23 +132,10 @@ def on_device(setting: str) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def tuned(threads: int | None, deterministic: bool) -> Iterator[None]:
-    """Apply the two settings that TensorFlow holds for the whole process."""
+def use_threads(threads: int | None) -> None:
+    """Set the number of threads, which TensorFlow holds for the whole process."""
     if threads:
         try:
             tf.config.threading.set_intra_op_parallelism_threads(threads)
         except RuntimeError:
             notice(f"threads={threads} has no effect here: this program has started TensorFlow.")
-    if not deterministic:
-        yield
-        return
-    from tensorflow.python.framework import config  # only the private module can switch it off
-
-    before = config.is_op_determinism_enabled()
-    tf.config.experimental.enable_op_determinism()
-    try:
-        yield
-    finally:
-        if not before:
-            config.disable_op_determinism()

@@ -5,11 +5,14 @@ import os
 import sys
 from functools import cache
 
+from tfddpg.runtime.xla_flags import apply_gpu_flags
+
 
 @cache
 def prepare_process() -> None:
     """Called before anything is placed on a device or compiled."""
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU at once
+    apply_gpu_flags()
     _keep_freed_memory()
 
 

@@ -121,14 +121,22 @@ class Search:
             The reward is the mover's, and the value that of whoever moves next. The discount is
             negative where that is the opponent, and 0 where the game has ended.
         device: Where it runs, as the setting of that name. A model's variables must be there.
+        deterministic_ops: As the setting of that name.
         settings: As `SearchSettings` lists them.
     """
 
     def __init__(
-        self, initial: Initial, recurrent: Recurrent, *, device: str = "auto", **settings: Any
+        self,
+        initial: Initial,
+        recurrent: Recurrent,
+        *,
+        device: str = "auto",
+        deterministic_ops: bool = True,
+        **settings: Any,
     ) -> None:
         self._initial, self._recurrent = initial, recurrent
         self._device = named_device(device)
+        self._deterministic_ops = deterministic_ops
         self.settings = SearchSettings(**settings)
         report_unused(self.settings.unused_search_settings(), self.settings, settings)
         self._compiled: dict[tuple[bool, ...], Nested] = {}
@@ -196,7 +204,7 @@ class Search:
                 raise InputError("legal allows no action in some position. True means legal.")
         form = seed is not None, keep_tree, legal is None
         if form not in self._compiled:
-            with on_device(self._device):
+            with on_device(self._device, self._deterministic_ops):
                 made = Nested(partial(self._graph, *form[:2]), "search")
             self._compiled.setdefault(form, made)  # another thread may have been quicker
         if isinstance(observation, dict):

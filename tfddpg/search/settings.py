@@ -60,11 +60,6 @@ class SearchSettings(Settings):
         ge=0,
     )
     visit_offset: float = setting(50.0, "Gumbel search's constant c_visit. See value_scale.", ge=0)
-    bounded_loops: bool = setting(
-        False,
-        "Descend num_simulations levels in every simulation, with the same result. A GPU then need "
-        "not report to the host at each level. It is slower on a CPU.",
-    )
     naive_depth: int = setting(3, "Length of the sequences that naive search tries.", ge=1, le=64)
 
     @model_validator(mode="after")
@@ -91,7 +86,7 @@ class SearchSettings(Settings):
 
     def unused_search_settings(self) -> dict[str, str]:
         """The settings here that have no effect, each with the reason."""
-        tree = "num_simulations policy_temperature q_scaling bounded_loops "
+        tree = "num_simulations policy_temperature q_scaling "
         used = {
             "puct": tree + "q_bounds pb_c_init pb_c_base dirichlet_alpha dirichlet_fraction",
             "gumbel": tree + "considered_actions value_scale visit_offset",

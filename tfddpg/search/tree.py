@@ -112,7 +112,7 @@ class Grower:
 
     def __init__(self, rule: Rule, prior: tf.Tensor, settings: SearchSettings) -> None:
         self._rule, self._prior, self._temperature = rule, prior, settings.policy_temperature
-        self._simulations, self._bounded = settings.num_simulations, settings.bounded_loops
+        self._simulations = settings.num_simulations
         self._size, self._actions = prior.shape
         self._places = tf.range(self._size)
 
@@ -124,9 +124,7 @@ class Grower:
         return tf.cast(tf.gather(children, action, batch_dims=1), tf.int32)
 
     def _by_level(self, goes_on: Callable[..., tf.Tensor], step: Any, start: Any) -> Any:
-        """Step while any search `goes_on`, or as often as a tree can be deep. The others idle."""
-        if self._bounded:
-            return tf.while_loop(lambda *_: True, step, start, maximum_iterations=self._simulations)
+        """Step while any search `goes_on`. The others idle."""
         return tf.while_loop(lambda *at: tf.reduce_any(goes_on(*at)), step, start)
 
     def descend(self, tree: Growing, simulation: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from tfddpg.core.errors import InputError
 from tfddpg.core.spec import EnvSpec
 from tfddpg.storage.files import checksum
+from tfddpg.storage.upgrade import upgraded
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -90,7 +91,7 @@ def read_manifest(folder: Path) -> Manifest:
         if stated != _digest(data):
             raise DamagedError(f"{MANIFEST} does not match its checksum")
         str(EnvSpec.from_json(data["spaces"]))  # malformed spaces fail here, and not in use
-        return Manifest.model_validate(data)
+        return Manifest.model_validate(upgraded(data))
     except FileNotFoundError:
         raise DamagedError(f"{MANIFEST} is missing") from None
     except InputError:

@@ -87,7 +87,7 @@ class KODOKUTrainer:
             notice(f"the trainer does not use {', '.join(unused)}. `tfddpg train selfplay` does.")
         self._envs = [first, *(self._new_env() for _ in range(config.num_envs - 1))]
         self._identity = identity_of("selfplay", name, spec, config)
-        with on_device(config.device):
+        with on_device(config.device, config.deterministic_ops):
             self._league = league = make_agent(spec, config)
         self._policies = {
             name: Subpolicy(name, learner, league, self._rate)
