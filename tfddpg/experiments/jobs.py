@@ -115,7 +115,7 @@ def run_jobs(
         gpus, width = [], width or 1  # each job sees them all, and takes the one that is named
     with ExitStack() as stack:
         ray = stack.enter_context(connected(address)) if address else None
-        room = len(gpus or cores)
+        room = len(gpus or cores)  # one run to a card: a search is 15 times slower on a shared one
         if ray:
             found = ray.cluster_resources()
             on_gpus = int(found.get("GPU", 0) > 0 and wants_gpu)
