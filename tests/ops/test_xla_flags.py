@@ -76,3 +76,10 @@ def test_a_build_that_hides_the_parser_is_refused_beside_a_gpu(monkeypatch):
         xla_flags.apply_gpu_flags()
     monkeypatch.setenv("XLA_FLAGS", str(refusal.value).split("'")[-2])
     xla_flags.apply_gpu_flags()
+
+
+def test_products_are_in_full_float32_and_not_in_a_gpus_tf32():
+    options_of_each_program(ROUTES["class"])
+    programs = [path.read_text() for path in Path("dump").glob("*.before_optimizations.txt")]
+    products = [line for text in programs for line in text.splitlines() if " dot(" in line]
+    assert products and all("operand_precision={highest,highest}" in line for line in products)

@@ -5,6 +5,7 @@ import os
 import sys
 from functools import cache
 
+from tfddpg.runtime.backend import tf
 from tfddpg.runtime.xla_flags import apply_gpu_flags
 
 
@@ -13,6 +14,8 @@ def prepare_process() -> None:
     """Called before anything is placed on a device or compiled."""
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes all of a GPU at once
     apply_gpu_flags()
+    # A GPU would round the factors of float32 products to 10 bits, with which MuZero often stalls.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     _keep_freed_memory()
 
 
