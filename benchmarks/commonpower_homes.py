@@ -73,11 +73,11 @@ def idle_cost(homes: int, days: int) -> float:
     """The mean over homes of a test day's cost, with batteries that do nothing."""
     from tfddpg.core.config import RunSettings
     from tfddpg.envs.adapters.instance import spec_of
-    from tfddpg.envs.source import EnvSource
+    from tfddpg.envs.task import Task
     from tfddpg.run.evaluate.evaluator import Evaluator
     from tfddpg.run.evaluate.players import function_player
 
-    env = EnvSource(partial(make, homes)).make_for(RunSettings())
+    env = Task(partial(make, homes)).make(RunSettings())
     idle = function_player(spec_of(env), lambda *_: np.zeros(1))
     return -Evaluator([env], days, 0, HOURS, "test").play(idle).mean_return
 

@@ -14,8 +14,9 @@ from peers import peer_python
 
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config_file import read_config
+from tfddpg.ports.configs.zoo.entries import translate
+from tfddpg.presets import settings_of
 from tfddpg.run.settings import explicit_settings
-from tfddpg.run.zoo.entries import translate
 
 HERE = Path(__file__).parent
 
@@ -23,7 +24,12 @@ HERE = Path(__file__).parent
 def differences(algorithm: str, settings: dict, theirs: dict) -> list[str]:
     """The peer's values that these settings, over `preset=sb3`, do not give."""
     kind, explicit = config_class(algorithm), explicit_settings(algorithm, settings)
-    config, found = kind.layered(kind.layered(explicit).sb3_preset(), explicit), []
+    asked = kind.layered(explicit)
+    blocks = (
+        settings_of(x, lambda c: c == f"policy={asked.policy}")
+        for x in (kind.ported_preset, kind.sb3_preset)
+    )
+    config, found = kind.layered(*blocks, {"preset": "sb3"}, explicit), []
     for name, value in theirs.items():
         ours = getattr(config, name, "absent")
         ours = list(ours) if isinstance(ours, tuple) else ours

@@ -13,8 +13,11 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.source import is_typed_as_id
 from tfddpg.run.collect.collector import Collector
-from tfddpg.run.settings import explicit_settings, new_settings
+from tfddpg.run.preset_choice import TaskFacts
+from tfddpg.run.resolver import layered_settings
+from tfddpg.run.settings import explicit_settings
 from tfddpg.testing.runs import differences, inputs_for, made, stored  # noqa: F401
 from tfddpg.testing.runs import train_briefly as train  # noqa: F401
 
@@ -25,6 +28,13 @@ QUICK_COMPILING = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
 #: For a test of the loop alone. An iteration is one step.
 NO_UPDATES = {"learning_starts": 10**6, "buffer_size": 500, "train_freq": 1}
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"} | QUICK_COMPILING
+
+
+def new_settings(kind, name, spec, explicit, single=False, typed=None):
+    """What a new run gets on a task with this name and these spaces."""
+    return layered_settings(
+        kind, TaskFacts(name, spec, is_typed_as_id(typed, name), single), explicit
+    ).config
 
 
 def wait_for(process, condition, seconds=400):

@@ -24,7 +24,7 @@ ALSO = [
     *(f"tfddpg.search:{name}" for name in tfddpg.search.__all__),
 ]
 #: A class's members count if they are written in one of these packages.
-OFFERED = ("tfddpg.classic", "tfddpg.envs", "tfddpg.search")
+OFFERED = ("tfddpg.ports.classes", "tfddpg.envs", "tfddpg.search")
 
 
 def parameters(function):

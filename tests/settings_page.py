@@ -20,11 +20,12 @@ from the code by `python -m tests.settings_page`.
 """
 
 
-def rows(kind, names=None):
+def rows(kind):
     found = {}
     for name, default in kind().to_json().items():
         meaning = kind.model_fields[name].description.replace("|", r"\|")
-        if names is None or name in names:
+        is_listed = name in kind.listed_settings() if hasattr(kind, "title") else True
+        if is_listed and not kind.is_internal(name):
             fixed = " *Fixed.*" * kind.is_fixed(name)
             found[name] = f"| `{name}` | `{json.dumps(default)}` | {meaning}{fixed} |"
     return found
@@ -51,6 +52,8 @@ def page():
             known, lead = tables[other], f"It has {other.title}'s settings, and these."
         if issubclass(kind, LeagueConfig):
             lead += " With another `learner`, it has that algorithm's settings in place of PPO's."
+        if lacking := [name for name in kind.lacking_settings() if name in known]:
+            lead = f"{lead} It has no {', '.join(f'`{name}`' for name in lacking)}.".strip()
         text += section(kind.title, [row for n, row in own.items() if known.get(n) != row], lead)
         tables[kind] = own
     return text

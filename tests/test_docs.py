@@ -50,12 +50,11 @@ def blocks(page):
 
 def taken_for_granted(page):
     """The names that a page's fragments use without making them."""
-    if page == "ddpg.md":
-        frame = np.zeros((84, 84, 4), np.uint8)
-        return {"state": frame, "next_state": frame, "reward": 0.0, "done": False}
-    if page == "maddpg.md":
-        seen = np.zeros((2, 24))
-        return {"obs": seen, "next_obs": seen, "rewards": [0.0, 0.0], "dones": [False, False]}
+    if page == "ported.md":
+        frame, seen = np.zeros((84, 84, 4), np.uint8), np.zeros((2, 24))
+        solo = {"state": frame, "next_state": frame, "reward": 0.0, "done": False}
+        team = {"obs": seen, "next_obs": seen, "rewards": [0.0, 0.0], "dones": [False, False]}
+        return solo | team
     if page == "ppo.md":
         agent = train("CartPole-v1", "given", 1, "ppo", recurrent=True)
         return {"env": gym.make("CartPole-v1"), "agent": agent}
@@ -64,7 +63,7 @@ def taken_for_granted(page):
         return {"env": pettingzoo.make("parallel", "TFSpread-v0"), "agent": agent}
     if page == "checkpoint-format.md":
         train("CartPole-v1", "runs/a", 1, "ppo", eval_every=1)
-    return {"tfddpg": tfddpg} if page == "mappo.md" else {}
+    return {}
 
 
 @pytest.fixture

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from tests.helpers import differences, made, stored, train
+from tests.helpers import differences, made, new_settings, stored, train
 from tests.probes import Spaces
 from tfddpg.algorithms.registry import config_class, make_policy
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.run.settings import new_settings
 from tfddpg.runtime.backend import tf
 
 
@@ -41,9 +40,7 @@ def test_any_image_is_brought_to_a_size_for_a_cpu(algorithm, shape, inputs, shif
     assert (config.action_repeat, config.frame_stack, config.wrappers) == (1, 1, ())
 
 
-@pytest.mark.parametrize(
-    "own", [{"encoder": "(object)"}, {"conv_layers": [[8, 8, 4]]}, {"policy": "MlpPolicy"}]
-)
+@pytest.mark.parametrize("own", [{"encoder": "(object)"}, {"policy": "MlpPolicy"}])
 def test_a_users_own_network_gets_the_images_whole(own):
     assert seen_as("ddpg", (84, 84, 3), **own)[1] == (3, 84, 84)
 

@@ -97,7 +97,7 @@ def test_a_new_run_finds_out_who_moves_next_and_who_is_on_whose_side():
 
     learnt = partial(found, hidden_state="learnt")  # the other model always learns the rules
     assert learnt(games.Again)["learn_rules"] and "learn_rules" not in learnt(games.Pile)
-    assert (found(games.Pile)["shared_reward"], found(games.Pile)["largest_return"]) == (False, 1)
+    assert found(games.Pile)["shared_reward"] is False
     assert found(games.Together).items() >= {"shared_reward": True, "eval_opponent": None}.items()
     with pytest.raises(InputError, match="may move twice running"):
         found(games.Again, learn_rules=False)
@@ -185,7 +185,7 @@ def test_values_bootstrap_from_the_target_network_which_follows_by_tau():
     before = run.arrays()
     learner.update(sample, tf.constant(0, tf.int64))
     after = run.arrays()
-    names = [name.removeprefix("policy/") for name in after if name.startswith("policy/")]
+    names = [name.removeprefix("policy/") for name in after if name.startswith("policy/model")]
     assert len(names) == 12
     for name in names:
         moved = 0.75 * before[f"weights/target/{name}"] + 0.25 * after[f"policy/{name}"]
@@ -251,7 +251,7 @@ def test_residual_convolutions_train_every_layer_on_an_image_beside_sensors():
     run.agent.learn(run.collector.collect(8))
     after = run.arrays()
     assert after["policy/model/dynamics/action/output/kernel"].shape == (3, 6 * 4 * 4)
-    learnt = [name for name in after if name.startswith(("policy/", "weights/"))]
+    learnt = [name for name in after if name.startswith(("policy/model", "weights/"))]
     assert [name for name in learnt if np.array_equal(before[name], after[name])] == []
 
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import tfddpg
 from tests import games
-from tests.helpers import ROOT, Eager, differences, made, train, untrained_run
+from tests.helpers import ROOT, Eager, differences, made, new_settings, train, untrained_run
 from tests.probes import Spaces
 from tfddpg import InputError
 from tfddpg.algorithms.muzero.config import MuZeroConfig
@@ -20,7 +20,6 @@ from tfddpg.algorithms.muzero.observation_model import ObservationModel
 from tfddpg.cli.settings import show_settings
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.run.settings import new_settings
 from tfddpg.runtime.backend import tf
 
 OBSERVED = {"hidden_state": "observation", "preset": "none", "learn_rules": True}
@@ -106,8 +105,7 @@ def test_the_next_state_is_learnt_by_the_cross_entropy_of_its_flags_and_by_nothi
         (Negative, {}, False),
         (games.Pile, {"learn_rules": False}, False),
         (games.Pile, {"preset": "none"}, False),
-        (games.Pile, {"state_size": 8}, False),
-        (games.Pile, {"consistency_coef": 2.0}, False),
+        (games.Pile, {"state_size": 8}, True),
         (games.Pile, {"normalize_observations": True}, False),
         (games.Pile, {"encoder": "tests.probes:Walk"}, False),
     ],
@@ -122,14 +120,14 @@ def test_an_open_game_gets_it_unless_the_user_asks_for_a_learnt_state(game, sett
     [
         ({}, ("observation", 2, 1)),
         ({"net_arch": [8, 8]}, ("observation", 0, 1)),
-        ({"state_size": 8}, ("learnt", 0, 2)),
+        ({"hidden_state": "learnt"}, ("learnt", 0, 2)),
     ],
 )
 def test_each_kind_of_state_has_its_own_preset_which_gives_way_to_the_user(settings, wanted):
     env = made("TFConnectFour-v0")
     asked = MuZeroConfig(**settings).for_task(env) | settings
     config = new_settings(MuZeroConfig, "TFConnectFour-v0", spec_of(env), asked)
-    assert (config.hidden_state, config.dense_blocks, config.unroll_steps) == wanted
+    assert (config.hidden_state, config.built_dense_blocks, config.unroll_steps) == wanted
 
 
 @pytest.mark.parametrize(
@@ -148,15 +146,15 @@ def test_an_observation_that_cannot_be_the_state_is_refused(space, settings, sai
     assert not list(tmp_path.iterdir())
 
 
-def test_a_number_of_simulations_that_is_set_holds_in_evaluations_too():
-    for settings, wanted in (({}, 200), ({"num_simulations": 4}, 4)):
+def test_evaluations_search_as_training_does_unless_they_have_a_number_of_their_own():
+    for settings, wanted in (({}, 200), ({"num_simulations": 4, "eval_simulations": None}, 4)):
         asked = {"hidden_state": "observation"} | settings
         config = new_settings(MuZeroConfig, FOUR, spec_of(made(FOUR)), asked)
         assert config.searching("greedy").num_simulations == wanted
 
 
 def test_config_shows_what_a_run_of_the_game_gets(capsys):
-    show_settings("muzero", FOUR, {})
+    show_settings("muzero", FOUR, None, [])
     shown = yaml.safe_load(capsys.readouterr().out)
     assert (shown["hidden_state"], shown["unroll_steps"]) == ("observation", 1)
 

@@ -20,6 +20,7 @@ REPLAY = PIXELS | {"learning_starts": 8, "train_freq": 4, "buffer_size": 100}
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     monkeypatch.setattr(devices, "_in_use", lambda: "/device:GPU:0")
+    monkeypatch.setattr(devices, "device_name", lambda: "GPU 0")
 
 
 @pytest.fixture
@@ -87,7 +88,7 @@ def test_a_prefetched_replay_gives_the_same_bits(request, monkeypatch):
     monkeypatch.setattr("tfddpg.agents.agent.stays_outside_loops", lambda _: False)  # as on a GPU
     train("PixelReach-v0", "plain", 24, **REPLAY)
     request.getfixturevalue("as_on_a_gpu")
-    train("PixelReach-v0", "prefetched", 24, **REPLAY)
+    train("PixelReach-v0", "prefetched", 24, deterministic_ops=False, **REPLAY)
     assert differences("plain", "prefetched") == []
 
 

@@ -19,6 +19,7 @@ from tfddpg.cli.settings import gather
 from tfddpg.core.config_file import read_assignments, read_config
 from tfddpg.core.wrapper_setting import name_and_arguments
 from tfddpg.run.settings import explicit_settings, resumed_settings
+from tfddpg.storage.upgrade import upgraded
 
 ODD = {
     "goal": (2, [3, (4,)]),
@@ -55,7 +56,7 @@ def resumed(before, **settings):
 @given(VALUES)
 def test_a_value_comes_back_from_a_stored_run_with_its_types(value):
     settings = {"env_kwargs": {"x": value}, "wrappers": [{"Mine": {"x": value}}]}
-    for config in PPOConfig.stored(stored(**settings)), resumed(stored(**settings), **settings):
+    for config in PPOConfig.layered(stored(**settings)), resumed(stored(**settings), **settings):
         assert repr(config.env_kwargs["x"]) == repr(value)
         assert repr(name_and_arguments(config.wrappers[0])[1]["x"]) == repr(value)
 
@@ -114,7 +115,8 @@ def test_a_resume_takes_another_order_and_mentions_what_is_left_out(capsys):
 
 def test_a_run_of_format_1_keeps_its_loose_comparison_and_the_values_that_it_had():
     had = {"goal": [2, 3], "tariff": {"7": 0.5, "8": 1}, "n": 1, "scale": 0.5}
-    before = {"steps": 10, "env_kwargs": had}
+    manifest = {"format_version": 1, "config": {"steps": 10, "env_kwargs": had}, "parts": {}}
+    before = upgraded(manifest)["config"]
     script = {"goal": (2, 3), "tariff": {7: 0.5}, "n": 1, "scale": np.float64(0.5)}
     for _ in range(2):  # also once it has been stored again
         config = resumed(before, env_kwargs=script)
@@ -127,8 +129,8 @@ def test_a_run_of_format_1_keeps_its_loose_comparison_and_the_values_that_it_had
 
 def test_a_later_dict_replaces_an_argument_and_a_dotted_name_changes_one_entry():
     before = stored(env_kwargs={"tariff": {7: 0.4, 22: 0.1}})
-    whole = PPOConfig.stored(before, {"env_kwargs": {"tariff": {8: 1}}})
-    entry = PPOConfig.stored(before, read_assignments(["env_kwargs.tariff.7=0.5"]))
+    whole = PPOConfig.layered(before, {"env_kwargs": {"tariff": {8: 1}}})
+    entry = PPOConfig.layered(before, read_assignments(["env_kwargs.tariff.7=0.5"]))
     assert whole.env_kwargs["tariff"] == {8: 1}
     assert entry.env_kwargs["tariff"] == {7: 0.5, 22: 0.1}
 

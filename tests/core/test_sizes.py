@@ -10,7 +10,7 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
 import tfddpg
-from tests.helpers import ROOT
+from tests.helpers import ROOT, new_settings
 from tfddpg import InputError, PPOConfig, SACConfig
 from tfddpg.agents.settings.footprint import actors_and_critics
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
@@ -18,7 +18,7 @@ from tfddpg.core import limits
 from tfddpg.core.memory import device_memory
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.source import EnvSource
-from tfddpg.run.settings import new_settings, resumed_settings
+from tfddpg.run.settings import resumed_settings
 
 PAST = {
     "num_envs": 10**6,

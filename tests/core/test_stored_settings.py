@@ -7,6 +7,7 @@ import pytest
 from tests.helpers import ROOT
 from tfddpg.algorithms.registry import config_class
 from tfddpg.run.settings import resumed_settings
+from tfddpg.storage.upgrade import upgraded
 
 #: Each algorithm's defaults, as commit 85f6c7e stored them.
 RELEASED = json.loads((ROOT / "tests" / "core" / "released-settings.json").read_text())
@@ -22,6 +23,8 @@ AS_RELEASED = {
     "exact_arguments": False,
     "eval_share": None,
     "image_range": {},
+    "normalize_images": False,
+    "grow_value_range": False,
     "max_image_side": None,
     "center_images": False,
     "features_activation": "relu",
@@ -68,7 +71,9 @@ AS_RELEASED = {
 def test_a_released_run_keeps_its_settings_and_gets_the_old_behaviour_of_new_ones(name):
     """A new setting fails this until `AS_RELEASED` says what runs did without it."""
     old = RELEASED[name] | {"env_kwargs": {"size": 3}}
-    config, changes = resumed_settings(config_class(name.partition("-")[0]), old, {}, "run")
+    stored = upgraded({"format_version": 1, "config": old, "parts": {}})["config"]
+    config, changes = resumed_settings(config_class(name.partition("-")[0]), stored, {}, "run")
     now = config.to_json()
+    assert now.pop("eval_min_interval") and config.eval_interval == old["eval_every"]
     assert changes == {}
     assert now == {key: AS_RELEASED.get(key, "unknown") for key in now} | old

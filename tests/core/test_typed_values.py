@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.helpers import new_settings
 from tfddpg import DDPGConfig, InputError, PPOConfig, SACConfig
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.core import other_names
@@ -13,7 +14,6 @@ from tfddpg.core.config_file import read_assignments, read_config
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.experiments.search_spaces import Space
-from tfddpg.run.settings import new_settings
 
 
 def from_file(text, kind="yaml"):

@@ -16,7 +16,8 @@ from tests.probes import Doors, Probe, Walk
 from tfddpg.core.config import RunSettings
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.repeat import ActionRepeat
-from tfddpg.envs.source import EnvSource, tensor_form
+from tfddpg.envs.source import tensor_form
+from tfddpg.envs.task import Task
 from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.run.collect.episodes import all_rewards
 
@@ -84,7 +85,7 @@ def _play(batch, actions, steps):
 @pytest.mark.parametrize("compiled", [True, False])
 def test_a_held_episode_is_the_plain_one_in_fewer_steps(name, compiled):
     def episode(repeat):
-        env = EnvSource(name).make_for(RunSettings(action_repeat=repeat, max_episode_steps=11))
+        env = Task(name).make(RunSettings(action_repeat=repeat, max_episode_steps=11))
         form = tensor_form(env)
         batch = GymBatch([env], 0)
         if compiled:
@@ -108,7 +109,7 @@ def test_a_team_decides_anew_when_an_agent_joins_or_leaves():
     from tests.team_probes import Shifts
 
     def presence(repeat):
-        batch = GymBatch([EnvSource(Shifts).make_for(RunSettings(action_repeat=repeat))], 0)
+        batch = GymBatch([Task(Shifts).make(RunSettings(action_repeat=repeat))], 0)
         observations, seen, total = batch.reset(), [], 0
         while True:
             seen.append([view.acting.tolist() for view in observations.views.values()])
@@ -150,7 +151,7 @@ def test_car_racing_draws_less_and_gives_gymnasiums_own_steps(randomize, monkeyp
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     options = {"domain_randomize": randomize, "max_episode_steps": 150}
     plain, rng = gym.make("CarRacing-v3", **options), np.random.default_rng(0)
-    held = EnvSource("CarRacing-v3").make_for(RunSettings(action_repeat=4, env_kwargs=options))
+    held = Task("CarRacing-v3").make(RunSettings(action_repeat=4, env_kwargs=options))
     kind, drawn = type(plain.unwrapped), []
     draw = kind._create_image_array
     monkeypatch.setattr(kind, "_create_image_array", lambda *a: drawn.append(a[0]) or draw(*a))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tfddpg
-from tests.helpers import curves, differences, train
+from tests.helpers import curves, differences, new_settings, train
 from tfddpg.agents.logged import _rows
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.core.config import RunSettings
@@ -13,20 +13,19 @@ from tfddpg.core.dataset import LoggedEpisode
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import name_of, spec_of
 from tfddpg.envs.providers import is_atari
-from tfddpg.envs.source import EnvSource
+from tfddpg.envs.task import Task
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.episodes import as_reported
 from tfddpg.run.evaluate.evaluator import Evaluator
 from tfddpg.run.remote.messages import ENDED
 from tfddpg.run.remote.worker import _RolloutRecorder
-from tfddpg.run.settings import new_settings
 
 INVADERS = "ALE/SpaceInvaders-v5"
 TINY = {"conv_layers": [[2, 8, 8]], "features_dim": 4, "num_envs": 1, "net_arch": []}
 
 
 def settings_for(algorithm, env, typed=None, **explicit):
-    made = EnvSource(env).make_for(RunSettings(env_kwargs=explicit.get("env_kwargs", {})))
+    made = Task(env).make(RunSettings(env_kwargs=explicit.get("env_kwargs", {})))
     kind = config_class(algorithm)
     return new_settings(kind, name_of(made), spec_of(made), explicit, typed=typed or env)
 
@@ -72,7 +71,7 @@ def test_other_tasks_and_other_ways_of_holding_an_action_are_refused():
 
 def test_a_step_is_four_frames_of_the_game_and_the_brighter_of_the_last_two():
     settings = RunSettings(atari_preprocessing=True, atari_noop_max=0, atari_clip_reward=False)
-    ours, game = EnvSource(INVADERS).make_for(settings), gym.make(INVADERS, frameskip=1)
+    ours, game = Task(INVADERS).make(settings), gym.make(INVADERS, frameskip=1)
     seen, _ = ours.reset(seed=3)
     game.reset(seed=3)
     assert np.array_equal(seen, [game.step(action) for action in [1] * 4 + [2] * 4][-1][0])
@@ -86,7 +85,7 @@ def test_a_step_is_four_frames_of_the_game_and_the_brighter_of_the_last_two():
 
 
 def test_games_begin_after_1_to_30_idle_frames():
-    env = EnvSource("ALE/Freeway-v5").make_for(RunSettings(atari_preprocessing=True))
+    env = Task("ALE/Freeway-v5").make(RunSettings(atari_preprocessing=True))
     env.reset(seed=0)
     idle = {env.reset() and env.unwrapped.ale.getEpisodeFrameNumber() for _ in range(40)}
     assert len(idle) > 15 and idle <= set(range(1, 31))
@@ -94,7 +93,7 @@ def test_games_begin_after_1_to_30_idle_frames():
 
 def test_learning_sees_signs_and_lives_and_reports_see_the_game():
     config = settings_for("dqn", INVADERS, buffer_size=10**6, **TINY)
-    env = EnvSource(INVADERS).make_for(config)
+    env = Task(INVADERS).make(config)
     agent, steps = make_agent("dqn", spec_of(env), config), []
     batch = GymBatch([env], 0, needs=config.needs(spec_of(env)))
     collector = Collector(batch, agent.policy, lambda step, _: steps.append(as_reported(step)))

@@ -11,8 +11,8 @@ import pytest
 
 import tfddpg
 from tests.helpers import ROOT, differences, train
-from tfddpg.algorithms.commonpower_configs import from_commonpower
-from tfddpg.envs.adapters.commonpower import GlobalSeeding, is_commonpower
+from tfddpg.envs.integrations.commonpower import GlobalSeeding, is_commonpower
+from tfddpg.ports.configs.commonpower import from_commonpower
 
 
 class Careless(gym.Env):

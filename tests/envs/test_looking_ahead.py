@@ -18,12 +18,12 @@ from tests import games
 from tests.conformance.suite import BY_HAND
 from tests.helpers import made
 from tfddpg.algorithms.muzero.config import MuZeroConfig
-from tfddpg.envs.adapters.openspiel import OpenSpielGame
 from tfddpg.envs.games.boards import board_of
 from tfddpg.envs.games.lookahead import minimax_moves, tree_search_move
 from tfddpg.envs.games.python_games import PythonGames
 from tfddpg.envs.games.survey import Survey
 from tfddpg.envs.games.symmetries import symmetries_of
+from tfddpg.envs.integrations.openspiel import OpenSpielGame
 from tfddpg.envs.tasks.boards.rules import CONNECT_FOUR, Minimax
 
 FOUR, TIC = "classic/connect_four-v3", "classic/tictactoe-v3"
@@ -69,14 +69,14 @@ def test_copies_throw_dice_of_their_own_and_cannot_foresee_the_games(kind):
 @pytest.mark.parametrize(
     ("game", "facts"),
     [
-        (games.Pile, (1, True, False, False, False)),
-        (games.Again, (1, True, False, True, False)),
-        (games.Three, (1, True, False, False, False)),
-        (games.Together, (1, False, True, False, False)),
-        (games.Secret, (1, True, False, False, True)),
-        ("openspiel/pig", (1, True, False, True, False)),
-        ("openspiel/kuhn_poker", (2, True, False, False, True)),
-        ("openspiel/tiny_hanabi", (10, False, True, False, True)),
+        (games.Pile, (True, False, False, False)),
+        (games.Again, (True, False, True, False)),
+        (games.Three, (True, False, False, False)),
+        (games.Together, (False, True, False, False)),
+        (games.Secret, (True, False, False, True)),
+        ("openspiel/pig", (True, False, True, False)),
+        ("openspiel/kuhn_poker", (True, False, False, True)),
+        ("openspiel/tiny_hanabi", (False, True, False, True)),
     ],
 )
 def test_random_play_tells_what_kind_of_game_it_is(game, facts):

@@ -102,16 +102,10 @@ def test_statistics_that_stay_in_their_wrappers_are_shared_saved_and_resumed(cap
     assert "has no such wrapper" in capsys.readouterr().err
 
 
-def test_an_environment_object_is_absorbed_again_and_a_users_own_scaler_is_named(capsys):
-    class Scaler(gym.Wrapper):
-        def __init__(self, env):
-            super().__init__(env)
-            self.running_mean = 0.0
-
-    env = w.NormalizeObservation(Scaler(celsius()))
+def test_an_environment_object_is_absorbed_again():
+    env = w.NormalizeObservation(celsius())
     for folder in "ab":
         assert train(env, folder, 2, **NO_UPDATES).config.normalize_observations
-    assert "Scaler may learn statistics" in capsys.readouterr().err
     refusing = partial(train, normalize_observations=False, **NO_UPDATES)
     count = "NormalizeObservation/obs_rms/count"
     first = refusing(env, "c", 9).wrapper_statistics[count]

@@ -11,14 +11,13 @@ import pytest
 from gymnasium import spaces
 
 import tfddpg
-from tests.helpers import differences, stored, train, untrained_run
+from tests.helpers import differences, new_settings, stored, train, untrained_run
 from tfddpg import InputError, RunError
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.padding import padded
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.envs.adapters.tuple_team import TupleTeam
-from tfddpg.run.settings import new_settings
 
 SIZES = 3, 2, 4
 
@@ -84,9 +83,7 @@ def test_only_what_padding_leaves_equivalent_is_merged():
 def test_the_preset_pads_many_unlike_agents_unless_one_dwarfs_the_rest(algorithm, lengths, pads):
     spec = team(*((box(n), discrete(2)) for n in lengths))
     assert new_settings(config_class(algorithm), "task", spec, {}).pad_spaces == pads
-    assert not new_settings(
-        config_class(algorithm), "task", spec, {"share_policy": "alike"}
-    ).pad_spaces
+    assert not new_settings(config_class(algorithm), "task", spec, {"pad_spaces": False}).pad_spaces
 
 
 def test_the_preset_says_that_it_pads_and_makes_the_environment_once(capsys):

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from tests.helpers import new_settings
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.envs.adapters.instance import name_of, spec_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.run.settings import new_settings, suggest_for_images
+from tfddpg.run.settings import suggest_for_images
 
 ID, BALL = "butterfly/pistonball-v6", (65, 159, 221)
 
@@ -45,5 +46,5 @@ def test_images_that_pass_through_a_users_code_are_not_cropped(env, own):
 
 @pytest.mark.parametrize("typed", [ID, "mine.py:make"])
 def test_stacking_frames_is_suggested_only_without_the_preset(env, typed, capsys):
-    suggest_for_images(settings(env, typed), spec_of(env), name_of(env), {}, typed)
+    suggest_for_images(settings(env, typed), spec_of(env), name_of(env), {})
     assert ("frame_stack" in capsys.readouterr().err) == (typed != ID)

@@ -1,7 +1,9 @@
-"""Environments that rewind when seeded, copies that play alike, and episodes without an end."""
+"""Environments that rewind when seeded, generators of their own, and episodes without an end."""
 
+import random
 import tracemalloc
 from functools import partial
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -11,12 +13,10 @@ import tfddpg
 from tests.helpers import NO_UPDATES, differences, made, one, train
 from tests.probes import Walk
 from tests.team_probes import Shifts
-from tfddpg.core.records import Trajectory
+from tfddpg.check.findings import findings
 from tfddpg.core.seeding import episode_seed
 from tfddpg.envs.adapters import journal
 from tfddpg.envs.adapters.gym_batch import GymBatch
-from tfddpg.envs.rewinding import rewinds
-from tfddpg.run.collect.clones import CloneWatch
 
 STILL = {"agent": {"": np.zeros((1, 1, 1), np.float32)}}
 
@@ -57,57 +57,10 @@ class Tape(Ledger):
         return super().step(action)
 
 
-class OwnSeed(Ledger):
-    """Its constructor's seed stands in where a reset has none."""
-
-    def turn(self, seed):
-        self.cell = int(np.random.default_rng(7 if seed is None else seed).integers(50))
-        self.place[0] = -1 if seed is None else self.cell
-
-
-class Coin(Ledger):
-    def turn(self, seed):
-        if seed is not None:
-            self.rng = np.random.default_rng(seed)
-        self.place[0] = self.side = int(self.rng.integers(2))
-
-
-class Counter(Ledger):
-    def turn(self, seed):
-        self.place[0] = self.count = self.place[0] + (1 if seed else 2)
-
-
-class Source(Ledger):
-    """Begins at a number from `draw(self, seed)`."""
-
-    def __init__(self, draw):
-        super().__init__()
-        self.draw, self.rng = draw, np.random.default_rng(0)
-
-    def turn(self, seed):
-        self.place[0] = self.draw(self, seed)
-
-
-def own_generator(env, seed):
-    env.rng = env.rng if seed is None else np.random.default_rng(seed)
-    return env.rng.integers(2)
-
-
 class Rounds(Shifts):
     def reset(self, seed=None, options=None):
         self.round = self.round + 1 if seed is None else 0
         return super().reset(seed)
-
-
-@pytest.mark.parametrize(
-    ("make", "expected"),
-    [
-        *[(x, True) for x in (Ledger, partial(Ledger, noise=9), partial(Tape, 0), Rounds)],
-        *[(x, False) for x in (Walk, Shifts, "FrozenLake-v1", Coin, OwnSeed, Counter)],
-    ],
-)
-def test_only_an_environment_that_a_seed_takes_back_is_said_to_rewind(make, expected):
-    assert rewinds(made(make), None) is expected
 
 
 def pages(folder, steps, env=partial(Ledger, noise=0.1), **settings):  # noqa: B008
@@ -118,6 +71,7 @@ def pages(folder, steps, env=partial(Ledger, noise=0.1), **settings):  # noqa: B
 
 def test_copies_share_out_the_data_and_resume_exactly(capsys):
     settings = {"num_envs": 3, "eval_every": 10**6, "eval_episodes": 5, "eval_num_envs": 2}
+    settings["env_seeding"] = "once"
     played, evaluation = pages("whole", 36, **settings)
     assert played == list(range(12)) and evaluation.returns == pytest.approx(range(5))
     first, _ = pages("broken", 21, **settings, subprocesses=2)
@@ -125,7 +79,6 @@ def test_copies_share_out_the_data_and_resume_exactly(capsys):
     assert not differences("whole", "broken")
     assert "did not repeat" not in capsys.readouterr().err
     assert pages("every", 9, env_seeding="each_episode")[0] == [0, 0, 0]
-    assert tfddpg.evaluate("every", Ledger, episodes=3).returns == pytest.approx([0, 1, 2])
 
 
 def test_evaluating_in_place_does_not_lose_the_place_and_a_tape_resumes_with_a_notice(capsys):
@@ -135,21 +88,20 @@ def test_evaluating_in_place_does_not_lose_the_place_and_a_tape_resumes_with_a_n
     assert "not bit for bit" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("draw", "subprocesses", "alike"),
-    [
-        (lambda env, _: env.rng.normal(), 0, True),
-        (lambda env, _, shared=np.random.default_rng(0): shared.normal(), 2, True),  # noqa: B008
-        (lambda env, _: env.place[0] + 1, 2, True),
-        (own_generator, 0, False),
-    ],
-)
-def test_copies_that_play_the_same_episodes_are_noticed(draw, subprocesses, alike, capsys):
-    pages("run", 60, partial(Source, draw), num_envs=2, subprocesses=subprocesses)
-    assert ("0 and 1 seem to play the same episodes" in capsys.readouterr().err) == alike
+@pytest.mark.parametrize("env", [Ledger, partial(Ledger, 0), partial(Tape, 0)])
+def test_a_seed_never_takes_training_or_evaluation_back_to_the_first_page(env):
+    played, evaluation = pages("run", 15, env, eval_every=10**6, eval_episodes=3)
+    assert played == [0, 1, 2, 3, 4] and evaluation.returns == pytest.approx([0, 1, 2])
+    assert tfddpg.evaluate("run", env, episodes=3).returns == pytest.approx([0, 1, 2])
 
 
-def test_an_environment_that_does_not_ask_about_its_seed_is_reset_only_for_its_episodes():
+def test_a_team_moves_on_too():
+    env = Rounds()
+    train(env, "run", 60, "maddpg", **NO_UPDATES)
+    assert env.round > 1
+
+
+def test_only_the_first_reset_gets_a_seed_and_no_other_reset_is_made():
     class Strict(Walk):
         seeds = []  # noqa: RUF012
 
@@ -157,28 +109,124 @@ def test_an_environment_that_does_not_ask_about_its_seed_is_reset_only_for_its_e
             self.seeds.append(seed)
             return super().reset(seed=seed)
 
-    train(Strict, "run", 1, **NO_UPDATES)
-    assert Strict.seeds == [episode_seed(0, "episode", 0, 0)]
+    seen = []
+    train(Strict, "run", 40, callback=seen.append, **NO_UPDATES)
+    episodes = sum(len(progress.episodes) for progress in seen)
+    assert Strict.seeds == [episode_seed(0, "episode", 0, 0)] + [None] * episodes != []
 
 
-def watch(starts, rewards):
-    flags, seen = np.ones(starts.shape, bool), {"vector": starts[..., None]}
-    clones = CloneWatch(starts.shape[1])
-    rollout = Trajectory(seen, {}, seen, {"agent": rewards[..., None]}, *[flags] * 4)
-    for t in range(len(starts)):
-        clones(
-            Trajectory(*[{k: x[[t]] for k, x in f.items()} for f in rollout[:4]], *[flags[[t]]] * 4)
-        )
+def test_an_environment_that_follows_gymnasium_plays_the_episodes_that_seeds_give():
+    for seeding in "auto", "each_episode":
+        train(Walk, seeding, 60, num_envs=2, env_seeding=seeding, **NO_UPDATES)
+    assert not differences("auto", "each_episode")
 
 
-def test_chance_is_not_taken_for_likeness_but_shared_noise_after_a_fixed_start_is(capsys):
-    rng = np.random.default_rng(0)
-    for copies in [2, 3, 8, 64] * 10:
-        watch(rng.integers(2, size=(24, copies)), rng.random((24, copies)) < rng.random())
-    watch(rng.normal(size=(24, 4)), np.arange(24.0)[:, None].repeat(4, axis=1))
-    assert not capsys.readouterr().err
-    watch(np.zeros((12, 3)), rng.normal(size=(12, 1))[:, [0, 0, 0]])
-    assert "same episodes" in capsys.readouterr().err
+class Noisy(Ledger):
+    """It pays a draw from a generator of its own, which it makes once, from a fixed seed."""
+
+    def __init__(self, make):
+        super().__init__(0)
+        self.source = make(0)
+
+    def step(self, action):
+        draw = self.source.random()
+        return one(draw), 1000 * draw, *super().step(action)[2:]
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_a_generator_that_an_environment_holds_differs_by_copy_and_resumes_exactly(make, capsys):
+    env = partial(Noisy, make)
+    played, _ = pages("whole", 30, env, num_envs=2)
+    assert len(set(played[2:])) == len(played) - 2 == 8
+    pages("broken", 16, env, num_envs=2)
+    pages("broken", 30, env)
+    assert not differences("whole", "broken")
+    assert "did not repeat" not in capsys.readouterr().err
+
+
+class Nested(Ledger):
+    """Its simulator has the generator, and takes a seed only if there is one."""
+
+    def __init__(self):
+        super().__init__(0)
+        self.parts = {"simulator": [SimpleNamespace(source=None)]}
+
+    def turn(self, seed):
+        if seed is not None:
+            self.parts["simulator"][0].source = np.random.default_rng(seed)
+
+    def step(self, action):
+        draw = self.draw()
+        return one(draw), 1000 * draw, *super().step(action)[2:]
+
+    def draw(self):
+        return self.parts["simulator"][0].source.random()
+
+
+class Fresh(Nested):
+    def turn(self, seed):
+        self.draw = np.random.default_rng(seed).random
+
+
+class Global(Nested):
+    def turn(self, seed):
+        if seed is not None:
+            np.random.seed(seed % 2**32)
+            random.seed(seed)
+
+    def draw(self):
+        return np.random.random() + random.random()
+
+
+@pytest.mark.parametrize("env", [Nested, Fresh, Global])
+def test_the_usual_ways_of_taking_a_seed_give_new_episodes_and_resume_exactly(env, capsys):
+    played, _ = pages("whole", 30, env)
+    assert len(set(played)) == len(played) == 10
+    pages("broken", 16, env)
+    pages("broken", 30, env)
+    assert not differences("whole", "broken")
+    assert "did not repeat" not in capsys.readouterr().err
+    assert np.random.default_rng().random() != np.random.default_rng().random()
+
+
+def test_a_team_in_tuples_gets_new_episodes():
+    class Dice(gym.Env):
+        observation_space = action_space = gym.spaces.Tuple([gym.spaces.Discrete(2)] * 2)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return (0, 0), {}
+
+        def step(self, action):
+            return (0, 0), [1e6 * self.np_random.random()] * 2, True, False, {}
+
+    played, _ = pages("run", 8, Dice, algorithm="vdn", num_envs=1)
+    assert len(set(played)) == len(played) == 8
+
+
+def test_a_reset_that_needs_a_seed_names_the_way_on():
+    class Needy(Ledger):
+        def turn(self, seed):
+            self.place[0] = seed % 7
+
+    with pytest.raises(tfddpg.RunError, match="env_seeding=each_episode"):
+        pages("a", 9, Needy)
+    assert len(pages("b", 9, Needy, env_seeding="each_episode")[0]) == 3
+
+
+class Careless(Ledger):
+    def turn(self, seed):
+        self.place[0] = random.Random(seed).random()
+
+
+def test_check_advises_a_seed_at_each_reset_where_that_makes_runs_repeat():
+    advice = [each.settings for each in findings(made(Careless))]
+    assert ("env_seeding=each_episode",) in advice
+    careful = findings(made(partial(Ledger, noise=1)))
+    assert not any(each.settings == ("env_seeding=each_episode",) for each in careful)
+    for folder in "ab":
+        pages(folder, 9, Careless, env_seeding="each_episode")
+    assert not differences("a", "b")
 
 
 class Forever(Ledger):

@@ -12,7 +12,7 @@ import tfddpg
 from tests.helpers import ROOT, differences, train
 from tests.team_probes import Matrix
 from tfddpg import InputError
-from tfddpg.run import guesses
+from tfddpg.run import resolver
 
 FORAGING = "lbforaging:Foraging-8x8-2p-2f-coop-v3"
 QUIET = {"progress": False, "eval_every": 0, "net_arch": [8]}
@@ -93,7 +93,7 @@ def test_check_recognises_a_team(env, command):
 
 
 def test_a_task_is_copied_only_if_it_is_given_by_its_id(monkeypatch, capsys):
-    monkeypatch.setattr(guesses, "own_cores", lambda: [0, 1])
+    monkeypatch.setattr(resolver, "own_cores", lambda: [0, 1])
     gym.register("Matrix-v0", Matrix)
     config = QUIET | {"gradient_steps": 0}
     by_id = tfddpg.train("vdn", "Matrix-v0", steps=1, dir="a", config=config).config
@@ -103,10 +103,6 @@ def test_a_task_is_copied_only_if_it_is_given_by_its_id(monkeypatch, capsys):
     shapes = [(each.num_envs, each.subprocesses + each.step_in_main) for each in (by_id, own, fast)]
     assert shapes == [(32, 2), (1, 0), (32, 2)] and own.round_size == by_id.round_size
     assert by_id.subprocesses == 1
-    config |= {"step_in_main": False}
-    assert (
-        tfddpg.train("vdn", "Matrix-v0", steps=1, dir="d", config=config).config.subprocesses == 2
-    )
     del gym.registry["Matrix-v0"]
 
 

@@ -10,7 +10,7 @@ import tfddpg
 from tests.envs.test_action_repeat import Count
 from tests.helpers import curves, differences, files_of, stored, train
 from tfddpg.core.config import RunSettings
-from tfddpg.envs.source import EnvSource
+from tfddpg.envs.task import Task
 
 CLIP = {"ClipReward": {"max_reward": 1}}
 OWN = """
@@ -52,7 +52,7 @@ def test_wrappers_apply_in_order_and_lists_become_what_they_need():
         {"gymnasium.wrappers.FrameStackObservation": {"stack_size": 2}},
         {"ReshapeObservation": {"shape": [3, 2]}},
     ]
-    env = EnvSource("Pendulum-v1").make_for(RunSettings(wrappers=wrappers))
+    env = Task("Pendulum-v1").make(RunSettings(wrappers=wrappers))
     assert env.reset(seed=0)[0].shape == (3, 2)
     env.step(np.float32([0.25]))
     assert env.unwrapped.last_u == -1  # a quarter of the way from -2 to 2

@@ -227,7 +227,7 @@ def main():
     options, total = parser.parse_args(), Counter()
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
     from tfddpg.data import ring
-    from tfddpg.ops import backend  # noqa: F401  (once, for all the processes that are forked)
+    from tfddpg.runtime import backend  # noqa: F401  (once, for all the processes that are forked)
 
     ring.CHUNK_BYTES = 8192  # so that these short runs write chunks
 

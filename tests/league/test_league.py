@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import tfddpg
-from tests.helpers import Eager, curves, differences, events, made, stored
+from tests.helpers import Eager, curves, differences, events, made, new_settings, stored
 from tests.probes import Walk
 from tests.team_probes import Blind, Selfish, Shifts
 from tfddpg import InputError, SelfPlayConfig
 from tfddpg.core.records import under
 from tfddpg.league.exploitability import strategies
-from tfddpg.run.settings import new_settings
 
 KUHN = {
     "num_envs": 128,

@@ -10,13 +10,12 @@ import pytest
 import tfddpg
 from tests.conformance.suite import STORED, in_tiers, probe
 from tests.envs.test_action_repeat import Count
-from tests.helpers import PROBES, curves, differences, start, train
+from tests.helpers import PROBES, curves, differences, new_settings, start, train
 from tests.probes import Walk
 from tfddpg.algorithms.registry import config_class
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.run import signals
-from tfddpg.run.settings import new_settings
 from tfddpg.storage.run_folder import RunFolder
 
 
@@ -110,7 +109,7 @@ def test_evaluation_keeps_to_its_share_and_a_resume_keeps_the_count():
 def test_the_share_is_a_tenth_unless_the_user_chose_when_to_evaluate():
     spec = spec_of(EnvSource(Walk).make({}, None))
     for explicit, share in ({}, 0.1), ({"eval_every": 10}, None):
-        assert new_settings(tfddpg.DDPGConfig, "Pendulum-v1", spec, explicit).eval_share == share
+        assert new_settings(tfddpg.DDPGConfig, "Pendulum-v1", spec, explicit).eval_budget == share
 
 
 def test_a_run_from_before_these_settings_keeps_its_behaviour(command):

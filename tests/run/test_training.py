@@ -12,13 +12,12 @@ import pytest
 from gymnasium import spaces
 
 import tfddpg
-from tests.helpers import curves, differences, files_of, stored, train
+from tests.helpers import curves, differences, files_of, new_settings, stored, train
 from tests.probes import Constant, Endless, Faulty, Seen, Spaces, Walk
 from tfddpg import DDPGConfig, InputError, RunError
 from tfddpg.core.records import State
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.run.checkpoint_timer import crossed
-from tfddpg.run.settings import new_settings
 from tfddpg.storage.run_folder import RunFolder
 from tfddpg.storage.run_writer import RunWriter
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import tfddpg
-from tests.helpers import ROOT
+from tests.helpers import ROOT, new_settings
 from tests.probes import Spaces
 from tfddpg import InputError
 from tfddpg.algorithms.registry import config_class
@@ -16,8 +16,8 @@ from tfddpg.cli.settings import gather
 from tfddpg.core.config_file import read_config
 from tfddpg.core.python_text import read_python
 from tfddpg.envs.adapters.instance import spec_of
-from tfddpg.run.settings import explicit_settings, new_settings, resumed_settings
-from tfddpg.run.zoo.entries import translate
+from tfddpg.ports.configs.zoo.entries import translate
+from tfddpg.run.settings import explicit_settings, resumed_settings
 
 DEFAULTS = json.loads((ROOT / "tests" / "stored" / "sb3-defaults.json").read_text())
 THEIR_FILES = ROOT.parent / "shared" / "rl-zoo"

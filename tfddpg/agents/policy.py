@@ -16,7 +16,7 @@ from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.nn.team_inputs import ACTING, CORRECTION, STATE, TeamPreprocessor
 from tfddpg.nn.weights import Tensors, Variables, VariableState
 from tfddpg.ops.arrays import Array
-from tfddpg.ops.normalisers import RunningMeanStd
+from tfddpg.ops.normalisers import ImageNormaliser, RunningMeanStd
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested, by_mode
 
@@ -93,6 +93,10 @@ class BasePolicy:
             self.variables |= prefixed(f"{owner}observation_moments", moments.variables)
             if owner + ACTING in preprocessor.columns:
                 self.tracked.append(owner + ACTING)
+        self._image_normalisers = {n: ImageNormaliser() for n in preprocessor.normalised_images}
+        for name, normaliser in self._image_normalisers.items():
+            self.variables |= prefixed(f"{name}_moments", normaliser.moments.variables)
+            self.tracked.append(name)
         self.saved = VariableState(self.variables)
         self._for_critics = {
             name
@@ -161,8 +165,8 @@ class BasePolicy:
 
     def normalise(self, inputs: Tensors) -> Tensors:
         """Inputs as the networks take them, in the graph."""
-        known = self._moments
-        return {n: known[n].standardise(x) if n in known else x for n, x in inputs.items()}
+        known = {name: x.standardise for name, x in self._moments.items()} | self._image_normalisers
+        return {name: known[name](x) if name in known else x for name, x in inputs.items()}
 
     def track(self, inputs: Tensors, valid: tf.Tensor) -> None:
         """Let the normalisers see the [N, ...] rows of the `tracked` inputs."""
@@ -171,6 +175,8 @@ class BasePolicy:
             real = valid if acting is None else valid[:, None] & acting
             rows = tf.reshape(rows, [-1, *moments.mean.shape])
             moments.update(rows, tf.reshape(real, [-1, *moments.count.shape]))
+        for name, normaliser in self._image_normalisers.items():
+            normaliser.update(inputs[name], valid)
 
     def action_vector(self, record: Tensors) -> tf.Tensor:
         """The [N, action_size] actions of all players, from [N, ...] rows of what it recorded."""

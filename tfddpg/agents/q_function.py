@@ -24,8 +24,8 @@ class QFunction(Network):
         preprocessor: Preprocessor,
         actions: int,
         config: Any,
-        count: int,
-        discrete: bool,
+        count: int = 1,
+        discrete: bool = False,
         outputs: int = 1,
     ) -> None:
         self._discrete = discrete

@@ -17,10 +17,11 @@ from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.replay import make_replay
 from tfddpg.data.sequences import SearchTable
-from tfddpg.nn.inputs import VECTOR, Column
+from tfddpg.nn.inputs import Column
 from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.keys import key
+from tfddpg.ops.returns import running_returns
 from tfddpg.ops.schedules import factor_at
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
@@ -72,6 +73,10 @@ class SearchAgent(BaseAgent):
         self._updates, self._rate = counter(), tf.Variable(1.0, trainable=False)
         self.counters["updates"], self._warned = self._updates, False
         self.scale_learning_rates(self._rate)
+        self._support = policy.support
+        self._earned = tf.Variable(tf.zeros([config.num_envs]), trainable=False)
+        if config.grow_value_range:
+            self.counters["running_return"] = self._earned
         self._round = Nested(self._learn_graph, "learn")
         self._store = Nested(self._store_graph, "store")
         self._draw = Nested(self._draw_graph, "draw")
@@ -115,9 +120,24 @@ class SearchAgent(BaseAgent):
     def _store_graph(self, rows: Tensors) -> tf.Tensor:
         numbers = self.table.add(rows)
         self.policy.track(under("inputs", rows), tf.ones_like(numbers, tf.bool))
+        if self.config.grow_value_range:
+            self._follow_returns(rows)
         if self._priorities:
             self._priorities.add(numbers)
         return numbers[-1]
+
+    def _follow_returns(self, rows: Tensors) -> None:
+        """Widen the range of values to what has really been paid, with every reward as a gain.
+
+        Targets would not do, since they bootstrap from values that grow with the range.
+        """
+        shape = [-1, self.config.num_envs]
+        by_seat = tf.reshape(rows.get("rewards", rows["reward"]), [rows["first"].shape[0], -1])
+        paid = tf.reshape(tf.reduce_max(tf.abs(tf.cast(by_seat, tf.float32)), axis=1), shape)
+        first = tf.reshape(rows["first"], shape)
+        earned = running_returns(self._earned.read_value(), paid, first, gamma=self.config.gamma)
+        self._earned.assign(earned[-1])
+        self._support.cover(tf.reduce_max(earned))
 
     def _draw_graph(self) -> tuple[tf.Tensor, tf.Tensor, Any]:
         config, count = self.config, self.table.added.read_value()
@@ -186,7 +206,8 @@ class SearchAgent(BaseAgent):
     def store(self, rows: Arrays) -> None:
         """Add rows to a host replay."""
         self.replay.add(rows)
-        self._store({n: x for n, x in rows.items() if "/" not in n or n == f"inputs/{VECTOR}"})
+        tracked = [f"inputs/{name}" for name in self.policy.tracked]
+        self._store({name: x for name, x in rows.items() if "/" not in name or name in tracked})
 
     def update(self) -> None:
         """One update from a host replay."""
@@ -204,7 +225,8 @@ class SearchAgent(BaseAgent):
         self._complain(numbers := report[0].tolist())
         updates, *sums = numbers[len(self.complaints) :]
         self._metrics.add(sums, updates)
-        if updates and sums[self._metrics.tags.index(CLIPPED)] and not self._warned:
+        is_fixed = not self.config.grow_value_range
+        if is_fixed and updates and sums[self._metrics.tags.index(CLIPPED)] and not self._warned:
             self._warned = True
             notice(
                 f"some returns lie beyond largest_return={self.config.largest_return:g}, and are "

@@ -15,7 +15,7 @@ def dense_network(
     scope: Scope, inputs: int, outputs: int, config: SearchConfig, bound: float | None = None
 ) -> MLP | ResidualMLP:
     """One with the layers of `net_arch`, or with `dense_blocks`."""
-    if config.dense_blocks:
+    if config.built_dense_blocks:
         shape = config.net_arch[0], config.dense_blocks
         return ResidualMLP(scope, inputs, shape, outputs, config, bound)
     return MLP(scope, inputs, config.net_arch, outputs, config, bound)

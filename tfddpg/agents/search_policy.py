@@ -1,6 +1,7 @@
 """What MuZero's and AlphaZero's policies share: the mover's view, and exploring."""
 
 from contextlib import AbstractContextManager
+from typing import Any
 
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.agents.settings.search import SearchConfig
@@ -10,11 +11,12 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.games.tensor_games import movers_views
 from tfddpg.nn.inputs import LEGAL, Preprocessor
-from tfddpg.nn.weights import Tensors, Variables
+from tfddpg.nn.weights import Tensors
 from tfddpg.ops.actions import ILLEGAL
 from tfddpg.ops.keys import Key
 from tfddpg.ops.products import mixed_precision
 from tfddpg.ops.schedules import factor_at
+from tfddpg.ops.support import Support
 from tfddpg.runtime.backend import tf
 from tfddpg.search.searching import Result
 
@@ -36,10 +38,11 @@ class SearchingPolicy(BasePolicy):
         spec: EnvSpec,
         config: SearchConfig,
         preprocessor: Preprocessor,
-        weights: Variables,
-        convolves: bool,
+        network: Any,
     ) -> None:
-        super().__init__(spec, config, preprocessor, weights, convolves=convolves)
+        self.support: Support = network.support
+        weights = network.blocks | self.support.variables
+        super().__init__(spec, config, preprocessor, weights, convolves=network.convolves)
         self.head, self.actions = self.heads[spec.solo.name], preprocessor.options
 
     def guess(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor]:

@@ -99,6 +99,7 @@ class TeamNetworks:
             extra = {"log_std": Param((1, means), constant(config.log_std_init))} if means else {}
             outputs = action_size(group.action)
             self.groups[name] = GroupNetwork(*common, outputs, config.actor_gain, config, extra)
+        self.weights = self.encoders.blocks
 
     def __call__(
         self,

@@ -7,11 +7,12 @@ in a stored run finds an algorithm that is built in or has been registered, or e
 import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
+from pathlib import PurePath
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
 
 from tfddpg.core.arguments import encode
-from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.config import ROLES, AlgorithmConfig, NetworkSettings
 from tfddpg.core.errors import InputError, brief, require_members, suggestion
 from tfddpg.core.interfaces import Agent, Policy
 from tfddpg.core.settings import merge
@@ -60,7 +61,7 @@ ALGORITHMS = {
     "bc": _BuiltIn("algorithms.bc", "BCConfig"),
     "td3bc": _BuiltIn("algorithms.td3bc", "TD3BCConfig"),
     "maddpg": _BuiltIn("algorithms.maddpg", "MADDPGConfig"),
-    "mappo": _BuiltIn("algorithms.mappo", "MAPPOConfig", "tfddpg.algorithms.mappo.ported:read"),
+    "mappo": _BuiltIn("algorithms.mappo", "MAPPOConfig", "tfddpg.ports.configs.mappo:read"),
     "qmix": _BuiltIn("algorithms.qmix", "QMIXConfig"),
     "vdn": _BuiltIn("algorithms.qmix", "VDNConfig"),
     "muzero": _BuiltIn("algorithms.muzero", "MuZeroConfig"),
@@ -161,11 +162,11 @@ def stored_settings(name: str, stored: Mapping[str, Any]) -> tuple[AlgorithmConf
     has only the settings that every algorithm has.
     """
     if all(map(is_known, algorithms_of(name, stored))):
-        config = config_class(name).stored(stored)
+        config = config_class(name).layered(stored)
         values = config.to_json()
     else:
         common = {key: x for key, x in stored.items() if key in AlgorithmConfig.model_fields}
-        config, values = AlgorithmConfig.stored(common), dict(stored)
+        config, values = AlgorithmConfig.layered(common), dict(stored)
     return config.model_copy(update={"env_kwargs": encode(config.env_kwargs)}), values
 
 
@@ -175,8 +176,21 @@ def merge_settings(name: str, layers: Sequence[Mapping[str, Any]]) -> dict[str, 
     return dict(own(layers)) if own else merge(*layers)
 
 
+def load_default_models(config: NetworkSettings) -> None:
+    """Load each model that is the default of a config class. The class names it, and no file."""
+    for role in ROLES:
+        field = type(config).model_fields.get(role)
+        if not (field and field.default) or role in config.models:
+            continue
+        if PurePath(str(getattr(config, role))).name == PurePath(field.default).name:
+            from tfddpg.envs.references import load_callable
+
+            config.models[role] = load_callable(field.default)
+
+
 def make_policy(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Policy:
     """An untrained policy, without anything that only learning needs."""
+    load_default_models(config)
     policy: Policy = _find(name).make_policy(spec, config)
     require_members(policy, _POLICY.split(), "The policy")
     return policy
@@ -184,6 +198,7 @@ def make_policy(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Policy:
 
 def make_agent(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Agent:
     """An untrained agent."""
+    load_default_models(config)
     agent: Agent = _find(name).make_agent(spec, config)
     require_members(agent, _AGENT.split(), "The agent")
     require_members(agent.policy, _POLICY.split(), "The policy")

@@ -2,16 +2,16 @@
 
 import textwrap
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack
 
+from tfddpg.check.findings import findings, fitting
 from tfddpg.core.config import RunSettings
 from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError
 from tfddpg.envs.adapters.instance import GymEnv, spec_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.tuple_team import TupleTeam, has_tuples
-from tfddpg.envs.source import EnvSource
-from tfddpg.experiments.check import findings, fitting
+from tfddpg.envs.task import Task
 from tfddpg.run.tuple_teams import as_a_team
 
 
@@ -28,7 +28,9 @@ def check_env(env: str, assignments: Sequence[str]) -> None:
             f"but not {name}."
         )
     config = RunSettings(**explicit)
-    with closing(EnvSource(env).make_for(config)) as made:
+    with ExitStack() as stack:
+        task = Task(env, stack)
+        made = task.make(config)
         if not isinstance(made, Team) and has_tuples(made) and _counts_agents(made):
             made = Team(TupleTeam(made))
         made = as_a_team(made, config.step_timeout) or made
@@ -42,7 +44,7 @@ def check_env(env: str, assignments: Sequence[str]) -> None:
         if any(finding.fatal for finding in found):
             raise InputError(f"{env} cannot be trained on until that is mended.")
         advice = [*assignments, *(text for finding in found for text in finding.settings)]
-        commands = fitting(made, env, explicit, advice)
+        commands = fitting(task, explicit, advice)
     if not commands:
         raise InputError(
             f"No algorithm takes {env} as it is. `tfddpg train ALGO --env ...` says why."

@@ -20,7 +20,10 @@ def show_envs() -> None:
     print("\nTasks with presets:")
     for algorithm in ALGORITHMS:
         kind = config_class(algorithm)
-        if tasks := [*kind.presets, *["Atari games (ALE/...)"] * bool(kind.atari_preset)]:
+        tasks = list(kind.presets)
+        if kind.atari_preset:
+            tasks.append("Atari games (ALE/...)")
+        if tasks:
             print(f"  {algorithm}: {', '.join(tasks)}")
     print("\nGymnasium's ids (some need the box2d or mujoco extra):")
     _show_ids(gym.registry.keys() - TASKS.keys())

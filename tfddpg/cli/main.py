@@ -371,10 +371,10 @@ def inspect(run: str, as_json: bool) -> None:
 def config(
     algorithm: str, env: str | None, config_file: str | None, assignments: Sequence[str]
 ) -> None:
-    """List every setting of ALGORITHM, its value and its meaning, as a YAML config file."""
-    from tfddpg.cli.settings import gather, show_settings
+    """List every setting of ALGORITHM, its value, source and meaning, as a YAML config file."""
+    from tfddpg.cli.settings import show_settings
 
-    show_settings(algorithm, env, gather(config_file, assignments, {}, algorithm, env))
+    show_settings(algorithm, env, config_file, assignments)
 
 
 @cli.command()

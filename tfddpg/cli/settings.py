@@ -11,10 +11,11 @@ from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.arguments import ARGUMENT_SETTINGS, encode
 from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError
-from tfddpg.core.limits import require_within_limits
 from tfddpg.core.settings import merge
-from tfddpg.run.settings import explicit_settings, new_settings, without_policy_kwargs
-from tfddpg.run.zoo.files import read_settings
+from tfddpg.envs.task import Task
+from tfddpg.ports.configs.zoo.files import read_settings
+from tfddpg.run import resolver
+from tfddpg.run.settings import explicit_settings, without_policy_kwargs
 
 
 def gather(
@@ -43,28 +44,29 @@ def gather(
     return {n: encode(x, n) if n in ARGUMENT_SETTINGS else x for n, x in merged.items()}
 
 
-def show_settings(algorithm: str, env: str | None, explicit: Mapping[str, Any]) -> None:
-    """Print the settings in a form that `--config` reads back."""
+def show_settings(
+    algorithm: str, env: str | None, file: str | None, assignments: Sequence[str]
+) -> None:
+    """Print the settings that `train` would use and their sources, as `--config` reads them."""
+    given = gather(file, assignments, {}, algorithm, env)
     algorithm = resolve(algorithm)
-    kind, explicit = config_class(algorithm), explicit_settings(algorithm, explicit)
-    config = kind.layered(explicit)
-    require_within_limits(config)
-    if env is not None:
-        from tfddpg.envs.adapters.instance import name_of, spec_of
-        from tfddpg.envs.source import EnvSource
-        from tfddpg.run.goals import guess_hindsight
-
-        with contextlib.redirect_stdout(sys.stderr):
-            made = EnvSource(env).make_for(config)
-            with contextlib.closing(made):
-                asked = config.for_task(made) | explicit | guess_hindsight(made, config, explicit)
-                config = new_settings(kind, name_of(made), spec_of(made), asked, typed=env)
-    kind = type(config)
+    explicit = explicit_settings(algorithm, given)
+    if env is None:
+        config, sources, _ = resolver.layered_settings(config_class(algorithm), None, explicit)
+    else:
+        with contextlib.redirect_stdout(sys.stderr), contextlib.ExitStack() as stack:
+            config, sources, _ = resolver.resolve(algorithm, Task(env, stack), explicit)
+    assigned = gather(None, assignments, {}, algorithm, env)
+    kind, values = type(config), config.to_json()
     where = "on a task with no preset" if env is None else f"on {json.dumps(env)}"
     print(f"# {algorithm} {where}. A setting marked [fixed] cannot change when a run resumes.")
-    for name, value in config.to_json().items():
-        meaning = (
-            f"{kind.model_fields[name].description}{' [fixed]' if kind.is_fixed(name) else ''}"
-        )
+    listed = kind.listed_settings()
+    for name in [name for name in values if name in listed or name in explicit]:
+        meaning = str(kind.model_fields[name].description)
+        if kind.is_fixed(name):
+            meaning += " [fixed]"
+        source = sources[name]
+        if source == resolver.USER:
+            source = "--config" if file and name not in assigned else "--set"
         print(textwrap.fill(meaning, 100, initial_indent="\n# ", subsequent_indent="# "))
-        print(f"{name}: {json.dumps(value)}")
+        print(f"{name}: {json.dumps(values[name])}  # {source}")

@@ -1,7 +1,7 @@
 """The settings that all algorithms have."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     Field,
@@ -23,21 +23,25 @@ from tfddpg.core.settings import (
     setting,
 )
 from tfddpg.core.spec import EnvSpec
+from tfddpg.presets import with_presets
 
-#: Settings whose default differs from what runs did before there was such a setting.
-_BEFORE_THEY_EXISTED = {
-    "eval_share": None,
-    "env_seeding": "each_episode",
-    "hidden_masks": False,
-    "tuple_agents": False,
-}
-
-
+_FOR_TEAMS = "tuple_agents", "pad_spaces"
+_FOR_ONE_AGENT = (
+    *("wrappers", "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"),
+    *("her", "goal_selection_strategy", "n_sampled_goal", "her_extra_reward"),
+    *("dataset", "dataset_share"),
+)
 #: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
 SMALLEST_ROUNDED = 96
 
 #: What a setting holds in place of a model that was passed from Python.
 OBJECT = "(object)"
+NETWORK_ROLES = tuple(
+    f"{n}_{part}" for n in ("actor", "critic") for part in ("encoder", "torso", "head")
+)
+MUZERO_ROLES = "representation", "dynamics", "prediction"
+#: The settings that can name a user's code, for which `models` may hold the object instead.
+ROLES = "encoder", *NETWORK_ROLES, *MUZERO_ROLES, "auxiliary"
 
 
 Side = Annotated[int, Field(ge=1, le=2**14)]
@@ -65,13 +69,19 @@ class ObservationSettings(Settings):
     image_keys: Names | None = setting(
         None,
         "Which parts of the observation are images: names of Dict entries, `observation` for a "
-        "plain Box, or [] for none. By default they are guessed from their spaces and values.",
+        "plain Box, or [] for none. By default their spaces decide.",
         fixed=True,
     )
     image_range: dict[str, Annotated[tuple[float, float], Listed]] = setting(
         {},
         "The values of an image that networks see as 0 and 1, as in image_range.observation=0,255. "
-        "By default they are its bounds, unless its first values contradict those.",
+        "By default they are its bounds, or follow from normalize_images.",
+        fixed=True,
+    )
+    normalize_images: bool = setting(
+        False,
+        "Scale each image of floats that has no image_range by the running mean and variance of "
+        "its pixels. A new run turns it on for the built-in encoder.",
         fixed=True,
     )
     channels: Literal["auto", "first", "last"] = setting(
@@ -184,6 +194,7 @@ class NetworkSettings(ObservationSettings):
         return bool(self.encoder_role("actor") or self.encoder_role("critic"))
 
 
+@with_presets("algorithm")
 class AlgorithmConfig(NetworkSettings, RunSettings):
     """An algorithm's settings, and its declarations of what it can do."""
 
@@ -215,10 +226,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     #: Whether its policy is several, of which a name chooses one.
     has_members: ClassVar[bool] = False
     #: What `tfddpg tune` varies unless it is given a space.
-    search_space: ClassVar[Mapping[str, Any]] = {
-        "learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},
-        "gamma": [0.9, 0.95, 0.98, 0.99, 0.995],
-    }
+    search_space: ClassVar[Mapping[str, Any]]
     #: The setting that holds the steps of each environment in an iteration.
     rollout_setting: ClassVar[str] = "n_steps"
     #: Settings that replace the defaults on a task, by its id.
@@ -233,19 +241,41 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     game_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults wherever the observation holds an image.
     image_preset: ClassVar[Mapping[str, Any]] = {}
+    #: What is added to those unless `policy` is MlpPolicy.
+    convolution_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults on an Atari game. Without any, those for images do.
     atari_preset: ClassVar[Mapping[str, Any]] = {}
+    #: Settings that lie on top of the others with `her`, and with a `dataset`.
+    goal_preset: ClassVar[Mapping[str, Any]] = {}
+    dataset_preset: ClassVar[Mapping[str, Any]] = {}
+    #: Those of `preset=fast`. Without any, it is refused.
+    fast_settings: ClassVar[Mapping[str, Any]] = {}
+    #: Those of `preset=ported`, and what `preset=sb3` adds to them. None refuses the latter.
+    ported_preset: ClassVar[Mapping[str, Any]]
+    sb3_preset: ClassVar[Mapping[str, Any] | None] = {}
+    #: Inherited settings that the algorithm does not have, under the reason. They are left out of
+    #: its lists, and accepted with a notice.
+    lacks: ClassVar[Mapping[str, str]] = {}
     #: Small, quick settings with which the conformance suite runs the algorithm.
     probe_preset: ClassVar[Mapping[str, Any]] = {}
     #: Whether the best policy is the one that rates highest against opponents, whatever its return.
     rates_by_wins: ClassVar[bool] = False
 
     @classmethod
-    def stored(cls, settings: Mapping[str, Any], *changes: Mapping[str, Any]) -> Self:
-        """A stored run's settings. One that it lacks gets the value that keeps its behaviour."""
-        wrapped = any(isinstance(entry, dict) for entry in settings.get("wrappers") or ())
-        loose = {"exact_arguments": False} if wrapped or settings.get("env_kwargs") else {}
-        return cls.layered(_BEFORE_THEY_EXISTED, loose, settings, *changes)
+    def lacking_settings(cls) -> dict[str, str]:
+        """The `lacks` of the class and of its bases, as the reason by setting."""
+        reasons: dict[str, str] = {}
+        for owner in reversed(cls.__mro__):
+            for reason, names in vars(owner).get("lacks", {}).items():
+                reasons |= dict.fromkeys(names.split(), reason.format(title=cls.title))
+        return {name: reason for name, reason in reasons.items() if name in cls.model_fields}
+
+    @classmethod
+    def listed_settings(cls) -> list[str]:
+        """Those that users are shown."""
+        for_teams = cls.multi_agent or cls.has_members
+        others = {*cls.lacking_settings(), *(_FOR_ONE_AGENT if for_teams else _FOR_TEAMS)}
+        return [n for n in cls.model_fields if n not in others and not cls.is_internal(n)]
 
     @classmethod
     def respelt(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -332,43 +362,13 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
                 f"This run has no policy {brief(policy)}: {has}.{suggestion(policy, agents)}"
             )
 
-    def preset_for_images(self, side: int) -> dict[str, Any]:
-        """`image_preset`, fitted to images whose shortest side has this many pixels."""
-        return dict(self.image_preset)
-
     def task_preset(self, env_name: str) -> dict[str, Any]:
         """The settings that replace the defaults on a task. It may have none."""
         return dict(self.presets.get(env_name, {}))
 
-    def preset_for_teams(self, spec: EnvSpec, images: bool) -> dict[str, Any]:
-        """`team_preset` or `team_image_preset`, fitted to the team. Empty if there is none."""
-        preset = dict(self.team_image_preset if images else self.team_preset)
-        return preset | dict(self.game_preset) if preset and spec.turns else preset
-
-    def preset_for_vectors(self) -> dict[str, Any]:
-        """`vector_preset`, but for the settings to which a subclass has given new defaults."""
-        owner: Any = next(kind for kind in type(self).__mro__ if "vector_preset" in vars(kind))
-        own, theirs = type(self).model_fields, owner.model_fields
-        return {n: x for n, x in self.vector_preset.items() if own[n].default == theirs[n].default}
-
     def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
         """The settings of `preset=fast`, for so many environments if that is decided already."""
-        raise InputError(
-            f"preset=fast is for SAC, TQC, TD3, DDPG and PPO, and for teams, but this is "
-            f"{self.title}. Leave it out."
-        )
-
-    def sb3_networks(self) -> dict[str, Any]:
-        """The settings of `preset=ported`."""
-        return {"features_dim": 256} if self.policy == "MultiInputPolicy" else {}
-
-    def sb3_preset(self) -> dict[str, Any]:
-        """The settings of `preset=sb3`."""
-        return self.sb3_networks()
-
-    def preset_for_replay(self) -> dict[str, Any]:
-        """What hindsight or a log changes in the presets `auto` and `fast`."""
-        return {}
+        return dict(self.fast_settings)
 
     def without_an_end(self, steps: int) -> dict[str, Any]:
         """For a run with no step limit, settings that keep what depended on a limit of `steps`."""
@@ -385,7 +385,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         built_in = ["conv_layers", "conv_padding", "features_dim", "features_activation"]
         built_in.append("center_images")
         if not has_images:
-            names = "channels crop resize max_image_side greyscale image_range"
+            names = "channels crop resize max_image_side greyscale image_range normalize_images"
             unused |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
         elif self.policy == "MlpPolicy" or all(map(self.encoder_role, ["actor", "critic"])):
             unused |= dict.fromkeys(built_in, "the built-in convolutions are not used")
@@ -413,7 +413,9 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
                 "it needs a Python team that acts at once, whose agents see unlike vectors and "
                 "have Discrete or equal actions"
             )
-        if not self.eval_every:
+        if self.eval_every:
+            unused["eval_min_interval"] = "eval_every is set"
+        elif not self.eval_interval:
             names = "eval_share eval_episodes eval_num_envs eval_env eval_in_place"
             unused |= dict.fromkeys(names.split(), "eval_every is 0")
         return unused

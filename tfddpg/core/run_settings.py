@@ -21,28 +21,12 @@ NORMALISERS = {
     "NormalizeObservation": "normalize_observations",
     "NormalizeReward": "normalize_rewards",
 }
+USUAL_EVAL_SHARE = 0.1
 
 
-class RunSettings(Settings):
-    """The run around the learner."""
+class TaskSettings(Settings):
+    """What turns an environment into the task that the agent meets."""
 
-    steps: int | None = setting(
-        100_000,
-        "Total environment steps of the run, including those from before it was resumed. null "
-        "means no limit.",
-        ge=1,
-        le=MAX_STEPS,
-    )
-    seed: int = setting(
-        0, "The seed from which every random number of the run is derived.", ge=0, fixed=True
-    )
-    num_envs: int = setting(
-        1,
-        "The number of copies of the environment that are stepped side by side.",
-        ge=1,
-        le=2**20,
-        fixed=True,
-    )
     env_kwargs: EnvKwargs = setting(
         {}, "Arguments for the environment's constructor, set as env_kwargs.NAME.", fixed=True
     )
@@ -50,6 +34,7 @@ class RunSettings(Settings):
         True,
         "A resume compares env_kwargs and the wrappers' arguments by their types too. It is false "
         "only in runs of format 1, whose arguments pass through JSON.",
+        internal=True,
         fixed=True,
     )
     max_episode_steps: int | None = setting(
@@ -98,17 +83,49 @@ class RunSettings(Settings):
         "Those of NormalizeObservation and NormalizeReward around the environment that are "
         "switched off, because the agent's own normalisers do their work. By default, all that "
         "can be.",
+        internal=True,
         fixed=True,
     )
     hidden_masks: bool = setting(
         True,
         "Obey an action mask that a wrapper such as FlattenObservation hides.",
+        internal=True,
         fixed=True,
     )
     env_seeding: Literal["auto", "each_episode", "once"] = setting(
         "auto",
-        "Whether each reset gets a seed, or only the first. auto seeds each one, unless a seed "
-        "makes the environment rewind its data.",
+        "Which resets get a seed. auto follows Gymnasium, and seeds only the first of your own "
+        "environment. With once, its copies also share out the episodes that follow. each_episode "
+        "seeds them all.",
+        fixed=True,
+    )
+
+    @field_validator("absorbed_wrappers")
+    @classmethod
+    def _can_be_absorbed(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if set(names or ()) - NORMALISERS.keys():
+            raise ValueError(f"it can hold only {' and '.join(NORMALISERS)}")
+        return names
+
+
+class RunSettings(TaskSettings):
+    """The run around the learner."""
+
+    steps: int | None = setting(
+        100_000,
+        "Total environment steps of the run, including those from before it was resumed. null "
+        "means no limit.",
+        ge=1,
+        le=MAX_STEPS,
+    )
+    seed: int = setting(
+        0, "The seed from which every random number of the run is derived.", ge=0, fixed=True
+    )
+    num_envs: int = setting(
+        1,
+        "The number of copies of the environment that are stepped side by side.",
+        ge=1,
+        le=2**20,
         fixed=True,
     )
     subprocesses: int = setting(
@@ -174,11 +191,19 @@ class RunSettings(Settings):
         10.0, "The longest time between two checkpoints, in minutes.", gt=0
     )
     keep_checkpoints: int = setting(3, "How many of the newest checkpoints are kept.", ge=1)
-    eval_every: int = setting(5_000, "Steps between evaluations. 0 turns evaluation off.", ge=0)
+    eval_every: int | None = setting(
+        None,
+        "Steps between evaluations. 0 turns evaluation off. By default, eval_min_interval and "
+        "eval_share decide.",
+        ge=0,
+    )
+    eval_min_interval: int = setting(
+        5_000, "The fewest steps between evaluations, unless eval_every is set.", ge=1
+    )
     eval_share: float | None = setting(
-        0.1,
+        None,
         "Evaluations are skipped so that their steps stay within this share of the training "
-        "steps. null skips none, and is the default if you set eval_every.",
+        f"steps. By default it is {USUAL_EVAL_SHARE}, or with eval_every none is skipped.",
         gt=0,
     )
     eval_episodes: int = setting(10, "Episodes per evaluation during training.", ge=1)
@@ -220,9 +245,12 @@ class RunSettings(Settings):
         """`steps`, or with no limit a step that no run reaches."""
         return self.steps or MAX_STEPS
 
-    @field_validator("absorbed_wrappers")
-    @classmethod
-    def _can_be_absorbed(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        if set(names or ()) - NORMALISERS.keys():
-            raise ValueError(f"it can hold only {' and '.join(NORMALISERS)}")
-        return names
+    @property
+    def eval_interval(self) -> int:
+        """The fewest steps between two evaluations. 0 if there are none."""
+        return self.eval_min_interval if self.eval_every is None else self.eval_every
+
+    @property
+    def eval_budget(self) -> float | None:
+        """`eval_share`, with its default worked out. None skips no evaluation."""
+        return self.eval_share or (USUAL_EVAL_SHARE if self.eval_every is None else None)

@@ -26,9 +26,12 @@ from tfddpg.core.numbers import SPLIT_NUMBER, how_to_write, one_or_several, requ
 from tfddpg.core.other_names import advice, hint_on_value
 
 
-def setting(default: Any, meaning: str, *, fixed: bool = False, **bounds: Any) -> Any:
-    """A field. A `fixed` one cannot change when a run resumes."""
-    return Field(default=default, description=meaning, json_schema_extra={"fixed": fixed}, **bounds)
+def setting(
+    default: Any, meaning: str, *, fixed: bool = False, internal: bool = False, **bounds: Any
+) -> Any:
+    """A field. A `fixed` one cannot change when a run resumes. An `internal` one is not listed."""
+    marks: dict[str, Any] = {"fixed": fixed, "internal": internal}
+    return Field(default=default, description=meaning, json_schema_extra=marks, **bounds)
 
 
 def with_default(base: type[BaseModel], name: str, default: Any) -> Any:
@@ -144,8 +147,14 @@ class Settings(BaseModel):
         extra = cls.model_fields[name].json_schema_extra
         return isinstance(extra, dict) and bool(extra["fixed"])
 
+    @classmethod
+    def is_internal(cls, name: str) -> bool:
+        """Whether a setting only records how a run was set up."""
+        extra = cls.model_fields[name].json_schema_extra
+        return isinstance(extra, dict) and bool(extra.get("internal"))
+
     def cannot_change(self, name: str) -> bool:
-        """The same for a stored run with these settings, which may rule out more."""
+        """Whether a stored run with these settings must keep one. Its others may fix it too."""
         return self.is_fixed(name)
 
     @classmethod

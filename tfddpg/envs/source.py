@@ -10,20 +10,14 @@ import pettingzoo
 from pettingzoo.env_registry.exceptions import FailedToImport
 
 import tfddpg.envs.builtin  # noqa: F401
-from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
-from tfddpg.envs.adapters import commonpower, openspiel
-from tfddpg.envs.adapters.atari import AtariPreprocessing
-from tfddpg.envs.adapters.hidden_masks import tap_masks
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
 from tfddpg.envs.adapters.layers import wrappers_of
-from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
-from tfddpg.envs.adapters.tuple_team import TupleTeam, has_lists, has_tuples
 from tfddpg.envs.adapters.vector import VectorView
-from tfddpg.envs.adapters.wrappers import wrapped
-from tfddpg.envs.providers import import_provider, is_atari, provider_of, require_provider
+from tfddpg.envs.integrations import openspiel
+from tfddpg.envs.providers import import_provider, provider_of, require_provider
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.tensor.env import GymView, TensorFlowEnv
 from tfddpg.envs.tensor.game import GameView
@@ -96,36 +90,6 @@ class EnvSource:
         else:
             self._make = lambda: env
 
-    def make_for(self, config: RunSettings, **kwargs: Any) -> EnvInstance:
-        """One environment as a run steps it: the task, then `action_repeat`, then the wrappers."""
-        if config.atari_preprocessing:
-            _require_game(self.typed and self.typed.rpartition(":")[2])
-            kwargs["frameskip"] = 1
-        env = self.make(config.env_kwargs | kwargs, config.max_episode_steps)
-        try:
-            if not isinstance(env, Team | VectorView):
-                env = _adapted(env, config.tuple_agents)
-            if isinstance(env, Team):
-                _check_team_settings(env, config)
-                env.repeat = config.action_repeat
-                set_padding(env, config.pad_spaces)
-                return env
-            if isinstance(env, VectorView):
-                _check_vector_settings(config)
-                for each in getattr(env.vector_env.unwrapped, "envs", ()):
-                    tap_masks(each, config.hidden_masks)
-            if config.atari_preprocessing:
-                env = AtariPreprocessing(env, config)
-            tap_masks(env, config.hidden_masks)
-            held = ActionRepeat(env, config.action_repeat) if config.action_repeat > 1 else env
-            tap_masks(whole := wrapped(held, config), config.hidden_masks)
-            absorb(whole, config.absorbed_wrappers)
-            return whole
-        except InputError:
-            if not self.single:
-                env.close()
-            raise
-
     def make(self, kwargs: Mapping[str, Any], max_episode_steps: int | None) -> EnvInstance:
         """The bare task."""
         name = self.reference or "the environment"
@@ -179,45 +143,6 @@ class EnvSource:
         return made
 
 
-def _adapted(env: GymEnv, tuple_agents: bool) -> EnvInstance:
-    """A Gymnasium environment as a team, if that is what it holds."""
-    if powered := commonpower.is_commonpower(env.unwrapped):
-        env = commonpower.seeded(env)
-    if has_lists(env) or (tuple_agents and has_tuples(env)):
-        return Team((commonpower.PowerTeam if powered else TupleTeam)(env))
-    return env
-
-
-def _require_game(env_id: str | None) -> None:
-    if not (env_id and is_atari(env_id)):
-        raise InputError(
-            "atari_preprocessing needs an Atari game that is named by its id, as in --env "
-            f"ALE/Pong-v5, but got {env_id or 'an object or a function'}."
-        )
-
-
-def _check_team_settings(env: Team, config: RunSettings) -> None:
-    if config.wrappers:
-        raise InputError(
-            f"wrappers are for one agent, but {env.name} is a multi-agent environment. Wrap it "
-            "inside a function that makes it, and pass that as --env file.py:function."
-        )
-    if env.turns and config.action_repeat > 1:
-        raise InputError(
-            f"action_repeat={config.action_repeat} needs players who act at every step, but "
-            f"{env.name} is turn-based. Leave it at 1."
-        )
-
-
-def _check_vector_settings(config: RunSettings) -> None:
-    usual = {"wrappers": (), "action_repeat": 1, "max_episode_steps": None}
-    for name in [name for name, value in usual.items() if getattr(config, name) != value]:
-        raise InputError(
-            f"{name} applies to each environment, and those inside this vector environment are out "
-            "of reach. Leave it out, or pass a function that makes one environment, with num_envs."
-        )
-
-
 class TensorForm(NamedTuple):
     """An environment written in TensorFlow, its time limit, and the steps that an action lasts."""
 
@@ -236,12 +161,6 @@ def tensor_form(env: EnvInstance) -> TensorForm | None:
     if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in wrappers_of(task)):
         return TensorForm(inner.inner, time_limit(task), repeat)
     return None
-
-
-def set_padding(env: EnvInstance, wanted: bool) -> None:
-    """Have a team's spec merge unlike agents or not. One in TensorFlow never does."""
-    if isinstance(env, Team):
-        env.pads = wanted and not inner_of(env)
 
 
 def between_held_steps(env: EnvInstance, callback: Callable[[], None] | None) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from tfddpg.core.errors import InputError, listed, require_whole
 from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here
 from tfddpg.envs.adapters.instance import name_of, spec_of
-from tfddpg.envs.source import EnvLike, EnvSource
+from tfddpg.envs.source import EnvLike
+from tfddpg.envs.task import Task
 from tfddpg.league.payoffs import ELO, bradley_terry
 from tfddpg.run.evaluate.evaluator import Evaluator
 from tfddpg.run.evaluate.matches import Game
@@ -134,7 +135,7 @@ def round_robin(
             raise InputError("None of the players is a run, so name the game with --env.")
         else:
             config = AlgorithmConfig()
-            made = stack.enter_context(closing(EnvSource(env).make_for(config)))
+            made = Task(env, stack).make(config)
         spec = spec_of(made)
         context = OpponentContext(
             made, config.team_of(spec), seed, models=stored.models if runs else {}

@@ -59,7 +59,7 @@ def run_trial(
     def report(progress: Progress) -> bool:
         nonlocal pruned
         config = progress.agent.config
-        rung = progress.time_step // config.eval_every
+        rung = progress.time_step // config.eval_interval
         if progress.evaluation and rung not in study.trials[number].intermediate_values:
             trial.report(progress.evaluation.score(config), rung)
             pruned = progress.time_step < config.last_step and trial.should_prune()

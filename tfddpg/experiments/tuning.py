@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from operator import eq
 from typing import Any
 
@@ -19,14 +19,14 @@ from tfddpg.core.paths import from_here, quoted, shown, user_path
 from tfddpg.core.seeding import derive
 from tfddpg.core.settings import merge
 from tfddpg.envs.adapters.instance import name_of, spec_of
-from tfddpg.envs.source import EnvSource
+from tfddpg.envs.task import Task
 from tfddpg.experiments.job import Job
 from tfddpg.experiments.jobs import run_jobs
 from tfddpg.experiments.search_spaces import Space
 from tfddpg.experiments.seeds import MOST_SEEDS, train_seeds
 from tfddpg.experiments.study import last_score, mend_journal, open_study
-from tfddpg.run.goals import guess_hindsight
-from tfddpg.run.settings import explicit_settings, new_settings
+from tfddpg.run import resolver
+from tfddpg.run.settings import explicit_settings
 from tfddpg.storage.files import publish_file
 from tfddpg.storage.lock import Lock, wait_until_free
 from tfddpg.storage.run_folder import JOURNAL, TRIALS, default_folder
@@ -62,12 +62,12 @@ class Tuning:
             raise InputError("Tuning compares evaluations, so it needs --env beside the log.")
         self._env = env or kind.default_env
         self._where = width, address
-        source, plain = EnvSource(self._env), kind.layered(explicit)
-        with closing(source.make_for(plain)) as made:
-            asked = plain.for_task(made) | explicit | guess_hindsight(made, plain, explicit)
-            config = new_settings(kind, name_of(made), spec_of(made), asked, typed=source.typed)
-            self._config = config
+        with ExitStack() as stack:
+            task = Task(self._env, stack)
+            self._config = config = resolver.resolve(algorithm, task, explicit).config
+            made = task.first(config)
             config.check(spec_of(made), name_of(made))
+        source = task.source
         if explicit.get("eval_every") == 0:
             raise InputError("Tuning compares evaluations, so it needs eval_every above 0.")
         if config.steps is None:

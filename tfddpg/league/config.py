@@ -24,7 +24,8 @@ from tfddpg.core.settings import Settings, merge, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.league.lineup import Lineup, Role
 from tfddpg.league.pool import AVERAGE, MIXTURE, Pool
-from tfddpg.league.presets import PRESETS, fitted, for_learner
+from tfddpg.league.presets import fitted
+from tfddpg.presets import with_presets
 
 if TYPE_CHECKING:
     _Base = AlgorithmConfig
@@ -126,6 +127,9 @@ class LeagueConfig(_Base):
     default_env: ClassVar[str] = "BattlefieldSym-v0"
     rates_by_wins: ClassVar[bool] = True
     has_members: ClassVar[bool] = True
+    team_preset: ClassVar[Mapping[str, Any]] = {}
+    team_image_preset: ClassVar[Mapping[str, Any]] = {}
+    lacks: ClassVar[Mapping[str, str]] = {"a league's learners warm up by their policies": "warmup"}
 
     @field_validator("learner")
     @classmethod
@@ -264,7 +268,6 @@ class LeagueConfig(_Base):
             self.of_learner(r, 0).unused_settings(r.spec, has_images, has_vector) for r in roles
         ]
         unused = {name: why for name, why in each[0].items() if all(name in own for own in each)}
-        unused["warmup"] = "a league's learners warm up by their policies"
         if self.matchmaking != "pfsp":
             unused["pfsp_power"] = "matchmaking is not pfsp"
         if not self.pool_size:
@@ -282,6 +285,7 @@ _REFUSED = {
 }
 
 
+@with_presets("selfplay")
 class SelfPlayConfig(LeagueConfig, PPOConfig):
     """Settings for a league of PPO learners. `learner=` gives those of another kind."""
 
@@ -292,29 +296,21 @@ class SelfPlayConfig(LeagueConfig, PPOConfig):
     ent_coef: float = with_default(PPOConfig, "ent_coef", 0.01)
     eval_episodes: int = with_default(PPOConfig, "eval_episodes", 40)
 
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **PPOConfig.probe_preset,
-        "n_epochs": 10,
-        "ent_coef": 0.0,
-        "symmetric": True,
-        "pool_size": 2,
-        "snapshot_every": 100,
-        "self_play_share": 0.8,
-    }
-
 
 class _MAPPOLeagueConfig(LeagueConfig, MAPPOConfig):
     share_policy: bool | Literal["alike"] = with_default(MAPPOConfig, "share_policy", "alike")
     eval_episodes: int = with_default(MAPPOConfig, "eval_episodes", 40)
 
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = for_learner("mappo")
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = SelfPlayConfig.presets
 
 
 class _SACLeagueConfig(LeagueConfig, SACConfig):
     eval_episodes: int = with_default(SACConfig, "eval_episodes", 40)
 
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = for_learner("sac")
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        game: {"symmetric": own.get("symmetric", False)}
+        for game, own in SelfPlayConfig.presets.items()
+    }
 
 
 _BY_LEARNER: dict[str, type[Settings]] = {

@@ -122,6 +122,11 @@ class Preprocessor:
         return {VECTOR: self.vector_size} if self.vector_size else {}
 
     @property
+    def normalised_images(self) -> list[str]:
+        """The inputs that `normalize_images` applies to."""
+        return [key for key, image in self.images.items() if image.is_normalised]
+
+    @property
     def bounds(self) -> np.ndarray:
         """[2, D] the least and the greatest value of each entry of `vector`."""
         return np.hstack([flatten.bounds for flatten in self._flat.values()] * self.stack)

@@ -5,11 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfddpg.core.records import prefixed
-from tfddpg.nn.weights import Blocks, Scope
+from tfddpg.nn.weights import Block, Scope, Variables
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.fusion import fused
-
-BETA1, BETA2 = 0.9, 0.999
 
 
 class Loss(NamedTuple):
@@ -93,8 +91,11 @@ class StepRule(Optimiser):
         factors: Variables that each multiply the rate of every step. Add them before tracing.
     """
 
-    def __init__(self, weights: Blocks) -> None:
-        self._blocks = {name: block for name, block in weights.items() if block.variable.trainable}
+    def __init__(self, weights: Variables) -> None:
+        blocks = {name: x for name, x in weights.items() if isinstance(x, Block)}
+        for name in [name for name in weights if name not in blocks]:
+            blocks[f"{name}:0"] = Block.around("value", weights[name])
+        self._blocks = {name: block for name, block in blocks.items() if block.variable.trainable}
         self.weights = [block.variable for block in self._blocks.values()]
         self.factors: list[tf.Variable] = []
 
@@ -131,9 +132,10 @@ class Adam(StepRule):
 
     def __init__(
         self,
-        weights: Blocks,
+        weights: Variables,
         learning_rate: float,
         *,
+        betas: tuple[float, float] = (0.9, 0.999),
         max_grad_norm: float | None = None,
         epsilon: float = 1e-8,
         weight_decay: float = 0.0,
@@ -141,7 +143,7 @@ class Adam(StepRule):
     ) -> None:
         super().__init__(weights)
         self._rate, self._max_norm, self._epsilon = learning_rate, max_grad_norm, epsilon
-        self._decay, self._members = weight_decay, members
+        self._betas, self._decay, self._members = betas, weight_decay, members
         self._steps = tf.Variable(tf.zeros([members] if members else [], tf.int64), trainable=False)
         means, squares = ({k: b.zeros_like() for k, b in self._blocks.items()} for _ in range(2))
         self._means, self._squares = (
@@ -154,7 +156,7 @@ class Adam(StepRule):
         }
 
     def _step(self, gradients: Sequence[tf.Tensor], only: tf.Tensor | None) -> None:
-        scale = None
+        scale, (beta1, beta2) = None, self._betas
         if self._max_norm is not None:
             scale = clip_scale(gradients, self._max_norm, self._steps.shape)
         steps = tf.cast(self._steps + 1, tf.float64)
@@ -163,10 +165,10 @@ class Adam(StepRule):
         )
         self._steps.assign_add(tf.cast(moves, tf.int64))
         factor = math.prod(self.factors, start=1.0)
-        rate = factor * tf.cast(self._rate / (1 - BETA1**steps), tf.float32)
+        rate = factor * tf.cast(self._rate / (1 - beta1**steps), tf.float32)
         # No weight changes before every gradient is done. XLA would copy those still being read.
         rate += 0.0 * sum(tf.reshape(gradient, [-1])[0] for gradient in gradients)
-        unbias = tf.cast(tf.math.rsqrt(1 - BETA2**steps), tf.float32)
+        unbias = tf.cast(tf.math.rsqrt(1 - beta2**steps), tf.float32)
         for weight, gradient, mean, square in zip(
             self.weights, gradients, self._means, self._squares, strict=True
         ):
@@ -175,8 +177,8 @@ class Adam(StepRule):
                 gradient = tf.reshape(scale, shape) * gradient
             if self._decay:
                 gradient += self._decay * weight
-            new_mean = BETA1 * mean + (1 - BETA1) * gradient
-            new_square = BETA2 * square + (1 - BETA2) * gradient * gradient
+            new_mean = beta1 * mean + (1 - beta1) * gradient
+            new_square = beta2 * square + (1 - beta2) * gradient * gradient
             root = tf.sqrt(new_square) * tf.reshape(unbias, shape) + self._epsilon
             new = [new_mean, new_square, weight - tf.reshape(rate, shape) * new_mean / root]
             for variable, value in zip((mean, square, weight), new, strict=True):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tfddpg.core.records import prefixed
 from tfddpg.nn.optimiser import StepRule, clip_scale
-from tfddpg.nn.weights import Blocks
+from tfddpg.nn.weights import Variables
 from tfddpg.runtime.backend import tf
 
 DECAY = 0.99
@@ -20,7 +20,7 @@ class RMSprop(StepRule):
 
     def __init__(
         self,
-        weights: Blocks,
+        weights: Variables,
         learning_rate: float,
         *,
         max_grad_norm: float | None = None,

@@ -33,7 +33,11 @@ class TeamPreprocessor:
         self.options = max(own.options for own in self.groups.values())
         if spec.state and needs.state:
             ranges = under(STATE, settings.image_range)
-            own_settings = ObservationSettings(frame_stack=self.stack, image_range=ranges)
+            own_settings = ObservationSettings(
+                frame_stack=self.stack,
+                image_range=ranges,
+                normalize_images=settings.normalize_images,
+            )
             self.state = Preprocessor(spec.state, own_settings)
         self.columns = prefixed(STATE, self.state.columns) if self.state else {}
         self.least_bytes = self.state.least_bytes if self.state else 0
@@ -95,6 +99,12 @@ class TeamPreprocessor:
         """The length of one vector of each group that has one, and of the state's, by input."""
         names = [f"{owner}/{VECTOR}" for owner in [*self.groups, STATE]]
         return {name: self.columns[name].shape[-1] for name in names if name in self.columns}
+
+    @property
+    def normalised_images(self) -> list[str]:
+        """The inputs that `normalize_images` applies to."""
+        owners = self.groups | ({STATE: self.state} if self.state else {})
+        return [f"{name}/{key}" for name, own in owners.items() for key in own.normalised_images]
 
     def of_group(self, group: str) -> Preprocessor:
         """The one for a player of that group."""

@@ -56,6 +56,7 @@ class ImagePipeline:
     Attributes:
         shape: [C, H, W] of the result.
         low, high: The range that networks scale to [0, 1].
+        is_normalised: Whether the policy's running statistics bring it into that range first.
     """
 
     def __init__(self, leaf: Space, settings: ObservationSettings, name: str) -> None:
@@ -65,7 +66,9 @@ class ImagePipeline:
         self._planes = planes = leaf.size // (height * width)
         self.dtype = "uint8" if leaf.dtype == "uint8" else "float32"
         self.low, self.high = float(leaf.low.min()), float(leaf.high.max())
-        if not 0 < self.high - self.low < FLOAT32_MAX:
+        has_range = self.dtype == "uint8" or range_key(name) in settings.image_range
+        self.is_normalised = settings.normalize_images and not has_range
+        if self.is_normalised or not 0 < self.high - self.low < FLOAT32_MAX:
             self.low, self.high = 0.0, 1.0
         self.low, self.high = settings.image_range.get(range_key(name), (self.low, self.high))
 

@@ -54,6 +54,23 @@ class RunningMeanStd:
         return tf.clip_by_value((rows - shift) * scale, -CLIP, CLIP)
 
 
+class ImageNormaliser:
+    """One mean and variance for all the pixels of an image."""
+
+    def __init__(self) -> None:
+        self.moments = RunningMeanStd(1)
+
+    def update(self, images: tf.Tensor, valid: tf.Tensor) -> None:
+        """Take in those of [N, C, H, W] images that the [N] bool `valid` marks."""
+        pixels = images.shape[1:].num_elements()
+        flags = tf.broadcast_to(valid[:, None], [images.shape[0], pixels])
+        self.moments.update(tf.reshape(images, [-1, 1]), tf.reshape(flags, [-1]))
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        """Two standard deviations to each side of the mean become 0 and 1."""
+        return 0.5 + 0.25 * self.moments.standardise(images)
+
+
 class RewardNormaliser:
     """Divides rewards by the standard deviation of the discounted return so far.
 

@@ -1,12 +1,15 @@
 """Numbers as distributions over bins (Schrittwieser et al. 2020, appendix F)."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tfddpg.runtime.backend import tf
 
 EPSILON = 1e-3
+#: A number fits into a range that it exceeds by no more than this factor.
+TOLERANCE = 1.05
 
 
 def squash(x: tf.Tensor) -> tf.Tensor:
@@ -22,22 +25,45 @@ def unsquash(y: tf.Tensor) -> tf.Tensor:
 
 
 class Support:
-    """`bins` points, evenly spaced once squashed, from `-largest` to `largest`."""
+    """`bins` points, evenly spaced once squashed, from `-largest` to `largest`.
 
-    def __init__(self, largest: float, bins: int) -> None:
+    Args:
+        grows: Whether `cover` may stretch the points.
+
+    Attributes:
+        variables: The state of one that grows.
+    """
+
+    def __init__(self, largest: float, bins: int, grows: bool = False) -> None:
+        self._first_largest = largest
         self._end = math.sqrt(largest + 1) - 1 + EPSILON * largest
         self._points = np.linspace(-self._end, self._end, bins, dtype=np.float32)
+        self._stretch: Any = tf.Variable(1.0, trainable=False) if grows else 1.0
+        self.variables = {"value_range/stretch": self._stretch} if grows else {}
+
+    @property
+    def largest(self) -> tf.Tensor | float:
+        """The largest number that it holds now."""
+        if not self.variables:
+            return self._first_largest
+        stretched = unsquash(self._end * self._stretch)
+        return tf.where(self._stretch > 1, stretched, self._first_largest)
+
+    def cover(self, size: tf.Tensor) -> None:
+        """If a number of this size does not fit, make room for one of twice the size."""
+        needed = squash(2 * size) / self._end
+        self._stretch.assign(tf.where(size > TOLERANCE * self.largest, needed, self._stretch))
 
     def encode(self, x: tf.Tensor) -> tf.Tensor:
         """[..., bins] weights on the two points around each number, whose mean is that number."""
-        y = tf.clip_by_value(squash(x), -self._end, self._end)[..., None]
+        y = tf.clip_by_value(squash(x) / self._stretch, -self._end, self._end)[..., None]
         return tf.nn.relu(1 - tf.abs(y - self._points) / (self._points[1] - self._points[0]))
 
     def decode(self, logits: tf.Tensor) -> tf.Tensor:
         """[B] numbers from [B, bins] logits. One column alone is the number itself."""
         if logits.shape[-1] == 1:
             return logits[..., 0]
-        return unsquash(tf.linalg.matvec(tf.nn.softmax(logits), self._points))
+        return unsquash(tf.linalg.matvec(tf.nn.softmax(logits), self._points) * self._stretch)
 
     def loss(self, logits: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
         """[B] cross-entropy, or for one column alone the squared error of the squashed numbers."""

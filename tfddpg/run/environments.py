@@ -7,16 +7,17 @@ from typing import Any
 
 from tfddpg.core.config import AlgorithmConfig, RunSettings
 from tfddpg.core.errors import InputError, notice
+from tfddpg.core.run_settings import TaskSettings
 from tfddpg.core.settings import report_unused
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.adapters.no_environment import NoEnvironment
-from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.stepper import require_alike
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.vector import NEXT_STEP, VectorView
 from tfddpg.envs.references import require_installed
-from tfddpg.envs.source import EnvLike, EnvSource, is_registered, set_padding, tensor_form
+from tfddpg.envs.source import EnvLike, is_registered, tensor_form
+from tfddpg.envs.task import Task, task_settings
 from tfddpg.envs.tensor.env import GymView
 from tfddpg.envs.tensor.game import GameView
 from tfddpg.envs.tensor.team import ZooView
@@ -24,59 +25,25 @@ from tfddpg.run.collect.local import training_needs
 from tfddpg.run.evaluate.video import frame_of
 
 
-def _around_the_task(config: RunSettings) -> dict[str, Any]:
-    names = "max_episode_steps", "action_repeat", "wrappers", "hidden_masks", "absorbed_wrappers"
-    atari = "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"
-    return {name: getattr(config, name) for name in (*names, *atari, "tuple_agents", "pad_spaces")}
-
-
-def _make(env: EnvLike, config: RunSettings) -> EnvInstance:
-    return EnvSource(env).make_for(config)
-
-
-class EnvFactory:
-    """Makes a source's environments, and has `stack` close those that it made."""
-
-    def __init__(self, env: EnvLike, stack: ExitStack) -> None:
-        self.source, self._stack = EnvSource(env), stack
-        self._first: tuple[object, EnvInstance, ExitStack] | None = None
-
-    def first(self, config: RunSettings) -> EnvInstance:
-        """The first environment. It is made again only if its arguments have changed."""
-        set_in_place = dict.fromkeys(["absorbed_wrappers", "pad_spaces"])
-        arguments = config.env_kwargs, _around_the_task(config) | set_in_place
-        if self._first is None or self._first[0] != arguments:
-            if self._first:
-                self._first[2].close()
-            own = self._stack.enter_context(ExitStack())
-            self._first = (arguments, self.another(config, own), own)
-        absorb(self._first[1], config.absorbed_wrappers)
-        set_padding(self._first[1], config.pad_spaces)
-        return self._first[1]
-
-    def another(self, config: RunSettings, stack: ExitStack | None = None) -> EnvInstance:
-        """One more environment."""
-        env = self.source.make_for(config)
-        if not self.source.single:
-            (stack or self._stack).callback((self.source.vector or env).close)
-        return env
+def _make(env: EnvLike, config: TaskSettings) -> EnvInstance:
+    return Task(env).make(config)
 
 
 def training_envs(
-    factory: EnvFactory, config: AlgorithmConfig, explicit: Mapping[str, Any], stack: ExitStack
+    task: Task, config: AlgorithmConfig, explicit: Mapping[str, Any], stack: ExitStack
 ) -> tuple[list[EnvInstance], Subprocesses | None]:
     """The environments in this process, and the subprocesses that step others in their place."""
-    first = factory.first(config)
+    first = task.first(config)
     if config.offline:
         return [first], None
     spare = 0 < config.subprocesses < config.num_envs and not (config.workers or tensor_form(first))
     if not (shares := config.step_in_main and spare):
         reason = "it needs subprocesses, and more environments than those"
         report_unused({"step_in_main": reason}, config, explicit)
-    if factory.source.vector:
-        return _in_the_vector(factory, config), None
+    if task.source.vector:
+        return _in_the_vector(task, config), None
     if config.workers:
-        _check_sharing("workers", factory, config)
+        _check_sharing("workers", task, config)
         report_unused({"subprocesses": "workers step the environments"}, config, explicit)
         return [first], None
     if tensor_form(first):
@@ -86,33 +53,33 @@ def training_envs(
         )
         return [first], None
     if config.subprocesses:
-        _check_sharing("subprocesses", factory, config)
+        _check_sharing("subprocesses", task, config)
         if isinstance(first.unwrapped, GymView | ZooView | GameView):
             raise InputError(
                 "An environment written in TensorFlow cannot run in subprocesses. Leave them at 0, "
                 "and take off its wrappers so that it compiles."
             )
-        making = RunSettings(env_kwargs=config.env_kwargs, **_around_the_task(config))
-        make = partial(_make, factory.source.given, making)
+        making = task_settings(config)
+        make = partial(_make, task.source.given, making)
         sizes, needs = (
             (config.num_envs, config.subprocesses),
             training_needs(config, spec_of(first)),
         )
-        here = partial(_further_envs, factory, config) if shares else None
+        here = partial(_further_envs, task, config) if shares else None
         others = Subprocesses(make, spec_of(first), *sizes, needs, here)
         stack.callback(others.close)
         return [first], others
-    return [first, *_further_envs(factory, config, config.num_envs - 1)], None
+    return [first, *_further_envs(task, config, config.num_envs - 1)], None
 
 
-def _further_envs(factory: EnvFactory, config: AlgorithmConfig, count: int) -> list[EnvInstance]:
-    envs = [factory.another(config) for _ in range(count)]
-    require_alike([factory.first(config), *envs])
+def _further_envs(task: Task, config: AlgorithmConfig, count: int) -> list[EnvInstance]:
+    envs = [task.make(config) for _ in range(count)]
+    require_alike([task.first(config), *envs])
     return envs
 
 
-def _in_the_vector(factory: EnvFactory, config: AlgorithmConfig) -> list[EnvInstance]:
-    first, vector = factory.first(config), factory.source.vector
+def _in_the_vector(task: Task, config: AlgorithmConfig) -> list[EnvInstance]:
+    first, vector = task.first(config), task.source.vector
     if config.num_envs != vector.num_envs or config.subprocesses or config.workers:
         raise InputError(
             f"This vector environment steps its own {vector.num_envs} environments, but num_envs "
@@ -120,7 +87,7 @@ def _in_the_vector(factory: EnvFactory, config: AlgorithmConfig) -> list[EnvInst
             f"{config.workers}. Leave those out, or pass a function that makes one environment."
         )
     if not isinstance(first, VectorView):
-        plain = RunSettings(**_around_the_task(config))
+        plain = task_settings(config, env_kwargs={})
         require_alike(envs := [first, *(_make(env, plain) for env in vector.envs[1:])])
         return envs
     if first.mode == NEXT_STEP and not (config.league_play or config.skips_padding):
@@ -135,49 +102,49 @@ def _in_the_vector(factory: EnvFactory, config: AlgorithmConfig) -> list[EnvInst
     return [first]
 
 
-def _check_sharing(name: str, factory: EnvFactory, config: RunSettings) -> None:
+def _check_sharing(name: str, task: Task, config: RunSettings) -> None:
     if (count := getattr(config, name)) > config.num_envs:
         raise InputError(
             f"{name}={count} needs at least that many environments, but num_envs is "
             f"{config.num_envs}. Raise --num-envs, or lower {name}."
         )
-    if factory.source.single or config.eval_in_place:
+    if task.source.single or config.eval_in_place:
         raise InputError(
             f"Each of the {name} makes environments of its own, so it needs an id or a function, "
             f"and eval_in_place off. For one environment that exists already, leave {name} at 0."
         )
 
 
-def clip_env(factory: EnvFactory, config: RunSettings) -> EnvInstance | None:
+def clip_env(task: Task, config: RunSettings) -> EnvInstance | None:
     """The one that `video_every` films, once it has shown that it can be drawn."""
     if not config.video_every:
         return None
     require_installed("video_every", "imageio")
     drawing = config.env_kwargs | {"render_mode": "rgb_array"}
-    env = factory.another(config.model_copy(update={"env_kwargs": drawing}))
+    env = task.make(config.model_copy(update={"env_kwargs": drawing}))
     GymBatch([env], config.seed, "clip").reset()
     frame_of(env)
     return env
 
 
 def evaluation_envs(
-    factory: EnvFactory, config: AlgorithmConfig, given: EnvLike | None, stack: ExitStack
+    task: Task, config: AlgorithmConfig, given: EnvLike | None, stack: ExitStack
 ) -> list[EnvInstance]:
     """None if evaluation is off. It uses the first one where that is free, or is the only one."""
-    first = factory.first(config)
-    if not config.eval_every or (isinstance(first, NoEnvironment) and not config.eval_env):
+    first = task.first(config)
+    if not config.eval_interval or (isinstance(first, NoEnvironment) and not config.eval_env):
         return []
     if config.eval_in_place and (config.eval_env or config.num_envs > 1):
         raise InputError(
             "eval_in_place is for when only one environment can exist, so it cannot be combined "
             "with eval_env or with num_envs above 1. Leave one of them out."
         )
-    another = partial(factory.another, config)
+    another = partial(task.make, config)
     elsewhere = config.subprocesses or config.workers or config.offline
-    makers = getattr(factory.source.vector, "env_fns", None)
+    makers = getattr(task.source.vector, "env_fns", None)
     if config.eval_env is None and makers and not config.eval_in_place:
-        plain = RunSettings(**_around_the_task(config))
-        another = partial(EnvFactory(makers[0], stack).another, plain)
+        plain = task_settings(config, env_kwargs={})
+        another = partial(Task(makers[0], stack).make, plain)
     if config.eval_env is None:
         env = first if config.eval_in_place or elsewhere else another()
     elif given is None and not is_registered(config.eval_env):
@@ -186,8 +153,8 @@ def evaluation_envs(
             "you name it. Pass --eval-env again, or --eval-every 0."
         )
     else:
-        plain = RunSettings(**_around_the_task(config))
-        another = partial(EnvFactory(given or config.eval_env, stack).another, plain)
+        plain = task_settings(config, env_kwargs={})
+        another = partial(Task(given or config.eval_env, stack).make, plain)
         env = another()
     if not spec_of(first).accepts(spec_of(env)):
         raise InputError(

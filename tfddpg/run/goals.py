@@ -1,6 +1,5 @@
 """Finding out whether an environment has goals that hindsight replay can relabel."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -40,11 +39,9 @@ def _misfit(env: EnvInstance, config: AlgorithmConfig) -> str | None:
     return "its goals are images" if {*_GOALS} & {*image_leaves(observation, config)} else None
 
 
-def guess_hindsight(
-    env: EnvInstance, config: AlgorithmConfig, asked: Mapping[str, Any]
-) -> dict[str, Any]:
+def hindsight_settings(env: EnvInstance, config: AlgorithmConfig) -> dict[str, Any]:
     """The setting that turns hindsight on in a new run, unless the user has decided."""
-    undecided = "her" in type(config).model_fields and "her" not in asked
+    undecided = "her" in type(config).model_fields.keys() - config.model_fields_set
     if not undecided or config.offline or _lacks(env):
         return {}
     if config.preset in ("sb3", "ported"):

@@ -14,10 +14,7 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.vector import VectorView
-from tfddpg.envs.source import tensor_form
-from tfddpg.run.advice import suggest_fast
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer, crossed
-from tfddpg.run.collect.clones import CloneWatch
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.dataset_collector import DatasetCollector
 from tfddpg.run.collect.episodes import Episodes
@@ -25,7 +22,6 @@ from tfddpg.run.collect.local import local_collector
 from tfddpg.run.evaluate.budget import EvalBudget
 from tfddpg.run.evaluate.clips import Clips
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator
-from tfddpg.run.image_guesses import PixelWatch
 from tfddpg.run.plan import Plan
 from tfddpg.run.progress import Callback, CallbackMemory, Progress
 from tfddpg.run.progress_bar import ProgressBar
@@ -33,7 +29,8 @@ from tfddpg.run.remote.collector import RemoteCollector
 from tfddpg.run.remote.pool import WorkerPool
 from tfddpg.run.signals import StopRequest
 from tfddpg.run.summaries import evaluation_points, show
-from tfddpg.run.trained import WRAPPERS, TrainedAgent
+from tfddpg.run.trained import TrainedAgent
+from tfddpg.storage.checkpoint import WRAPPERS
 from tfddpg.storage.log import Log
 from tfddpg.storage.run_folder import LOG
 
@@ -64,7 +61,8 @@ class Loop:
             env, self._collector = None, RemoteCollector(workers, agent.policy, self._episodes)
         else:
             env, self._collector = local_collector(
-                plan.subprocesses or plan.envs,
+                plan.envs,
+                plan.subprocesses,
                 range(config.num_envs),
                 config,
                 agent,
@@ -74,12 +72,9 @@ class Loop:
         if plan.goal_reward:
             self._supply("use_goals", plan.goal_reward)
         self._has_statistics = not (vector or config.offline) and bool(Statistics(plan.envs[0]))
-        if not tensor_form(plan.envs[0]):
-            drifts = bool(Statistics(plan.envs[0]))
-            self._collector.on_rollout = [CloneWatch(config.num_envs, whole_starts=drifts)]
-            self._collector.on_rollout += [] if plan.resume else [PixelWatch(plan.spec, config)]
         estimates, path = agent.estimates, plan.writer.folder.path
         self.trained = TrainedAgent(agent.policy, plan.identity, config, path, 0, lambda: estimates)
+        self.trained.env = plan.source.given
         self._memory = CallbackMemory(self._log)
 
         self._evaluator = None
@@ -91,7 +86,7 @@ class Loop:
                 config.eval_max_steps,
                 opponents=plan.opponents,
                 mode=config.eval_mode,
-                seed_once=plan.eval_rewinds,
+                seeding="auto" if config.eval_env else config.env_seeding,
             )
         self._clips = None if plan.clip_env is None else Clips(plan.clip_env, config)
         self._evaluates_at_boundaries, self._has_callbacks = True, False
@@ -153,8 +148,6 @@ class Loop:
                 self._episodes.infos = [] if callbacks else None
                 self._collector.run_iteration(agent)
                 now = self.trained.time_step = self.steps
-                if type(self._collector) is Collector:
-                    suggest_fast(self._plan, before, now, self._collector.seconds)
                 done = now >= config.last_step
                 if crossed(config.log_every, before, now) or done:
                     metrics = self._log_metrics()
@@ -273,7 +266,7 @@ class Loop:
     def _evaluate_if_due(self) -> bool:
         """Returns whether it evaluated."""
         steps = self.steps
-        if crossed(self._config.eval_every, self._considered_at, steps):
+        if crossed(self._config.eval_interval, self._considered_at, steps):
             if self._budget.allows(steps, self._episodes.mean_length(steps)):
                 self._evaluate(at_boundary=self._evaluates_at_boundaries)
                 return True
@@ -324,9 +317,7 @@ class Loop:
     def restore(self, state: State) -> None:
         """Go on from `state`, dropping what was logged after it."""
         self._evaluated_at, self.last_score = state.meta["evaluated_at"], state.meta["last_score"]
-        self._considered_at = state.meta.get("considered_at", self._evaluated_at)
-        self._budget.restore(State(meta=state.meta.get("budget", {})))
+        self._considered_at = state.meta["considered_at"]
+        self._budget.restore(State(meta=state.meta["budget"]))
         self._log.restore(State(meta=state.meta["log"]))
-        self._memory.restore(
-            State(under("callbacks", state.arrays), state.meta.get("callbacks", {}))
-        )
+        self._memory.restore(State(under("callbacks", state.arrays), state.meta["callbacks"]))

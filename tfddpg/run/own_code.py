@@ -6,8 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfddpg.agents.settings import actor_critic
-from tfddpg.algorithms.registry import make_agent
-from tfddpg.core.config import OBJECT, AlgorithmConfig, NetworkSettings, RunSettings
+from tfddpg.algorithms.registry import load_default_models, make_agent
+from tfddpg.core.config import (
+    MUZERO_ROLES,
+    OBJECT,
+    ROLES,
+    AlgorithmConfig,
+    NetworkSettings,
+    RunSettings,
+)
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Agent
 from tfddpg.core.paths import quoted
@@ -18,10 +25,6 @@ from tfddpg.envs.providers import require_provider
 from tfddpg.envs.references import load_callable
 from tfddpg.envs.source import is_registered
 from tfddpg.storage.manifest import Identity
-
-_MUZERO = "representation", "dynamics", "prediction"
-#: The settings that can name a user's code, for which `models` may hold the object instead.
-ROLES = "encoder", *actor_critic.ROLES, *_MUZERO, "auxiliary"
 
 
 def _by_role(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,13 +77,14 @@ def attach(config: NetworkSettings, models: Mapping[str, Any], *, to_act: bool =
         if not config.names_model(role):
             raise InputError(f"This run has no {role} of your own, and cannot take one.")
     config.models.update(models)
+    load_default_models(config)
     for role in _needed_to_act(config) if to_act else filter(config.names_model, ROLES):
         config.own_model(role)
 
 
 def _needed_to_act(config: NetworkSettings) -> list[str]:
     """The other models matter only to learning, or to values."""
-    roles = config.encoder_role("actor"), "actor_torso", "actor_head", *_MUZERO
+    roles = config.encoder_role("actor"), "actor_torso", "actor_head", *MUZERO_ROLES
     return [role for role in roles if role and config.names_model(role)]
 
 

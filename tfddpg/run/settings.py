@@ -1,39 +1,43 @@
-"""Which settings a run gets: from presets for a new one, from its checkpoint for an old one."""
+"""Reading the settings that a user gives, and applying them to a run that resumes."""
 
 import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from tfddpg.agents.settings.ported import PortedConfig
-from tfddpg.algorithms.commonpower_configs import from_commonpower
-from tfddpg.algorithms.policy_kwargs import from_policy_kwargs
 from tfddpg.algorithms.registry import config_class, merge_settings
 from tfddpg.core.arguments import ARGUMENT_SETTINGS, Entries, decode, same, through_json
 from tfddpg.core.config import AlgorithmConfig, RunSettings
 from tfddpg.core.errors import InputError, brief, listed, notice
-from tfddpg.core.limits import require_spaces_within_limits, require_within_limits
+from tfddpg.core.limits import require_within_limits
 from tfddpg.core.settings import Settings, merge, report_unused
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.wrapper_setting import name_and_arguments
-from tfddpg.envs.adapters.commonpower import is_commonpower
-from tfddpg.envs.providers import is_atari
-from tfddpg.envs.source import is_typed_as_id
-from tfddpg.nn.inputs import Preprocessor, image_leaves
-from tfddpg.run.zoo.files import read_settings
+from tfddpg.envs.integrations.commonpower import is_commonpower
+from tfddpg.nn.inputs import image_leaves
+from tfddpg.ports.configs.base import PortedConfig
+from tfddpg.ports.configs.commonpower import from_commonpower
+from tfddpg.ports.configs.policy_kwargs import from_policy_kwargs
+from tfddpg.ports.configs.zoo.files import read_settings
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike[str]
 ConfigLike = Layer | Sequence[Layer] | None
 C = TypeVar("C", bound=AlgorithmConfig)
-#: What a task's preset may set that changes the networks' inputs, or how `predict` is called.
-_RESHAPING = {"action_repeat", "frame_stack", "greyscale"}
-#: The tasks for one agent whose presets were made for images.
-_IMAGE_TASKS = {"CarRacing-v3", "PixelReach-v0"}
-#: What an Atari game gets, whatever the preset. An episode there lasts at most 108,000 frames.
-_ATARI = {"atari_preprocessing": True, "greyscale": True, "resize": (84, 84), "frame_stack": 4}
-_ATARI |= {"eval_max_steps": 27_000}
+#: With these values a new run chooses for itself, and a resumed one keeps what it has chosen.
+_UNDECIDED: dict[str, Any] = {
+    "image_keys": None,
+    "image_range": {},
+    "channels": "auto",
+    "absorbed_wrappers": None,
+    "env_seeding": "auto",
+}
 #: Where a linear schedule stays, in a run that goes on beyond the steps that it was meant for.
 _FLOOR = 0.05
+
+
+def decided(explicit: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the values that mean "you choose"."""
+    return {n: x for n, x in explicit.items() if n not in _UNDECIDED or x != _UNDECIDED[n]}
 
 
 def explicit_settings(
@@ -90,39 +94,7 @@ def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
     return images, sum(len(group.observation.leaves) for group in spec.groups) - images
 
 
-def new_settings(
-    kind: type[C],
-    env_name: str,
-    spec: EnvSpec,
-    explicit: Mapping[str, Any],
-    single: bool = False,
-    typed: str | None = None,
-) -> C:
-    """Defaults, the preset for images or vectors, the task's, then what the user asked for.
-
-    If there is a `single` environment, it plays the whole of a preset's rollout alone. Workers get
-    at least one each. A preset's `env_kwargs` are for the task's own constructor, so they apply
-    only if the environment was `typed` as its id.
-    """
-    if not (asked := kind.layered(explicit)).exact_arguments:
-        raise InputError("exact_arguments=false is only for runs of format 1. Leave it out.")
-    require_within_limits(asked, explicit)
-    require_spaces_within_limits(spec, env_name)
-    config = _with_presets(kind, env_name, spec, _honouring(explicit), single, typed)
-    require_within_limits(config)
-    if config.steps is None:
-        limited = {name: value for name, value in explicit.items() if name != "steps"}
-        usual = _with_presets(kind, env_name, spec, limited, single, typed)
-        return kind.layered(config.to_json(), _without_an_end(config, explicit, usual.steps))
-    return config
-
-
-def _honouring(explicit: Mapping[str, Any]) -> Mapping[str, Any]:
-    """An `eval_every` that the user chose is kept to, unless they give `eval_share` too."""
-    return {"eval_share": None, **explicit} if explicit.get("eval_every") else explicit
-
-
-def _without_an_end(
+def without_an_end(
     config: AlgorithmConfig, explicit: Mapping[str, Any], steps: int | None
 ) -> dict[str, Any]:
     """For a run with no step limit, its linear schedules as they were over `steps`, to a floor."""
@@ -138,126 +110,12 @@ def _without_an_end(
     return own | {name: [[0, 1.0], [end, _FLOOR]] for name in names}
 
 
-def _task_preset(
-    config: AlgorithmConfig, env_name: str, spec: EnvSpec, typed: str | None
-) -> dict[str, Any]:
-    """The task's own preset, if it suits the task as it is here.
-
-    One that was made for vectors does not suit a camera. One that crops a team's images does not
-    suit the user's own code, which may reshape them, or rely on all of them.
-    """
-    preset = config.task_preset(env_name)
-    if spec.team:
-        untouched = is_typed_as_id(typed, env_name) and not config.has_own_encoder
-        return preset if untouched or "crop" not in preset else {}
-    return {} if env_name not in _IMAGE_TASKS and _image_counts(spec, config)[0] else preset
-
-
-def _team_preset(config: AlgorithmConfig, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
-    """For any team's task. Fewer environments than it would like play longer rollouts."""
-    preset = config.preset_for_teams(spec, bool(_image_counts(spec, config)[0]))
-    if not preset or config.has_members:
-        return {}
-    usual, length = preset["num_envs"], config.rollout_setting
-    envs = envs or max(usual, config.workers, config.subprocesses)
-    rollout = {"num_envs": envs, length: -(-preset[length] * usual // min(envs, usual))}
-    return preset | rollout
-
-
-def fast_preset(
-    config: AlgorithmConfig, env_name: str, spec: EnvSpec, envs: int | None
-) -> dict[str, Any]:
-    """The settings of `preset=fast`, for so many environments if that is decided already."""
-    if spec.team and (teams := _team_preset(config, spec, envs)):
-        return teams
-    if spec.team or _image_counts(spec, config)[0]:
-        has = "several agents" if spec.team else "images"
-        raise InputError(
-            f"preset=fast is for one agent that observes numbers, but {env_name} has {has}. Leave "
-            "it out, and the run gets the preset for those."
-        )
-    usual = config.fast_preset(spec, envs)
-    sharers = max(config.workers, config.subprocesses)
-    return usual if envs or usual["num_envs"] >= sharers else config.fast_preset(spec, sharers)
-
-
-def _is_a_bare_game(config: AlgorithmConfig, env_name: str, spec: EnvSpec) -> bool:
-    """Whether this is an Atari game's screen that the user does not prepare."""
-    untouched = not config.wrappers and config.action_repeat == 1
-    usual = (
-        is_atari(env_name)
-        and spec.solo.action.kind == "Discrete"
-        and _image_counts(spec, config) == (1, 0)
-    )
-    return untouched and usual
-
-
-def _with_presets(
-    kind: type[C],
-    env_name: str,
-    spec: EnvSpec,
-    explicit: Mapping[str, Any],
-    single: bool,
-    typed: str | None,
-) -> C:
-    plain = kind.layered(explicit)
-    plain.check_players(spec, env_name)
-    kind = type(plain)  # a league's depends on its learner
-    by_id = typed is not None and typed.rpartition(":")[2] == env_name
-    if explicit.get("atari_preprocessing", by_id and _is_a_bare_game(plain, env_name, spec)):
-        plain = kind.layered(explicit := {**_ATARI, **explicit})
-    single = single or (plain.eval_in_place and plain.eval_every > 0 and "num_envs" not in explicit)
-    if plain.preset == "fast":
-        envs = plain.num_envs if single or "num_envs" in explicit else None
-        fast = fast_preset(plain, env_name, spec, envs)
-        return _over_that_for_images(kind, spec, fast | plain.preset_for_replay(), explicit)
-    if plain.preset != "auto":
-        others = {"sb3": plain.sb3_preset, "ported": plain.sb3_networks}
-        return kind.layered(others.get(plain.preset, dict)(), explicit)
-    game = dict(plain.atari_preset) if plain.atari_preprocessing else {}
-    preset = game or _task_preset(plain, env_name, spec, typed)
-    if spec.team and not preset:
-        copied = "num_envs" not in explicit and not single and is_typed_as_id(typed, env_name)
-        envs = max(plain.num_envs, 1 if single else plain.workers)
-        preset = _team_preset(plain, spec, None if copied else envs)
-    if spec.turns and not preset:
-        preset = dict(plain.game_preset)
-    if not (preset or spec.team or _image_counts(spec, plain)[0]):
-        preset = plain.preset_for_vectors()
-        if plain.has_own_encoder:  # it may rely on the task's own units
-            preset.pop("normalize_observations", None)
-    preset = preset | plain.preset_for_replay()
-    if typed != env_name:
-        preset.pop("env_kwargs", None)
-    if not by_id or plain.has_own_encoder:  # their code may rely on the task as it is
-        preset = {name: value for name, value in preset.items() if name not in _RESHAPING}
-    if not (by_id or spec.team):  # an environment that the user makes keeps its time limit
-        preset.pop("max_episode_steps", None)
-    if single and "num_envs" in preset:
-        length = kind.rollout_setting
-        preset[length] = preset.get(length, kind.model_fields[length].default) * preset.pop(
-            "num_envs"
-        )
-    config = kind.layered(preset, explicit)
-    if config.workers > config.num_envs and not single:
-        preset["num_envs"] = config.workers
-    return config if game else _over_that_for_images(kind, spec, preset, explicit)
-
-
-def _over_that_for_images(
-    kind: type[C], spec: EnvSpec, preset: Mapping[str, Any], explicit: Mapping[str, Any]
-) -> C:
-    config = kind.layered(preset, explicit)
-    preprocessors = [Preprocessor(group.observation, config) for group in spec.groups]
-    sides = [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]
-    return kind.layered(config.preset_for_images(min(sides)), preset, explicit) if sides else config
-
-
 def _as_the_run_takes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> Mapping[str, Any]:
-    """The user's settings, with arguments in the form that a run without `exact_arguments` had."""
-    if kind.stored(stored).exact_arguments:
+    """The user's changes, with arguments in the form that a run without `exact_arguments` had."""
+    explicit = decided(explicit)
+    if kind.layered(stored).exact_arguments:
         return explicit
     given = RunSettings.layered({n: x for n, x in explicit.items() if n in ARGUMENT_SETTINGS})
     own = {
@@ -276,10 +134,10 @@ def _as_entries(value: Any) -> Any:
 def _changes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> dict[str, str]:
-    before = kind.stored(stored).to_json()
+    before = kind.layered(stored).to_json()
     if "learner" in before and explicit.get("learner", before["learner"]) != before["learner"]:
         return {"learner": f"{json.dumps(before['learner'])} -> {brief(explicit['learner'])}"}
-    config = kind.stored(stored, _as_the_run_takes(kind, stored, explicit))
+    config = kind.layered(stored, _as_the_run_takes(kind, stored, explicit))
     exact = ARGUMENT_SETTINGS if config.exact_arguments else ()
     return {
         name: f"{json.dumps(before[name])} -> {json.dumps(value)}"
@@ -294,7 +152,7 @@ def fixed_changes(
     kind: type[C], stored: Mapping[str, Any], explicit: Mapping[str, Any]
 ) -> list[str]:
     """The user's changes that a stored run cannot take."""
-    changes, before = _changes(kind, stored, explicit), kind.stored(stored)
+    changes, before = _changes(kind, stored, explicit), kind.layered(stored)
     return [f"{name} ({change})" for name, change in changes.items() if before.cannot_change(name)]
 
 
@@ -311,10 +169,10 @@ def resumed_settings(
             "that out. To start a new run, choose another --dir."
         )
     _mention_kept_arguments(stored.get("env_kwargs", {}), explicit)
-    explicit = _honouring(_as_the_run_takes(kind, stored, explicit))
-    if (config := kind.stored(stored, explicit)).steps is None:
-        explicit = {**explicit, **_without_an_end(config, explicit, stored["steps"])}
-    config, changes = kind.stored(stored, explicit), _changes(kind, stored, explicit)
+    explicit = _as_the_run_takes(kind, stored, explicit)
+    if (config := kind.layered(stored, explicit)).steps is None:
+        explicit = {**explicit, **without_an_end(config, explicit, stored["steps"])}
+    config, changes = kind.layered(stored, explicit), _changes(kind, stored, explicit)
     require_within_limits(config, changes)
     return config, changes
 
@@ -340,7 +198,8 @@ def report_unused_settings(
 ) -> None:
     """Tell the user about settings that they changed to no effect."""
     images, others = _image_counts(spec, config)
-    report_unused(config.unused_settings(spec, bool(images), bool(others)), config, explicit)
+    unused = config.unused_settings(spec, bool(images), bool(others))
+    report_unused(unused | config.lacking_settings(), config, explicit)
 
 
 def suggest_for_images(
@@ -348,13 +207,12 @@ def suggest_for_images(
     spec: EnvSpec,
     env_name: str,
     explicit: Mapping[str, Any],
-    typed: str | None,
 ) -> None:
     """Name the two settings that no general preset may change, since `predict` depends on them."""
-    preset = _task_preset(config, env_name, spec, typed)
-    needs_none = preset and "frame_stack" not in preset
-    decided = {"frame_stack", "action_repeat"} & explicit.keys() or config.frame_stack > 1
-    if decided or needs_none or spec.turns or config.preset != "auto":
+    preset = config.task_preset(env_name)
+    needs_none = preset and not preset.keys() & {"frame_stack", "only"}
+    is_set = {"frame_stack", "action_repeat"} & explicit.keys() or config.frame_stack > 1
+    if is_set or needs_none or spec.turns or config.preset != "auto":
         return
     if _image_counts(spec, config)[0]:
         notice(

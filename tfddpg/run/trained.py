@@ -13,19 +13,22 @@ from tfddpg.algorithms.registry import algorithms_of, config_class, make_agent, 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.interfaces import Ensemble, Estimates, Policy
+from tfddpg.core.paths import quoted
 from tfddpg.core.records import State
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.normalising import OBSERVATION, Statistics, absorb
+from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.wrappers import RewardReport, TaskReward
+from tfddpg.envs.source import EnvLike
+from tfddpg.envs.task import Task
 from tfddpg.league.pool import USUAL
-from tfddpg.run.own_code import attach, take_models
+from tfddpg.run.own_code import attach, require_named_wrappers, stored_env, take_models
 from tfddpg.run.predictor import Predictor
-from tfddpg.storage.checkpoint import Checkpoint, read_checkpoint
+from tfddpg.run.stored_task import env_for, settings_on
+from tfddpg.storage.checkpoint import WRAPPERS, Checkpoint, read_checkpoint
 from tfddpg.storage.manifest import DamagedError, Identity, Manifest
 from tfddpg.storage.run_folder import RunFolder
-
-#: The part of a checkpoint that holds the statistics of the first environment's wrappers.
-WRAPPERS = "wrappers"
 
 
 class TrainedAgent(Predictor):
@@ -37,6 +40,7 @@ class TrainedAgent(Predictor):
         dir: The run's folder.
         time_step: The environment steps that the policy has learnt from.
         member: Of a league, the policy that was chosen by name.
+        env: The environment as `train` was given it. None for a loaded agent.
         wrapper_statistics: What those wrappers have learnt that the run could not absorb.
     """
 
@@ -53,8 +57,38 @@ class TrainedAgent(Predictor):
         self.identity, self.algorithm, self.config = identity, identity.algorithm, config
         self.dir, self.time_step = dir, time_step
         self.member: str | None = None
+        self.env: EnvLike | None = None
         self.wrapper_statistics: Arrays = {}
         self._estimates = cache(estimates)
+
+    def make_env(self, env: EnvLike | None = None, *, wrappers: Any = None, **kwargs: Any) -> Any:
+        """The environment exactly as the policy meets it, for a loop of your own over `predict`.
+
+        It has the run's arguments, time limit, held actions, wrappers, their frozen statistics and
+        Atari's processing. It pays the rewards that `evaluate` reports.
+
+        Args:
+            env: As for `train`. A loaded agent needs it, unless the run's own is an id.
+            wrappers: The run's `wrappers` again, if a loaded agent has any of your own.
+            kwargs: Further arguments for the constructor, such as `render_mode`.
+        """
+        explicit = {} if wrappers is None else {"wrappers": wrappers}
+        command = f"tfddpg eval {quoted(str(self.dir))}"
+        given = self.env if env is None else env
+        task = Task(stored_env(self.identity, command) if given is None else given)
+        config = settings_on(task, self.identity, explicit)
+        if self.env is None:
+            require_named_wrappers(config, explicit, command)
+        made = env_for(task, config, self.policy.spec, **kwargs)
+        if not isinstance(made, Team):
+            made = self.restore_wrappers(made)
+            return TaskReward(made) if isinstance(made, RewardReport) else made
+        if made.repeat > 1:
+            raise InputError(
+                f"make_env cannot hold a team's actions, but this run has action_repeat="
+                f"{made.repeat}. Make the environment yourself, and step it that often."
+            )
+        return made.env
 
     def restore_wrappers(self, env: Any) -> Any:
         """Make an environment's normalising wrappers suit `predict`, and return it.
@@ -202,7 +236,7 @@ def from_checkpoint(
 ) -> TrainedAgent:
     """The policy in a checkpoint, or of a league's the one that is named."""
     manifest = checkpoint.manifest
-    config = config_class(manifest.algorithm).stored(manifest.config, {"device": device}, *changes)
+    config = config_class(manifest.algorithm).layered(manifest.config, {"device": device}, *changes)
     attach(config, models, to_act=True)
     from tfddpg.runtime.devices import on_device  # TensorFlow loads only now
 

@@ -19,7 +19,7 @@ from tfddpg.core.paths import from_here, quoted, shown, starting_directory
 from tfddpg.envs.adapters.no_environment import NoEnvironment
 from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
-from tfddpg.run.image_guesses import describe_inputs
+from tfddpg.run.image_settings import describe_inputs
 from tfddpg.run.loop import Loop, is_finished
 from tfddpg.run.own_code import checked_agent, portable_models, take_models, with_slashes
 from tfddpg.run.plan import Plan, make_plan
@@ -107,7 +107,9 @@ def train(
                 "steps, so nothing was trained or changed. Raise --steps to go on, or start again "
                 "with --overwrite."
             )
-            return from_checkpoint(plan.resume, models, plan.config.device)
+            finished = from_checkpoint(plan.resume, models, plan.config.device)
+            finished.env = plan.source.given
+            return finished
         _announce(plan)
         ray = None
         if plan.config.workers:
@@ -170,7 +172,8 @@ def _announce(plan: Plan) -> None:
         line = "\n".join([line, *describe_inputs(plan.spec, plan.config)])
         if plan.dataset:
             line += f"\nThe log has {plan.dataset.steps:,} steps"
-            line += ", and each step of this run is one update on them" * plan.config.offline
+        if plan.dataset and plan.config.offline:
+            line += ", and each step of this run is one update on them"
         if plan.config.atari_preprocessing:
             line += "\nThe game gets Atari's standard preprocessing, and reports show its own score"
         if plan.config.action_repeat > 1:

@@ -24,6 +24,8 @@ from tfddpg.storage.manifest import (
 from tfddpg.storage.ownership import chunk_files, own_chunks, own_files
 
 CHUNK_FOLDER = "replay"
+#: The part that holds the statistics of the first environment's wrappers.
+WRAPPERS = "wrappers"
 
 
 class DamagedChunkError(Exception):

@@ -11,7 +11,7 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.storage.files import checksum
 from tfddpg.storage.upgrade import upgraded
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 MAX_BYTES = 64 << 20
 
@@ -55,7 +55,7 @@ class Identity(BaseModel):
     config: dict[str, Any]
     versions: dict[str, str]
     env_arguments: dict[str, str] = {}
-    first_format: int = 1
+    first_format: int = FORMAT_VERSION
 
 
 class Manifest(Identity):

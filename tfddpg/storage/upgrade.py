@@ -1,12 +1,37 @@
-"""Bringing what an earlier release stored up to date, as it is read."""
+"""Bringing what an earlier release stored up to date, as it is read. Only this knows of those."""
 
 from typing import Any
 
-#: Settings that are gone, and whose values never changed a result.
-_RETIRED = {"bounded_loops"}
+Json = dict[str, Any]
 
 
-def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    """A manifest's JSON, as this release would have written it."""
-    config = {name: value for name, value in manifest["config"].items() if name not in _RETIRED}
+def upgraded(manifest: Json) -> Json:
+    """A manifest's JSON, as this release would have written it for the same run."""
+    for version, step in enumerate([_from_format_1, _from_format_2], 1):
+        if manifest["format_version"] <= version:
+            manifest = step(manifest)
+    return manifest
+
+
+def _from_format_1(manifest: Json) -> Json:
+    """It seeded every reset, read no hidden mask, and passed arguments through JSON."""
+    config = {"env_seeding": "each_episode", "hidden_masks": False, "tuple_agents": False}
+    if manifest["config"].get("env_kwargs"):
+        config["exact_arguments"] = False
+    loop = {"budget": {"spent": 0, "last": 0}, "callbacks": {}}
+    parts = dict(manifest["parts"])
+    for name, meta in ("loop", loop), ("episodes", {"count": 0}):
+        if name in parts:
+            parts[name] = parts[name] | {"meta": meta | parts[name]["meta"]}
+    if "loop" in parts:
+        parts["loop"]["meta"].setdefault("considered_at", parts["loop"]["meta"]["evaluated_at"])
+    return manifest | {"config": config | manifest["config"], "parts": parts, "first_format": 1}
+
+
+def _from_format_2(manifest: Json) -> Json:
+    """Its searches had a fixed range of values, and a choice of loops with equal results."""
+    config = dict(manifest["config"])
+    config.pop("bounded_loops", None)
+    if "largest_return" in config:
+        config["grow_value_range"] = False
     return manifest | {"config": config}

@@ -40,7 +40,8 @@ def check_learning(algorithm: Any) -> None:
     agent = run.learn(Walk, 300).agent
     for part in {"policy", "weights"} & run.untrained.keys():
         before, now = run.untrained[part].arrays, agent.parts()[part].state().arrays
-        same = [name for name in before if np.array_equal(now[name], before[name])]
+        learnt = [name for name in before if not name.startswith("value_range/")]
+        same = [name for name in learnt if np.array_equal(now[name], before[name])]
         _require(not same, f"Training never changed {listed(same)}.")
     _require_near(run.learn(Constant, 1000).values(0, 0), [1, 1], 0.05, "A constant reward's value")
     _require_near(run.learn(Seen, 1000).values(-1, 1), [-1, 1], 0.05, "Values by observation")

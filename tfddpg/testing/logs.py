@@ -1,6 +1,5 @@
 """Logs of the probes, for algorithms that learn from a log alone."""
 
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ def log_of(probe: Any) -> Dataset:
 
     player = with_noise(function_player(spec, act), spec, 0, 0)
     episodes, left = [], STEPS
-    for episode, _ in islice(played(env, player, 0, RunSettings(eval_max_steps=STEPS)), STEPS):
+    for episode, _ in played(env, player, STEPS, 0, RunSettings(eval_max_steps=STEPS)):
         if left < len(episode.reward):
             seen, taken = episode.observation[""][: left + 1], episode.action[""][:left]
             episode = type(episode)({"": seen}, {"": taken}, episode.reward[:left], False)

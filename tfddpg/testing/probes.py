@@ -102,9 +102,10 @@ class Side(ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> gym.Space[Any]:
         return self.envs[agent].action_space
 
-    def reset(self, seed: int = 0, options: Any = None) -> tuple[dict[str, Any], ...]:
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], ...]:
         self.agents = list(self.envs)
-        results = {a: env.reset(seed=seed + i) for i, (a, env) in enumerate(self.envs.items())}
+        seeds = [None if seed is None else seed + i for i in range(len(self.agents))]
+        results = {a: self.envs[a].reset(seed=x) for a, x in zip(self.agents, seeds, strict=True)}
         return tuple({agent: result[i] for agent, result in results.items()} for i in range(2))
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.config import NETWORK_ROLES, AlgorithmConfig
 from tfddpg.core.settings import setting
 from tfddpg.core.spec import EnvSpec
 
-NETWORKS, PARTS = ("actor", "critic"), ("encoder", "torso", "head")
-ROLES = tuple(f"{network}_{part}" for network in NETWORKS for part in PARTS)
+NETWORKS = "actor", "critic"
 
 
 def _own(place: str) -> Any:
@@ -32,7 +31,7 @@ class ActorCriticConfig(AlgorithmConfig):
 
     @classmethod
     def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | set(ROLES)
+        return super().weight_settings() | set(NETWORK_ROLES)
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         unused = super().unused_settings(spec, has_images, has_vector)

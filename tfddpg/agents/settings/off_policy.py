@@ -1,7 +1,6 @@
 """The settings of every algorithm that learns Q functions from a replay."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -15,8 +14,10 @@ from tfddpg.agents.settings.footprint import (
 from tfddpg.agents.settings.replay import ReplayConfig
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spec import EnvSpec
+from tfddpg.presets import with_presets
 
 
+@with_presets("off_policy")
 class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
     """The critics, and what they are given."""
 
@@ -92,32 +93,6 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         0.5, "The share of each batch that is drawn from the log.", ge=0, le=1
     )
 
-    #: Settings that replace those of the presets with `her`, and with a `dataset`.
-    goal_preset: ClassVar[Mapping[str, Any]] = {
-        "n_steps": 1,  # the later steps of a window were taken for another goal
-        "gamma": 0.95,
-        "tau": 0.03,
-        "sample_recency": 1.0,
-        "normalize_observations": True,
-    }
-    dataset_preset: ClassVar[Mapping[str, Any]] = {
-        "layer_norm": True,
-        "normalize_observations": True,
-    }
-    search_space: ClassVar[Mapping[str, Any]] = {
-        **ReplayConfig.search_space,
-        "tau": {"low": 0.002, "high": 0.05, "log": True},
-        "n_steps": [1, 3, 5],
-    }
-    image_preset: ClassVar[Mapping[str, Any]] = {
-        "batch_size": 32,
-        "buffer_size": 100_000,
-        "learning_rate": 3e-4,
-        "tau": 0.01,
-        "features_dim": 64,
-        "log_every": 250,
-    }
-
     @property
     def logged_per_batch(self) -> int:
         """The rows of each batch that come from the log."""
@@ -129,23 +104,10 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
             raise ValueError("prioritized_replay cannot be combined with a dataset. Leave it off.")
         return self
 
-    def preset_for_replay(self) -> dict[str, Any]:
-        goals, log = self.goal_preset, self.dataset_preset
-        preset = {**(goals if self.her else {}), **(log if self.dataset else {})}
-        if self.has_own_encoder:  # it may rely on the task's own units
-            preset.pop("normalize_observations", None)
-        return preset
-
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
         require_update_fits(total(*actors_and_critics(self, spec)), self.batch_size)
         require_steps_fit(self, spec)
-
-    def sb3_networks(self) -> dict[str, Any]:
-        return super().sb3_networks() | {"share_encoder": False}
-
-    def sb3_preset(self) -> dict[str, Any]:
-        return super().sb3_preset() | {"her_extra_reward": False}
 
     @classmethod
     def weight_settings(cls) -> set[str]:

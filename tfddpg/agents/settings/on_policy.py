@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,13 +21,15 @@ from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spaces import Space, field_name
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Column
+from tfddpg.presets import with_presets
 
 
+@with_presets("on_policy")
 class OnPolicyConfig(ActorCriticConfig):
     """An algorithm that learns from each rollout for a few epochs, and then drops it."""
 
     net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))
-    eval_every: int = with_default(AlgorithmConfig, "eval_every", 25_000)
+    eval_min_interval: int = with_default(AlgorithmConfig, "eval_min_interval", 25_000)
     learning_rate: float = setting(3e-4, "The learning rate of Adam.", gt=0)
     lr_schedule: Schedule = setting(
         "constant",
@@ -40,13 +42,6 @@ class OnPolicyConfig(ActorCriticConfig):
     n_epochs: int = setting(10, "Passes over each rollout.", ge=1, le=10_000)
     gamma: float = setting(0.99, "The discount factor.", ge=0, le=1)
     batch_size: int = setting(64, "Steps per update. A rollout's last may be fewer.", ge=1)
-
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        "net_arch": (32, 32),
-        "n_steps": 10,
-        "batch_size": 16,
-        "learning_rate": 5e-3,
-    }
 
     @property
     def rollout_size(self) -> int:
@@ -78,6 +73,7 @@ class OnPolicyConfig(ActorCriticConfig):
         return unused
 
 
+@with_presets("policy_gradient")
 class PolicyGradientConfig(OnPolicyConfig):
     """What PPO and MAPPO have alike."""
 
@@ -109,16 +105,6 @@ class PolicyGradientConfig(OnPolicyConfig):
     gru_size: int = setting(64, "Width of the GRUs, if recurrent.", ge=1, le=2**16, fixed=True)
 
     league_play: ClassVar[bool] = True
-    search_space: ClassVar[Mapping[str, Any]] = {
-        **AlgorithmConfig.search_space,
-        "gae_lambda": [0.8, 0.9, 0.95, 0.98],
-        "ent_coef": [0.0, 0.001, 0.01, 0.05],
-        "clip_range": [0.1, 0.2, 0.3],
-        "n_epochs": [2, 4, 6, 10, 20],
-    }
-
-    def sb3_networks(self) -> dict[str, Any]:
-        return super().sb3_networks() | {"scale_actions": False}
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         unused = super().unused_settings(spec, has_images, has_vector)

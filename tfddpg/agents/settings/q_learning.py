@@ -1,13 +1,14 @@
 """The settings of every algorithm that acts epsilon-greedily on a learnt Q function."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.settings import MAX_STEPS, setting, with_default
 from tfddpg.core.spec import EnvSpec
+from tfddpg.presets import with_presets
 
 
+@with_presets("q_learning")
 class QLearningConfig(OffPolicyConfig):
     """The target network and exploration, under Stable-Baselines3's names."""
 
@@ -37,19 +38,6 @@ class QLearningConfig(OffPolicyConfig):
     )
 
     action_spaces: ClassVar[tuple[str, ...] | None] = ("Discrete",)
-    search_space: ClassVar[Mapping[str, Any]] = {
-        **{name: x for name, x in OffPolicyConfig.search_space.items() if name != "tau"},
-        "target_update_interval": {"low": 10, "high": 10_000, "log": True},
-        "exploration_final_eps": {"low": 0.0, "high": 0.2},
-    }
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **OffPolicyConfig.probe_preset,
-        "gradient_steps": -1,
-        "tau": 1.0,
-        "target_update_interval": 10,
-        "exploration_steps": 200,
-        "exploration_final_eps": 0.3,
-    }
 
     @property
     def epsilon_schedule(self) -> tuple[tuple[int, float], ...]:

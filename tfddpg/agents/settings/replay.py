@@ -1,7 +1,6 @@
 """The settings of every algorithm that learns from a replay."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -12,8 +11,10 @@ from tfddpg.core.settings import MAX_STEPS, setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.team_inputs import TeamPreprocessor
+from tfddpg.presets import with_presets
 
 
+@with_presets("replay")
 class ReplayConfig(AlgorithmConfig):
     """Replay, targets and the rhythm of updates."""
 
@@ -80,14 +81,6 @@ class ReplayConfig(AlgorithmConfig):
     )
 
     rollout_setting: ClassVar[str] = "train_freq"
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        "net_arch": (32, 32),
-        "batch_size": 32,
-        "learning_starts": 100,
-        "train_freq": 10,
-        "learning_rate": 3e-3,
-        "tau": 0.2,
-    }
 
     @property
     def round_size(self) -> int:

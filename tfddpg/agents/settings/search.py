@@ -1,10 +1,9 @@
 """The settings that MuZero and AlphaZero share."""
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import PrivateAttr, model_validator
+from pydantic import PrivateAttr
 
 from tfddpg.agents.settings import footprint
 from tfddpg.agents.settings.footprint import Footprint, require_steps_fit, require_update_fits
@@ -17,7 +16,7 @@ from tfddpg.search.settings import SearchSettings
 
 if TYPE_CHECKING:
     from tfddpg.envs.adapters.instance import EnvInstance
-    from tfddpg.envs.games.survey import Facts, Survey
+    from tfddpg.envs.games.survey import Survey
     from tfddpg.envs.games.symmetries import Symmetry
 
 #: Settings of a search, and those that replace them in evaluations if a config sets them.
@@ -31,16 +30,6 @@ HIDDEN = (
     "hides information from its players. Use selfplay, whose league learns the mixed strategies "
     "that such games need."
 )
-
-
-def _value_range(largest: float) -> dict[str, Any]:
-    """Settings for a game in which random play has had returns up to this size.
-
-    Beyond a win or a loss, good play may well score more.
-    """
-    if largest <= 1:
-        return {"largest_return": 1.0, "value_bins": 11}
-    return {"largest_return": float(math.ceil(3 * largest)), "value_bins": 31}
 
 
 class SearchConfig(SearchSettings, ReplayConfig):
@@ -100,9 +89,12 @@ class SearchConfig(SearchSettings, ReplayConfig):
     )
     largest_return: float = setting(
         1000.0,
-        "The largest absolute value or reward that the model can represent.",
+        "The largest absolute value or reward that the model can represent at first.",
         gt=0,
         fixed=True,
+    )
+    grow_value_range: bool = setting(
+        True, "Widen that range whenever an episode's return comes beyond it.", fixed=True
     )
     value_bins: int = setting(
         41,
@@ -127,24 +119,12 @@ class SearchConfig(SearchSettings, ReplayConfig):
         fixed=True,
     )
 
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **ReplayConfig.probe_preset,
-        "net_arch": (32,),
-        "num_simulations": 4,
-        "n_steps": 3,
-        "learning_rate": 1e-3,
-        "largest_return": 100,
-        "value_bins": 21,
-    }
+    lacks: ClassVar[Mapping[str, str]] = {"{title} has no critic": "critic_net_arch"}
 
-    @model_validator(mode="after")
-    def _blocks_have_one_width(self) -> Self:
-        if self.dense_blocks and len(self.net_arch) != 1:
-            raise ValueError(
-                f"with dense_blocks={self.dense_blocks}, net_arch should be one width, but is "
-                f"{list(self.net_arch)}. For plain layers of those widths, set dense_blocks=0."
-            )
-        return self
+    @property
+    def built_dense_blocks(self) -> int:
+        """Residual blocks have one width, so several in `net_arch` make plain layers."""
+        return self.dense_blocks if len(self.net_arch) == 1 else 0
 
     def searching(self, mode: str) -> SearchSettings:
         """The settings of a search, in a mode of `Policy.act`."""
@@ -177,12 +157,6 @@ class SearchConfig(SearchSettings, ReplayConfig):
         if self.symmetries or "symmetries" not in self.model_fields_set:
             survey.require_symmetric(symmetries_of(env))
 
-    def for_facts(self, facts: "Facts", spec: EnvSpec) -> dict[str, Any]:
-        """Values that span the game's returns, and no opponent where all are on one side."""
-        alone = facts.common or len(spec.players) < 2
-        values = _value_range(facts.largest_return) if self.preset == "auto" else {}
-        return values | ({"eval_opponent": None} if alone else {})
-
     def opponent(self, spec: EnvSpec) -> str | None:
         return self.eval_opponent if spec.turns else None
 
@@ -214,7 +188,7 @@ class SearchConfig(SearchSettings, ReplayConfig):
         """The positions in a batch of searches, by the setting that decides each number."""
         return {
             "num_envs": self.num_envs,
-            "eval_episodes": self.eval_episodes * bool(self.eval_every),
+            "eval_episodes": self.eval_episodes * bool(self.eval_interval),
         }
 
     def node_size(self, preprocessor: Preprocessor) -> int:
@@ -248,7 +222,9 @@ class SearchConfig(SearchSettings, ReplayConfig):
 
     def dense(self, inputs: int, outputs: int) -> Footprint:
         """That of one dense network."""
-        return footprint.dense(inputs, [*self.net_arch * (2 * self.dense_blocks + 1), outputs])
+        return footprint.dense(
+            inputs, [*self.net_arch * (2 * self.built_dense_blocks + 1), outputs]
+        )
 
     def tower(self, preprocessor: Preprocessor) -> tuple[Footprint, Footprint, int]:
         """That of the residual convolutions with their stem and without, and their features."""
@@ -263,7 +239,7 @@ class SearchConfig(SearchSettings, ReplayConfig):
 
     @classmethod
     def weight_settings(cls) -> set[str]:
-        own = "dense_blocks residual_blocks filters largest_return value_bins"
+        own = "dense_blocks residual_blocks filters largest_return grow_value_range value_bins"
         return super().weight_settings() | set(own.split())
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
@@ -272,7 +248,6 @@ class SearchConfig(SearchSettings, ReplayConfig):
         )
         if self.search == "naive":
             unused["eval_simulations"] = "search is naive"
-        unused["critic_net_arch"] = f"{self.title} has no critic"
         if self.is_residual(len(image_leaves(spec.solo.observation, self))):
             names = "conv_layers conv_padding features_dim features_activation center_images"
             unused |= dict.fromkeys(names.split(), "the model is residual")
@@ -280,7 +255,9 @@ class SearchConfig(SearchSettings, ReplayConfig):
             unused |= dict.fromkeys(["residual_blocks", "filters"], "the model is not residual")
             if has_images and not self.residual_blocks:
                 del unused["residual_blocks"]
-        if self.dense_blocks:
+        if len(self.net_arch) != 1:
+            unused["dense_blocks"] = "net_arch is not one width"
+        if self.built_dense_blocks:
             unused["layer_norm"] = "residual blocks always have one"
         if self.symmetries and not self._symmetries:
             unused["symmetries"] = "the task declares none"

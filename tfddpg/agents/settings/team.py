@@ -8,7 +8,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
 from tfddpg.core.errors import InputError, brief, listed, suggestion
-from tfddpg.core.padding import is_worth_padding, padded
+from tfddpg.core.padding import padded
 from tfddpg.core.records import Requirements
 from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec, Group
@@ -16,8 +16,6 @@ from tfddpg.nn.team_inputs import TeamPreprocessor
 
 #: A state with more values than this is most likely the whole screen, and is used only on request.
 LARGEST_USUAL_STATE = 2**16
-#: The shortest observation for which the preset for teams turns `feature_norm` on.
-FEWEST_NORMALISED = 10
 
 
 def usual_teams(spec: EnvSpec) -> dict[str, str]:
@@ -111,23 +109,6 @@ class TeamConfig(ActorCriticConfig):
         """Whether one network serves several agents of the group."""
         alike = self.share_policy == "alike" and not group.unpadded
         return (self.share_policy is True or alike) and len(group.players) > 1
-
-    def preset_for_teams(self, spec: EnvSpec, images: bool) -> dict[str, Any]:
-        """`feature_norm` takes two degrees of freedom from an observation, so it needs many."""
-        preset = super().preset_for_teams(spec, images)
-        sizes = [
-            sum(leaf.size for leaf in g.observation.leaves.values()) for g in spec.own_spaces()
-        ]
-        asks_to_share = "share_policy" in self.model_fields_set and self.share_policy
-        if preset and not asks_to_share and is_worth_padding(spec):
-            preset["pad_spaces"] = True
-        if "share_policy" in preset and not (images or self.has_own_encoder):
-            preset["feature_norm"] = min(sizes) >= FEWEST_NORMALISED
-        if "net_arch" in self.model_fields_set:
-            preset.pop("critic_net_arch", None)
-        if getattr(self, "normalize_rewards", False):
-            preset.pop("standardize_rewards", None)
-        return preset
 
     def needs(self, spec: EnvSpec) -> Requirements:
         size = sum(leaf.size for leaf in spec.state.leaves.values()) if spec.state else 0

@@ -1,10 +1,9 @@
 """How A2C's agent is put together. Its policy and networks are PPO's."""
 
-from tfddpg.agents.on_policy import OnPolicyAgent
 from tfddpg.algorithms.a2c.config import A2CConfig
 from tfddpg.algorithms.a2c.learner import A2CLearner
 from tfddpg.algorithms.ppo import agent as ppo
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OnPolicyAgent
 
 make_policy = ppo.make_policy
 

@@ -1,16 +1,12 @@
 """A2C's learning is PPO's, with its own loss and optimiser."""
 
-from tfddpg.agents.learner import Minibatch, Update
 from tfddpg.algorithms.a2c.config import A2CConfig
 from tfddpg.algorithms.a2c.losses import a2c_loss
 from tfddpg.algorithms.ppo.learner import PPOLearner
 from tfddpg.algorithms.ppo.losses import evaluate
-from tfddpg.data.rollout import as_rows
 from tfddpg.nn.optimiser import Optimiser
-from tfddpg.nn.rmsprop import RMSprop
 from tfddpg.nn.weights import Blocks
-from tfddpg.ops.schedules import factor_at
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Minibatch, RMSprop, Update, as_rows, factor_at, tf
 
 
 class A2CLearner(PPOLearner):

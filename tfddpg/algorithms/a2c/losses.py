@@ -1,9 +1,7 @@
 """A2C's loss, beside algorithm S3 of Mnih et al. (2016)."""
 
 from tfddpg.algorithms.ppo.losses import Evaluated, Old
-from tfddpg.nn.optimiser import Loss
-from tfddpg.ops.losses import standardised, td_error
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Loss, standardised, td_error, tf
 
 
 def a2c_loss(

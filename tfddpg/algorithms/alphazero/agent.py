@@ -1,6 +1,5 @@
 """The agent around AlphaZero's learner: what it stores of a move, and what a sample is."""
 
-from tfddpg.agents.learner import Batch
 from tfddpg.agents.search_agent import Reader, SearchAgent
 from tfddpg.algorithms.alphazero.config import AlphaZeroConfig
 from tfddpg.algorithms.alphazero.learner import AlphaZeroLearner
@@ -9,9 +8,8 @@ from tfddpg.algorithms.alphazero.policy import RulesPolicy
 from tfddpg.algorithms.alphazero.seats import from_the_mover
 from tfddpg.core.records import Trajectory, under
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
 from tfddpg.ops.arrays import Array
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Batch, EnvSpec, tf
 
 
 class AlphaZeroAgent(SearchAgent):

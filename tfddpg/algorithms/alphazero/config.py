@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from tfddpg.agents.settings.footprint import Footprint, encoder, inputs_of, total
-from tfddpg.agents.settings.replay import ReplayConfig
 from tfddpg.agents.settings.search import HIDDEN, SearchConfig
-from tfddpg.algorithms.alphazero.presets import FOR_GAMES, PRESETS
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.presets import with_presets
 from tfddpg.search.settings import SearchSettings
 
 if TYPE_CHECKING:
     from tfddpg.envs.adapters.instance import EnvInstance
 
 
+@with_presets("alphazero")
 class AlphaZeroConfig(SearchConfig):
     """Settings for AlphaZero (Silver et al. 2018)."""
 
@@ -62,20 +62,7 @@ class AlphaZeroConfig(SearchConfig):
 
     title: ClassVar[str] = "AlphaZero"
     default_env: ClassVar[str] = "TFTicTacToe-v0"
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
-    game_preset: ClassVar[Mapping[str, Any]] = FOR_GAMES
-    vector_preset: ClassVar[Mapping[str, Any]] = {"gradient_steps": 4, "buffer_size": 10_000}
-    search_space: ClassVar[Mapping[str, Any]] = {
-        "learning_rate": ReplayConfig.search_space["learning_rate"],
-        "td_lambda": {"low": 0.0, "high": 1.0},
-        "epsilon": {"low": 0.0, "high": 0.25},
-    }
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **{name: x for name, x in SearchConfig.probe_preset.items() if name != "tau"},
-        "dense_blocks": 0,
-        "buffer_size": 60,  # old steps hold old values, which slow a long horizon down
-        "eval_simulations": 4,
-    }
+    lacks: ClassVar[Mapping[str, str]] = {"AlphaZero has no target network": "tau"}
 
     def unused_search_settings(self) -> dict[str, str]:
         """Those that neither the search of training nor that of evaluations uses."""
@@ -85,14 +72,14 @@ class AlphaZeroConfig(SearchConfig):
     def for_task(self, env: "EnvInstance") -> dict[str, Any]:
         from tfddpg.envs.adapters.instance import name_of, spec_of
         from tfddpg.envs.games.boards import board_of
-        from tfddpg.envs.games.survey import Facts, surveying
+        from tfddpg.envs.games.survey import surveying
 
         spec, name, board = spec_of(env), name_of(env), board_of(env)
         self.check_spaces(spec, name)
         if self.rules not in (None, board and board.name):
             raise InputError(f"rules={self.rules} are not those of {name}. Leave the setting out.")
         if board:
-            return {"rules": board.name, **self.for_facts(Facts(), spec)}
+            return {"rules": board.name}
         with surveying(env) as survey:
             survey.require_copies()
             facts = survey.facts() if spec.turns else None
@@ -102,7 +89,8 @@ class AlphaZeroConfig(SearchConfig):
                     "see it all the same, set see_hidden=true."
                 )
             self.require_symmetric(survey, env)
-        return self.for_facts(facts, spec) if facts else {}
+        has_no_opponent = facts and (facts.common or len(spec.players) < 2)
+        return {"eval_opponent": None} if has_no_opponent else {}
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
@@ -119,7 +107,3 @@ class AlphaZeroConfig(SearchConfig):
             first, _, features = self.tower(preprocessor)
         dense = self.dense(features, preprocessor.options + players * self.value_bins)
         return total(Footprint(0, inputs_of(preprocessor)), first, dense)
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        return unused | {"tau": "AlphaZero has no target network"}

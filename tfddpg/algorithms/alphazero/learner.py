@@ -1,13 +1,11 @@
 """AlphaZero's update: one loss, and no target network."""
 
-from tfddpg.agents.learner import Learner, Update
 from tfddpg.agents.search_agent import CLIPPED
 from tfddpg.algorithms.alphazero.config import AlphaZeroConfig
 from tfddpg.algorithms.alphazero.losses import Sample, alphazero_loss
 from tfddpg.algorithms.alphazero.policy import RulesPolicy
-from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.ops.support import TOLERANCE
+from tfddpg.parts import Adam, Learner, Tensors, Update, tf
 
 
 class AlphaZeroLearner(Learner):
@@ -29,7 +27,7 @@ class AlphaZeroLearner(Learner):
         loss = self.adam.minimise(
             lambda: alphazero_loss(self.networks, sample, vf_coef=config.vf_coef)
         )
-        beyond = tf.abs(sample.targets.value) > 1.05 * config.largest_return
+        beyond = tf.abs(sample.targets.value) > TOLERANCE * self.networks.support.largest
         clipped = tf.reduce_mean(tf.cast(beyond, tf.float32))
         return Update({**loss.metrics, CLIPPED: clipped}, loss.outputs["td_error"])
 

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 from tfddpg.algorithms.alphazero.networks import Network
 from tfddpg.nn.inputs import LEGAL
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import Tensors
 from tfddpg.ops.actions import ILLEGAL
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Loss, Tensors, tf
 
 
 class Targets(NamedTuple):

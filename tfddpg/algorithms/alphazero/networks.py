@@ -3,10 +3,9 @@
 from tfddpg.agents.search_networks import HEAD_BOUND, BoardEncoder, dense_network
 from tfddpg.algorithms.alphazero.config import AlphaZeroConfig
 from tfddpg.nn.encoder import Encoder
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.weights import Scope, Tensors
+from tfddpg.nn.weights import Scope
 from tfddpg.ops.support import Support
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Preprocessor, Tensors, tf
 
 
 class Network:
@@ -29,7 +28,7 @@ class Network:
         self._torso = dense_network(
             scope / "prediction", self._encoder.size, outputs, config, HEAD_BOUND
         )
-        self.support = Support(config.largest_return, config.value_bins)
+        self.support = Support(config.largest_return, config.value_bins, config.grow_value_range)
         self.blocks, self.convolves = scope.blocks, self._encoder.convolves
 
     def __call__(self, inputs: Tensors, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:

@@ -11,16 +11,14 @@ from tfddpg.algorithms.alphazero.networks import Network
 from tfddpg.algorithms.alphazero.python_moves import Outcomes, PythonMoves
 from tfddpg.algorithms.alphazero.seats import by_seat, from_the_mover
 from tfddpg.core.positions import Games
-from tfddpg.core.records import Observations, PolicyOutput, prefixed, under
+from tfddpg.core.records import Observations, prefixed, under
 from tfddpg.core.seeding import derive, share
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.games.tensor_games import TensorGames, TensorRules, movers_views
 from tfddpg.envs.tasks.boards.games import BUILT_IN
-from tfddpg.nn.inputs import LEGAL, Preprocessor
-from tfddpg.nn.weights import Tensors
+from tfddpg.nn.inputs import LEGAL
 from tfddpg.ops.arrays import Array
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import EnvSpec, PolicyOutput, Preprocessor, Tensors, tf
 from tfddpg.runtime.compiled import by_mode
 from tfddpg.search.rules import NEVER
 from tfddpg.search.searching import Result, Roots, TreeSearch
@@ -42,7 +40,7 @@ class RulesPolicy(SearchingPolicy):
     def __init__(self, spec: EnvSpec, config: AlphaZeroConfig) -> None:
         preprocessor, self.players = Preprocessor.of(spec.solo, config), len(spec.players)
         self.network = Network(preprocessor, self.players, config)
-        super().__init__(spec, config, preprocessor, self.network.blocks, self.network.convolves)
+        super().__init__(spec, config, preprocessor, self.network)
         self._game: Any = BUILT_IN[config.rules]() if config.rules else None
         self._rules = TensorRules(self._game) if self._game else None
         self._plays_alone = config.eval_simulations == 0

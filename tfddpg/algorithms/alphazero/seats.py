@@ -5,7 +5,7 @@ A `seat` is the [B, P] one-hot of that player.
 
 import numpy as np
 
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import tf
 
 
 def _rolled(x: tf.Tensor, seat: tf.Tensor, way: int) -> tf.Tensor:

@@ -1,10 +1,9 @@
 """How behaviour cloning's agent is put together."""
 
-from tfddpg.agents.offline import OfflineAgent
 from tfddpg.algorithms.bc.config import BCConfig
 from tfddpg.algorithms.bc.learner import BCLearner
 from tfddpg.algorithms.bc.policy import BCPolicy
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OfflineAgent
 
 make_policy = BCPolicy
 

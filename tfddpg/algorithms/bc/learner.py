@@ -1,11 +1,8 @@
 """Behaviour cloning's one loss."""
 
-from tfddpg.agents.learner import Batch, Learner, Update
 from tfddpg.algorithms.bc.config import BCConfig
 from tfddpg.algorithms.bc.policy import BCPolicy
-from tfddpg.nn.optimiser import Adam, Loss
-from tfddpg.ops.losses import weighted_mean
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Adam, Batch, Learner, Loss, Update, tf, weighted_mean
 
 
 def cloning_loss(policy: BCPolicy, batch: Batch) -> Loss:

@@ -1,15 +1,17 @@
 """The policy of behaviour cloning: a number for each value of the Boxes, a softmax for a choice."""
 
-from tfddpg.agents.actor_policy import ActorPolicy
 from tfddpg.algorithms.bc.config import BCConfig
-from tfddpg.core.records import PolicyOutput
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.network import Network
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.actions import action_size
 from tfddpg.ops.arrays import Array
+from tfddpg.parts import (
+    ActorPolicy,
+    EnvSpec,
+    Network,
+    PolicyOutput,
+    Preprocessor,
+    Tensors,
+    action_size,
+)
 
 
 class BCPolicy(ActorPolicy):

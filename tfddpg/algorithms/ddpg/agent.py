@@ -1,14 +1,10 @@
 """How DDPG's agent is put together."""
 
-from tfddpg.agents.off_policy import OffPolicyAgent
-from tfddpg.agents.q_function import make_critic
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.learner import DDPGLearner
 from tfddpg.algorithms.ddpg.networks import Actor, make_actor
 from tfddpg.algorithms.ddpg.policy import DDPGPolicy
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.ops.actions import action_size
+from tfddpg.parts import EnvSpec, OffPolicyAgent, Preprocessor, action_size, make_critic
 
 
 def make_policy(spec: EnvSpec, config: DDPGConfig) -> DDPGPolicy:

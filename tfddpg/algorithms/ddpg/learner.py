@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from tfddpg.agents.learner import Batch, Learner, Update
-from tfddpg.agents.q_function import QFunction, WithTarget
 from tfddpg.algorithms.ddpg import losses
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor, Features, Networks
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Batch, Learner, Loss, QFunction, Tensors, Update, WithTarget, tf
 from tfddpg.runtime.fusion import fused
 
 

@@ -7,13 +7,18 @@ of n rewards, s' the state after them, and `discount` gamma to the n.
 
 import numpy as np
 
-from tfddpg.agents.learner import Batch
-from tfddpg.agents.q_function import QFunction
 from tfddpg.algorithms.ddpg.networks import Features, Networks
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import trainable
-from tfddpg.ops.losses import half_sum_of_squares, saturation, td_error, weighted_mean
-from tfddpg.runtime.backend import tf
+from tfddpg.ops.losses import saturation
+from tfddpg.parts import (
+    Batch,
+    Loss,
+    QFunction,
+    half_sum_of_squares,
+    td_error,
+    tf,
+    trainable,
+    weighted_mean,
+)
 
 
 def td_target(target: Networks, batch: Batch, next_features: Features) -> tf.Tensor:

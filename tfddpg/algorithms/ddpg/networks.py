@@ -6,13 +6,9 @@ images or a model of the user's, the features are just the observation.
 
 from typing import NamedTuple
 
-from tfddpg.agents.q_function import QFunction, WithTarget
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.nn.encoder import Encoder
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.network import Network
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Network, Preprocessor, QFunction, Tensors, WithTarget, tf
 
 
 class Actor(Network):

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from tfddpg.agents.warm_up import Choice, WarmUpPolicy
+from tfddpg.agents.warm_up import Choice
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
-from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.arrays import Array
 from tfddpg.ops.noise import ornstein_uhlenbeck
-from tfddpg.ops.schedules import factor_at
+from tfddpg.parts import EnvSpec, WarmUpPolicy, factor_at, ops_for
 
 
 class DDPGPolicy(WarmUpPolicy):

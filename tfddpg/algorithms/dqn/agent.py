@@ -1,10 +1,9 @@
 """How DQN's agent is put together."""
 
-from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.algorithms.dqn.config import DQNConfig
 from tfddpg.algorithms.dqn.learner import DQNLearner
 from tfddpg.algorithms.dqn.policy import DQNPolicy
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OffPolicyAgent
 
 make_policy = DQNPolicy
 

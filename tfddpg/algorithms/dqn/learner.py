@@ -1,15 +1,11 @@
 """The order of DQN's learning."""
 
-from tfddpg.agents.learner import Batch, Update
-from tfddpg.agents.q_learner import QLearner
 from tfddpg.algorithms.dqn import losses
 from tfddpg.algorithms.dqn.config import DQNConfig
 from tfddpg.algorithms.dqn.networks import QNetwork
 from tfddpg.algorithms.dqn.policy import DQNPolicy
 from tfddpg.nn.inputs import LEGAL
-from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Adam, Batch, QLearner, Tensors, Update, tf
 
 
 class DQNLearner(QLearner):

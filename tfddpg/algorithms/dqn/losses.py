@@ -3,14 +3,20 @@
 Each action has M quantiles, as in Dabney et al. (2018). With M = 1, that is just its value Q.
 """
 
-from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.dqn.networks import QNetwork
 from tfddpg.nn.inputs import LEGAL
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import trainable
 from tfddpg.ops.actions import ILLEGAL
-from tfddpg.ops.losses import half_sum_of_squares, huber, quantile_huber, td_error, weighted_mean
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import (
+    Batch,
+    Loss,
+    half_sum_of_squares,
+    huber,
+    quantile_huber,
+    td_error,
+    tf,
+    trainable,
+    weighted_mean,
+)
 
 
 def of_action(quantiles: tf.Tensor, action: tf.Tensor) -> tf.Tensor:

@@ -2,12 +2,8 @@
 
 from tfddpg.algorithms.dqn.config import DQNConfig
 from tfddpg.core.spec import Group
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.network import Network
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.actions import action_size
-from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.runtime.backend import tf
+from tfddpg.ops.arrays import Array
+from tfddpg.parts import Network, Preprocessor, Tensors, action_size, ops_for, tf
 
 
 class QNetwork(Network):

@@ -1,12 +1,11 @@
 """DQN's policy: epsilon-greedy among the legal actions."""
 
-from tfddpg.agents.warm_up import Choice, WarmUpPolicy
+from tfddpg.agents.warm_up import Choice
 from tfddpg.algorithms.dqn.config import DQNConfig
 from tfddpg.algorithms.dqn.networks import QNetwork
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
-from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.schedules import factor_at
+from tfddpg.ops.arrays import Array
+from tfddpg.parts import EnvSpec, WarmUpPolicy, factor_at, ops_for
 
 
 class DQNPolicy(WarmUpPolicy):

@@ -1,10 +1,9 @@
 """How MADDPG's agent is put together."""
 
-from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.maddpg.learner import MADDPGLearner
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OffPolicyAgent
 
 make_policy = MADDPGPolicy
 

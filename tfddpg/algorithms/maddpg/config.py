@@ -1,7 +1,7 @@
-"""MADDPG's settings and presets."""
+"""MADDPG's settings."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from tfddpg.agents.settings.noise import NoiseSettings
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
@@ -12,30 +12,10 @@ from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.ops.actions import BoxActions, require_bounded
-
-_PARTICLES = {
-    "steps": 60_000,
-    "num_envs": 8,
-    "train_freq": 2,
-    "gradient_steps": 8,
-    "batch_size": 128,
-    "learning_rate": 3e-3,
-    "gamma": 0.9,
-    "tau": 0.02,
-    "use_state": False,  # it is the observations again, which mpe2 would compute a second time
-    "eval_every": 20_000,
-}
-_SPREAD = _PARTICLES | {
-    "steps": 100_000,
-    "num_envs": 16,
-    "batch_size": 256,
-    "share_policy": True,
-    "n_steps": 3,
-    "logit_penalty": 1e-2,
-    "learning_starts": 2_000,
-}
+from tfddpg.presets import with_presets
 
 
+@with_presets("maddpg")
 class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
     """Settings for MADDPG (Lowe et al. 2017), and for MATD3 (Ackermann et al. 2019)."""
 
@@ -70,39 +50,8 @@ class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
 
     title: ClassVar[str] = "MADDPG"
     solo_algorithms: ClassVar[str] = "ddpg, td3 or sac"
-    team_preset: ClassVar[Mapping[str, Any]] = {
-        "num_envs": 16,
-        "train_freq": 2,
-        "gradient_steps": 8,
-        "eval_every": 20_000,
-    }
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "TFSpread-v0": _SPREAD
-        | {
-            "steps": 480_000,
-            "num_envs": 32,
-            "train_freq": 5,
-            "learning_starts": 5_000,
-            "eval_every": 40_000,
-            "eval_episodes": 100,
-        },
-        "simple_spread_v4": _SPREAD,
-        "simple_speaker_listener_v4": _PARTICLES,
-        "simple_adversary_v3": _PARTICLES | {"gradient_steps": 4},
-        "Rally-v0": {
-            "steps": 200_000,
-            "num_envs": 16,
-            "train_freq": 2,
-            "gradient_steps": 8,
-            "batch_size": 128,
-            "n_steps": 5,
-            "gamma": 0.97,
-            "share_policy": True,
-            "learning_starts": 10_000,
-            "normalize_observations": True,
-            "normalize_rewards": True,
-            "eval_every": 20_000,
-        },
+    lacks: ClassVar[Mapping[str, str]] = {
+        "a team's actors and critics always have encoders of their own": "share_encoder"
     }
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
@@ -125,7 +74,6 @@ class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         unused = super().unused_settings(spec, has_images, has_vector)
-        unused["share_encoder"] = "a team's actors and critics always have encoders of their own"
         if not self.target_policy_noise:
             unused["target_noise_clip"] = "target_policy_noise is 0"
         if not any(BoxActions(group.action).size for group in spec.groups):

@@ -1,15 +1,12 @@
 """The order of MADDPG's update, as in algorithm 1 of Lowe et al. (2017)."""
 
-from tfddpg.agents.learner import Batch, Learner, Update
 from tfddpg.algorithms.maddpg import losses
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.maddpg.networks import Actors, Critics, Networks
 from tfddpg.algorithms.maddpg.policy import MADDPGPolicy
 from tfddpg.core.records import prefixed
-from tfddpg.nn.optimiser import Loss, TeamAdam
-from tfddpg.nn.team_inputs import ACTING
-from tfddpg.nn.weights import Tensors, soft_update
-from tfddpg.runtime.backend import tf
+from tfddpg.nn.optimiser import TeamAdam
+from tfddpg.parts import ACTING, Batch, Learner, Loss, Tensors, Update, soft_update, tf
 
 
 class MADDPGLearner(Learner):

@@ -4,16 +4,23 @@ Tensors are by group, each [P, B, ...]. An agent that is not acting has an actio
 loss. `count` is the number of the update, which decides its random numbers.
 """
 
-from tfddpg.agents.learner import Batch
-from tfddpg.agents.team import Parts, flags
+from tfddpg.agents.team import Parts
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.maddpg.networks import Critics, Networks
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.team_inputs import ACTING, ALIVE
-from tfddpg.nn.weights import Tensors, trainable
-from tfddpg.ops.losses import half_sum_of_squares, huber, saturation
-from tfddpg.runtime.backend import tf
+from tfddpg.ops.losses import saturation
+from tfddpg.parts import (
+    ACTING,
+    ALIVE,
+    Batch,
+    EnvSpec,
+    Loss,
+    Tensors,
+    flags,
+    half_sum_of_squares,
+    huber,
+    tf,
+    trainable,
+)
 
 
 def masked(actions: Tensors, observation: Tensors, flag: str) -> Tensors:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfddpg.agents.action_head import ActionHead
-from tfddpg.agents.team import Encoders, Parts, by_group, side_by_side
+from tfddpg.agents.team import Encoders, Parts
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.nn.network import TorsoAndHead
 from tfddpg.nn.team_inputs import TeamPreprocessor
-from tfddpg.nn.weights import Blocks, Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.nn.weights import Blocks
+from tfddpg.parts import ActionHead, Tensors, by_group, side_by_side, tf
 
 MOST_OPTIONS_TRIED = 16
 

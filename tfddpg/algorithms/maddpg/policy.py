@@ -1,14 +1,8 @@
 """MADDPG's policy: the actors, with noise on continuous actions and choices that are drawn."""
 
-from tfddpg.agents.policy import BasePolicy
-from tfddpg.agents.team import side_by_side
 from tfddpg.algorithms.maddpg.config import MADDPGConfig
 from tfddpg.algorithms.maddpg.networks import Actors
-from tfddpg.core.records import PolicyOutput
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.schedules import factor_at
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import BasePolicy, EnvSpec, PolicyOutput, Tensors, factor_at, side_by_side, tf
 
 
 class MADDPGPolicy(BasePolicy):

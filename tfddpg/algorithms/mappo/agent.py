@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfddpg.agents.on_policy import OnPolicyAgent
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.learner import CORRECTED, MAPPOLearner
 from tfddpg.algorithms.mappo.policy import MAPPOPolicy
 from tfddpg.core.errors import notice
-from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.corrections import CORRECTED_KEY
+from tfddpg.parts import EnvSpec, OnPolicyAgent
 
 make_policy = MAPPOPolicy
 

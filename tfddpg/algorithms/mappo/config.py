@@ -1,6 +1,5 @@
-"""MAPPO's settings and presets."""
+"""MAPPO's settings."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from tfddpg.agents.settings.on_policy import (
@@ -13,21 +12,10 @@ from tfddpg.core.errors import InputError
 from tfddpg.core.records import Requirements
 from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec
-
-_SPREAD = {
-    "steps": 320_000,
-    "num_envs": 64,
-    "n_steps": 25,
-    "batch_size": 400,
-    "n_epochs": 6,
-    "learning_rate": 2e-3,
-    "gamma": 0.8,  # an agent can cross the field in about ten steps
-    "gae_lambda": 0.5,
-    "share_policy": True,
-    "use_state": False,  # it is the observations again, which mpe2 would compute a second time
-}
+from tfddpg.presets import with_presets
 
 
+@with_presets("mappo")
 class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
 
@@ -106,113 +94,7 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
 
     title: ClassVar[str] = "MAPPO"
     solo_algorithms: ClassVar[str] = "ppo"
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "TFSpread-v0": _SPREAD
-        | {
-            "steps": 2_400_000,
-            "num_envs": 128,
-            "batch_size": 800,
-            "n_epochs": 4,
-            "eval_every": 200_000,
-            "eval_episodes": 100,
-        },
-        "simple_spread_v4": _SPREAD,
-        "pistonball_v6": {
-            "steps": 15_000,
-            "num_envs": 8,
-            "n_steps": 32,
-            "batch_size": 32,
-            "n_epochs": 4,
-            "learning_rate": 1e-3,
-            "gamma": 0.9,
-            "gae_lambda": 0.8,
-            "ent_coef": 0.0,
-            "crop": (297, 0, 160, 120),  # the ball seldom rises above this
-            "resize": (12, 9),
-            "policy": "MlpPolicy",
-            "center_images": True,
-            "share_policy": True,
-            "central_critic": False,
-            "eval_every": 5_000,
-            "eval_episodes": 5,
-            "log_every": 1_000,
-        },
-        "Rally-v0": {
-            "steps": 600_000,
-            "num_envs": 64,
-            "n_steps": 64,
-            "batch_size": 512,
-            "n_epochs": 4,
-            "learning_rate": 2e-3,
-            "gamma": 0.97,
-            "ent_coef": 0.0,
-            "share_policy": True,
-            "normalize_observations": True,
-            "eval_every": 100_000,
-        },
-        "Households-v0": {
-            "steps": 60_000,
-            "num_envs": 8,
-            "n_steps": 96,
-            "batch_size": 192,
-            "n_epochs": 8,
-            "learning_rate": 2e-3,
-            "lr_schedule": "linear",
-            "ent_coef": 0.0,
-            "log_std_init": -0.5,
-            "share_policy": True,
-            "penalty_factor": 0.05,
-            "eval_every": 15_000,
-        },
-    }
     takes_turns: ClassVar[bool] = True
-    team_preset: ClassVar[Mapping[str, Any]] = {
-        "steps": 1_000_000,
-        "num_envs": 32,
-        "n_steps": 25,
-        "batch_size": 200,
-        "n_epochs": 6,
-        "learning_rate": 1e-3,
-        "gamma": 0.97,
-        "gae_lambda": 0.85,
-        "ent_coef": 0.01,
-        "net_arch": (128, 128),
-        "critic_net_arch": (64, 64),
-        "activation": "relu",
-        "critic_gain": 0.01,
-        "share_policy": "alike",
-        "identify_agents": True,
-        "eval_every": 100_000,
-        "log_every": 10_000,
-    }
-    team_image_preset: ClassVar[Mapping[str, Any]] = {
-        "num_envs": 4,
-        "n_steps": 32,
-        "max_image_side": 64,
-        "share_policy": "alike",
-        "identify_agents": True,
-    }
-    game_preset: ClassVar[Mapping[str, Any]] = {
-        "net_arch": (256, 256),
-        "identify_agents": False,
-        "central_critic": False,
-        "critic_net_arch": None,
-        "gamma": 0.99,
-        "ent_coef": 0.015,
-    }
-    image_preset: ClassVar[Mapping[str, Any]] = {
-        "n_steps": 128,
-        "batch_size": 32,
-        "n_epochs": 4,
-        "learning_rate": 3e-4,
-        "activation": "relu",
-        "features_dim": 64,
-        "eval_every": 5_000,
-    }
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **PolicyGradientConfig.probe_preset,
-        "ent_coef": 0.0,
-    }
 
     @property
     def steps_per_sequence(self) -> int:
@@ -222,12 +104,6 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     @property
     def eval_mode(self) -> str:
         return "greedy" if self.eval_deterministic else "sample"
-
-    def preset_for_teams(self, spec: EnvSpec, images: bool) -> dict[str, Any]:
-        """Agents that always make their likeliest choice can block each other for ever."""
-        chooses = all(leaf.kind != "Box" for g in spec.groups for leaf in g.action.leaves.values())
-        draws = {"eval_deterministic": False} if chooses and not spec.turns else {}
-        return super().preset_for_teams(spec, images) | draws
 
     def needs(self, spec: EnvSpec) -> Requirements:
         return super().needs(spec)._replace(corrections=self.penalty_factor > 0)

@@ -1,21 +1,29 @@
 """The order of MAPPO's learning: advantages once for a rollout, then a loss for each minibatch."""
 
 from tfddpg.agents.action_head import swap
-from tfddpg.agents.learner import Learner, Minibatch, Rollout, Update
-from tfddpg.agents.team_networks import TeamNetworks
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.losses import Steps, mappo_loss
 from tfddpg.algorithms.mappo.networks import Networks, ValueNormaliser
 from tfddpg.algorithms.mappo.policy import MAPPOPolicy
 from tfddpg.core.records import prefixed
-from tfddpg.data.rollout import as_rows
 from tfddpg.nn.optimiser import TeamAdam
-from tfddpg.nn.team_inputs import ACTING, ALIVE, CORRECTION
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.losses import standardised, value_metrics
-from tfddpg.ops.returns import advantages
-from tfddpg.ops.schedules import factor_at
-from tfddpg.runtime.backend import tf
+from tfddpg.nn.team_inputs import CORRECTION
+from tfddpg.ops.losses import value_metrics
+from tfddpg.parts import (
+    ACTING,
+    ALIVE,
+    Learner,
+    Minibatch,
+    Rollout,
+    TeamNetworks,
+    Tensors,
+    Update,
+    advantages,
+    as_rows,
+    factor_at,
+    standardised,
+    tf,
+)
 
 #: The share of steps for which the environment named a corrected action.
 CORRECTED = "penalty/reported"

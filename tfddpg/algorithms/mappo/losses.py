@@ -3,17 +3,22 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from tfddpg.agents.action_head import ActionHead, swap
-from tfddpg.agents.team import flags, member_means
+from tfddpg.agents.action_head import swap
+from tfddpg.agents.team import member_means
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.networks import Networks
 from tfddpg.core.records import under
-from tfddpg.data.rollout import as_rows
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.team_inputs import ACTING
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.losses import clipped_surrogate, huber
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import (
+    ACTING,
+    ActionHead,
+    Loss,
+    Tensors,
+    as_rows,
+    clipped_surrogate,
+    flags,
+    huber,
+    tf,
+)
 
 
 class Steps(NamedTuple):

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from tfddpg.agents.team_networks import GroupNetwork, TeamNetworks
+from tfddpg.agents.team_networks import GroupNetwork
 from tfddpg.ops.normalisers import RunningMeanStd
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import TeamNetworks, tf
 
 LEAST_VARIANCE = 1e-2
 

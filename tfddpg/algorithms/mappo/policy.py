@@ -1,12 +1,9 @@
 """MAPPO's policy: for each agent, a Gaussian over its Boxes and a softmax for each choice."""
 
 from tfddpg.agents.action_head import swap
-from tfddpg.agents.team_networks import TeamPolicy
 from tfddpg.algorithms.mappo.config import MAPPOConfig
-from tfddpg.core.records import PolicyOutput, prefixed
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.core.records import prefixed
+from tfddpg.parts import EnvSpec, PolicyOutput, TeamPolicy, Tensors, tf
 
 
 class MAPPOPolicy(TeamPolicy):

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfddpg.agents.learner import Batch
 from tfddpg.agents.search_agent import Reader, SearchAgent
 from tfddpg.agents.search_policy import TURN
 from tfddpg.algorithms.muzero.config import MuZeroConfig
@@ -12,12 +11,9 @@ from tfddpg.algorithms.muzero.networks import Model
 from tfddpg.algorithms.muzero.policy import SearchPolicy
 from tfddpg.core.records import Trajectory, under
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
 from tfddpg.data.sequences import AGAIN, Window
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.keys import key
-from tfddpg.runtime.backend import tf
+from tfddpg.ops.arrays import Array
+from tfddpg.parts import Batch, EnvSpec, Tensors, key, ops_for, tf
 from tfddpg.runtime.compiled import Nested
 
 

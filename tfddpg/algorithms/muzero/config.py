@@ -1,17 +1,15 @@
-"""MuZero's settings and presets."""
+"""MuZero's settings."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from tfddpg.agents.settings.footprint import Footprint, dense, encoder, inputs_of, total
-from tfddpg.agents.settings.replay import ReplayConfig
 from tfddpg.agents.settings.search import HIDDEN, SearchConfig
 from tfddpg.algorithms.muzero.flags import MOST_FLAGS, flag_layout, why_no_flags
-from tfddpg.algorithms.muzero.presets import FOR_GAMES, PRESETS, WITH_OBSERVED_STATE
 from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.settings import setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor, image_leaves
+from tfddpg.presets import with_presets
 
 if TYPE_CHECKING:
     from tfddpg.envs.adapters.instance import EnvInstance
@@ -28,6 +26,7 @@ def _own_model(role: str) -> Any:
     )
 
 
+@with_presets("muzero")
 class MuZeroConfig(SearchConfig):
     """Settings for MuZero (Schrittwieser et al. 2020)."""
 
@@ -83,25 +82,6 @@ class MuZeroConfig(SearchConfig):
 
     title: ClassVar[str] = "MuZero"
     default_env: ClassVar[str] = "CartPole-v1"
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
-    game_preset: ClassVar[Mapping[str, Any]] = FOR_GAMES
-    search_space: ClassVar[Mapping[str, Any]] = {
-        **ReplayConfig.search_space,
-        "n_steps": [1, 2, 5, 10],
-        "unroll_steps": [1, 2, 3, 5],
-        "epsilon": {"low": 0.0, "high": 0.25},
-    }
-    image_preset: ClassVar[Mapping[str, Any]] = {
-        "batch_size": 32,
-        "gradient_steps": 4,
-        "consistency_coef": 1.0,
-        "log_every": 250,
-    }
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **SearchConfig.probe_preset,
-        "state_size": 16,
-        "unroll_steps": 2,
-    }
 
     @property
     def reanalysed_per_round(self) -> int:
@@ -133,7 +113,7 @@ class MuZeroConfig(SearchConfig):
 
         spec, name = spec_of(env), name_of(env)
         observed = {"hidden_state": "observation", "learn_rules": True}
-        settings = dict(observed) if self.hidden_state == "observation" else {}
+        settings: dict[str, Any] = dict(observed) if self.hidden_state == "observation" else {}
         if not spec.turns:
             return settings
         self.check_spaces(spec, name)
@@ -146,7 +126,9 @@ class MuZeroConfig(SearchConfig):
             if "shared_reward" in given
             else facts.common or players < 2 or (players > 2 and not facts.scores)
         )
-        settings |= self.for_facts(facts._replace(common=shared), spec) | {"shared_reward": shared}
+        settings["shared_reward"] = shared
+        if shared or players < 2:
+            settings["eval_opponent"] = None
         if facts.repeats and not shared:
             if "learn_rules" in given and not self.learn_rules:
                 raise InputError(
@@ -154,7 +136,7 @@ class MuZeroConfig(SearchConfig):
                     "model takes the players to alternate. Leave learn_rules out."
                 )
             settings["learn_rules"] = True
-        free = self.preset == "auto" and given.isdisjoint({"hidden_state", *_OF_A_LEARNT_STATE})
+        free = self.preset == "auto" and "hidden_state" not in given
         if free and not (facts.hides or facts.strays or self._needs_learnt_state(spec)):
             settings |= observed
         elif facts.strays and self.hidden_state == "observation":
@@ -173,16 +155,6 @@ class MuZeroConfig(SearchConfig):
         if facts.hides and not shared:
             notice(f"MuZero's play can be exploited, since {name} {HIDDEN}")
         return settings
-
-    def task_preset(self, env_name: str) -> dict[str, Any]:
-        if self.hidden_state == "learnt" or env_name not in WITH_OBSERVED_STATE:
-            return super().task_preset(env_name)
-        preset = dict(WITH_OBSERVED_STATE[env_name])
-        if len(self.net_arch) != 1:  # the user's own widths
-            del preset["dense_blocks"]
-        if "num_simulations" in self.model_fields_set:  # they then hold in evaluations too
-            del preset["eval_simulations"]
-        return preset
 
     def searched_at_once(self) -> dict[str, int]:
         return super().searched_at_once() | {"reanalyse": self.reanalysed_per_round}

@@ -6,7 +6,7 @@ from 0 to 1, so nothing is lost.
 
 import numpy as np
 
-from tfddpg.nn.inputs import Preprocessor
+from tfddpg.parts import Preprocessor
 
 #: The dynamics have a weight for each pair of flags.
 MOST_FLAGS = 1024

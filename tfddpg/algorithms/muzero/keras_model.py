@@ -6,11 +6,9 @@ from typing import Any
 from tfddpg.algorithms.muzero.config import OWN_MODELS, MuZeroConfig
 from tfddpg.algorithms.muzero.networks import Model
 from tfddpg.core.errors import InputError
-from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.keras_models import KerasFunction, made_and_built, note_role
 from tfddpg.nn.keras_parts import arrange, example_inputs
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Preprocessor, Tensors, tf
 
 
 def with_action(state: tf.Tensor, action: tf.Tensor, actions: int) -> tf.Tensor:

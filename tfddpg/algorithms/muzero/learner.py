@@ -1,6 +1,5 @@
 """The order of MuZero's update: the targets, one loss, and then the target network."""
 
-from tfddpg.agents.learner import Learner, Update
 from tfddpg.agents.search_agent import CLIPPED
 from tfddpg.algorithms.muzero import losses
 from tfddpg.algorithms.muzero.config import MuZeroConfig
@@ -8,11 +7,9 @@ from tfddpg.algorithms.muzero.losses import Sample
 from tfddpg.algorithms.muzero.networks import Model
 from tfddpg.algorithms.muzero.policy import SearchPolicy, make_model
 from tfddpg.core.records import prefixed
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.weights import Tensors, VariableState, soft_update
-from tfddpg.ops.keys import key
-from tfddpg.runtime.backend import tf
+from tfddpg.nn.weights import VariableState
+from tfddpg.ops.support import TOLERANCE
+from tfddpg.parts import Adam, Learner, Preprocessor, Tensors, Update, key, soft_update, tf
 
 
 class MuZeroLearner(Learner):
@@ -24,6 +21,7 @@ class MuZeroLearner(Learner):
         self.config, self._discount = config, policy.discount
         self.model = self.networks = policy.model
         self.target = target or make_model(Preprocessor.of(policy.spec.solo, config), config)
+        self.target.support = self.model.support
         VariableState(self.target.blocks).restore(VariableState(self.model.blocks).state())
         self.adam = Adam(
             self.model.blocks,
@@ -35,9 +33,9 @@ class MuZeroLearner(Learner):
 
     def value_targets(self, sample: Sample) -> tf.Tensor:
         """[K + 1, B]."""
-        from_search, most = self.config.bootstrap == "search", self.config.largest_return
+        from_search = self.config.bootstrap == "search"
         return losses.value_targets(
-            self.target, sample, from_search=from_search, largest_return=most
+            self.target, sample, from_search=from_search, largest_return=self.model.support.largest
         )
 
     def update(self, sample: Sample, count: tf.Tensor) -> Update:
@@ -61,7 +59,7 @@ class MuZeroLearner(Learner):
         )
         soft_update(self.target.blocks, model.blocks, config.tau)
         has_bins = loss.outputs["value_logits"].shape[1] > 1
-        beyond = tf.abs(z[0]) > 1.05 * config.largest_return if has_bins else [0.0]
+        beyond = tf.abs(z[0]) > TOLERANCE * model.support.largest if has_bins else [0.0]
         clipped = tf.reduce_mean(tf.cast(beyond, tf.float32))
         return Update({**loss.metrics, CLIPPED: clipped}, loss.outputs["td_error"])
 

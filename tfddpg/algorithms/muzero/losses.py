@@ -9,9 +9,7 @@ from typing import NamedTuple
 from tfddpg.algorithms.muzero.networks import THE_END, Model
 from tfddpg.data.sequences import Window
 from tfddpg.nn.inputs import LEGAL
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Loss, Tensors, tf
 
 
 class Sample(NamedTuple):
@@ -30,7 +28,7 @@ def halve_gradient(x: tf.Tensor) -> tf.Tensor:
 
 
 def value_targets(
-    target: Model, sample: Sample, *, from_search: bool, largest_return: float
+    target: Model, sample: Sample, *, from_search: bool, largest_return: tf.Tensor | float
 ) -> tf.Tensor:
     """[K + 1, B] z: the next n rewards, and then the target network's value (appendix H).
 

@@ -5,12 +5,11 @@ from abc import ABC, abstractmethod
 from tfddpg.agents.search_networks import HEAD_BOUND, BoardEncoder, dense_network
 from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.nn.encoder import Encoder
-from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.layers import MLP, standardise
 from tfddpg.nn.resnet import ResNet
-from tfddpg.nn.weights import Scope, Tensors
+from tfddpg.nn.weights import Scope
 from tfddpg.ops.support import Support, bound_state
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Preprocessor, Tensors, tf
 
 #: What may follow a move. With `learn_rules`, the model gives logits for these, in this order.
 OTHER_SIDE, SAME_SIDE, THE_END = range(3)
@@ -29,7 +28,7 @@ class Model(ABC):
 
     def __init__(self, actions: int, config: MuZeroConfig) -> None:
         self.actions, self._bounded = actions, config.bound_state
-        self.support = Support(config.largest_return, config.value_bins)
+        self.support = Support(config.largest_return, config.value_bins, config.grow_value_range)
         self._scope = Scope(config.seed, "model")
         self.blocks, self.learns_rules = self._scope.blocks, config.learn_rules
 

@@ -4,10 +4,9 @@ from tfddpg.agents.search_networks import HEAD_BOUND, dense_network
 from tfddpg.algorithms.muzero.config import DETECTORS, DYNAMICS_WIDTH, MuZeroConfig
 from tfddpg.algorithms.muzero.flags import flag_layout
 from tfddpg.algorithms.muzero.networks import THE_END, Model
-from tfddpg.nn.inputs import VECTOR, Preprocessor
+from tfddpg.nn.inputs import VECTOR
 from tfddpg.nn.layers import MLP
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Preprocessor, Tensors, tf
 
 _SURE = 1e-6
 #: Gains let a layer's logits move further in one of Adam's steps. An action is one flag of many.

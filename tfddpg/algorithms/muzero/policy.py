@@ -7,12 +7,9 @@ from tfddpg.algorithms.muzero.config import OWN_MODELS, MuZeroConfig
 from tfddpg.algorithms.muzero.keras_model import KerasModel
 from tfddpg.algorithms.muzero.networks import DenseModel, Model, ResidualModel
 from tfddpg.algorithms.muzero.observation_model import ObservationModel
-from tfddpg.core.records import PolicyOutput
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import LEGAL, Preprocessor
-from tfddpg.nn.weights import Tensors
+from tfddpg.nn.inputs import LEGAL
 from tfddpg.ops.keys import Key
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import EnvSpec, PolicyOutput, Preprocessor, Tensors, tf
 from tfddpg.search.searching import Result, search_in_graph
 from tfddpg.search.settings import SearchSettings
 
@@ -38,7 +35,7 @@ class SearchPolicy(SearchingPolicy):
     def __init__(self, spec: EnvSpec, config: MuZeroConfig, model: Model | None = None) -> None:
         preprocessor = Preprocessor.of(spec.solo, config)
         self.model = model or make_model(preprocessor, config)
-        super().__init__(spec, config, preprocessor, self.model.blocks, self.model.convolves)
+        super().__init__(spec, config, preprocessor, self.model)
         self.has_opponent = spec.turns and not config.shared_reward
         alternates = self.has_opponent and not config.learn_rules
         self.discount = -config.gamma if alternates else config.gamma

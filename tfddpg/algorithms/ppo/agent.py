@@ -1,10 +1,9 @@
 """How PPO's agent is put together."""
 
-from tfddpg.agents.on_policy import OnPolicyAgent
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.ppo.learner import PPOLearner
 from tfddpg.algorithms.ppo.policy import PPOPolicy
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OnPolicyAgent
 
 make_policy = PPOPolicy
 

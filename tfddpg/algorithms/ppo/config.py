@@ -1,11 +1,9 @@
-"""PPO's settings and presets."""
+"""PPO's settings."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from pydantic import model_validator
 
-from tfddpg.agents.settings import fast
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
     require_float_boxes,
@@ -18,31 +16,12 @@ from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import require_bounded
+from tfddpg.presets import with_presets
 
 USUAL_SEQUENCE = 16
 
-_CARTPOLE = {
-    "num_envs": 8,
-    "n_steps": 32,
-    "batch_size": 256,
-    "n_epochs": 20,
-    "gamma": 0.98,
-    "gae_lambda": 0.8,
-    "learning_rate": 1e-3,
-    "lr_schedule": "linear",
-    "clip_schedule": "linear",
-}
-_PENDULUM = {
-    "num_envs": 4,
-    "n_steps": 1024,
-    "gamma": 0.9,
-    "learning_rate": 1e-3,
-    "use_sde": True,
-    "sde_sample_freq": 4,
-    "scale_actions": False,
-}
 
-
+@with_presets("ppo")
 class PPOConfig(SDESettings, PolicyGradientConfig):
     """Settings for PPO (Schulman et al. 2017). The defaults are Stable-Baselines3's."""
 
@@ -82,72 +61,6 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
 
     title: ClassVar[str] = "PPO"
     default_env: ClassVar[str] = "CartPole-v1"
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "CartPole-v1": _CARTPOLE,
-        "TFCartPole-v0": _CARTPOLE,
-        "Pendulum-v1": _PENDULUM,
-        "TFPendulum-v0": _PENDULUM,
-        "Acrobot-v1": {
-            "steps": 200_000,
-            "num_envs": 16,
-            "n_steps": 128,
-            "batch_size": 256,
-            "n_epochs": 8,
-            "learning_rate": 1e-3,
-            "lr_schedule": "linear",
-            "normalize_observations": True,
-            "normalize_rewards": True,
-        },
-        "BlindCartPole-v0": {
-            "steps": 400_000,
-            "recurrent": True,
-            "net_arch": (64,),
-            "gru_size": 32,
-            "num_envs": 32,
-            "n_steps": 64,
-            "batch_size": 512,
-            "n_epochs": 8,
-            "learning_rate": 2e-3,
-            "eval_every": 100_000,
-            "clip_schedule": "linear",
-            "lr_schedule": "linear",
-            "normalize_observations": True,
-            "normalize_rewards": True,
-        },
-    }
-    vector_preset: ClassVar[Mapping[str, Any]] = {
-        "n_steps": 1024,
-        "batch_size": 128,
-        "learning_rate": 1e-3,
-        "gamma": 0.995,
-        "gae_lambda": 0.97,
-        "activation": "relu",
-        "normalize_observations": True,
-        "normalize_rewards": True,
-    }
-    image_preset: ClassVar[Mapping[str, Any]] = {
-        "n_steps": 256,
-        "n_epochs": 4,
-        "activation": "relu",
-        "features_dim": 128,
-        "normalize_rewards": True,
-        "eval_every": 5_000,
-    }
-
-    atari_preset: ClassVar[Mapping[str, Any]] = {  # RL Zoo's
-        "steps": 10_000_000,
-        "num_envs": 8,
-        "n_steps": 128,
-        "n_epochs": 4,
-        "batch_size": 256,
-        "net_arch": (),
-        "learning_rate": 2.5e-4,
-        "lr_schedule": "linear",
-        "clip_range": 0.1,
-        "clip_schedule": "linear",
-        "ent_coef": 0.01,
-        "eval_every": 250_000,
-    }
 
     @property
     def steps_per_sequence(self) -> int:
@@ -190,13 +103,6 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
         self.check_sde(space, env_name)
         require_room(Preprocessor.of(spec.solo, self).columns, self.rollout_size)
         super().check(spec, env_name)
-
-    def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
-        return fast.ppo(spec, envs)
-
-    def sb3_networks(self) -> dict[str, Any]:
-        widths = {"net_arch": ()} if self.policy == "CnnPolicy" else {}
-        return super().sb3_networks() | widths
 
     @classmethod
     def weight_settings(cls) -> set[str]:

@@ -1,18 +1,27 @@
 """The order of PPO's learning: advantages once for a rollout, then one loss for each minibatch."""
 
-from tfddpg.agents.learner import Learner, Minibatch, Rollout, Update
 from tfddpg.algorithms.ppo import losses
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.ppo.losses import Old, Steps
 from tfddpg.algorithms.ppo.networks import Networks, make_critic
 from tfddpg.algorithms.ppo.policy import PPOPolicy
-from tfddpg.data.rollout import as_rows, last_valid
-from tfddpg.nn.optimiser import Adam, Loss, Optimiser
-from tfddpg.nn.weights import Blocks, Tensors
+from tfddpg.data.rollout import last_valid
+from tfddpg.nn.optimiser import Optimiser
+from tfddpg.nn.weights import Blocks
 from tfddpg.ops.losses import value_metrics
-from tfddpg.ops.returns import advantages
-from tfddpg.ops.schedules import factor_at
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import (
+    Adam,
+    Learner,
+    Loss,
+    Minibatch,
+    Rollout,
+    Tensors,
+    Update,
+    advantages,
+    as_rows,
+    factor_at,
+    tf,
+)
 
 ADAM_EPSILON = 1e-5  # as in Stable-Baselines3's PPO
 

@@ -3,12 +3,16 @@
 from typing import NamedTuple
 
 from tfddpg.algorithms.ppo.policy import PPOPolicy
-from tfddpg.data.rollout import as_rows
-from tfddpg.nn.network import Network
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.losses import clipped_surrogate, standardised, td_error
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import (
+    Loss,
+    Network,
+    Tensors,
+    as_rows,
+    clipped_surrogate,
+    standardised,
+    td_error,
+    tf,
+)
 
 
 class Steps(NamedTuple):

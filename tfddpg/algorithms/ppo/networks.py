@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.core.spec import Group
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.network import Network
 from tfddpg.nn.weights import Param, constant
-from tfddpg.ops.actions import BoxActions, action_size
+from tfddpg.ops.actions import BoxActions
+from tfddpg.parts import Network, Preprocessor, action_size
 
 ACTOR_GAIN, CRITIC_GAIN = 0.01, 1.0
 

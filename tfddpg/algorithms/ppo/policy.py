@@ -2,17 +2,13 @@
 
 from functools import partial
 
-from tfddpg.agents.actor_policy import ActorPolicy
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.ppo.networks import make_actor
-from tfddpg.core.records import PolicyOutput
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.arrays import Array
 from tfddpg.ops.distributions import sde_log_std
 from tfddpg.ops.noise import StateDependentNoise
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import ActorPolicy, EnvSpec, PolicyOutput, Tensors, ops_for, tf
 
 
 class PPOPolicy(ActorPolicy):

@@ -1,11 +1,10 @@
 """How the agent of QMIX and VDN is put together."""
 
-from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.agents.recurrent_replay import RecurrentAgent
 from tfddpg.algorithms.qmix.config import VDNConfig
 from tfddpg.algorithms.qmix.learner import QMIXLearner
 from tfddpg.algorithms.qmix.policy import QMIXPolicy
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OffPolicyAgent
 
 make_policy = QMIXPolicy
 

@@ -1,7 +1,7 @@
-"""The settings and presets of VDN and QMIX."""
+"""The settings of VDN and QMIX."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from pydantic import model_validator
 
@@ -12,8 +12,10 @@ from tfddpg.core.records import Requirements
 from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.ops.actions import action_size
+from tfddpg.presets import with_presets
 
 
+@with_presets("qmix")
 class VDNConfig(TeamConfig, QLearningConfig):
     """Settings for VDN (Sunehag et al. 2018), whose team value is the sum of the agents'."""
 
@@ -38,32 +40,9 @@ class VDNConfig(TeamConfig, QLearningConfig):
     #: How `TeamNetworks` starts the layers.
     ortho_init: ClassVar[bool] = False
     actor_gain: ClassVar[float] = 1.0
-    team_preset: ClassVar[Mapping[str, Any]] = {
-        "steps": 1_000_000,
-        "exploration_fraction": 0.05,
-        "num_envs": 32,
-        "train_freq": 2,
-        "gradient_steps": 4,
-        "n_steps": 5,
-        "gamma": 0.95,
-        "learning_rate": 1e-3,
-        "sample_recency": 2.0,
-        "target_update_interval": 1_000,
-        "exploration_final_eps": 0.1,
-        "standardize_rewards": True,
-        "learning_starts": 5_000,
-        "share_policy": "alike",
-        "identify_agents": True,
-        "eval_every": 50_000,
-        "log_every": 10_000,
-    }
-    team_image_preset: ClassVar[Mapping[str, Any]] = {
-        "num_envs": 4,
-        "train_freq": 2,
-        "tau": 1.0,
-        "max_image_side": 64,
-        "share_policy": "alike",
-        "identify_agents": True,
+    lacks: ClassVar[Mapping[str, str]] = {
+        "an agent's one network counts as its actor, and starts as any layer does": "share_encoder "
+        "critic_encoder critic_torso critic_head critic_net_arch output_init critic_learning_rate"
     }
 
     @model_validator(mode="after")
@@ -103,11 +82,6 @@ class VDNConfig(TeamConfig, QLearningConfig):
 
     def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
         unused = super().unused_settings(spec, has_images, has_vector)
-        names = "share_encoder critic_encoder critic_torso critic_head critic_net_arch output_init"
-        unused |= dict.fromkeys(
-            [*names.split(), "critic_learning_rate"],
-            "an agent's one network counts as its actor, and starts as any layer does",
-        )
         if self.recurrent:
             unused["sample_recency"] = "sequences are drawn uniformly"
         else:

@@ -1,17 +1,10 @@
 """The order of QMIX's learning: one step of the agents' networks and the mixer together."""
 
-from tfddpg.agents.learner import Batch, Update
-from tfddpg.agents.q_learner import QLearner
-from tfddpg.agents.team import by_group
-from tfddpg.agents.team_networks import TeamNetworks
 from tfddpg.algorithms.qmix import losses
 from tfddpg.algorithms.qmix.config import VDNConfig
 from tfddpg.algorithms.qmix.networks import TeamQ
 from tfddpg.algorithms.qmix.policy import QMIXPolicy
-from tfddpg.nn.optimiser import Adam
-from tfddpg.nn.team_inputs import ACTING
-from tfddpg.nn.weights import Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import ACTING, Adam, Batch, QLearner, TeamNetworks, Tensors, Update, by_group, tf
 
 
 class QMIXLearner(QLearner):

@@ -4,16 +4,22 @@ Tensors are by group, each [P, B, ...]. An agent that is absent adds a value of 
 """
 
 from tfddpg.agents.action_head import swap
-from tfddpg.agents.learner import Batch
-from tfddpg.agents.team import flags
 from tfddpg.algorithms.qmix.networks import TeamQ
 from tfddpg.nn.inputs import LEGAL
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.team_inputs import ACTING, ALIVE
-from tfddpg.nn.weights import Tensors, trainable
 from tfddpg.ops.actions import ILLEGAL
-from tfddpg.ops.losses import half_sum_of_squares, td_error, weighted_mean
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import (
+    ACTING,
+    ALIVE,
+    Batch,
+    Loss,
+    Tensors,
+    flags,
+    half_sum_of_squares,
+    td_error,
+    tf,
+    trainable,
+    weighted_mean,
+)
 
 
 def greedy(values: Tensors, observation: Tensors) -> Tensors:

@@ -1,16 +1,15 @@
 """The agents' Q networks, and the mixer that joins their values into the team's."""
 
 from tfddpg.agents.action_head import swap
-from tfddpg.agents.team import Parts, flags, side_by_side
-from tfddpg.agents.team_networks import TeamNetworks
+from tfddpg.agents.team import Parts
 from tfddpg.algorithms.qmix.config import QMIXConfig, VDNConfig
 from tfddpg.core.config import NetworkSettings
 from tfddpg.core.records import under
 from tfddpg.nn.layers import MLP
 from tfddpg.nn.team_encoder import TeamEncoder
-from tfddpg.nn.team_inputs import ALIVE, STATE, TeamPreprocessor
-from tfddpg.nn.weights import Scope, Tensors
-from tfddpg.runtime.backend import tf
+from tfddpg.nn.team_inputs import STATE, TeamPreprocessor
+from tfddpg.nn.weights import Scope
+from tfddpg.parts import ALIVE, TeamNetworks, Tensors, flags, side_by_side, tf
 
 
 class Mixer:

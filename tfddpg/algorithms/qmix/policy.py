@@ -1,12 +1,7 @@
 """The policy of QMIX and VDN: each agent is epsilon-greedy on its own values."""
 
 from tfddpg.agents.recurrent_replay import recorded_memory
-from tfddpg.agents.team import side_by_side
-from tfddpg.agents.team_networks import TeamPolicy
-from tfddpg.core.records import PolicyOutput
-from tfddpg.nn.weights import Tensors
-from tfddpg.ops.schedules import factor_at
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import PolicyOutput, TeamPolicy, Tensors, factor_at, side_by_side, tf
 
 
 class QMIXPolicy(TeamPolicy):

@@ -1,14 +1,10 @@
 """How SAC's agent is put together."""
 
-from tfddpg.agents.off_policy import OffPolicyAgent
-from tfddpg.agents.q_function import make_critic
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.learner import SACLearner
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.algorithms.sac.policy import SACPolicy
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.ops.actions import action_size
+from tfddpg.parts import EnvSpec, OffPolicyAgent, Preprocessor, action_size, make_critic
 
 
 def make_policy(spec: EnvSpec, config: SACConfig) -> SACPolicy:

@@ -1,21 +1,22 @@
-"""SAC's settings and presets."""
+"""SAC's settings."""
 
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from tfddpg.agents.settings import fast
+from tfddpg.agents.settings.continuous import ContinuousControlConfig
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
-from tfddpg.agents.settings.pixel import CAR_RACING, PixelConfig
 from tfddpg.agents.settings.sde import SDESettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import MAX_STEPS, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_size, require_bounded
+from tfddpg.presets import with_presets
 
 
-class SACConfig(SDESettings, PixelConfig):
+@with_presets("sac")
+class SACConfig(SDESettings, ContinuousControlConfig):
     """Settings for SAC (Haarnoja et al. 2018)."""
 
     learning_rate: float = with_default(OffPolicyConfig, "learning_rate", 3e-4)
@@ -51,83 +52,21 @@ class SACConfig(SDESettings, PixelConfig):
     title: ClassVar[str] = "SAC"
     default_env: ClassVar[str] = "Pendulum-v1"
     league_play: ClassVar[bool] = True
-    image_preset: ClassVar[Mapping[str, Any]] = {**PixelConfig.image_preset, "ent_coef": 0.02}
-    vector_preset: ClassVar[Mapping[str, Any]] = {
-        "learning_rate": 1e-3,
-        "ent_coef": 0.1,
-        "tau": 0.01,
-        "policy_delay": 2,
-        "n_steps": 3,
-        "n_step_recency": 0.5,
-        "sample_recency": 2.0,
-    }
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "Pendulum-v1": {
-            "steps": 20_000,
-            "net_arch": (64, 64),
-            "batch_size": 128,
-            "learning_rate": 1e-3,
-            "gamma": 0.98,
-            "n_steps": 3,
-            "eval_every": 2_000,
-        },
-        "CarRacing-v3": CAR_RACING,
-        "parking-v0": {
-            "steps": 40_000,
-            "max_episode_steps": 50,  # a car that stands would fill the replay for 500 steps
-            "net_arch": (192, 192, 192),
-            "mixed_precision": True,
-            "learning_rate": 1.5e-3,
-            "lr_schedule": "linear",
-            "ent_coef": 0.1,
-            "policy_delay": 2,
-            "eval_every": 10_000,
-        },
-        "MountainCarContinuous-v0": {
-            "steps": 50_000,
-            "net_arch": (64, 64),
-            "batch_size": 256,
-            "train_freq": 32,
-            "gamma": 0.9999,
-            "tau": 0.01,
-            "learning_starts": 0,
-            "ent_coef": 0.1,
-            "learn_ent_coef": False,
-            "use_sde": True,
-            "log_std_init": -3.67,
-        },
-    }
-    dataset_preset: ClassVar[Mapping[str, Any]] = {
-        **OffPolicyConfig.dataset_preset,
-        "imitation": 0.4,
-        "learning_starts": 128,
-    }
-    probe_preset: ClassVar[Mapping[str, Any]] = {
-        **OffPolicyConfig.probe_preset,
-        "ent_coef": 1e-3,  # the probes' known values leave entropy out
-    }
 
     @property
     def warms_up_at_random(self) -> bool:
         return super().warms_up_at_random and not (self.use_sde and self.use_sde_at_warmup)
 
-    def fast_preset(self, spec: EnvSpec, envs: int | None) -> dict[str, Any]:
-        return fast.off_policy(self, envs) | {"policy_delay": 2, "ent_coef": 0.1}
-
-    def sb3_preset(self) -> dict[str, Any]:
-        """There, a temperature that is given as a number is not learnt."""
-        own = {"output_init": None, "learning_starts": 100, "gradient_steps": 1}
-        learnt = "ent_coef" not in self.model_fields_set
-        return super().sb3_preset() | own | {"learn_ent_coef": learnt}
-
     @classmethod
     def respelt(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Stable-Baselines3's `auto` and `auto_0.1`."""
+        """Stable-Baselines3's `auto` and `auto_0.1`. There, a plain number is not learnt."""
         values, given = super().respelt(values), values.get("ent_coef")
         if isinstance(given, str) and (found := re.fullmatch(r"auto(?:_(.+))?", given)):
             if values.setdefault("learn_ent_coef", True) is False:
                 raise InputError(f"ent_coef={given} contradicts learn_ent_coef=false. Give one.")
             values["ent_coef"] = found[1] or 1.0
+        elif given is not None and values.get("preset") == "sb3":
+            values.setdefault("learn_ent_coef", False)
         if isinstance(entropy := values.get("target_entropy"), str) and entropy == "auto":
             values["target_entropy"] = None
         return values

@@ -3,17 +3,24 @@
 import math
 from functools import partial
 
-from tfddpg.agents.learner import Batch, Learner, Update
-from tfddpg.agents.q_function import QFunction, WithTarget
 from tfddpg.algorithms.sac import losses
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.networks import Networks
 from tfddpg.algorithms.sac.policy import SACPolicy
-from tfddpg.nn.optimiser import Adam, Loss
-from tfddpg.nn.weights import Param, Scope, Tensors, constant
-from tfddpg.ops import keys
-from tfddpg.runtime.backend import tf
-from tfddpg.runtime.loops import every
+from tfddpg.nn.weights import Param, Scope, constant
+from tfddpg.parts import (
+    Adam,
+    Batch,
+    Learner,
+    Loss,
+    QFunction,
+    Tensors,
+    Update,
+    WithTarget,
+    every,
+    tf,
+)
+from tfddpg.parts import normal as standard_normal
 
 
 class SACLearner(Learner):
@@ -40,7 +47,7 @@ class SACLearner(Learner):
     def _normal(self, stream: str, count: tf.Tensor) -> losses.Normal:
         """With gSDE, one matrix serves the whole update."""
         return partial(
-            keys.normal, self.config.seed, "sde" if self.config.use_sde else stream, count
+            standard_normal, self.config.seed, "sde" if self.config.use_sde else stream, count
         )
 
     def update(self, batch: Batch, count: tf.Tensor) -> Update:

@@ -6,16 +6,22 @@ normal numbers.
 
 from collections.abc import Callable
 
-from tfddpg.agents.learner import Batch
-from tfddpg.agents.q_function import QFunction
 from tfddpg.algorithms.sac.networks import Actor, Networks
 from tfddpg.nn.inputs import LEGAL
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import Tensors, trainable
 from tfddpg.ops.actions import ILLEGAL
-from tfddpg.ops.distributions import sde_log_std, squashed_normal
-from tfddpg.ops.losses import half_sum_of_squares, td_error, weighted_mean
-from tfddpg.runtime.backend import tf
+from tfddpg.ops.distributions import sde_log_std
+from tfddpg.parts import (
+    Batch,
+    Loss,
+    QFunction,
+    Tensors,
+    half_sum_of_squares,
+    squashed_normal,
+    td_error,
+    tf,
+    trainable,
+    weighted_mean,
+)
 
 Normal = Callable[[tf.TensorShape], tf.Tensor]
 

@@ -2,17 +2,13 @@
 
 from typing import NamedTuple
 
-from tfddpg.agents.q_function import QFunction
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import Group
 from tfddpg.nn.encoder import Encoder
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.nn.network import Network
 from tfddpg.nn.weights import Param, constant
-from tfddpg.ops.actions import action_size
-from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.distributions import LOG_STD_RANGE
+from tfddpg.ops.arrays import Array
+from tfddpg.parts import LOG_STD_RANGE, Network, Preprocessor, QFunction, action_size, ops_for
 
 #: With gSDE the mean is held within this before tanh, as in Stable-Baselines3.
 SDE_MEAN_BOUND = 2.0

@@ -1,13 +1,13 @@
 """SAC's policy: a squashed Gaussian, or a softmax over discrete actions."""
 
-from tfddpg.agents.warm_up import Choice, WarmUpPolicy
+from tfddpg.agents.warm_up import Choice
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.core.spaces import Arrays
-from tfddpg.core.spec import EnvSpec
-from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.arrays import Array
 from tfddpg.ops.distributions import sde_log_std
 from tfddpg.ops.noise import StateDependentNoise
+from tfddpg.parts import EnvSpec, WarmUpPolicy, ops_for
 
 
 class SACPolicy(WarmUpPolicy):

@@ -1,10 +1,9 @@
 """How TD3's agent is put together. Its policy is DDPG's."""
 
-from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.algorithms.ddpg import agent as ddpg
 from tfddpg.algorithms.td3.config import TD3Config
 from tfddpg.algorithms.td3.learner import TD3Learner
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OffPolicyAgent
 
 make_policy = ddpg.make_policy
 

@@ -1,12 +1,11 @@
 """The order of TD3's update: DDPG's, with its own target and a delayed actor."""
 
-from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.ddpg.learner import DDPGLearner
 from tfddpg.algorithms.ddpg.networks import Features
 from tfddpg.algorithms.td3 import losses
 from tfddpg.algorithms.td3.config import TD3Config
-from tfddpg.ops import keys
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Batch, tf
+from tfddpg.parts import normal as standard_normal
 
 
 class TD3Learner(DDPGLearner):
@@ -20,7 +19,7 @@ class TD3Learner(DDPGLearner):
             self.targets,
             batch,
             next_features,
-            keys.normal(config.seed, "target", count, batch.action.shape),
+            standard_normal(config.seed, "target", count, batch.action.shape),
             sigma=config.target_policy_noise,
             clip=config.target_noise_clip,
         )

@@ -1,8 +1,7 @@
 """TD3's target, beside algorithm 1 of Fujimoto et al. (2018). Its two losses are DDPG's."""
 
-from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.ddpg.networks import Features, Networks
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Batch, tf
 
 
 def td_target(

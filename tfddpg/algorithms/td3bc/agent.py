@@ -1,10 +1,9 @@
 """How TD3+BC's agent is put together. Its policy and networks are TD3's."""
 
-from tfddpg.agents.offline import OfflineAgent
 from tfddpg.algorithms.ddpg import agent as ddpg
 from tfddpg.algorithms.td3bc.config import TD3BCConfig
 from tfddpg.algorithms.td3bc.learner import TD3BCLearner
-from tfddpg.core.spec import EnvSpec
+from tfddpg.parts import EnvSpec, OfflineAgent
 
 make_policy = ddpg.make_policy
 

@@ -1,11 +1,9 @@
 """The order of TD3+BC's update is TD3's."""
 
-from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.td3.learner import TD3Learner
 from tfddpg.algorithms.td3bc import losses
 from tfddpg.algorithms.td3bc.config import TD3BCConfig
-from tfddpg.nn.optimiser import Loss
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Batch, Loss, tf
 
 
 class TD3BCLearner(TD3Learner):

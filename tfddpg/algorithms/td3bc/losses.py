@@ -1,9 +1,6 @@
 """TD3+BC's actor loss, beside equation 5 of Fujimoto & Gu (2021). The critic's is TD3's."""
 
-from tfddpg.agents.learner import Batch
-from tfddpg.nn.optimiser import Loss
-from tfddpg.ops.losses import weighted_mean
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Batch, Loss, tf, weighted_mean
 
 
 def actor_loss(td3: Loss, batch: Batch, *, alpha: float) -> Loss:

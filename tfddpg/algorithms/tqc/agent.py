@@ -1,16 +1,12 @@
 """How TQC's agent is put together. Its policy is SAC's."""
 
-from tfddpg.agents.off_policy import OffPolicyAgent
-from tfddpg.agents.q_function import WithTarget
 from tfddpg.algorithms.sac.agent import make_policy as make_policy
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.algorithms.sac.policy import SACPolicy
 from tfddpg.algorithms.tqc.config import TQCConfig
 from tfddpg.algorithms.tqc.learner import TQCLearner
 from tfddpg.algorithms.tqc.networks import QuantileCritics
-from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.ops.actions import action_size
+from tfddpg.parts import EnvSpec, OffPolicyAgent, Preprocessor, WithTarget, action_size
 
 
 def make_agent(

@@ -1,4 +1,4 @@
-"""TQC's settings. It has SAC's presets."""
+"""TQC's settings."""
 
 from typing import ClassVar, Self
 

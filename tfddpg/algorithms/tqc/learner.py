@@ -1,14 +1,11 @@
 """The order of TQC's update is SAC's."""
 
-from tfddpg.agents.learner import Batch
-from tfddpg.agents.q_function import WithTarget
 from tfddpg.algorithms.sac.learner import SACLearner
 from tfddpg.algorithms.sac.losses import Normal
 from tfddpg.algorithms.tqc import losses
 from tfddpg.algorithms.tqc.config import TQCConfig
 from tfddpg.algorithms.tqc.networks import QuantileCritics
-from tfddpg.nn.optimiser import Loss
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Batch, Loss, WithTarget, tf
 
 
 class TQCLearner(SACLearner):

@@ -3,14 +3,19 @@
 The losses of the actor and the temperature are SAC's, with Q as the mean of all N x M quantiles.
 """
 
-from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.sac.losses import Normal, draw
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.algorithms.tqc.networks import QuantileCritics
-from tfddpg.nn.optimiser import Loss
-from tfddpg.nn.weights import trainable
-from tfddpg.ops.losses import half_sum_of_squares, quantile_huber, td_error, weighted_mean
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import (
+    Batch,
+    Loss,
+    half_sum_of_squares,
+    quantile_huber,
+    td_error,
+    tf,
+    trainable,
+    weighted_mean,
+)
 
 
 def td_target(

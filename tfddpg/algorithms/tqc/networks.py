@@ -1,9 +1,7 @@
 """TQC's critics."""
 
-from tfddpg.agents.q_function import QFunction
 from tfddpg.algorithms.tqc.config import TQCConfig
-from tfddpg.nn.inputs import Preprocessor
-from tfddpg.runtime.backend import tf
+from tfddpg.parts import Preprocessor, QFunction, tf
 
 
 class QuantileCritics(QFunction):

@@ -19,7 +19,7 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.forms import StepResult, form_of
 from tfddpg.envs.adapters.instance import EnvInstance
 from tfddpg.envs.adapters.journal import Journal, checksums
-from tfddpg.envs.adapters.results import unseeded
+from tfddpg.envs.adapters.reseeding import unseeded
 from tfddpg.envs.adapters.stepper import VectorStepper, make_stepper
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.watchdog import pulse
@@ -31,8 +31,8 @@ class GymBatch:
     Args:
         one_series: Share out the episodes that a single environment would play, in turn.
         first: The place of the first of these among the environments of a run.
-        seed_once: Seed only the first reset. The copies then share out the episodes that follow
-            it, so each resets past those of the others.
+        seeding: `env_seeding`, as `seeding_of` gives it. Copies that share out the episodes
+            each reset past those of the others.
 
     Attributes:
         between_episodes: Called after an episode ends and before the next begins. It returns
@@ -51,7 +51,7 @@ class GymBatch:
         replay: bool = True,
         one_series: bool = False,
         first: int = 0,
-        seed_once: bool = False,
+        seeding: str = "each_episode",
     ) -> None:
         self._envs = envs if isinstance(envs, Subprocesses) else make_stepper(envs, needs)
         self.instances = () if isinstance(envs, Subprocesses) else envs
@@ -59,8 +59,10 @@ class GymBatch:
         self._all, self._first = list(range(self.size)), first
         self._seed, self._stream, self._one_series = seed, stream, one_series
         self._vector = self._envs.rows if isinstance(self._envs, VectorStepper) else None
-        self.replays, self._seed_once = replay and not self._vector, seed_once and not self._vector
-        self._resets: dict[int, int] = {}  # of each since it was seeded, with `seed_once`
+        self.replays = replay and not self._vector
+        self._seed_once = seeding != "each_episode" and not self._vector
+        self._shares_out = one_series or seeding == "once"
+        self._resets: dict[int, int] = {}  # of each since it was seeded, if that is done once
         self._carried = self.carried()  # as each episode began
         self._form = form_of(self.spec, self.size)
         self._observations = self._form.observations
@@ -92,11 +94,9 @@ class GymBatch:
 
     def _skip_to(self, index: int, episode: int, seed: int) -> int:
         """Make all the resets that lead to an episode but the last, and give the seed for that."""
-        own, copies = (
-            self._first + index,
-            self.size if self._one_series else share.total or self.size,
-        )
-        wanted = episode * copies + own
+        own, wanted = self._first + index, episode
+        if self._shares_out:
+            wanted = episode * (self.size if self._one_series else share.total or self.size) + own
         seeds = [unseeded(seed)] * (wanted - self._resets.get(index, wanted))
         if not seeds:
             opening = episode_seed(self._seed, self._stream, 0 if self._one_series else own, 0)

@@ -1,11 +1,12 @@
 """Wrappers that learn statistics, such as Gymnasium's NormalizeObservation and NormalizeReward.
 
 Where it can, a run absorbs one: the wrapper is switched off, and the agent's own normaliser does
-its work. One that stays on has its statistics carried into evaluations and checkpoints.
+its work. One that stays on has its statistics carried into evaluations and checkpoints, and so
+has a wrapper of the user's with `state_dict()` and `load_state_dict(state)`.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import takewhile
@@ -16,9 +17,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 
+from tfddpg.core.errors import InputError, brief
+from tfddpg.core.records import prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.layers import is_standard, wrappers_of
-from tfddpg.envs.adapters.team import Team
 
 OBSERVATION, REWARD = "NormalizeObservation", "NormalizeReward"
 #: Standard wrappers that neither read nor change values, so that they may as well come first.
@@ -31,7 +33,6 @@ _INDIFFERENT = {
 _ON_ACTIONS = gym.ActionWrapper, gym.vector.VectorActionWrapper
 _ON_REWARDS = gym.RewardWrapper, gym.vector.VectorRewardWrapper
 _ON_OBSERVATIONS = gym.ObservationWrapper, gym.vector.VectorObservationWrapper
-_LEARNERS = {"rms", "running", "scaler", "normalizer", "normaliser"}
 _USUAL_EPSILON = 1e-8
 
 
@@ -39,8 +40,16 @@ def _moments(layer: Any) -> dict[str, RunningMeanStd]:
     return {name: x for name, x in vars(layer).items() if isinstance(x, RunningMeanStd)}
 
 
+def _has_state_dict(layer: Any) -> bool:
+    return hasattr(type(layer), "state_dict") and hasattr(type(layer), "load_state_dict")
+
+
+def _has_state(layer: Any) -> bool:
+    return _has_state_dict(layer) or bool(_moments(layer))
+
+
 def _learns(layer: Any) -> bool:
-    return bool(_moments(layer)) and getattr(layer, "update_running_mean", True)
+    return _has_state(layer) and getattr(layer, "update_running_mean", True)
 
 
 def _is_off(layer: Any) -> bool:
@@ -109,9 +118,9 @@ def _is_unclipped(layer: Any) -> bool:
 
 
 def learning_wrappers(env: Any, *, frozen_too: bool = False) -> dict[str, Any]:
-    """Those that are on and hold Gymnasium's running moments, each under a name of its own."""
+    """Those that are on and have such state, each under a name of its own."""
     named, counts = {}, Counter[str]()
-    for layer in filter(_moments, wrappers_of(env)):
+    for layer in filter(_has_state, wrappers_of(env)):
         name = type(layer).__name__
         if _learns(layer) or (frozen_too and not _is_off(layer)):
             named[f"{name}{counts[name] or ''}"] = layer
@@ -119,19 +128,15 @@ def learning_wrappers(env: Any, *, frozen_too: bool = False) -> dict[str, Any]:
     return named
 
 
-def unknown_learners(env: Any) -> list[str]:
-    """The user's own wrappers that seem to keep statistics in a form that we cannot carry."""
-    others = [x for x in wrappers_of(env) if not _moments(x)]
-    layer = env.env if isinstance(env, Team) else None
-    while "env" in getattr(layer, "__dict__", ()) and layer is not env.unwrapped:
-        others, layer = [*others, layer], vars(layer)["env"]
-    return [type(x).__name__ for x in others if not is_standard(x) and _keeps_statistics(x)]
-
-
-def _keeps_statistics(layer: Any) -> bool:
-    words = {word for name in vars(layer) for word in name.lower().split("_")}
-    moments = words & {"mean", "mu"} and words & {"std", "var", "variance", "sigma", "m2"}
-    return bool(_moments(layer) or moments or words & _LEARNERS)
+def _state_of(layer: Any) -> Arrays:
+    state = layer.state_dict()
+    arrays = {str(k): np.array(x) for k, x in state.items()} if isinstance(state, Mapping) else {}
+    if not arrays or any(array.dtype.kind not in "biuf" for array in arrays.values()):
+        raise InputError(
+            f"{type(layer).__name__}.state_dict() should give a dict of numbers and NumPy arrays, "
+            f"but gave {brief(state)}. Give each value a key of its own."
+        )
+    return arrays
 
 
 class Statistics:
@@ -140,7 +145,10 @@ class Statistics:
     def __init__(self, env: Any, *, frozen_too: bool = False) -> None:
         self._layers = learning_wrappers(env, frozen_too=frozen_too)
         self._places: dict[str, tuple[Any, str]] = {}
+        self._own = {name: x for name, x in self._layers.items() if _has_state_dict(x)}
         for name, layer in self._layers.items():
+            if name in self._own:
+                continue
             for field, moments in _moments(layer).items():
                 self._places |= {
                     f"{name}/{field}/{x}": (moments, x) for x in ("mean", "var", "count")
@@ -149,7 +157,7 @@ class Statistics:
                 self._places[f"{name}/discounted_reward"] = layer, "discounted_reward"
 
     def __bool__(self) -> bool:
-        return bool(self._places)
+        return bool(self._layers)
 
     def read(self) -> Arrays:
         """Float64 copies. A wrapper's precision changes as it runs, so that is noted too."""
@@ -157,7 +165,10 @@ class Statistics:
         single = {
             f"{name}_is_float32": np.array(x.dtype == np.float32) for name, x in values.items()
         }
-        return {name: x.astype(np.float64) for name, x in values.items()} | single
+        arrays = {name: x.astype(np.float64) for name, x in values.items()} | single
+        for name, layer in self._own.items():
+            arrays |= prefixed(name, _state_of(layer))
+        return arrays
 
     def write(self, arrays: Arrays) -> None:
         """Take over those of `read`'s results that these wrappers have a place for."""
@@ -165,15 +176,14 @@ class Statistics:
             (owner, field), value = self._places[name], np.array(arrays[name])
             value = value.astype(np.float32) if arrays[f"{name}_is_float32"] else value
             setattr(owner, field, float(value) if field == "count" else value)
+        for name, layer in self._own.items():
+            if state := under(name, arrays):
+                layer.load_state_dict({key: np.array(x)[()] for key, x in state.items()})
 
     def lacks(self, arrays: Arrays) -> list[str]:
         """The wrappers of observations that `arrays` are about, and that are not here."""
-        names = {
-            name.split("/")[0]
-            for name in arrays.keys() - self._places.keys()
-            if name[-4:] == "mean"
-        }
-        return sorted(name for name in names if not name.startswith(REWARD))
+        names = {name.split("/")[0] for name in arrays}
+        return sorted(name for name in names - self._layers.keys() if not name.startswith(REWARD))
 
     def freeze(self) -> list[Any]:
         """Stop those from learning that allow it, and give them."""

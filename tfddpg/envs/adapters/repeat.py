@@ -2,14 +2,12 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.utils.env_checker import data_equivalence
 
 from tfddpg.core.masks import mask_in
-from tfddpg.envs.adapters.car_racing import Camera, is_car_racing
 from tfddpg.envs.adapters.results import read_flag, read_reward, step_result
 
 
@@ -32,7 +30,6 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self.times = times
         self.between_steps: Callable[[], None] | None = None
-        self._camera = Camera(env.unwrapped) if is_car_racing(env) else None
         self._mask_method = mask_method(env)
         self._mask: Any = None
 
@@ -55,16 +52,12 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         total = 0.0
-        undrawn: AbstractContextManager[None] = (
-            self._camera.off() if self._camera else nullcontext()
-        )
-        with undrawn:
-            for left in reversed(range(self.times)):
-                seen, reward, ended, cut, info = step_result(self.env.step(copy.deepcopy(action)))
-                total += read_reward(reward)
-                ended, cut = read_flag(ended, "terminated"), read_flag(cut, "truncated")
-                if ended or cut or self._mask_changed(seen, info) or not left:
-                    break
-                if self.between_steps:
-                    self.between_steps()
-        return self._camera.observe() if self._camera else seen, total, ended, cut, info
+        for left in reversed(range(self.times)):
+            seen, reward, ended, cut, info = step_result(self.env.step(copy.deepcopy(action)))
+            total += read_reward(reward)
+            ended, cut = read_flag(ended, "terminated"), read_flag(cut, "truncated")
+            if ended or cut or self._mask_changed(seen, info) or not left:
+                break
+            if self.between_steps:
+                self.between_steps()
+        return seen, total, ended, cut, info

@@ -7,25 +7,11 @@ import numpy as np
 from tfddpg.core.errors import brief
 from tfddpg.core.records import OUTCOME_KEY
 from tfddpg.core.spaces import FLOAT32_MAX, BadValueError
-
-
-def unseeded(seed: int) -> int:
-    """In place of a seed, this asks `reset_env` for a reset without one."""
-    return ~seed
-
-
-def reset_env(env: Any, seed: int) -> Any:
-    """Reset. For an `unseeded` seed only `np_random` is seeded, so that the episode can repeat."""
-    if seed >= 0:
-        return env.reset(seed=seed)
-    own = getattr(getattr(env, "unwrapped", env), "np_random", None)
-    if isinstance(getattr(own, "bit_generator", None), np.random.PCG64):
-        own.bit_generator.state = np.random.PCG64(~seed).state  # type: ignore[union-attr]
-    return env.reset()
+from tfddpg.envs.adapters.reseeding import reset_env
 
 
 def reset_result(env: Any, seed: int) -> tuple[Any, ...]:
-    """Reset, and give the result in the form of a step's."""
+    """Reset, and read the result."""
     try:
         result = reset_env(env, seed)
     except TypeError as error:
@@ -34,6 +20,11 @@ def reset_result(env: Any, seed: int) -> tuple[Any, ...]:
         raise BadValueError(
             "reset() must take a seed: def reset(self, *, seed=None, options=None)"
         ) from None
+    return read_reset(result)
+
+
+def read_reset(result: Any) -> tuple[Any, ...]:
+    """The result of a reset, in the form of a step's."""
     if not isinstance(result, tuple) or len(result) != 2:
         raise BadValueError(f"reset() should give (observation, info), but gave {brief(result)}")
     return result[0], 0.0, False, False, result[1]

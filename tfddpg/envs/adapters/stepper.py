@@ -21,9 +21,8 @@ from tfddpg.envs.adapters.results import (
     reset_result,
     step_result,
 )
-from tfddpg.envs.adapters.team_stepper import TeamStepper, speaks_for_the_run
+from tfddpg.envs.adapters.team_stepper import TeamStepper
 from tfddpg.envs.adapters.turn_stepper import TurnStepper
-from tfddpg.envs.adapters.unread_masks import mention_unread_mask
 from tfddpg.envs.adapters.vector import Rows, VectorView
 
 
@@ -47,7 +46,6 @@ class Stepper:
         floats = self._observations.kind == "Box" and self._observations.dtype.startswith("float")
         self._plain = floats and not any(self._mask_methods)
         self._no_ending = np.full(self.size, np.nan) if needs.success else None
-        self._doubts_masks = speaks_for_the_run(needs, names)
         self._statistics = [Statistics(env) for env in envs]
         self.carries = bool(self._statistics[0])
 
@@ -145,11 +143,7 @@ class Stepper:
         given = mask_in(info) if given is None else given
         given = method() if given is None and method else given
         if given is None:
-            if self._doubts_masks:
-                mention_unread_mask(self._envs[index], self._observations, info)
-            self._doubts_masks = False
             return None
-        self._doubts_masks = False
         mask = self._masks.read(given)
         if cut and self._masks.is_stuck(mask):
             return None

@@ -23,7 +23,6 @@ from tfddpg.envs.adapters.results import (
     step_result,
 )
 from tfddpg.envs.adapters.team import Team
-from tfddpg.envs.adapters.unread_masks import mention_unread_mask
 
 _RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 _OPTIONS = ("acting", "legal")
@@ -41,11 +40,6 @@ _ENDED_EARLIER = (
     "the environment's own time limit came before max_episode_steps, which cannot lengthen it. Set "
     "its own, such as env_kwargs.max_cycles."
 )
-
-
-def speaks_for_the_run(needs: Requirements, names: Sequence[str]) -> bool:
-    """Whether a stepper has a run's first training environment, so that a notice comes once."""
-    return needs.training and names[0] in ("environment", "environment 0")
 
 
 class TeamStepper:
@@ -66,7 +60,6 @@ class TeamStepper:
         self._options = [b""] * len(teams)  # who could do what at the last step of a hold
         self._rosters, self._pays_departed = [Roster() for _ in teams], np.zeros(len(teams), bool)
         self.carries = needs.training and not needs.outcomes and not self.spec.turns
-        self._doubts_masks = speaks_for_the_run(needs, names)
         self._extras = [*needs.info_keys, *[SUCCESS_KEY] * needs.success]
         self._ordinary = OrdinarySteps(teams[0])
         self._ordinary.apply &= not needs.corrections
@@ -299,10 +292,6 @@ class TeamStepper:
         arrays[f"{group.name}/alive"][at], arrays[f"{group.name}/acting"][at] = True, not cut
         masks, given = self._masks[group.players[at[1]]], mask_in(seen)
         given = mask_in(info) if given is None else given
-        if masks.size and self._doubts_masks:
-            self._doubts_masks = False
-            if given is None:
-                mention_unread_mask(self._teams[0], group.observation, info)
         if masks.size and given is not None:
             legal = masks.read(given)
             if not (cut and masks.is_stuck(legal)):  # the last step's mask may well be empty

@@ -11,7 +11,7 @@ from tfddpg.core.errors import InputError, brief
 from tfddpg.core.masks import MASK_KEY
 from tfddpg.core.spaces import BadValueError
 from tfddpg.core.spec import numbered_agents
-from tfddpg.envs.adapters.results import read_flag, reset_result, step_result
+from tfddpg.envs.adapters.results import read_flag, read_reset, step_result
 
 _SPACES = "observation_space", "action_space"
 
@@ -69,8 +69,8 @@ class TupleTeam(ParallelEnv):  # type: ignore[misc]
     def state(self) -> Any:
         return self.env.get_wrapper_attr("state")()
 
-    def reset(self, seed: int = -1, options: Any = None) -> tuple[Any, Any]:
-        seen, *_, info = reset_result(self.env, seed)
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        seen, *_, info = read_reset(self.env.reset(seed=seed))
         self.agents, self._last = list(self.possible_agents), dict[str, Any]()
         return self._by_agent(seen, "observations"), self._infos(info)
 

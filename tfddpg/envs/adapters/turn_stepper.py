@@ -8,7 +8,7 @@ from tfddpg.core.records import Requirements
 from tfddpg.core.spaces import Arrays, BadValueError
 from tfddpg.envs.adapters.forms import StepResult
 from tfddpg.envs.adapters.ledgers import TurnLedger, ending
-from tfddpg.envs.adapters.results import reset_env
+from tfddpg.envs.adapters.reseeding import reset_env
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.team_stepper import TeamStepper
 

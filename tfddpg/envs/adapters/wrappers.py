@@ -8,11 +8,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.records import TASK_REWARD_KEY
 from tfddpg.core.wrapper_setting import Wrapper, name_and_arguments
-from tfddpg.envs.adapters.atari import SignReward
 from tfddpg.envs.adapters.results import read_reward, step_result
 from tfddpg.envs.references import load_callable, missing_package
 
@@ -124,13 +122,20 @@ class RewardReport(gym.Wrapper[Any, Any, Any, Any]):
         return *result, {**(info or {}), TASK_REWARD_KEY: paid}
 
 
-def wrapped(env: GymEnv, config: RunSettings) -> GymEnv:
+class TaskReward(gym.Wrapper[Any, Any, Any, Any]):
+    """Lies above a `RewardReport`, and pays what reports show."""
+
+    def step(self, action: Any) -> Any:
+        seen, _, ended, cut, info = self.env.step(action)
+        return seen, info[TASK_REWARD_KEY], ended, cut, info
+
+
+def wrapped(
+    env: GymEnv, wrappers: Sequence[Any], outermost: Callable[[GymEnv], GymEnv] | None = None
+) -> GymEnv:
     """The environment inside the `wrappers`, of which the first is innermost."""
-    if not (config.wrappers or config.atari_preprocessing):
-        return env
     outer: GymEnv
     outer = tally = RewardTally(env)
-    for wrapper in config.wrappers:
+    for wrapper in wrappers:
         outer = _wrap(outer, *name_and_arguments(wrapper))
-    clips = config.atari_preprocessing and config.atari_clip_reward
-    return RewardReport(SignReward(outer) if clips else outer, tally)
+    return RewardReport(outermost(outer) if outermost else outer, tally)

@@ -11,10 +11,13 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.positions import Games, Moved, Position, View
+from tfddpg.core.records import Requirements
+from tfddpg.core.seeding import episode_seed
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.normalising import Statistics
-from tfddpg.envs.first_look import Look
+from tfddpg.envs.adapters.stepper import make_stepper
+from tfddpg.envs.adapters.watchdog import pulse
 from tfddpg.envs.games.boards import board_of
 from tfddpg.envs.games.finding import games_in
 from tfddpg.envs.games.python_games import GymPosition, PythonGames
@@ -24,7 +27,7 @@ from tfddpg.envs.random_play import Turn, random_player
 #: A survey ends after so many games or moves, and cuts a game that is longer than the last.
 GAMES, MOVES, LONGEST = 200, 1500, 500
 CHECKED_MOVES = 100
-#: What the players were taken for follows.
+#: The start of a sentence that ends in "a team" or "opponents".
 NEVER_SCORED = "random play of this game never earned a reward, so its players are taken for"
 _HOW_TO_COPY = (
     "Keep all of a game's state on the environment itself, draw random numbers from a generator "
@@ -35,7 +38,6 @@ _HOW_TO_COPY = (
 class Facts(NamedTuple):
     """What random play has shown."""
 
-    largest_return: float = 1.0  # from any position to the end, for any player
     opposed: bool = True  # whatever one player won, the others lost
     common: bool = False  # all were always paid alike, and that was not always 0
     repeats: bool = False  # a player moved twice running
@@ -71,7 +73,9 @@ class Survey:
     """Plays one environment, from seeds that no run uses."""
 
     def __init__(self, env: EnvInstance) -> None:
-        self._env, self._name, self._look = env, name_of(env), Look(env)
+        self._env = env
+        self._name = name_of(env)
+        self._stepper = make_stepper([env], Requirements(state=True))
         self._low, self._rng = int(spec_of(env).solo.action.low), np.random.default_rng(0)
         self._games: Callable[[], Games]
         self._out_of_reach: InputError | None = None
@@ -84,7 +88,8 @@ class Survey:
 
     def _begin(self, number: int) -> tuple[Games, Position]:
         """The games after a reset, and one to play on, which in Python is the real one."""
-        begun, games = self._look.reset(number), self._games()
+        begun = pulse.during(self._stepper.reset, [0], [episode_seed(0, "look", 0, number)])
+        games = self._games()
         real = games.real(0) if isinstance(games, PythonGames) else games.at(0, number)
         assert real
         if isinstance(real, GymPosition):
@@ -135,8 +140,7 @@ class Survey:
         common = bool(later.any() and np.allclose(later, later[:, :1]))
         opposed = not common and np.allclose(totals, totals[0], atol=1e-4)
         hides |= getattr(self._env.unwrapped, "metadata", {}).get("hidden_information", False)
-        largest = float(np.abs(later).max())
-        return Facts(largest, bool(opposed), common, repeats, hides, largest > 0, strays)
+        return Facts(bool(opposed), common, repeats, hides, bool(later.any()), strays)
 
     def _is_outside(self, view: View) -> bool:
         leaves = spec_of(self._env).solo.observation.leaves

@@ -7,8 +7,8 @@ import numpy as np
 from tfddpg.core.masks import MASK_KEY
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import Group
-from tfddpg.envs.adapters.openspiel import OpenSpielGame
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.integrations.openspiel import OpenSpielGame
 from tfddpg.envs.source import inner_of
 
 _CHESS, _CARDS = "pettingzoo.classic.chess.", "pettingzoo.classic.rlcard_envs."

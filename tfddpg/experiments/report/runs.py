@@ -23,7 +23,7 @@ _BESIDE_THE_POINT = {
     *("seed", "progress", "log_every", "log_info", "video_every", "seconds_per_frame"),
     *("checkpoint_every", "checkpoint_minutes", "keep_checkpoints", "eval_every", "eval_num_envs"),
     *("subprocesses", "step_in_main", "threads", "restore_env", "workers", "step_timeout"),
-    "eval_share",
+    *("eval_share", "eval_min_interval"),
 }
 _DEEPEST = 3
 

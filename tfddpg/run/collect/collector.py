@@ -1,6 +1,5 @@
 """Lets a policy act in local environments, and hands over what happened."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -18,7 +17,6 @@ class Collector:
 
     Attributes:
         restarted: [B] mask of the environments whose episode the last `restore` had to abandon.
-        on_rollout: Those that are shown each trajectory that is collected.
         seconds: The time that `run_iteration` has spent on collecting.
     """
 
@@ -26,8 +24,8 @@ class Collector:
         self, env: Env, policy: Policy, watch: Callable[[Step, int], None], *, replays: bool = True
     ) -> None:
         self._env, self._policy, self._watch, self._replays = env, policy, watch, replays
-        self._tick, self.seconds, self._games = 0, 0.0, games_of(env)
-        self.on_rollout: list[Callable[[Trajectory], None]] = []
+        self._tick = 0
+        self._games = games_of(env)
         self._inputs: Arrays = {}
         self._memory = policy.initial_memory(env.size)
         self._first = np.ones(env.size, bool)
@@ -48,12 +46,7 @@ class Collector:
 
     def run_iteration(self, agent: Agent) -> None:
         """One iteration: a rollout, and learning from it."""
-        began = time.perf_counter()
-        trajectory = self.collect(agent.rollout_length)
-        self.seconds += time.perf_counter() - began
-        for watcher in self.on_rollout:
-            watcher(trajectory)
-        agent.learn(trajectory)
+        agent.learn(self.collect(agent.rollout_length))
 
     def collect(self, length: int) -> Trajectory:
         """The next `length` steps of every environment.
@@ -109,5 +102,6 @@ class Collector:
             if self._replays:
                 notice(
                     "the environment did not repeat its episode from the same seed and actions, so "
-                    "a new episode begins. Learning goes on, but not bit for bit as if unbroken."
+                    "a new episode begins. Learning goes on, but not bit for bit as if unbroken. "
+                    "`tfddpg check --env ...` says why."
                 )

@@ -13,7 +13,6 @@ class DatasetCollector:
 
     def __init__(self, size: int) -> None:
         self.steps, self.restarted = 0, np.zeros(size, bool)
-        self.on_rollout: list[Any] = []
 
     def begin(self) -> None:
         """Nothing."""

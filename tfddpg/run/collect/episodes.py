@@ -225,6 +225,6 @@ class Episodes:
         self._recent.extend(state.arrays["recent"].tolist())
         self._successes.extend(state.arrays.get("successes", np.zeros(0)).tolist())
         self._began = time.monotonic() - np.array(state.meta["seconds"])
-        self._count = state.meta.get("count", 0)
+        self._count = state.meta["count"]
         stored = under("info", state.arrays)
         self._info = {key: stored.get(key, sums).copy() for key, sums in self._info.items()}

@@ -10,6 +10,7 @@ from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.source import tensor_form
+from tfddpg.envs.task import seeding_of
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.episodes import Episodes
 
@@ -20,7 +21,8 @@ def training_needs(config: AlgorithmConfig, spec: EnvSpec) -> Requirements:
 
 
 def local_collector(
-    envs: Sequence[EnvInstance] | Subprocesses,
+    envs: Sequence[EnvInstance],
+    subprocesses: Subprocesses | None,
     numbers: range,
     config: AlgorithmConfig,
     agent: Agent,
@@ -28,9 +30,15 @@ def local_collector(
 ) -> tuple[Env, Collector]:
     """The batch and its collector. `numbers` are the places of these among the run's."""
     replays, needs = config.restore_env == "replay", training_needs(config, agent.policy.spec)
-    if isinstance(envs, Subprocesses) or (form := tensor_form(envs[0])) is None:
-        once, first = config.env_seeding == "once", numbers.start
-        env = GymBatch(envs, config.seed, needs=needs, replay=replays, first=first, seed_once=once)
+    if subprocesses or (form := tensor_form(envs[0])) is None:
+        env = GymBatch(
+            subprocesses or envs,
+            config.seed,
+            needs=needs,
+            replay=replays,
+            first=numbers.start,
+            seeding=seeding_of(envs[0], config.env_seeding),
+        )
         return env, Collector(env, agent.policy, episodes.watch, replays=env.replays)
     from tfddpg.envs.tensor.batch import TensorBatch
     from tfddpg.run.collect.graph_collector import GraphCollector

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from itertools import count, islice
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,21 +13,20 @@ from tfddpg.core.dataset import LoggedEpisode
 from tfddpg.core.errors import InputError, brief, require_new, require_whole
 from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
-from tfddpg.core.records import TASK_REWARD_KEY, Actions, Requirements
+from tfddpg.core.records import Actions, GroupObservation, Step, select
 from tfddpg.core.seeding import generator
 from tfddpg.core.settings import merge
+from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO, EnvSpec
-from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.adapters.normalising import Statistics
-from tfddpg.envs.adapters.wrappers import RewardReport
 from tfddpg.envs.random_play import Player, Turn, random_player
 from tfddpg.envs.references import load_callable
-from tfddpg.envs.rewinding import rewinds
-from tfddpg.envs.source import EnvLike, EnvSource
+from tfddpg.envs.source import EnvLike
+from tfddpg.envs.task import Task
 from tfddpg.ops.actions import BoxActions
-from tfddpg.run.collect.episodes import as_reported
 from tfddpg.run.datasets.minari_log import require_minari, write_minari
+from tfddpg.run.evaluate.evaluator import Evaluator
 from tfddpg.run.evaluate.players import PolicyPlayer, function_player
 from tfddpg.run.evaluate.stored import StoredPolicy
 from tfddpg.run.trained import TrainedAgent, statistics_for
@@ -51,50 +49,75 @@ def with_noise(player: Player, spec: EnvSpec, noise: float, seed: int) -> Player
     boxes, anything = BoxActions(spec.solo.action), random_player(spec, seed)
 
     def play(turn: Turn) -> Actions:
-        leaves, rng = player(turn)[SOLO], generator(seed, "record", *turn.episodes, turn.tick)
-        chosen = anything(turn)[SOLO] if rng.random() < noise else leaves
+        leaves = player(turn)[SOLO]
+        rngs = [generator(seed, "record", episode, turn.tick) for episode in turn.episodes]
+        at_random = np.array([rng.random() < noise for rng in rngs])
+        chosen = select(at_random, anything(turn)[SOLO], leaves) if at_random.any() else leaves
         if boxes.size:
             units = boxes.flatten(leaves)[:, 0]
             if noise:
-                units = boxes.to_units(boxes.from_units(units) + rng.normal(0, noise, units.shape))
+                drawn = np.array([rng.normal(0, noise, boxes.size) for rng in rngs])
+                units = boxes.to_units(boxes.from_units(units) + drawn)
             chosen = chosen | boxes.cut(units.clip(boxes.low, boxes.high))
         return {SOLO: chosen}
 
     return play
 
 
-def played(
-    env: Any, player: Player, seed: int, settings: RunSettings
-) -> Iterator[tuple[LoggedEpisode, float]]:
-    """Episodes without end, each with the task's own return.
+class EpisodeWatcher:
+    """Keeps a batch of a single agent's episodes as they are played."""
 
-    Rewards are those that any `wrappers` give, as the observations are.
-    """
-    needs = Requirements((TASK_REWARD_KEY,) if isinstance(env, RewardReport) else ())
-    batch = GymBatch([env], seed, "record", needs=needs, seed_once=rewinds(env, None))
-    for number in count():
-        observations = batch.reset(number)
-        views, actions, rewards = [observations.views[SOLO]], [], []
-        total = 0.0
-        for tick in range(settings.eval_max_steps):
-            action = player(Turn.alone(observations, tick, episode=number))
-            step = batch.step(action, restart=False)
-            observations = step.final
-            views.append(observations.views[SOLO])
-            actions.append(action[SOLO])
-            total += (paid := as_reported(step).reward[SOLO].item())
-            rewards.append(step.reward[SOLO].item() if settings.wrappers else paid)
-            if step.terminated or step.truncated:
-                break
+    draws = False
+
+    def begun(self) -> None:
+        """Forget the last batch."""
+        self._views: list[GroupObservation] = []
+        self._steps: list[tuple[Arrays, np.ndarray, np.ndarray]] = []
+
+    def stepped(self, turn: Turn, actions: Actions, step: Step) -> None:
+        """Note a step."""
+        if not self._views:
+            self._views.append(turn.observations.views[SOLO])
+        self._views.append(step.final.views[SOLO])
+        self._steps.append((actions[SOLO], step.reward[SOLO], step.terminated))
+
+    def episode(self, row: int, length: int) -> LoggedEpisode:
+        """That of one environment."""
+        views = self._views[: length + 1]
+        actions, rewards, terminated = zip(*self._steps[:length], strict=True)
         seen, taken = (
-            {name: np.array([each[name][0, 0] for each in rows]) for name in rows[0]}
+            {name: np.array([each[name][row, 0] for each in rows]) for name in rows[0]}
             for rows in ([view.observation for view in views], actions)
         )
         legal = None
         if masks := [view.legal for view in views if view.legal is not None]:
             anything = np.ones_like(masks[0])
-            legal = np.array([anything if x.legal is None else x.legal for x in views])[:, 0, 0]
-        yield LoggedEpisode(seen, taken, np.array(rewards), bool(step.terminated), legal), total
+            legal = np.array([anything if x.legal is None else x.legal for x in views])[:, row, 0]
+        paid = np.array(rewards, float)[:, row, 0]
+        return LoggedEpisode(seen, taken, paid, bool(terminated[-1][row]), legal)
+
+
+def played(
+    env: Any, player: Player, episodes: int, seed: int, settings: RunSettings
+) -> Iterator[tuple[LoggedEpisode, float]]:
+    """The episodes that `evaluate` plays for this seed, each with the task's own return.
+
+    Rewards are those that any `wrappers` give, as the observations are.
+    """
+    watcher = EpisodeWatcher()
+    evaluator = Evaluator(
+        [env],
+        episodes,
+        seed,
+        settings.eval_max_steps,
+        "test",
+        watchers=[] if settings.wrappers else [watcher],
+        raw=[watcher] if settings.wrappers else [],
+        seeding=settings.env_seeding,
+    )
+    for (returns, _, lengths, _), _ in evaluator.batches(player):
+        for row, length in enumerate(lengths):
+            yield watcher.episode(row, length), returns[row].item()
 
 
 def _recipe(env: Any) -> Any:
@@ -112,9 +135,8 @@ def _controlled(
         raise InputError(f"To record {brief(source)}, name its environment with --env.")
     for name in merge(config).keys() - _SETTABLE:
         raise InputError(f"Recording a controller can set {', '.join(_SETTABLE)}, but not {name}.")
-    settings, maker = RunSettings.layered(config), EnvSource(env)
-    made = maker.make_for(settings)
-    return made if maker.single else stack.enter_context(contextlib.closing(made)), settings
+    settings = RunSettings.layered(config)
+    return Task(env, stack).make(settings), settings
 
 
 @from_here()
@@ -170,7 +192,7 @@ def record(
         result, player = Recording([], []), with_noise(player, spec, float(noise), seed)
 
         def noted() -> Iterator[LoggedEpisode]:
-            for episode, total in islice(played(made, player, seed, settings), episodes):
+            for episode, total in played(made, player, episodes, seed, settings):
                 result.returns.append(total)
                 result.lengths.append(len(episode.reward))
                 yield episode

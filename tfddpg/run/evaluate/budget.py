@@ -13,12 +13,12 @@ class EvalBudget:
     def allows(self, steps: int, episode_length: float) -> bool:
         """Whether one fits after `steps`. The first is judged by training's `episode_length`."""
         config = self._config
-        if config.eval_share is None:
+        if config.eval_budget is None:
             return True
         cost = self._last or config.eval_episodes * min(episode_length, config.eval_max_steps)
         return (
-            self._spent + cost <= config.eval_share * steps
-            and self._spent + 2 * cost <= config.eval_share * config.last_step
+            self._spent + cost <= config.eval_budget * steps
+            and self._spent + 2 * cost <= config.eval_budget * config.last_step
         )
 
     def spend(self, steps: int) -> None:
@@ -30,5 +30,5 @@ class EvalBudget:
         return State(meta={"spent": self._spent, "last": self._last})
 
     def restore(self, state: State) -> None:
-        """Go on from `state`, which is empty if the run kept no count."""
-        self._spent, self._last = state.meta.get("spent", 0), state.meta.get("last", 0)
+        """Go on from `state`."""
+        self._spent, self._last = state.meta["spent"], state.meta["last"]

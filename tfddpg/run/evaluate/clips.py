@@ -26,7 +26,14 @@ class Clips:
         between_held_steps(env, self.begun)
         limit = config.eval_max_steps
         self._evaluator = Evaluator(
-            [env], 1, config.seed, limit, "clip", [self], mode=config.eval_mode
+            [env],
+            1,
+            config.seed,
+            limit,
+            "clip",
+            [self],
+            mode=config.eval_mode,
+            seeding=config.env_seeding,
         )
 
     def begun(self) -> None:

@@ -11,7 +11,6 @@ from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import IS_SUCCESS
 from tfddpg.envs.adapters.instance import name_of
-from tfddpg.envs.rewinding import rewinds
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator, Watcher
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents, named_player
@@ -127,9 +126,17 @@ def evaluate(
             recorder = Recorder(made, os.fspath(video), settings.seconds_per_frame)
             watchers.append(stack.enter_context(recorder))
         limit, mode = settings.eval_max_steps, settings.eval_mode
-        once = settings.env_seeding == "once" or rewinds(made, settings.step_timeout)
         evaluator = Evaluator(
-            [made], episodes, seed, limit, "test", watchers, others, mode, keys, once
+            [made],
+            episodes,
+            seed,
+            limit,
+            "test",
+            watchers,
+            others,
+            mode,
+            keys,
+            settings.env_seeding,
         )
         played = evaluator.run(
             player, statistics=statistics_for(made, stored.checkpoint), partner=beside

@@ -1,6 +1,6 @@
 """Playing whole episodes, to score a policy."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -19,6 +19,7 @@ from tfddpg.envs.adapters.wrappers import RewardReport
 from tfddpg.envs.games.finding import games_of
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.source import inner_of, tensor_form
+from tfddpg.envs.task import seeding_of
 from tfddpg.envs.tasks.solved import SolvedGame
 from tfddpg.run.collect.episodes import all_rewards, as_reported
 from tfddpg.run.evaluate.matches import Game, Scoresheet
@@ -124,7 +125,8 @@ class Evaluator:
 
     Args:
         mode: How the policy acts.
-        seed_once: As for `GymBatch`.
+        raw: Watchers that see the wrappers' rewards, and not the task's own.
+        seeding: The setting `env_seeding`.
     """
 
     def __init__(
@@ -138,7 +140,8 @@ class Evaluator:
         opponents: Opponents | None = None,
         mode: str = "greedy",
         info_keys: tuple[str, ...] = (),
-        seed_once: bool = False,
+        seeding: str = "auto",
+        raw: Sequence[Watcher] = (),
     ) -> None:
         self._env: GymBatch | TensorBatch
         info_keys += (TASK_REWARD_KEY,) if isinstance(envs[0], RewardReport) else ()
@@ -153,12 +156,20 @@ class Evaluator:
             )
         else:
             self._env = GymBatch(
-                envs, seed, stream, needs=needs, one_series=True, seed_once=seed_once
+                envs,
+                seed,
+                stream,
+                needs=needs,
+                one_series=True,
+                seeding=seeding_of(envs[0], seeding),
             )
         self._games = games_of(self._env)
         self._statistics = [Statistics(env, frozen_too=True) for env in envs]
         self._episodes, self._max_steps, self._warned = episodes, max_steps, False
-        self._watchers, self._opponents, self._mode = watchers, opponents, mode
+        self._watchers = [*watchers, *raw]
+        self._raw = raw
+        self._opponents = opponents
+        self._mode = mode
         self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
 
     def run(
@@ -191,14 +202,10 @@ class Evaluator:
         self, player: Player, interrupted: Callable[[], bool] = lambda: False
     ) -> Evaluation | None:
         """The same for any player."""
-        batches, sheets = [], []
-        if self._opponents:
-            self._opponents.settle_openings(player, self._episodes)
-        for number in range(-(-self._episodes // self._env.size)):
-            sheets.append(Scoresheet(self._env.size))
-            if (batch := self._play(player, number, sheets[-1], interrupted)) is None:
-                return None
-            batches.append(batch)
+        played = list(self.batches(player, interrupted))
+        if len(played) * self._env.size < self._episodes:
+            return None
+        batches, sheets = zip(*played, strict=True)
         returns, told, lengths, successes = (
             np.concatenate(x)[: self._episodes] for x in zip(*batches, strict=True)
         )
@@ -211,6 +218,18 @@ class Evaluator:
         if not np.isnan(successes).all():
             result = result._replace(successes=np.nan_to_num(successes).tolist())
         return result
+
+    def batches(
+        self, player: Player, interrupted: Callable[[], bool] = lambda: False
+    ) -> Iterator[tuple[tuple[np.ndarray, ...], Scoresheet]]:
+        """Play the episodes, and pause after each batch of them with what `_play` gives."""
+        if self._opponents:
+            self._opponents.settle_openings(player, self._episodes)
+        for number in range(-(-self._episodes // self._env.size)):
+            sheet = Scoresheet(self._env.size)
+            if (batch := self._play(player, number, sheet, interrupted)) is None:
+                return
+            yield batch, sheet
 
     def _play(
         self, player: Player, number: int, sheet: Scoresheet, interrupted: Callable[[], bool]
@@ -228,12 +247,13 @@ class Evaluator:
                 return None
             turn = Turn(observations, episodes, tick, going, self._games)
             actions = self._opponents.play_with(player, turn) if self._opponents else player(turn)
-            step = as_reported(self._env.step(actions, restart=size > 1))
+            learnt_from = self._env.step(actions, restart=size > 1)
+            step = as_reported(learnt_from)
             ended = step.terminated | step.truncated
             if (said := step.extras.pop(SUCCESS_KEY, None)) is not None and ended.any():
                 successes = np.where(going[:, 0] & ended, _mean_of_those_given(said), successes)
             for watcher in self._watchers:
-                watcher.stepped(turn, actions, step)
+                watcher.stepped(turn, actions, learnt_from if watcher in self._raw else step)
             if self._opponents:
                 sheet.stepped(turn, actions, step)
                 outcomes = outcomes_in(step.final, self._spec)
@@ -257,7 +277,7 @@ class Evaluator:
         returns: np.ndarray,
         told: np.ndarray,
         lengths: list[int],
-        sheets: list[Scoresheet],
+        sheets: Sequence[Scoresheet],
     ) -> Evaluation:
         sides, episodes = opponents.sides, np.arange(len(returns))
         side, whom = opponents.seating(episodes)

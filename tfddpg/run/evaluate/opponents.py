@@ -229,7 +229,7 @@ def _stored(checkpoint: Checkpoint, member: str | None, context: OpponentContext
                 f"{'on' if theirs.is_padded else 'off'}. Train them with the same value."
             )
         raise InputError(f"The opponent in {checkpoint.path} needs {theirs}, but this has {spec}.")
-    mode = config_class(manifest.algorithm).stored(manifest.config).eval_mode
+    mode = config_class(manifest.algorithm).layered(manifest.config).eval_mode
     return players.PolicyPlayer(
         lambda: from_checkpoint(checkpoint, models, "auto", policy=member).policy,
         mode,

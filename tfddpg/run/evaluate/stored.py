@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any
 
 from tfddpg.agents.settings.search import IN_EVALUATIONS
 from tfddpg.algorithms.registry import config_class
+from tfddpg.core.config import ROLES
 from tfddpg.core.errors import InputError, suggestion
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.paths import quoted
 from tfddpg.core.settings import merge
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.instance import name_of, spec_of
-from tfddpg.envs.source import EnvLike, EnvSource
-from tfddpg.run.own_code import ROLES, require_named_wrappers, stored_env, take_models
+from tfddpg.envs.source import EnvLike
+from tfddpg.envs.task import Task
+from tfddpg.run.own_code import require_named_wrappers, stored_env, take_models
 from tfddpg.run.settings import report_unused_settings
+from tfddpg.run.stored_task import env_for, settings_on
 from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy
 
 _OF_THE_RUN = (
@@ -75,17 +77,8 @@ class StoredPolicy:
         manifest, explicit = self.manifest, self._explicit
         # A report has several runs and options of its own, which are not known here.
         command = f"tfddpg {command} {'...' if command == 'report' else quoted(self._run)}"
-        self.source = EnvSource(stored_env(manifest, command) if env is None else env)
-        base = {**manifest.config, "device": "auto"}
-        if self.source.single or (manifest.env_typed and self.source.reference != manifest.env):
-            base["env_kwargs"] = {}  # they were another constructor's
-        self.config = config = config_class(manifest.algorithm).stored(base, explicit)
-        require_named_wrappers(config, explicit, command)
-        if self.source.single:  # it is the caller's, as it was made
-            made = self.source.make_for(config)
-        else:
-            made = stack.enter_context(closing(self.source.make_for(config, **kwargs)))
-        if not self.spec.accepts(spec_of(made)):
-            name = self.source.reference or name_of(made)
-            raise InputError(f"The policy needs {self.spec}, but {name} has {spec_of(made)}.")
-        return made
+        task = Task(stored_env(manifest, command) if env is None else env, stack)
+        self.source = task.source
+        self.config = settings_on(task, manifest, explicit)
+        require_named_wrappers(self.config, explicit, command)
+        return env_for(task, self.config, self.spec, **kwargs)

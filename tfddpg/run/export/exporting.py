@@ -81,7 +81,7 @@ def export(
     from tfddpg.runtime.devices import on_device
 
     with (
-        on_device("cpu"),  # the check reloads the file, and a GPU's TF32 would fail its tolerance
+        on_device("cpu"),  # the check reloads the file, and a GPU would round otherwise
         tempfile.TemporaryDirectory(prefix=".tfddpg-", dir=target.parent) as scratch,
     ):
         draft, facts = Path(scratch, target.name), {}
@@ -110,7 +110,7 @@ def _parts(
 ) -> tuple[TrainedAgent, list["ExportPart"]]:
     """The agent, and what is exported of it as a file each."""
     name = stored.manifest.algorithm
-    config = config_class(name).stored(stored.manifest.config)
+    config = config_class(name).layered(stored.manifest.config)
     if not config.exportable:
         raise InputError(f"{config.title} declares that its policy cannot be exported.")
     if policy is not None:

@@ -1,6 +1,6 @@
 """The workers' rollouts as one. Its state is that of a local collector, so either resumes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,14 +32,13 @@ class RemoteCollector:
     """Call `begin` or `restore` first.
 
     Attributes:
-        restarted, on_rollout: As for `Collector`.
+        restarted: As for `Collector`.
     """
 
     def __init__(self, workers: WorkerPool, policy: Policy, episodes: Episodes) -> None:
         self._workers, self._policy, self._episodes = workers, policy, episodes
         self._states: list[State] = []
         self._carried: Arrays = {}
-        self.on_rollout: list[Callable[[Trajectory], None]] = []
         self.restarted = np.zeros(workers.shares[-1].stop, bool)
 
     @property
@@ -69,8 +68,6 @@ class RemoteCollector:
         self._episodes.forget(self.restarted)
         extras = _joined([reply.extras for reply in replies], 1)
         self._episodes.watch_many(trajectory.reward, extras.pop(ENDED), extras, steps=self.steps)
-        for watcher in self.on_rollout:
-            watcher(trajectory)
         agent.learn(trajectory)
 
     def carried(self) -> Arrays:

@@ -15,8 +15,8 @@ from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.adapters.stepper import require_alike, unlike
 from tfddpg.envs.adapters.watchdog import pulse
 from tfddpg.envs.source import tensor_form
+from tfddpg.envs.task import Task
 from tfddpg.run.collect.local import local_collector
-from tfddpg.run.environments import EnvFactory
 from tfddpg.run.own_code import take_models
 from tfddpg.run.remote.messages import ENDED, WorkerResult, WorkerSpec
 
@@ -68,17 +68,17 @@ class Worker:
         config = config_class(algorithm).layered(worker_spec.settings)
         share.envs, share.total = self._envs, config.num_envs
         config.models.update(take_models({}, worker_spec.models)[1])
-        factory = EnvFactory(worker_spec.env, self._stack)
-        envs = [factory.first(config)]
+        task = Task(worker_spec.env, self._stack)
+        envs = [task.first(config)]
         if spec_of(envs[0]) != worker_spec.spec:
             raise unlike(worker_spec.spec, spec_of(envs[0]))
-        envs += [] if tensor_form(envs[0]) else [factory.another(config) for _ in self._envs[1:]]
+        envs += [] if tensor_form(envs[0]) else [task.make(config) for _ in self._envs[1:]]
         require_alike(envs)
         self._recorder = _RolloutRecorder(
             make_policy(algorithm, worker_spec.spec, config), *self._pace
         )
         recorder = self._recorder
-        self._collector = local_collector(envs, self._envs, config, recorder, recorder)[1]
+        self._collector = local_collector(envs, None, self._envs, config, recorder, recorder)[1]
 
     def answer(self, weights: State, collect: bool, state: State | None) -> WorkerResult:
         """Take the weights, and perhaps `collect` a rollout.

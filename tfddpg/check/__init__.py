@@ -1,0 +1,1 @@
+"""`tfddpg check`: all that inspects an environment. It advises, and changes no run."""

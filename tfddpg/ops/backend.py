@@ -1,3 +1,0 @@
-"""A released path to `tfddpg.runtime.backend`."""
-
-from tfddpg.runtime.backend import *  # noqa: F403

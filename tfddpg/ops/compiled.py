@@ -1,3 +1,0 @@
-"""A released path to `tfddpg.runtime.compiled`."""
-
-from tfddpg.runtime.compiled import *  # noqa: F403

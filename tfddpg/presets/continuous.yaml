@@ -1,0 +1,49 @@
+# What DDPG, TD3, SAC and TQC share.
+
+# It spends cheap steps to save updates, with enough copies that acting costs little.
+fast_settings:
+  steps: 500_000
+  eval_min_interval: 25_000
+  num_envs: 16
+  train_freq: 1
+  gradient_steps: 6
+  learning_starts: 5_000
+  net_arch: [128, 128]
+  critic_net_arch: [256, 128]
+  layer_norm: false
+  mixed_precision: true
+  batch_size: 128
+  learning_rate: 1.0e-3
+  tau: 0.02
+  n_steps: 3
+  n_step_recency: 0.5
+  sample_recency: 2.0
+
+# DrQ-v2 (Yarats et al. 2022), at a size for a CPU.
+image_preset:
+  extends: true
+  batch_size: 64
+  learning_rate: 5.0e-4
+  n_steps: 3
+  net_arch: [128, 128]
+  layer_norm: true
+  center_images: true
+  features_activation: tanh
+  normalize_rewards: true
+  eval_episodes: 5
+  when:
+    policy=MlpPolicy: {center_images: false}
+
+convolution_preset:
+  when: # later ones win
+    # Below 16 pixels every pixel counts, as on a board, so none is skipped or shifted.
+    builtin_encoder:
+      max_image_side: 48
+      conv_layers: [[16, 3, 1], [32, 3, 1]]
+      conv_padding: same
+    side>=16: {random_shift: 1}
+    side>=36: {random_shift: 2}
+    builtin_encoder side>=16: {conv_layers: [[32, 2, 2], [32, 3, 2], [32, 3, 1]]}
+    builtin_encoder side>=36: {conv_layers: [[32, 4, 4], [32, 4, 2], [32, 3, 1]]}
+    # Without padding, strides leave an edge unseen unless they fit, as they do 48.
+    builtin_encoder side>=48: {conv_padding: valid}

@@ -1,0 +1,71 @@
+image_preset:
+  batch_size: 32
+  buffer_size: 100_000
+  learning_rate: 2.5e-4
+  gradient_steps: 1
+  target_update_interval: 1_000
+  features_dim: 128
+  net_arch: [128]
+
+atari_preset:
+  steps: 2_000_000
+  conv_layers: [[16, 8, 4], [32, 4, 2], [32, 3, 1]]
+  features_dim: 256
+  net_arch: []
+  mixed_precision: true
+  num_envs: 4
+  train_freq: 2
+  gradient_steps: 1
+  batch_size: 64
+  learning_rate: 3.0e-4
+  adam_epsilon: 1.5e-4
+  double_q: false # it would cost a fifth of the time
+  n_steps: 5
+  buffer_size: 200_000
+  learning_starts: 10_000
+  target_update_interval: 2_000
+  exploration_fraction: 0.04
+  exploration_final_eps: 0.01
+  eval_min_interval: 100_000
+  eval_episodes: 5
+
+goal_preset:
+  extends: true
+  tau: 1.0
+
+presets:
+  CartPole-v1: &small
+    only: vectors
+    steps: 60_000
+    net_arch: [64, 64]
+    train_freq: 32
+    gradient_steps: 16
+    learning_rate: 1.0e-3
+    lr_schedule: linear
+    eval_min_interval: 20_000
+  MountainCar-v0:
+    <<: *small
+    steps: 120_000
+    normalize_observations: true
+    learning_rate: 3.0e-3
+    gamma: 0.98
+    n_steps: 4
+  LunarLander-v3:
+    <<: *small
+    steps: 300_000
+    net_arch: [128, 128]
+    gradient_steps: 8
+
+sb3_preset:
+  extends: true
+  net_arch: [64, 64]
+  learning_rate: 1.0e-4
+  learning_starts: 100
+  batch_size: 32
+  gradient_steps: 1
+  n_steps: 1
+  target_update_interval: 10_000
+  double_q: false
+  dueling: false
+  when:
+    policy=CnnPolicy: {net_arch: []}

@@ -1,0 +1,102 @@
+vector_preset:
+  n_steps: 1024
+  batch_size: 128
+  learning_rate: 1.0e-3
+  gamma: 0.995
+  gae_lambda: 0.97
+  activation: relu
+  normalize_rewards: true
+  when:
+    builtin_encoder: {normalize_observations: true} # a user's may rely on the task's own units
+
+# Short rollouts of many copies. Choices bear larger steps and a longer horizon than Boxes.
+fast_settings:
+  steps: 1_000_000
+  eval_min_interval: 50_000
+  batch_size: 256
+  n_epochs: 8
+  activation: relu
+  normalize_observations: true
+  normalize_rewards: true
+  when:
+    discrete: {num_envs: 32, n_steps: 32, learning_rate: 3.0e-3, gamma: 0.999, gae_lambda: 0.97}
+    continuous:
+      {num_envs: 16, n_steps: 128, learning_rate: 1.0e-3, gamma: 0.995, log_std_init: -1.0}
+
+image_preset:
+  n_steps: 256
+  n_epochs: 4
+  activation: relu
+  features_dim: 128
+  normalize_rewards: true
+  eval_min_interval: 5_000
+
+atari_preset: # RL Zoo's
+  steps: 10_000_000
+  num_envs: 8
+  n_steps: 128
+  n_epochs: 4
+  batch_size: 256
+  net_arch: []
+  learning_rate: 2.5e-4
+  lr_schedule: linear
+  clip_range: 0.1
+  clip_schedule: linear
+  ent_coef: 0.01
+  eval_min_interval: 250_000
+
+presets:
+  CartPole-v1: &cartpole
+    only: vectors
+    num_envs: 8
+    n_steps: 32
+    batch_size: 256
+    n_epochs: 20
+    gamma: 0.98
+    gae_lambda: 0.8
+    learning_rate: 1.0e-3
+    lr_schedule: linear
+    clip_schedule: linear
+  TFCartPole-v0: *cartpole
+  Pendulum-v1: &pendulum
+    only: vectors
+    num_envs: 4
+    n_steps: 1024
+    gamma: 0.9
+    learning_rate: 1.0e-3
+    use_sde: true
+    sde_sample_freq: 4
+    scale_actions: false
+  TFPendulum-v0: *pendulum
+  Acrobot-v1:
+    only: vectors
+    steps: 200_000
+    num_envs: 16
+    n_steps: 128
+    batch_size: 256
+    n_epochs: 8
+    learning_rate: 1.0e-3
+    lr_schedule: linear
+    normalize_observations: true
+    normalize_rewards: true
+  BlindCartPole-v0:
+    only: vectors
+    steps: 400_000
+    recurrent: true
+    net_arch: [64]
+    gru_size: 32
+    num_envs: 32
+    n_steps: 64
+    batch_size: 512
+    n_epochs: 8
+    learning_rate: 2.0e-3
+    eval_min_interval: 100_000
+    clip_schedule: linear
+    lr_schedule: linear
+    normalize_observations: true
+    normalize_rewards: true
+
+ported_preset:
+  extends: true
+  when:
+    policy=CnnPolicy: {net_arch: []}

@@ -1,0 +1,73 @@
+vector_preset:
+  learning_rate: 1.0e-3
+  ent_coef: 0.1
+  tau: 0.01
+  policy_delay: 2
+  n_steps: 3
+  n_step_recency: 0.5
+  sample_recency: 2.0
+
+fast_settings:
+  extends: true
+  policy_delay: 2
+  ent_coef: 0.1
+
+image_preset:
+  extends: true
+  ent_coef: 0.02
+
+dataset_preset:
+  extends: true
+  imitation: 0.4
+  learning_starts: 128
+
+presets:
+  Pendulum-v1:
+    only: vectors
+    steps: 20_000
+    net_arch: [64, 64]
+    batch_size: 128
+    learning_rate: 1.0e-3
+    gamma: 0.98
+    n_steps: 3
+    eval_min_interval: 2_000
+  CarRacing-v3:
+    steps: 100_000
+    action_repeat: 4
+    frame_stack: 3
+    greyscale: true
+    gamma: 0.98
+  parking-v0:
+    only: vectors
+    steps: 40_000
+    max_episode_steps: 50 # a car that stands would fill the replay for 500 steps
+    net_arch: [192, 192, 192]
+    mixed_precision: true
+    learning_rate: 1.5e-3
+    lr_schedule: linear
+    ent_coef: 0.1
+    policy_delay: 2
+    eval_min_interval: 10_000
+  MountainCarContinuous-v0:
+    only: vectors
+    steps: 50_000
+    net_arch: [64, 64]
+    batch_size: 256
+    train_freq: 32
+    gamma: 0.9999
+    tau: 0.01
+    learning_starts: 0
+    ent_coef: 0.1
+    learn_ent_coef: false
+    use_sde: true
+    log_std_init: -3.67
+
+sb3_preset:
+  extends: true
+  output_init: null
+  learning_starts: 100
+  gradient_steps: 1
+
+probe_preset:
+  extends: true
+  ent_coef: 1.0e-3 # the probes' known values leave entropy out

@@ -1,0 +1,67 @@
+# For leagues of PPO or MAPPO learners. Those of SAC take only `symmetric` from here.
+presets:
+  BattlefieldAsym-v0: &battlefield
+    steps: 3_000_000
+    env_kwargs: {distance_cost: 0.06} # or units learn to wait by a wall
+    num_envs: 128
+    n_steps: 128
+    batch_size: 2048
+    n_epochs: 1
+    gamma: 0.995
+    gae_lambda: 0.93
+    learning_rate: 2.0e-3
+    lr_schedule: linear
+    log_std_init: -0.5
+    normalize_observations: true
+    ent_coef: 0.0
+    pool_size: 6
+    snapshot_every: 500_000
+    self_play_share: 0.2
+    rating_share: 0.02
+    eval_deterministic: true # units win by keeping close together
+    eval_min_interval: 1_000_000
+    eval_episodes: 200
+    log_every: 50_000
+  BattlefieldSym-v0:
+    <<: *battlefield
+    steps: 14_000_000
+    net_arch: [64, 64, 64] # a chase must be worked out from absolute positions
+    activation: relu
+    layer_norm: true
+    gamma: 0.99
+    ent_coef: 0.003
+    snapshot_every: 2_000_000
+    self_play_share: 0.1
+    eval_min_interval: 2_000_000
+    symmetric: true
+    max_episode_steps: 200
+    pool_size: 2
+    matchmaking: uniform
+    rating_share: 0.0
+  MatchingPennies-v0: &small_game
+    steps: 4_000_000
+    num_envs: 512
+    n_steps: 8
+    batch_size: 2048
+    n_epochs: 2
+    net_arch: [32]
+    gamma: 1.0
+    gae_lambda: 1.0
+    learning_rate: 3.0e-3
+    ent_coef: 0.12
+    snapshot_every: 100_000
+    rating_share: 0.5 # the mixture is only as good as the table
+    eval_min_interval: 500_000
+    eval_episodes: 1_000
+    log_every: 50_000
+  RockPaperScissors-v0: {<<: *small_game, symmetric: true}
+  KuhnPoker-v0: {<<: *small_game, symmetric: true}
+
+probe_preset:
+  extends: true
+  n_epochs: 10
+  ent_coef: 0.0
+  symmetric: true
+  pool_size: 2
+  snapshot_every: 100
+  self_play_share: 0.8
