@@ -66,12 +66,31 @@ def test_the_example_learns_cartpole():
     assert tfddpg.evaluate(agent, episodes=20).mean_return > 400
 
 
-def test_the_example_uses_only_names_that_the_manual_describes():
-    page, tree = (ROOT / "docs" / "adding-an-algorithm.md").read_text(), ast.parse(FILE.read_text())
+@pytest.mark.extended
+@pytest.mark.parametrize("check", testing.CHECKS)
+@pytest.mark.parametrize("name", ["crossq", "team_algorithm"])
+def test_the_other_examples_pass_it_too(name, check):
+    check(f"{ROOT}/examples/{name}.py:Algorithm")
+
+
+def test_adam_trains_a_plain_variable_with_its_own_betas():
+    """Its gradients are 2 and then 1.8."""
+    x = parts.tf.Variable(1.0)
+    adam = parts.Adam({"x": x}, 0.1, betas=(0.5, 0.75))
+    for _ in range(2):
+        adam.minimise(lambda: parts.Loss(x**2))
+    mean, square = (0.25 * 2 + 0.5 * 1.8) / 0.75, (0.1875 * 4 + 0.25 * 1.8**2) / (1 - 0.75**2)
+    assert float(x) == pytest.approx(0.9 - 0.1 * mean / square**0.5, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["own_algorithm", "crossq", "team_algorithm"])
+def test_an_example_uses_only_names_that_the_manual_describes(name):
+    source = (ROOT / "examples" / f"{name}.py").read_text()
+    page, tree = (ROOT / "docs" / "adding-an-algorithm.md").read_text(), ast.parse(source)
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
     homes = {getattr(node, "module", None) or node.names[0].name for node in imports}
-    assert homes == {"tfddpg", "tfddpg.parts"}
-    assert set(re.findall(r"parts\.(\w+)", FILE.read_text())) <= set(parts.__all__)
+    assert homes - {"functools", "keras"} == {"tfddpg", "tfddpg.parts"}
+    assert set(re.findall(r"parts\.(\w+)", source)) <= set(parts.__all__)
     assert [name for name in parts.__all__ if not re.search(f"`{name}[`(]", page)] == []
 
 
