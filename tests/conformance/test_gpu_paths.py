@@ -14,7 +14,7 @@ from tfddpg.runtime.backend import tf
 CONTROL_FLOW = {"Placeholder", "PartitionedCall", "StatefulPartitionedCall"}
 PIXELS = {"conv_layers": [[2, 8, 8]], "features_dim": 4, "net_arch": [4], "batch_size": 4}
 OBSERVED = {"hidden_state": "observation", "normalize_observations": False}
-REPLAY = PIXELS | {"learning_starts": 8, "train_freq": 4, "buffer_size": 100}
+REPLAY = PIXELS | {"learning_starts": 8, "train_freq": 4, "buffer_size": 100, "max_image_side": 84}
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_a_prefetched_replay_gives_the_same_bits(request, monkeypatch):
     monkeypatch.setattr("tfddpg.agents.agent.stays_outside_loops", lambda _: False)  # as on a GPU
     train("PixelReach-v0", "plain", 24, **REPLAY)
     request.getfixturevalue("as_on_a_gpu")
-    train("PixelReach-v0", "prefetched", 24, deterministic_ops=False, **REPLAY)
+    train("PixelReach-v0", "prefetched", 24, **REPLAY)
     assert differences("plain", "prefetched") == []
 
 
