@@ -198,7 +198,7 @@ def test_reanalysis_replaces_stored_searches_and_priorities_follow_the_error():
     )
     agent, numbers = run.agent, tf.range(8, dtype=tf.int64)
     agent.table.revise(numbers, tf.fill([8], 7.0), tf.zeros([8, 2]))
-    window = agent.table.window(numbers[:1], 2, 2, 0.5)
+    window = agent.table.unrolled(numbers[:1], 2, 2, 0.5)
     first = agent._sample(numbers[:1], tf.ones(1), window, agent.replay.gather)
     assert float(agent.learner.value_targets(first)[0, 0]) == pytest.approx(
         float(window.known[0, 0]) + 7 / 4

@@ -175,3 +175,52 @@ def test_others_tasks_are_relabelled_and_resume_exactly(algorithm, env, settings
         train(env, "broken", 160, algorithm, lambda p, s=stop: p.time_step < s, **settings)
     assert differences("unbroken", "broken") == []
     assert stored("broken")["optimiser/updates"] >= 60
+
+
+@pytest.mark.parametrize(
+    ("real_end", "lengths", "ended"),
+    [
+        (None, [3, 2, 1], [True] * 3),
+        ("goal", [3, 2, 1], [False] * 3),
+        ("crash", [3, 2, 1], [True] * 3),
+    ],
+)
+def test_a_relabelled_window_ends_at_its_new_goal_or_at_a_crash(real_end, lengths, ended):
+    """Rows 0 to 2 are an episode that achieves 1, 2 and 3. Its goal, -1, is replaced by 3."""
+    settings = {"n_steps": 4, "goal_selection_strategy": "final", "n_sampled_goal": 99}
+    replay = filled([True, False, False, True], 1, 9, **settings)
+    replay.rows.arrays["terminated"][2] = real_end is not None
+    rules = {None: np.equal, "goal": lambda a, d: (a == 3) & (d == -1), "crash": np.less}
+    replay._goals.ends = lambda a, d: rules[real_end](a, d * (real_end != "crash"))[:, 0]
+    batch = replay.gather(np.arange(3))
+    assert (batch["length"].tolist(), batch["terminated"].tolist()) == (lengths, ended)
+
+
+def test_a_window_stops_at_the_first_step_that_reaches_its_new_goal():
+    settings = {"n_steps": 4, "goal_selection_strategy": "final", "n_sampled_goal": 99}
+    replay = filled([True, False, False, False], 1, 9, **settings)
+    replay._goals.ends = lambda achieved, desired: ((achieved >= desired - 2) & (desired > 0))[:, 0]
+    batch = replay.gather(np.arange(3))
+    assert batch["length"].tolist() == [2, 1, 1] and batch["terminated"].all()
+
+
+def test_an_ending_that_the_task_does_not_keep_stops_the_run():
+    class Endless(Bits):
+        def compute_terminated(self, achieved, desired, info):
+            return bool((achieved == desired).all())
+
+        def step(self, action):
+            seen, reward, _, cut, info = super().step(action)
+            return seen, reward, False, cut, info
+
+    with pytest.raises(tfddpg.RunError, match="compute_terminated was true"):
+        train(lambda: Endless(2), "run", 90, "dqn", preset="auto", learning_starts=99)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"action_repeat": 2}, {"wrappers": [{"ClipReward": {"min_reward": -0.5}}]}]
+)
+def test_it_stays_off_where_its_rewards_would_not_be_the_tasks(settings):
+    assert not train(Bits, "off", 2, "dqn", preset="auto", **settings).config.her
+    with pytest.raises(InputError, match="would learn wrong rewards"):
+        train(Bits, "on", 2, "dqn", her=True, **settings)

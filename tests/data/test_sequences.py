@@ -23,11 +23,11 @@ def test_targets_stop_at_either_end_and_bootstrap_only_at_a_time_limit(seed, unr
     steps["policy"] = np.float32(rng.dirichlet([1, 1], (time, envs)))
     table = SearchTable(18, 2, envs)
     for half in (slice(6), slice(6, None)):
-        table.add(
+        table.append(
             {name: tf.constant(x[half].reshape(12, *x.shape[2:])) for name, x in steps.items()}
         )
     window = tf.nest.map_structure(
-        np.array, table.window(tf.range(6, 24, dtype=tf.int64), unroll, n, gamma)
+        np.array, table.unrolled(tf.range(6, 24, dtype=tf.int64), unroll, n, gamma)
     )
     for place, (start, env) in enumerate(divmod(number, envs) for number in range(6, 24)):
         end = next((t for t in range(start, time) if ending[t, env]), time - 1)
@@ -55,8 +55,8 @@ def test_a_return_changes_sides_only_where_the_turn_does(seed, n):
     rng, table = np.random.default_rng(seed), SearchTable(9, 1, 1, {AGAIN: ()})
     reward, again = np.float32(rng.integers(1, 9, 9)), rng.random(9) < 0.5
     steps = dict.fromkeys(["action", "value", "first", "terminated", "policy"], tf.zeros(9))
-    table.add(steps | {"reward": tf.constant(reward), AGAIN: tf.constant(again)})
-    window = table.window(tf.range(9, dtype=tf.int64), 1, n, 0.5)
+    table.append(steps | {"reward": tf.constant(reward), AGAIN: tf.constant(again)})
+    window = table.unrolled(tf.range(9, dtype=tf.int64), 1, n, 0.5)
     for k, start in np.ndindex(2, 8):
         known, discount = 0, 1
         for t in range(start + k, min(start + k + n, 9)):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from tfddpg import InputError, TensorFlowTeam
-from tfddpg.core.records import Requirements
+from tfddpg.core.records import CORRECTION_KEY, Requirements
 from tfddpg.envs.builtin import TEAM_TASKS
 from tfddpg.envs.tasks.households import Households
 from tfddpg.envs.tasks.rally import Rally
@@ -142,7 +142,7 @@ def test_a_tensorflow_team_ends_when_all_have_left():
     assert batch.reset().views["group0"].legal.tolist() == [[[0, 1], [0, 1]]]
     one, two = (batch.step({"group0": {"": np.array([[0, 1]])}}) for _ in range(2))
     assert one.final.views["group0"].alive.tolist() == [[0, 1]] and not one.terminated
-    assert one.final.views["group0"].correction.tolist() == [[1, 0]] and two.terminated
+    assert one.extras[CORRECTION_KEY].tolist() == [[1, 0]] and two.terminated
     parallel_api_test(Candles().to_pettingzoo())
 
 

@@ -13,7 +13,7 @@ from tests.helpers import made
 from tests.probes import Doors, Walk
 from tests.team_probes import Guarded, Secret, Shifts, Side
 from tfddpg import InputError, MAPPOConfig, RunError
-from tfddpg.core.records import Requirements
+from tfddpg.core.records import CORRECTION_KEY, Requirements
 from tfddpg.core.seeding import episode_seed
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.gym_batch import GymBatch
@@ -146,7 +146,7 @@ def test_masks_come_from_each_agents_observation_or_info(way):
 def test_a_correction_is_the_squared_distance_and_minus_one_where_none_is_given():
     batch = GymBatch([made(Guarded)], 0, needs=Requirements(corrections=True))
     batch.reset()
-    assert batch.step(all_do(batch, 0.5)).final.views["group0"].correction.tolist() == [[0.25, -1]]
+    assert batch.step(all_do(batch, 0.5)).extras[CORRECTION_KEY].tolist() == [[0.25, -1]]
 
 
 @pytest.mark.parametrize(

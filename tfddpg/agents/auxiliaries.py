@@ -102,7 +102,8 @@ class Auxiliaries:
         by_agent = policy.config.acts_by_agent(spec)
         reward = tf.zeros([2, len(spec.players)] if by_agent else [2])
         ones = tf.ones([2])
-        batch = Batch(seen, tf.zeros([2, policy.action_size]), reward, ones, seen, ones)
+        extras = dict.fromkeys(policy.config.extras, ones)
+        batch = Batch(seen, tf.zeros([2, policy.action_size]), reward, ones, seen, ones, extras)
         for each in self._rewards:
             what = f"The reward of {type(each).__name__}"
             require_compilable(partial(self._reward_of, each), what, batch)

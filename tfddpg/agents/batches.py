@@ -21,8 +21,11 @@ def batch_of(sample: Tensors, policy: BasePolicy, update: tf.Tensor) -> Batch:
             inputs[name] = random_shift(inputs[name], config.random_shift, shift_key)
         return inputs
 
-    window = sample["reward"], sample["terminated"], sample["length"]
-    reward, discount = n_step(*window, gamma=config.gamma)
+    def summed(steps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return n_step(steps, sample["terminated"], sample["length"], gamma=config.gamma)
+
+    reward, discount = summed(sample["reward"])
+    extras = {name: summed(steps)[0] for name, steps in under("extras", sample).items()}
     now, later = observation("inputs"), observation("next_inputs")
     weight = tf.cast(sample["valid"], tf.float32) * sample.get("weight", 1.0)
-    return Batch(now, sample["action"], reward, discount, later, weight)
+    return Batch(now, sample["action"], reward, discount, later, weight, extras)

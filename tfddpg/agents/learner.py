@@ -21,6 +21,7 @@ class Batch(NamedTuple):
     discount: tf.Tensor  # [B]: gamma for each step, or 0 where the task ended
     next_observation: Tensors
     weight: tf.Tensor  # [B]: 1, or 0 for padding, times any weight of prioritised replay
+    extras: Tensors = {}  # noqa: RUF012 (the config's, each [B] and summed as the reward is)
 
 
 class Rollout(NamedTuple):
@@ -35,6 +36,7 @@ class Rollout(NamedTuple):
     truncated: tf.Tensor  # time ran out
     last: tf.Tensor  # no return may be carried back from the next row
     valid: tf.Tensor  # false for padding
+    extras: Tensors = {}  # noqa: RUF012 (the config's)
 
 
 class Minibatch(NamedTuple):

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.agents.agent import BaseAgent
 from tfddpg.agents.batches import batch_of
 from tfddpg.agents.learner import Batch, Learner
 from tfddpg.agents.logged import Logged
 from tfddpg.agents.policy import BasePolicy
-from tfddpg.agents.prioritised import ErrorPriorities
 from tfddpg.agents.rate_control import RateControl
+from tfddpg.agents.replay_agent import ReplayAgent
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.agents.transitions import rewards_of
 from tfddpg.core.dataset import Dataset
@@ -22,16 +21,15 @@ from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO
-from tfddpg.data.hindsight import GoalReward, Goals, HindsightReplay
+from tfddpg.data.hindsight import Goals, HindsightReplay
 from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.replay import Replay, make_replay
 from tfddpg.data.ring import Columns, transition_columns
+from tfddpg.data.windows import SUMMED
 from tfddpg.nn.inputs import VECTOR, Column
-from tfddpg.nn.weights import Tensors, counter
-from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.keys import key
+from tfddpg.nn.weights import Tensors
+from tfddpg.ops.arrays import Array
 from tfddpg.ops.normalisers import CLIP
-from tfddpg.ops.schedules import factor_at
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Compiled
 from tfddpg.runtime.devices import on_accelerator
@@ -42,29 +40,20 @@ from tfddpg.runtime.loops import repeat
 RUNAWAY = 1e6
 
 
-class OffPolicyAgent(BaseAgent):
-    """Stores what it is given, then updates. The policy must record its `action` as a vector.
-
-    With vector inputs, a whole round is one compiled call that also samples the replay. With
-    images or convolutions, with hindsight, or with `grow`, the replay is on the host and each
-    update is a call of its own.
-    """
+class OffPolicyAgent(ReplayAgent):
+    """Its learner takes a `Batch`. The policy must record its `action` as a vector."""
 
     def __init__(
         self, config: OffPolicyConfig, policy: BasePolicy, learner: Learner, *, grow: bool = False
     ) -> None:
-        super().__init__(config, policy, learner, ["update"])
-        self.runs_in_graph &= not (grow or config.her)
-        self._updates, self._largest_reward = counter(), tf.Variable(1.0, trainable=False)
-        self.counters |= {"updates": self._updates, "largest_reward": self._largest_reward}
-        self._rate = None  # the factor of `lr_schedule`, which is set before each round
-        if config.lr_schedule != "constant":
-            self._rate = tf.Variable(1.0, trainable=False)
-            self.scale_learning_rates(self._rate)
+        super().__init__(config, policy, learner, grow)
+        self.runs_in_graph &= not config.her  # it calls the environment's Python
+        self._largest_reward = self.counters["largest_reward"] = tf.Variable(1.0, trainable=False)
 
         players = len(policy.spec.players) if policy.spec.team else 0
         action = Column((policy.action_size,), "float32")
         self._columns = transition_columns(self._input_columns(), action, players)
+        self._columns |= {f"extras/{name}": Column((), "float32") for name in config.extras}
         self._goals = Goals(policy.preprocessor.of_group(SOLO)) if config.her else None
         self.replay = self._make_replay(
             config.rows_needed if self.runs_in_graph else config.buffer_size,
@@ -74,10 +63,7 @@ class OffPolicyAgent(BaseAgent):
         self.logged = Logged(self._make_replay) if config.dataset or config.offline else None
         self._sampled = [*self._columns, "length"]
         self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
-        self.priorities = None
-        if config.prioritized_replay:
-            rows = config.buffer_size if grow else config.rows_needed
-            self.priorities = ErrorPriorities(rows, config)
+        if self.priorities:
             self._sampled += ["number", "weight"]
             self._tracked.append("number")
 
@@ -86,7 +72,7 @@ class OffPolicyAgent(BaseAgent):
         self._round = Compiled(partial(self._round_graph, warm=True), "learn")
         self._track = Compiled(self._track_graph, "track")
         self._update = Compiled(self._update_graph, "update", jit=not self.outside_xla)
-        self._draw = Compiled(self._draw_graph, "draw")
+        self._draw = Compiled(self._draw_by_priority, "draw")
         self._begin = Compiled(self._begin_graph, "begin", jit=not self.outside_xla)
 
     def _input_columns(self) -> Columns:
@@ -98,10 +84,10 @@ class OffPolicyAgent(BaseAgent):
             return HindsightReplay(self._columns, capacity, self._goals, self.config, **options)
         return make_replay(self._columns, capacity, in_graph=self.runs_in_graph, **options)
 
-    def use_goals(self, reward: GoalReward) -> None:
-        """Take the environment's way of working out rewards, which hindsight needs."""
+    def use_goals(self, task: Any) -> None:
+        """Take the environment's way of working out rewards and endings, which hindsight needs."""
         assert self._goals
-        self._goals.reward = reward
+        self._goals.reward, self._goals.ends = task, task.ends
 
     def use_dataset(self, dataset: Dataset) -> None:
         """Take in the log of a new run. A resumed one has it in its state."""
@@ -119,17 +105,14 @@ class OffPolicyAgent(BaseAgent):
 
     def _rows_of(self, trajectory: Trajectory) -> Arrays:
         """A trajectory's steps as [T * B, ...] columns of the replay."""
-        xp, policy = ops_for(trajectory.valid), self.policy
-        steps = {
-            **prefixed("inputs", trajectory.observation),
-            **prefixed("next_inputs", trajectory.next_observation),
+        cut = self.policy.preprocessor.cuts_window(trajectory.observation)
+        columns = {
             "action": trajectory.record["action"],
-            "reward": rewards_of(trajectory, policy),
-            "terminated": trajectory.terminated,
-            "first": trajectory.first | policy.preprocessor.cuts_window(trajectory.observation),
+            "reward": rewards_of(trajectory, self.policy),
+            "first": trajectory.first | cut,
             "valid": trajectory.valid,
         }
-        return {name: xp.reshape(array, (-1, *array.shape[2:])) for name, array in steps.items()}
+        return self._as_rows(trajectory, columns)
 
     def _sample(self, update: Array) -> Arrays:
         """The rows for an update, by priority if the run has those."""
@@ -139,17 +122,10 @@ class OffPolicyAgent(BaseAgent):
         if self.priorities is None:
             return replay.sample(config.batch_size, config.seed, update)
         if replay.in_graph:
-            numbers, weight = self._draw_graph(replay.added.read_value())
+            numbers, weight = self._draw_by_priority(replay.now)
         else:
-            numbers, weight = self._draw(np.array(replay.count))
+            numbers, weight = self._draw(replay.now)
         return replay.gather(numbers) | {"number": numbers, "weight": weight}
-
-    def _follow_schedule(self, count: Array) -> None:
-        """Set the learning rates for the round that brought the replay to `count` rows."""
-        if self._rate is not None:
-            config = self.config
-            before = count - config.round_size
-            self._rate.assign(factor_at(config.lr_schedule, before, config.last_step))
 
     # In the graph
 
@@ -170,11 +146,6 @@ class OffPolicyAgent(BaseAgent):
     def _begin_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
         self._begin_round(count)
         return [count]
-
-    def _draw_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
-        """The numbers and weights of a prioritised batch, once `count` rows have been added."""
-        assert self.priorities
-        return list(self.priorities.draw(key(self.config.seed, "replay", self._updates), count))
 
     def _batch_of(self, sample: Tensors) -> Batch:
         with tf.name_scope("batch"):
@@ -208,15 +179,15 @@ class OffPolicyAgent(BaseAgent):
     def _round_graph(self, packed: tf.Tensor, warm: bool | None = None) -> list[tf.Tensor]:
         """Store, and update if warm-up is over. Knowing that beforehand saves a loop of one."""
         config, replay = self.config, self.replay
-        new = replay.added + tf.range(packed.shape[0], dtype=tf.int64)
+        new = replay.now + tf.range(packed.shape[0], dtype=tf.int64)
         self._track_rows(replay.unpack(packed) | {"number": new})
         replay.add(packed)
         if warm is False:
             return self._report(0, self._metrics.pack({}))
-        self._begin_round(replay.added.read_value())
+        self._begin_round(replay.now)
         if warm:
             return self._updates_graph(config.updates_per_round)
-        warm = replay.added >= config.learning_starts
+        warm = replay.now >= config.learning_starts
         return self._updates_graph(tf.where(warm, config.updates_per_round, 0))
 
     def _updates_graph(self, updates: tf.Tensor | int) -> list[tf.Tensor]:
@@ -303,21 +274,21 @@ class OffPolicyAgent(BaseAgent):
             )
 
     def parts(self) -> dict[str, Stateful]:
-        """Those of any agent, the replay, its priorities and the log."""
-        own = {"replay": self.replay, "priorities": self.priorities, "dataset": self.logged}
-        return super().parts() | {name: part for name, part in own.items() if part}
+        """Those of any agent with a replay, and the log."""
+        return super().parts() | ({"dataset": self.logged} if self.logged else {})
 
     def chunks(self) -> Chunks:
         """The finished chunks of the replay and of the log."""
         logged = prefixed("dataset", self.logged.replay.chunks()) if self.logged else {}
-        return {**prefixed("replay", self.replay.chunks()), **logged}
+        return super().chunks() | logged
 
     def graph(self) -> Any:
         """One update, from the sampled batch to the targets."""
         size = self.config.batch_size
         shapes = {name: ((size, *c.shape), c.dtype) for name, c in self._columns.items()}
+        for name in [name for name in shapes if name.startswith(SUMMED)]:
+            shapes[name] = (self.config.n_steps, *shapes[name][0]), "float32"
         shapes |= {
-            "reward": ((self.config.n_steps, *shapes["reward"][0]), "float32"),
             "length": ((size,), "int32"),
             "number": ((size,), "int64"),
             "weight": ((size,), "float32"),

@@ -11,7 +11,7 @@ from tfddpg.agents.policy import BasePolicy
 from tfddpg.agents.rate_control import RateControl
 from tfddpg.agents.settings.on_policy import OnPolicyConfig
 from tfddpg.agents.transitions import rewards_of, transitions
-from tfddpg.core.records import Trajectory
+from tfddpg.core.records import CORRECTION_KEY, Trajectory
 from tfddpg.data.rollout import Minibatches, as_rows, as_sequences
 from tfddpg.ops.keys import key
 from tfddpg.ops.schedules import factor_at
@@ -57,6 +57,7 @@ class OnPolicyAgent(BaseAgent):
             trajectory.truncated,
             trajectory.truncated | tf.concat([breaks[1:], breaks[:1]], axis=0),
             trajectory.valid,
+            dict(trajectory.extras),
         )
 
     def _prepare(self, trajectory: Trajectory) -> tuple[Any, dict[str, tf.Tensor]]:
@@ -143,7 +144,9 @@ class OnPolicyAgent(BaseAgent):
             zero, no = tf.constant(0, tf.int64), tf.zeros([envs], tf.bool)
             record = policy.act(seen, memory, zero, "greedy").record
             reward = {g.name: tf.zeros([envs, len(g.players)]) for g in policy.spec.groups}
-            one_step = Trajectory(seen, record, seen, reward, no, no, no, ~no)
+            shapes = {CORRECTION_KEY: [envs, len(policy.spec.players)]}
+            extras = {name: tf.zeros(shapes.get(name, [envs])) for name in policy.extras}
+            one_step = Trajectory(seen, record, seen, reward, no, no, no, ~no, extras)
             sequences, _ = self._prepare(tf.nest.map_structure(lambda x: x[None], one_step))
             return dict(self._update(sequences, zero).metrics)
 

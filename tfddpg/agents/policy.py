@@ -13,7 +13,7 @@ from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.nn.inputs import VECTOR, Preprocessor
-from tfddpg.nn.team_inputs import ACTING, CORRECTION, STATE, TeamPreprocessor
+from tfddpg.nn.team_inputs import ACTING, STATE, TeamPreprocessor
 from tfddpg.nn.weights import Tensors, Variables, VariableState
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.normalisers import ImageNormaliser, RunningMeanStd
@@ -98,11 +98,8 @@ class BasePolicy:
             self.variables |= prefixed(f"{name}_moments", normaliser.moments.variables)
             self.tracked.append(name)
         self.saved = VariableState(self.variables)
-        self._for_critics = {
-            name
-            for name in preprocessor.columns
-            if name.startswith(f"{STATE}/") or name.endswith(f"/{CORRECTION}")
-        }
+        self._for_critics = {name for name in preprocessor.columns if name.startswith(f"{STATE}/")}
+        self.extras = config.learnt_extras(spec)
         self._compiled = by_mode(self.decide, "policy")
         self._probabilities = Nested(self.probabilities_in_graph, "probabilities")
 

@@ -1,16 +1,12 @@
 """Learning from a replay with a memory: stored states, and sequences (Kapturowski et al. 2019)."""
 
-import numpy as np
-
 from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.core.records import Trajectory, prefixed, under
-from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
-from tfddpg.data.device_replay import uniform_numbers
+from tfddpg.data.recency import IMPARTIAL
 from tfddpg.data.ring import Columns
 from tfddpg.nn.inputs import Column
 from tfddpg.ops.arrays import Array, ops_for
-from tfddpg.ops.keys import key
 
 #: Where a policy records its memory from before a step, and from after it.
 BEFORE, AFTER = "before", "after"
@@ -39,15 +35,10 @@ class RecurrentAgent(OffPolicyAgent):
 
     def _sample(self, update: Array) -> Arrays:
         config, replay = self.config, self.replay
-        length, seed = config.sequence_length, config.seed
-        count, size = replay.added, config.batch_size // length
-        if replay.in_graph:
-            count = count.read_value()
-            starts = uniform_numbers(count, config.rows_needed, size, key(seed, "replay", update))
-        else:
-            starts = generator(seed, "replay", update).integers(count - replay.size, count, size)
+        length, count = config.sequence_length, replay.now
+        starts = replay.draw(config.batch_size // length, config.seed, update, IMPARTIAL)
         xp = ops_for(starts)
-        numbers = xp.reshape(starts + config.num_envs * np.arange(length)[:, None], (-1,))
+        numbers = xp.reshape(replay.window(starts, length), (-1,))
         rows = replay.gather(xp.where(numbers < count, numbers, count - 1))
         return rows | {"valid": rows["valid"] & (numbers < count)}
 

@@ -5,24 +5,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tfddpg.agents.agent import BaseAgent
 from tfddpg.agents.learner import Batch, Learner
 from tfddpg.agents.mirrors import Mirrors
-from tfddpg.agents.prioritised import ErrorPriorities
+from tfddpg.agents.replay_agent import ReplayAgent
 from tfddpg.agents.search_policy import SearchingPolicy
 from tfddpg.agents.settings.search import SearchConfig
 from tfddpg.core.errors import RunError, notice
 from tfddpg.core.interfaces import Stateful
-from tfddpg.core.records import Chunks, Trajectory, prefixed, under
+from tfddpg.core.records import Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
+from tfddpg.data.recency import IMPARTIAL
 from tfddpg.data.replay import make_replay
 from tfddpg.data.sequences import SearchTable
 from tfddpg.nn.inputs import Column
-from tfddpg.nn.weights import Tensors, counter
+from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.keys import key
 from tfddpg.ops.returns import running_returns
-from tfddpg.ops.schedules import factor_at
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
 from tfddpg.runtime.loops import repeat
@@ -33,11 +32,8 @@ _SIDES = "inputs", "next_inputs"
 Reader = Callable[[Array], Arrays]
 
 
-class SearchAgent(BaseAgent):
-    """Stores what it is given, then updates. A subclass says what a sample is.
-
-    With vector inputs, a whole round is one compiled call. With images or convolutions, or with
-    `grow`, observations are kept on the host and each update is a call of its own.
+class SearchAgent(ReplayAgent):
+    """Its replay has the observations, and its table the rest. A subclass says what a sample is.
 
     Args:
         columns: What the `SearchTable` holds beyond or in place of the usual.
@@ -56,24 +52,18 @@ class SearchAgent(BaseAgent):
         columns: Mapping[str, tuple[int, ...]],
         grow: bool = False,
     ) -> None:
-        super().__init__(config, policy, learner, ["update"])
-        self.runs_in_graph &= not grow
+        super().__init__(config, policy, learner, grow)
         kept = {"reward": Column((), "float32")}
         for side in _SIDES:
             kept |= prefixed(side, policy.preprocessor.columns)
-        capacity = config.buffer_size if grow else config.rows_needed
         self.replay = make_replay(
-            kept, capacity, envs=config.num_envs, n_steps=1, in_graph=self.runs_in_graph
+            kept, self.capacity, envs=config.num_envs, n_steps=1, in_graph=self.runs_in_graph
         )
-        self.table = SearchTable(capacity, policy.actions, config.num_envs, columns)
-        self._priorities = ErrorPriorities(capacity, config) if config.prioritized_replay else None
+        self.table = SearchTable(self.capacity, policy.actions, config.num_envs, columns)
         self._mirrors = None
         if config.game_symmetries:
             self._mirrors = Mirrors(config.game_symmetries, policy.preprocessor)  # type: ignore[arg-type]
-        self._updates, self._rate = counter(), tf.Variable(1.0, trainable=False)
-        self.counters["updates"], self._warned = self._updates, False
-        self.scale_learning_rates(self._rate)
-        self._support = policy.support
+        self._support, self._warned = policy.support, False
         self._earned = tf.Variable(tf.zeros([config.num_envs]), trainable=False)
         if config.grow_value_range:
             self.counters["running_return"] = self._earned
@@ -118,12 +108,12 @@ class SearchAgent(BaseAgent):
         )
 
     def _store_graph(self, rows: Tensors) -> tf.Tensor:
-        numbers = self.table.add(rows)
+        numbers = self.table.append(rows)
         self.policy.track(under("inputs", rows), tf.ones_like(numbers, tf.bool))
         if self.config.grow_value_range:
             self._follow_returns(rows)
-        if self._priorities:
-            self._priorities.add(numbers)
+        if self.priorities:
+            self.priorities.add(numbers)
         return numbers[-1]
 
     def _follow_returns(self, rows: Tensors) -> None:
@@ -140,23 +130,23 @@ class SearchAgent(BaseAgent):
         self._support.cover(tf.reduce_max(earned))
 
     def _draw_graph(self) -> tuple[tf.Tensor, tf.Tensor, Any]:
-        config, count = self.config, self.table.added.read_value()
-        draw_key = key(config.seed, "replay", self._updates)
-        numbers, weight = self.table.sample(config.batch_size, draw_key), tf.ones(config.batch_size)
-        if self._priorities:
-            numbers, weight = self._priorities.draw(draw_key, count)
+        config = self.config
+        if self.priorities:
+            numbers, weight = self._draw_by_priority(self.table.now)
+        else:
+            numbers = self.table.draw(config.batch_size, config.seed, self._updates, IMPARTIAL)
+            weight = tf.ones(config.batch_size)
         return numbers, weight, self._targets(numbers)
 
     def _update_graph(self, numbers: tf.Tensor, raw: Any) -> tf.Tensor:
-        config, step = self.config, self.table.added - self.config.round_size
-        self._rate.assign(factor_at(config.lr_schedule, step, config.last_step))
-        count, which = self._updates.read_value(), None
+        self._follow_schedule(self.table.now)
+        config, count, which = self.config, self._updates.read_value(), None
         if self._mirrors:
             which = self._mirrors.draw(config.batch_size, key(config.seed, "symmetry", count))
         sample = self._prepared(raw, which)
         update = self._update_learner(lambda: self._first_steps(sample), sample, count)
-        if self._priorities:
-            self._priorities.note_errors(numbers, update.td_error)
+        if self.priorities:
+            self.priorities.note_errors(numbers, update.td_error)
         self._updates.assign_add(1)
         return self._metrics.pack(update.metrics)
 
@@ -179,14 +169,8 @@ class SearchAgent(BaseAgent):
     def _rows_of(self, trajectory: Trajectory) -> tuple[Arrays, list[Array]]:
         """A trajectory's steps as [T * B, ...] columns, and a count for each of the complaints."""
         xp, (steps, flags) = ops_for(trajectory.valid), self._columns_of(trajectory)
-        steps |= {"terminated": trajectory.terminated, "first": trajectory.first}
-        for side, seen in zip(
-            _SIDES, (trajectory.observation, trajectory.next_observation), strict=True
-        ):
-            steps |= prefixed(side, {name: seen[name] for name in self.policy.preprocessor.columns})
-        steps |= trajectory.record
         counts = [xp.sum(xp.reshape(xp.cast(x, "float32"), (-1,)), 0) for x in flags]
-        return {name: xp.reshape(x, (-1, *x.shape[2:])) for name, x in steps.items()}, counts
+        return self._as_rows(trajectory, steps | trajectory.record), counts
 
     # On the host
 
@@ -234,13 +218,8 @@ class SearchAgent(BaseAgent):
             )
 
     def parts(self) -> dict[str, Stateful]:
-        """Those of any agent, the replay, the searches' results and the priorities."""
-        parts = super().parts() | {"replay": self.replay} | {"searches": self.table}
-        return parts | {"priorities": self._priorities} if self._priorities else parts
-
-    def chunks(self) -> Chunks:
-        """The replay's finished chunks."""
-        return prefixed("replay", self.replay.chunks())
+        """Those of any agent with a replay, and the searches' results."""
+        return super().parts() | {"searches": self.table}
 
     def graph(self) -> Any:
         """One update."""

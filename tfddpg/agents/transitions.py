@@ -27,4 +27,5 @@ def transitions(trajectory: Trajectory, policy: BasePolicy) -> Batch:
         tf.where(trajectory.terminated, 0.0, float(policy.config.gamma)),
         policy.normalise(trajectory.next_observation),
         tf.cast(trajectory.valid, tf.float32),
+        dict(trajectory.extras),
     )

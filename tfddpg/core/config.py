@@ -1,7 +1,7 @@
 """The settings that all algorithms have."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     Field,
@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from tfddpg.core.errors import InputError, brief, listed, suggestion
-from tfddpg.core.records import LIFE_LOST_KEY, TASK_REWARD_KEY, Requirements, State
+from tfddpg.core.records import CORRECTION_KEY, LIFE_LOST_KEY, TASK_REWARD_KEY, Requirements, State
 from tfddpg.core.run_settings import NORMALISERS as NORMALISERS
 from tfddpg.core.run_settings import RunSettings as RunSettings
 from tfddpg.core.settings import (
@@ -219,6 +219,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     starts_from: ClassVar[tuple[str, ...]] = ()
     #: Whether its policy can be exported.
     exportable: ClassVar[bool] = True
+    #: Keys of the environment's `info` whose numbers reach the learner.
+    extras: ClassVar[tuple[str, ...]] = ()
     #: Whether it can be a league's learner. It must then leave out steps that are not `valid`.
     league_play: ClassVar[bool] = False
     #: Whether it leaves out steps that are not `valid`, though it cannot play in a league.
@@ -309,9 +311,23 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def needs(self, spec: EnvSpec) -> Requirements:
         """What the run reads from its environments."""
-        keys, atari = self.log_info, self.atari_preprocessing
+        keys, atari = tuple(dict.fromkeys(self.log_info + self.extras)), self.atari_preprocessing
         keys += (TASK_REWARD_KEY,) if self.wrappers or atari else ()
         return Requirements((*keys, LIFE_LOST_KEY) if atari and self.atari_life_loss else keys)
+
+    def learnt_extras(self, spec: EnvSpec) -> tuple[str, ...]:
+        """Those of a step's extras that travel on to the learner."""
+        return self.extras + (CORRECTION_KEY,) * self.needs(spec).corrections
+
+    @model_validator(mode="after")
+    def _extras_can_be_had(self) -> Self:
+        refused = {"action_repeat": 1, "dataset": None, "learner": None} if self.extras else {}
+        for name in [name for name, x in refused.items() if getattr(self, name, x) != x]:
+            raise ValueError(
+                f"{self.title} learns from info[{self.extras[0]!r}] of every step, which a run "
+                f"with {name} does not keep. Leave that out."
+            )
+        return self
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
         """The team of each agent, for logs. Empty for a single agent."""

@@ -80,6 +80,8 @@ class Policy(Stateful, Protocol):
     spec: EnvSpec
     #: Whether one of several members is drawn anew for each episode.
     mixes: bool
+    #: Those of a step's extras that its learner is given.
+    extras: tuple[str, ...]
 
     @property
     def has_memory(self) -> bool:

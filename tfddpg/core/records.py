@@ -24,7 +24,6 @@ class GroupObservation(NamedTuple):
     alive: np.ndarray  # [B, P] bool
     acting: np.ndarray  # [B, P] bool: whether the next step reads this player's action
     legal: np.ndarray | None = None  # [B, P, A] bool; None where every action is legal
-    correction: np.ndarray | None = None  # [B, P]: how far an action was overruled, or -1
     outcome: np.ndarray | None = None  # [B, P]: above 0 for a win; NaN where none was given
 
 
@@ -41,6 +40,8 @@ OUTCOME_KEY = "outcome"
 TASK_REWARD_KEY = "tfddpg_task_reward"
 #: Where an `info` says that a life was lost, which ends an episode for the learner alone.
 LIFE_LOST_KEY = "tfddpg_life_lost"
+#: Among a step's extras: [B, players] how far each action was overruled, or -1 if it is not said.
+CORRECTION_KEY = "tfddpg_correction"
 #: Where an episode's last `info` says whether it was a success, and where a step's extras do.
 IS_SUCCESS, SUCCESS_KEY = "is_success", "tfddpg_success"
 
@@ -86,7 +87,7 @@ class PolicyOutput(NamedTuple):
 
 
 class Trajectory(NamedTuple):
-    """Experience, time first."""
+    """Experience, time first. A collector keeps each step as one too, without that axis."""
 
     observation: Arrays  # [T, B, ...] network inputs, from `Policy.observe`
     record: Arrays  # [T, B, ...], from `Policy.act`
@@ -96,25 +97,7 @@ class Trajectory(NamedTuple):
     terminated: np.ndarray  # [T, B] bool
     truncated: np.ndarray  # [T, B] bool
     valid: np.ndarray  # [T, B] bool: false for padding, which must not be learnt from
-
-
-class Row(NamedTuple):
-    """One step of a `Trajectory`, as a collector keeps it."""
-
-    observation: Arrays
-    record: Arrays
-    next_observation: Arrays
-    reward: dict[str, np.ndarray]
-    first: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-
-    @staticmethod
-    def of(inputs: Arrays, first: Any, output: PolicyOutput, step: Step, after: Arrays) -> "Row":
-        """That of acting on `inputs`, which led to `after`."""
-        return Row(
-            inputs, output.record, after, step.reward, first, step.terminated, step.truncated
-        )
+    extras: Arrays = {}  # noqa: RUF012 ([T, B, ...] those of `Step` that the learner has asked for)
 
 
 Chunks = dict[str, Callable[[], Arrays]]

@@ -1,5 +1,6 @@
 """Replay for vector inputs: one variable, filled and sampled inside the compiled update."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.ring import Columns, Ring
+from tfddpg.data.windows import Windows
 from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops import keys
 from tfddpg.ops.arrays import Array, ops_for
@@ -20,7 +22,7 @@ def uniform_numbers(count: tf.Tensor, capacity: int, size: int, key: tf.Tensor) 
     return count - held + tf.random.stateless_uniform([size], key, 0, held, tf.int64)
 
 
-class DeviceReplay(Ring):
+class DeviceReplay(Ring, Windows):
     """A `Replay` that packs each row into float32s, so that a batch is one gather."""
 
     in_graph: ClassVar[bool] = True
@@ -34,11 +36,11 @@ class DeviceReplay(Ring):
         n_steps: int,
         recency: Recency = IMPARTIAL,
     ) -> None:
-        super().__init__(columns, capacity)
-        self._envs, self._n_steps, self._recency = envs, n_steps, recency
+        Ring.__init__(self, columns, capacity)
+        Windows.__init__(self, envs, n_steps, recency)
         sizes = [int(np.prod(column.shape)) for column in columns.values()]
         ends = np.cumsum(sizes).tolist()
-        self._places = {n: slice(e - s, e) for n, s, e in zip(columns, sizes, ends, strict=True)}
+        self._spans = {n: slice(e - s, e) for n, s, e in zip(columns, sizes, ends, strict=True)}
         self.added = counter()
         self._rows = tf.Variable(tf.zeros([capacity, ends[-1]]), trainable=False)
 
@@ -53,7 +55,7 @@ class DeviceReplay(Ring):
 
     def _column(self, packed: tf.Tensor, name: str) -> tf.Tensor:
         column = self.columns[name]
-        values = tf.reshape(packed[..., self._places[name]], [*packed.shape[:-1], *column.shape])
+        values = tf.reshape(packed[..., self._spans[name]], [*packed.shape[:-1], *column.shape])
         return tf.cast(values, column.dtype)
 
     def unpack(self, packed: tf.Tensor) -> Tensors:
@@ -67,43 +69,26 @@ class DeviceReplay(Ring):
         self._rows.scatter_nd_update(places[:, None], packed)
         self.added.assign_add(count)
 
-    def sample(self, size: int, seed: int, update: tf.Tensor) -> Tensors:
-        """A batch, in the graph."""
-        count, own_key = self.added.read_value(), keys.key(seed, "replay", update)
-        if self._recency.sample == 1:
-            return self.gather(uniform_numbers(count, self.capacity, size, own_key))
-        uniform = tf.random.stateless_uniform([size], own_key, dtype=tf.float64)
-        held = tf.clip_by_value(count, 1, self.capacity)
-        return self.gather(self._recency.draw(uniform, count, held))
+    @property
+    def now(self) -> tf.Tensor:
+        return self.added.read_value()
 
-    def gather(self, numbers: tf.Tensor) -> Tensors:
-        """The n-step windows that begin at these rows. Only their ends are read whole."""
-        window = numbers + self._envs * tf.range(self._n_steps, dtype=tf.int64)[:, None]
-        places = in_memory(window % self.capacity)  # [N, B]
-        start = end = tf.gather(self._rows, places[0])
-        reward, length = self._column(start, "reward")[None], tf.ones_like(numbers, tf.int32)
-        if self._n_steps > 1:
-            reward, valid, first, terminated = (
-                self._cells(places, name) for name in ("reward", "valid", "first", "terminated")
-            )
-            follows = (window[1:] < self.added) & valid[1:] & ~first[1:] & ~terminated[:-1]
-            if self._recency.n_step:
-                follows &= self._recency.may_go_on(numbers, self.added.read_value(), self._n_steps)
-            going = tf.ones_like(numbers, tf.bool)
-            for step in tf.unstack(follows):
-                going &= step
-                length += tf.cast(going, tf.int32)
-            last = numbers + self._envs * tf.cast(length - 1, tf.int64)
-            end = tf.gather(self._rows, in_memory(last % self.capacity))
-        batch = {
-            name: self._column(end if name.startswith(("next_", "terminated")) else start, name)
-            for name in self.columns
-        }
-        return batch | {"reward": reward, "length": length}
+    def draw(self, size: int, seed: int, update: tf.Tensor, recency: Recency) -> tf.Tensor:
+        count, own_key = self.now, keys.key(seed, "replay", update)
+        if recency.sample == 1:
+            return uniform_numbers(count, self.capacity, size, own_key)
+        uniform = tf.random.stateless_uniform([size], own_key, dtype=tf.float64)
+        return recency.draw(uniform, count, tf.clip_by_value(count, 1, self.capacity))
+
+    def _places(self, numbers: tf.Tensor) -> tf.Tensor:
+        return in_memory(numbers % self.capacity)
+
+    def _rows_at(self, places: tf.Tensor, names: Sequence[str]) -> Tensors:
+        packed = tf.gather(self._rows, places)
+        return {name: self._column(packed, name) for name in names}
 
     def _cells(self, places: tf.Tensor, name: str) -> tf.Tensor:
-        """One narrow column of the rows at these places."""
-        column, own = self.columns[name], self._places[name]
+        column, own = self.columns[name], self._spans[name]
         cells = places[..., None] * self._rows.shape[1] + np.arange(own.start, own.stop)
         values = tf.gather(tf.reshape(self._rows, [-1]), cells)
         return tf.cast(tf.reshape(values, [*places.shape, *column.shape]), column.dtype)
@@ -111,7 +96,7 @@ class DeviceReplay(Ring):
     def read(self, numbers: np.ndarray) -> Arrays:
         packed = tf.gather(self._rows, numbers % self.capacity).numpy()
         return {
-            name: packed[:, self._places[name]].reshape(len(numbers), *c.shape).astype(c.dtype)
+            name: packed[:, self._spans[name]].reshape(len(numbers), *c.shape).astype(c.dtype)
             for name, c in self.columns.items()
         }
 

@@ -15,8 +15,8 @@ from tfddpg.data.ring import Columns
 from tfddpg.nn.inputs import VECTOR, Preprocessor
 
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
-#: From [N, size] achieved and desired goals to [N] rewards.
-GoalReward = Callable[[np.ndarray, np.ndarray], np.ndarray]
+#: From [N, size] achieved and desired goals to [N] rewards, or to whether each ends the task.
+OfGoals = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _NOW, _AFTER = f"inputs/{VECTOR}", f"next_inputs/{VECTOR}"
 
 
@@ -27,9 +27,11 @@ class Goals:
         achieved: The places of the newest frame's achieved goal.
         desired: [frames, size] places of the desired goal.
         reward: The environment's. It must be set before the first update.
+        ends: The environment's too, if reaching a goal ends its task.
     """
 
-    reward: GoalReward
+    reward: OfGoals
+    ends: OfGoals | None = None
 
     def __init__(self, preprocessor: Preprocessor) -> None:
         places = preprocessor.places
@@ -54,6 +56,18 @@ class HindsightReplay(HostReplay):
         super().__init__(columns, capacity, **options)
         self._goals, self._config = goals, config
         self._forget()
+
+    def add(self, rows: Arrays) -> None:
+        """Append rows, on which the task must end wherever its `compute_terminated` says so."""
+        goals = self._goals
+        if goals.ends:
+            said = goals.ends(rows[_AFTER][:, goals.achieved], rows[_NOW][:, goals.desired[-1]])
+            if (said & rows["valid"] & ~rows["terminated"]).any():
+                raise RunError(
+                    "compute_terminated was true for a step that did not end the task, so "
+                    "hindsight would learn wrong endings. Make the two agree, or set her=false"
+                )
+        super().add(rows)
 
     def _forget(self) -> None:
         self._indexed, self._starts = 0, [np.zeros(0, np.int64)] * self._envs
@@ -103,16 +117,25 @@ class HindsightReplay(HostReplay):
         steps = np.minimum(np.arange(self._n_steps)[:, None], batch["length"][:count] - 1)
         window = (own + self._envs * steps).ravel()
         achieved = column(_AFTER, window)[:, goals.achieved]
-        reward = goals.reward(achieved, np.tile(goal, (self._n_steps, 1)))
+        pursued, new = column(_NOW, window)[:, goals.desired[-1]], np.tile(goal, (self._n_steps, 1))
+        reward = goals.reward(achieved, new)
         if config.her_extra_reward:
-            pursued = column(_NOW, window)[:, goals.desired[-1]]
             reward = reward + column("reward", window) - goals.reward(achieved, pursued)
+        if goals.ends:
+            otherwise = column("terminated", window) & ~goals.ends(achieved, pursued)  # a crash
+            self._end_at(batch, own, (goals.ends(achieved, new) | otherwise).reshape(-1, count))
         if not np.isfinite(reward).all():
             raise RunError("compute_reward gave a reward that is not finite for a relabelled goal")
         batch["reward"][:, :count] = reward.reshape(self._n_steps, count)
         for side in (_NOW, _AFTER):
             batch[side][:count, goals.desired] = goal[:, None]
         return batch
+
+    def _end_at(self, batch: Arrays, numbers: np.ndarray, ends: np.ndarray) -> None:
+        """Have the first windows of a batch stop at the first of their [N, B] `ends`."""
+        own, ended = slice(len(numbers)), ends.any(axis=0)
+        length = np.where(ended, ends.argmax(axis=0) + 1, batch["length"][own])
+        batch["length"][own], batch["terminated"][own] = length, ended
 
     def restore(self, state: State) -> None:
         super().restore(state)

@@ -1,5 +1,6 @@
 """Replay in host memory that grows as it fills. Images are kept as shared planes."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -10,13 +11,14 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.data.frames import Frames
 from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.ring import Columns, HostRing
+from tfddpg.data.windows import Windows
 from tfddpg.nn.inputs import Column
 from tfddpg.ops.arrays import Array
 
 _SIDES = ("inputs", "next_inputs")
 
 
-class HostReplay:
+class HostReplay(Windows):
     """A `Replay` for `envs` environments. An input of shape [C, H, W] is an image."""
 
     in_graph: ClassVar[bool] = False
@@ -30,13 +32,13 @@ class HostReplay:
         n_steps: int,
         recency: Recency = IMPARTIAL,
     ) -> None:
-        self._envs, self._n_steps, self._recency = envs, n_steps, recency
+        super().__init__(envs, n_steps, recency)
         images = {k: c for k, c in under("inputs", columns).items() if len(c.shape) == 3}
         self._frames = {key: Frames(c.shape[1:], c.dtype) for key, c in images.items()}
         numbered = {key: Column(c.shape[:1], "int64") for key, c in images.items()}
         for side in _SIDES:
             columns = columns | prefixed(side, numbered)
-        self.rows = HostRing(columns, capacity)
+        self.columns, self.rows = columns, HostRing(columns, capacity)
 
     @property
     def count(self) -> int:
@@ -49,9 +51,8 @@ class HostReplay:
         return self.rows.size
 
     @property
-    def added(self) -> int:
-        """The same as `count`."""
-        return self.count
+    def now(self) -> np.ndarray:
+        return np.array(self.count)
 
     @property
     def nbytes(self) -> int:
@@ -92,40 +93,28 @@ class HostReplay:
                 numbers[name][row] = frames.intern(rows[name][row], known)
         return numbers
 
-    def sample(self, size: int, seed: int, update: Array) -> Arrays:
-        """A batch."""
+    def draw(self, size: int, seed: int, update: Array, recency: Recency) -> Array:
         rng = generator(seed, "replay", int(update))
-        if self._recency.sample == 1:
-            return self.gather(rng.integers(self.rows.oldest, self.count, size))
-        return self.gather(self._recency.draw(rng.random(size), self.count, np.array(self.size)))
+        if recency.sample == 1:
+            return rng.integers(self.rows.oldest, self.count, size)
+        return recency.draw(rng.random(size), self.count, np.array(self.size))
 
-    def gather(self, numbers: np.ndarray) -> Arrays:
-        """The n-step windows that begin at these [B] rows."""
-        column = self.rows.column
-        window = numbers + self._envs * np.arange(self._n_steps)[:, None]
-        exists = window < self.count
-        window = np.where(exists, window, numbers)
-        follows = exists[1:] & column("valid", window[1:]) & ~column("first", window[1:])
-        follows &= ~column("terminated", window[:-1])
-        if self._recency.n_step:
-            follows &= self._recency.may_go_on(numbers, np.array(self.count), self._n_steps)
-        length = 1 + np.logical_and.accumulate(follows, axis=0).sum(axis=0, dtype=np.int32)
-        last = numbers + self._envs * (length - 1)
-        batch = {
-            name: column(name, last if name.startswith(("next_", "terminated")) else numbers)
-            for name in self.rows.columns
-        }
-        batch |= {"reward": column("reward", window), "length": length}
-        return self._with_images(batch)
+    def _places(self, numbers: np.ndarray) -> Array:
+        return np.minimum(numbers, self.count - 1) % self.rows.capacity
+
+    def _cells(self, places: np.ndarray, name: str) -> Array:
+        return self.rows.arrays[name][places]
+
+    def _rows_at(self, places: np.ndarray, names: Sequence[str]) -> Arrays:
+        rows = {name: self._cells(places, name) for name in names}
+        for key, frames in self._frames.items():
+            for name in rows.keys() & {f"{side}/{key}" for side in _SIDES}:
+                rows[name] = frames.gather(rows[name])
+        return rows
 
     def read(self, numbers: np.ndarray) -> Arrays:
         """Single steps by number, as they were added."""
-        return self._with_images(self.rows.read(numbers))
-
-    def _with_images(self, rows: Arrays) -> Arrays:
-        for key, frames in self._frames.items():
-            rows |= {f"{side}/{key}": frames.gather(rows[f"{side}/{key}"]) for side in _SIDES}
-        return rows
+        return self._rows_at(numbers % self.rows.capacity, list(self.columns))
 
     def chunks(self) -> Chunks:
         """The finished chunks of rows and of planes."""

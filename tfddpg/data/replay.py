@@ -17,8 +17,7 @@ from tfddpg.ops.arrays import Array
 class Replay(Stateful, Protocol):
     """The newest steps of a run, as rows that are numbered from its start."""
 
-    #: Whether `added`, `unpack`, `add`, `sample` and `gather` work on tensors, in the graph.
-    #: If not, they work on NumPy arrays.
+    #: Whether `unpack`, `add` and the members of `Windows` take tensors, or else NumPy arrays.
     in_graph: ClassVar[bool]
 
     @property
@@ -30,7 +29,7 @@ class Replay(Stateful, Protocol):
         """Rows held."""
 
     @property
-    def added(self) -> Array:
+    def now(self) -> Array:
         """`count`, in the graph if the replay is."""
 
     def pack(self, rows: Arrays) -> Any:
@@ -42,16 +41,17 @@ class Replay(Stateful, Protocol):
     def add(self, packed: Any) -> None:
         """Append rows."""
 
+    def draw(self, size: int, seed: int, update: Array, recency: Recency) -> Array:
+        """As in `Windows`."""
+
+    def window(self, numbers: Array, length: int) -> Array:
+        """As in `Windows`."""
+
     def sample(self, size: int, seed: int, update: Array) -> Arrays:
-        """`gather` for rows drawn at random. The number of the update decides which."""
+        """As in `Windows`."""
 
     def gather(self, numbers: Array) -> Arrays:
-        """The n-step windows that begin at these [B] rows.
-
-        A window stops at the end of its episode, at the newest row, and where its `Recency`
-        says so. `length` [B] counts its steps and `reward` is [N, B]. `next_inputs` and
-        `terminated` are those of its last step, and the other columns those of its first.
-        """
+        """As in `Windows`."""
 
     def read(self, numbers: np.ndarray) -> Arrays:
         """Single steps by number, as they were added, on the host."""

@@ -3,7 +3,6 @@
 Rows are numbered as a `Ring`'s are. Observations are kept in one of those, beside this table.
 """
 
-import math
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
@@ -11,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tfddpg.core.records import State
-from tfddpg.data.device_replay import uniform_numbers
-from tfddpg.nn.weights import Tensors, counter
-from tfddpg.ops.arrays import Array
+from tfddpg.data.device_replay import DeviceReplay, uniform_numbers
+from tfddpg.nn.inputs import Column
+from tfddpg.nn.weights import Tensors
 from tfddpg.runtime.backend import tf
 
 #: A column that says whether the next move is the same side's. Without it, discounts are all alike.
@@ -39,7 +38,7 @@ class Window(NamedTuple):
     again: tf.Tensor  # [K, B] 1 where the same side moves next, and 0 where the other does
 
 
-class SearchTable:
+class SearchTable(DeviceReplay):
     """Each step's action, reward and flags, and its search's results, which may change.
 
     Args:
@@ -53,50 +52,35 @@ class SearchTable:
         envs: int,
         more: Mapping[str, tuple[int, ...]] = MappingProxyType({}),
     ) -> None:
-        self._capacity, self._actions, self._envs = capacity, actions, envs
-        self._shapes = dict.fromkeys(["action", "reward", "terminated", "first"], ()) | dict(more)
-        self._shapes |= {"value": self._shapes.pop("value", ()), "policy": (actions,)}
-        self._widths = [math.prod(shape) for shape in self._shapes.values()]
-        self._rows = tf.Variable(tf.zeros([capacity, sum(self._widths)]), trainable=False)
-        self.added = counter()
+        single = dict.fromkeys(["action", "reward", "terminated", "first", "value"], ())
+        shapes = {**single, **more, "policy": (actions,)}
+        columns = {name: Column(shape, "float32") for name, shape in shapes.items()}
+        super().__init__(columns, capacity, envs=envs, n_steps=1)
 
-    def _unpack(self, rows: Array) -> Tensors:
-        starts = np.cumsum([0, *self._widths]).tolist()
-        return {
-            name: rows[..., start : start + shape[0]] if shape else rows[..., start]
-            for (name, shape), start in zip(self._shapes.items(), starts, strict=False)
-        }
-
-    def add(self, rows: Tensors) -> tf.Tensor:
-        """Append [N, ...] rows, and give their numbers."""
-        count = rows["action"].shape[0]
-        columns = [tf.reshape(tf.cast(rows[n], tf.float32), [count, -1]) for n in self._shapes]
-        numbers = self.added + tf.range(count, dtype=tf.int64)
-        self._put(numbers, tf.concat(columns, axis=1))
-        self.added.assign_add(count)
+    def append(self, rows: Tensors) -> tf.Tensor:
+        """Add [N, ...] rows, and give their numbers."""
+        numbers = self.added + tf.range(rows["action"].shape[0], dtype=tf.int64)
+        self.add(self.pack(rows))
         return numbers
-
-    def _put(self, numbers: tf.Tensor, packed: tf.Tensor) -> None:
-        self._rows.scatter_nd_update(numbers[:, None] % self._capacity, packed)
 
     def revise(self, numbers: tf.Tensor, value: tf.Tensor, policy: tf.Tensor) -> None:
         """Replace the results of these rows' searches."""
-        kept = tf.gather(self._rows, numbers % self._capacity)[:, : sum(self._widths[:-2])]
-        self._put(numbers, tf.concat([kept, value[:, None], policy], axis=1))
+        places = numbers % self.capacity
+        rows = self._rows_at(places, list(self.columns)) | {"value": value, "policy": policy}
+        self._rows.scatter_nd_update(places[:, None], self.pack(rows))
 
-    def sample(self, size: int, key: tf.Tensor) -> tf.Tensor:
+    def pick(self, size: int, key: tf.Tensor) -> tf.Tensor:
         """The numbers of rows drawn uniformly."""
-        return uniform_numbers(self.added.read_value(), self._capacity, size, key)
+        return uniform_numbers(self.now, self.capacity, size, key)
 
     def following(self, numbers: tf.Tensor, count: int) -> tuple[Tensors, tf.Tensor]:
         """The [count, B, ...] steps from these rows on, and whether each is of the same episode."""
-        steps = np.arange(count)[:, None]
-        places = numbers + self._envs * steps
-        rows = self._unpack(tf.gather(self._rows, places % self._capacity))
-        breaks = (places >= self.added) | (rows["first"] > 0)
+        steps, window = np.arange(count)[:, None], self.window(numbers, count)
+        rows = self._rows_at(window % self.capacity, list(self.columns))
+        breaks = (window >= self.added) | (rows["first"] > 0)
         return rows, steps < tf.reduce_min(tf.where(breaks[1:], steps[1:], count), axis=0)
 
-    def window(self, numbers: tf.Tensor, unroll: int, n_steps: int, discount: float) -> Window:
+    def unrolled(self, numbers: tf.Tensor, unroll: int, n_steps: int, discount: float) -> Window:
         """What follows these [B] rows, up to the end of each episode or the newest step.
 
         Rewards and values are the mover's. With the column `AGAIN`, the discount changes its sign
@@ -129,7 +113,7 @@ class SearchTable:
         return Window(
             tf.cast(rows["action"][:unroll], tf.int32),
             reward[:unroll],
-            tf.where(real[..., None], rows["policy"][: unroll + 1], 1 / self._actions),
+            tf.where(real[..., None], rows["policy"][: unroll + 1], 1 / rows["policy"].shape[-1]),
             real,
             ~real & ended,
             known,
@@ -142,12 +126,9 @@ class SearchTable:
 
     def state(self) -> State:
         """The rows in use, by their place, and their count."""
-        count = int(self.added.numpy())
-        rows = self._unpack(self._rows[: min(count, self._capacity)].numpy())
-        return State({name: x.copy() for name, x in rows.items()}, {"count": count})
+        return State(self.read(np.arange(self.size)), {"count": self.count})
 
     def restore(self, state: State) -> None:
         """Hold the rows of `state`."""
-        rows = np.column_stack([state.arrays[name] for name in self._shapes])
-        self._rows.assign(np.pad(rows, [(0, self._capacity - len(rows)), (0, 0)]))
+        self._write(0, state.arrays)
         self.added.assign(state.meta["count"])

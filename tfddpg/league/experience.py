@@ -39,9 +39,9 @@ class SideExperience:
             after[f"{name}/{ALIVE}"] = after[f"{name}/{ALIVE}"] & ~terminated[..., None]
             after[f"{name}/{ACTING}"] = after[f"{name}/{ALIVE}"] & ~truncated[..., None]
         seats, common = _of_units(role, steps.record[SEAT]), (inputs, record, after, rewards)
-        return [
-            Trajectory(*common, first, terminated, truncated, seats == k) for k in range(learners)
-        ]
+        extras = {n: x[:, :, role.players].reshape(paid.shape) for n, x in steps.extras.items()}
+        ends = first, terminated, truncated
+        return [Trajectory(*common, *ends, seats == k, extras) for k in range(learners)]
 
     def state(self) -> State:
         """Nothing."""

@@ -48,8 +48,8 @@ class Role:
             view = whole.views[group]
             leaves = {key: _rows(x, places) for key, x in view.observation.items()}
             present = np.ones((view.alive.shape[0] * self.units, places.shape[1]), bool)
-            legal, fix = (None if x is None else _rows(x, places) for x in view[3:5])
-            views[name] = GroupObservation(leaves, present, present, legal, fix)
+            legal = None if view.legal is None else _rows(view.legal, places)
+            views[name] = GroupObservation(leaves, present, present, legal)
         return Observations(views)
 
 

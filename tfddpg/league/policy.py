@@ -54,7 +54,7 @@ class LeaguePolicy:
 
     def __init__(self, spec: EnvSpec, config: LeagueConfig) -> None:
         self.spec, self.lineup, self._seed = spec, config.lineup(spec), config.seed
-        self.pool, self._config = config.pool(spec), config
+        self.pool, self._config, self.extras = config.pool(spec), config, config.learnt_extras(spec)
         self.stacks = {
             role.key: PolicyStack(
                 make_policy(config.learner, role.spec, config.of_learner(role, 0)), config.slots

@@ -5,8 +5,6 @@ They are a flat dict. A group of `P` players has `GROUP/vector` [B, P, D], `GROU
 [B, P * C, H, W]. The global state is under `state/`, as a single agent's observation would be.
 """
 
-import numpy as np
-
 from tfddpg.core.config import ObservationSettings
 from tfddpg.core.records import GroupObservation, Observations, Requirements, prefixed, under
 from tfddpg.core.spaces import Arrays
@@ -14,7 +12,7 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import LEGAL, VECTOR, Column, Preprocessor
 from tfddpg.ops.arrays import Array, ops_for
 
-ALIVE, ACTING, CORRECTION, STATE = "alive", "acting", "correction", "state"
+ALIVE, ACTING, STATE = "alive", "acting", "state"
 
 
 class TeamPreprocessor:
@@ -26,7 +24,7 @@ class TeamPreprocessor:
     """
 
     def __init__(self, spec: EnvSpec, settings: ObservationSettings, needs: Requirements) -> None:
-        self.spec, self._corrections = spec, needs.corrections
+        self.spec = spec
         self.groups = {group.name: Preprocessor.of(group, settings) for group in spec.groups}
         self._options = {group.name: group.real_options[None] for group in spec.groups}
         self.stack, self.state = settings.frame_stack, None
@@ -44,7 +42,6 @@ class TeamPreprocessor:
         for group in spec.groups:
             own, players = self.groups[group.name], len(group.players)
             columns = dict.fromkeys([ALIVE, ACTING], Column((players,), "bool"))
-            columns |= {CORRECTION: Column((players,), "float32")} if needs.corrections else {}
             for name, (shape, dtype) in own.columns.items():
                 stacked = (players * shape[0], *shape[1:])
                 columns[name] = Column(stacked if name in own.images else (players, *shape), dtype)
@@ -64,7 +61,7 @@ class TeamPreprocessor:
         return inputs
 
     def _observe_group(self, group: str, view: GroupObservation, previous: Arrays | None) -> Arrays:
-        own, (size, players) = self.groups[group], view.alive.shape
+        own, size = self.groups[group], view.alive.shape[0]
         xp = ops_for(next(iter(view.observation.values())))
         leaves = {n: xp.reshape(a, (-1, 1, *a.shape[2:])) for n, a in view.observation.items()}
         if previous and own.stack > 1:
@@ -78,11 +75,6 @@ class TeamPreprocessor:
         if own.options:
             given = view.legal
             inputs[LEGAL] = self._options[group].repeat(size, axis=0) if given is None else given
-        if self._corrections:
-            given = view.correction
-            inputs[CORRECTION] = (
-                np.full((size, players), -1, np.float32) if given is None else given
-            )
         return inputs
 
     def cuts_window(self, inputs: Arrays) -> Array:

@@ -1,13 +1,18 @@
 """Finding out whether an environment has goals that hindsight replay can relabel."""
 
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.seeding import generator
+from tfddpg.data.hindsight import OfGoals
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.layers import wrappers_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.nn.inputs import image_leaves
@@ -39,14 +44,27 @@ def _misfit(env: EnvInstance, config: AlgorithmConfig) -> str | None:
     return "its goals are images" if {*_GOALS} & {*image_leaves(observation, config)} else None
 
 
+def _pays_otherwise(env: EnvInstance, config: AlgorithmConfig) -> str | None:
+    """Why a step's reward is not that of `compute_reward`, by the way that the task is built."""
+    if config.action_repeat > 1:
+        return "with action_repeat a step earns several rewards, of which it can work out only one"
+    outside = takewhile(lambda layer: not hasattr(layer, "compute_reward"), wrappers_of(env))
+    changing = [type(layer).__name__ for layer in outside if isinstance(layer, gym.RewardWrapper)]
+    if changing and getattr(config, "her_extra_reward", False):
+        return f"{changing[0]} changes the rewards that compute_reward gives"
+    return None
+
+
 def hindsight_settings(env: EnvInstance, config: AlgorithmConfig) -> dict[str, Any]:
     """The setting that turns hindsight on in a new run, unless the user has decided."""
+    if getattr(config, "her", False) and not _lacks(env) and (why := _pays_otherwise(env, config)):
+        raise InputError(f"Hindsight replay would learn wrong rewards: {why}. {_OFF}")
     undecided = "her" in type(config).model_fields.keys() - config.model_fields_set
     if not undecided or config.offline or _lacks(env):
         return {}
     if config.preset in ("sb3", "ported"):
         notice("this task has goals, but Stable-Baselines3 relabels none unasked. her=true would.")
-    elif misfit := _misfit(env, config):
+    elif misfit := _misfit(env, config) or _pays_otherwise(env, config):
         notice(f"this task has goals, but hindsight replay stays off: {misfit}.")
     else:
         notice(f"this task has goals, so hindsight replay is on (her=true). {_OFF}")
@@ -55,7 +73,11 @@ def hindsight_settings(env: EnvInstance, config: AlgorithmConfig) -> dict[str, A
 
 
 class GoalReward:
-    """An environment's `compute_reward` for [N, size] goals. It is tried on a batch at once."""
+    """An environment's `compute_reward` for [N, size] goals. It is tried on a batch at once.
+
+    Attributes:
+        ends: The same for its `compute_terminated`, if reaching a goal ends the task.
+    """
 
     def __init__(self, env: Any, config: AlgorithmConfig) -> None:
         if problem := _lacks(env) or _misfit(env, config):
@@ -71,6 +93,19 @@ class GoalReward:
                 f"batch of goals and a list of empty infos, but that of {name_of(env)} {problem}. "
                 f"Write it for arrays, as with np.linalg.norm(a - b, axis=-1). {_OFF}"
             )
+        self.ends = self._ending(env) if env.has_wrapper_attr("compute_terminated") else None
+
+    def _ending(self, env: Any) -> OfGoals | None:
+        """Gymnasium-Robotics writes that method for one goal at a time."""
+        terminated = env.get_wrapper_attr("compute_terminated")
+
+        def ends(achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
+            pairs = zip(self._shaped(achieved), self._shaped(desired), strict=True)
+            return np.array([terminated(*pair, {}) for pair in pairs], bool).reshape(-1)
+
+        with suppress(NotImplementedError):
+            return ends if ends(*self._trial_goals()).any() else None
+        return None
 
     def _shaped(self, goals: np.ndarray) -> np.ndarray:
         return goals.reshape(-1, *self._leaf.shape).astype(self._leaf.dtype)
@@ -81,14 +116,19 @@ class GoalReward:
             self._compute(self._shaped(achieved), self._shaped(desired), infos), float
         )
 
-    def _fails_on_a_batch(self) -> str | None:
-        """The batch's length is none of a goal's own, and every second goal in it is reached."""
+    def _trial_goals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their number is none of a goal's own lengths, and every second one is reached."""
         leaf, count = self._leaf, max(self._leaf.shape, default=1) + 3
         low = np.where(leaf.low > -1e6, leaf.low, np.minimum(leaf.high, 1) - 2)
         high = np.where(leaf.high < 1e6, leaf.high, low + 2)
         drawn = generator(0, "goals").uniform(low, high, (2, count, *leaf.shape))
         achieved, desired = map(self._shaped, drawn if leaf.dtype[0] == "f" else drawn.round())
         desired[::2] = achieved[::2]
+        return achieved, desired
+
+    def _fails_on_a_batch(self) -> str | None:
+        achieved, desired = self._trial_goals()
+        count = len(achieved)
         try:
             together = self(achieved, desired)
         except Exception as error:  # the user's code may raise anything

@@ -3,6 +3,7 @@
 TensorFlow notes the Python stack at each operation, XLA spells it out as text, and both stay until
 the process ends: 10 KB for an operation, and 7 MB for the smallest agent. They are shown only if an
 operation fails as it runs. An error while tracing has Python's own traceback either way.
+Without this, a dropped agent leaves 10 MB behind, and with it under 5.
 `tf.debugging.disable_traceback_filtering()` gives each operation its own again.
 """
 

@@ -5,9 +5,8 @@ from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.mappo.losses import Steps, mappo_loss
 from tfddpg.algorithms.mappo.networks import Networks, ValueNormaliser
 from tfddpg.algorithms.mappo.policy import MAPPOPolicy
-from tfddpg.core.records import prefixed
+from tfddpg.core.records import CORRECTION_KEY, prefixed
 from tfddpg.nn.optimiser import TeamAdam
-from tfddpg.nn.team_inputs import CORRECTION
 from tfddpg.ops.losses import value_metrics
 from tfddpg.parts import (
     ACTING,
@@ -109,8 +108,9 @@ class MAPPOLearner(Learner):
     ) -> Tensors:
         """Enter a group's targets and advantages in `record`. Gives what the metrics need."""
         config, later, normaliser = self.config, rollout.next_observation, self.normalisers[name]
-        reward = rollout.reward[..., self._policy.spec.places[name]]
-        correction = later.get(f"{name}/{CORRECTION}", tf.zeros_like(reward))
+        place = self._policy.spec.places[name]
+        reward = rollout.reward[..., place]
+        correction = rollout.extras.get(CORRECTION_KEY, tf.zeros_like(rollout.reward))[..., place]
         alive, acting = later[f"{name}/{ALIVE}"], later[f"{name}/{ACTING}"]
         if self._policy.spec.turns:
             alive = acting = tf.broadcast_to(~rollout.terminated[..., None], reward.shape)

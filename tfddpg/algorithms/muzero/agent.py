@@ -1,7 +1,5 @@
 """The agent around MuZero's learner: its sequences, and reanalysis."""
 
-import numpy as np
-
 from tfddpg.agents.search_agent import Reader, SearchAgent
 from tfddpg.agents.search_policy import TURN
 from tfddpg.algorithms.muzero.config import MuZeroConfig
@@ -57,12 +55,14 @@ class MuZeroAgent(SearchAgent):
 
     def _targets(self, numbers: tf.Tensor) -> Window:
         config = self.config
-        return self.table.window(numbers, config.unroll_steps, config.n_steps, self.policy.discount)
+        return self.table.unrolled(
+            numbers, config.unroll_steps, config.n_steps, self.policy.discount
+        )
 
     def _sample(self, numbers: Array, weight: Array, window: Window, read: Reader) -> Sample:
         xp, config, following = ops_for(numbers), self.config, {}
         if config.consistency_weight or config.learn_rules or self.auxiliaries.have_losses:
-            rows = numbers + config.num_envs * np.arange(config.unroll_steps)[:, None]
+            rows = self.replay.window(numbers, config.unroll_steps)
             following = under(
                 "next_inputs", read(xp.reshape(xp.where(window.real[:-1], rows, numbers), (-1,)))
             )
@@ -95,7 +95,7 @@ class MuZeroAgent(SearchAgent):
 
     def _pick_graph(self) -> tf.Tensor:
         pick_key = key(self.config.seed, "reanalyse", self.table.added)
-        return self.table.sample(self.config.reanalysed_per_round, pick_key)
+        return self.table.pick(self.config.reanalysed_per_round, pick_key)
 
     def _reanalyse_graph(self, numbers: tf.Tensor, inputs: Tensors) -> tf.Tensor:
         found = self.policy.search(inputs, self.config)

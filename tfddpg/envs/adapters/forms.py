@@ -74,8 +74,6 @@ class TeamForm:
             own |= {"alive": np.zeros(shape, bool), "acting": np.zeros(shape, bool)}
             if group.real_options.size:
                 own["legal"] = group.real_options[None]
-            if needs.corrections:
-                own["correction"] = np.full(shape, -1, np.float32)
             if needs.outcomes:
                 own["outcome"] = np.full(shape, np.nan, np.float32)
             arrays |= prefixed(group.name, own)
@@ -92,7 +90,7 @@ class TeamForm:
         views = {}
         for group in self._spec.groups:
             own = under(group.name, seen.observation)
-            optional = (own.get(name) for name in ("legal", "correction", "outcome"))
+            optional = (own.get(name) for name in ("legal", "outcome"))
             seen_by = under("observation", own), own["alive"], own["acting"]
             views[group.name] = GroupObservation(*seen_by, *optional)
         return Observations(views, under("state", seen.observation) or None)

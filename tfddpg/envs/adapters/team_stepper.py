@@ -8,7 +8,7 @@ import numpy as np
 from tfddpg.core.errors import RunError, brief, notice
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.padding import put_leaf
-from tfddpg.core.records import IS_SUCCESS, SUCCESS_KEY, Requirements
+from tfddpg.core.records import CORRECTION_KEY, IS_SUCCESS, SUCCESS_KEY, Requirements
 from tfddpg.core.spaces import Arrays, BadValueError, Space, field_name
 from tfddpg.core.spec import Group
 from tfddpg.envs.adapters.corrections import CORRECTED_KEY, correction_size
@@ -96,6 +96,8 @@ class TeamStepper:
             {key: np.full((count, *by_agent), np.nan) for key in self._extras},
             [{}] * count,
         )
+        if self._needs.corrections:
+            outcome.extras[CORRECTION_KEY] = np.full(outcome.reward.shape, -1.0)
         for row, index in enumerate(which):
             try:
                 if actions is None:
@@ -185,7 +187,7 @@ class TeamStepper:
                 outcome.reward[row, column] = paid
                 if agent in acted and actions is not None and self._needs.corrections:
                     size = _correction(group.action, self._parts(agent, actions, row), info)
-                    arrays[f"{group.name}/correction"][at] = size
+                    outcome.extras[CORRECTION_KEY][row, column] = size
                 if agent not in acted and agent not in present:
                     roster.ended.discard(agent)
                     continue
@@ -261,8 +263,8 @@ class TeamStepper:
 
     def _note_extras(self, outcome: StepResult, row: int, infos: Mapping[Any, Any]) -> None:
         outcome.infos[row] = {k: dict(x) if isinstance(x, dict) else x for k, x in infos.items()}
-        for name, values in outcome.extras.items():
-            key = IS_SUCCESS if name == SUCCESS_KEY else name
+        for name in self._extras:
+            key, values = IS_SUCCESS if name == SUCCESS_KEY else name, outcome.extras[name]
             numbers = [x for info in infos.values() if not np.isnan(x := read_extra(info, key))]
             if numbers and self._needs.info_by_agent:
                 values[row] = [read_extra(infos.get(agent), key) for agent in self._seats]

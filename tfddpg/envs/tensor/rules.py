@@ -7,6 +7,7 @@ import numpy as np
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.masks import NO_OPTION, mask_in, option_counts
 from tfddpg.core.records import (
+    CORRECTION_KEY,
     IS_SUCCESS,
     OUTCOME_KEY,
     SUCCESS_KEY,
@@ -223,13 +224,14 @@ class Rules:
             view = view._replace(alive=alive, acting=alive & acting)
         if view.legal is not None:  # the last step's mask may well be empty
             view = view._replace(legal=view.legal | self._stuck(view)[..., None])
-        if self._needs and self._needs.corrections and CORRECTED_KEY in info:
-            view = view._replace(correction=self._correction(taken, info[CORRECTED_KEY]))
         if self._team and OUTCOME_KEY in info and (self._needs is None or self._needs.outcomes):
             given = self._by_player(info[OUTCOME_KEY], (), "float32", f"info {OUTCOME_KEY!r}")
             view = view._replace(outcome=given)
         final.views[name] = view
-        ends = terminated, truncated, self._extras(info)
+        extras = self._extras(info)
+        if self._needs and self._needs.corrections:
+            extras[CORRECTION_KEY] = self._correction(taken, info.get(CORRECTED_KEY))
+        ends = terminated, truncated, extras
         return Carry(state, carry.episode, length), Step(final, final, {name: reward}, *ends)
 
     def _extras(self, info: dict[str, Any]) -> dict[str, tf.Tensor]:
@@ -244,6 +246,8 @@ class Rules:
         }
 
     def _correction(self, taken: dict[str, tf.Tensor], corrected: Any) -> tf.Tensor:
+        if corrected is None:
+            return tf.fill(self._everyone.shape, -1.0)
         safe = self._leaves(self.group.action, corrected, CORRECTED_KEY, self._by_player)
         return tf.reshape(correction_size(self.group.action, taken, safe), self._everyone.shape)
 

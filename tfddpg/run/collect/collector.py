@@ -1,15 +1,43 @@
 """Lets a policy act in local environments, and hands over what happened."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Agent, Env, Policy, act
-from tfddpg.core.records import LIFE_LOST_KEY, Row, State, Step, Trajectory, prefixed, select, under
+from tfddpg.core.records import (
+    LIFE_LOST_KEY,
+    PolicyOutput,
+    State,
+    Step,
+    Trajectory,
+    prefixed,
+    select,
+    under,
+)
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.games.finding import games_of
+from tfddpg.ops.arrays import Array, ops_for
+
+
+def one_step(
+    policy: Policy, inputs: Arrays, first: Array, output: PolicyOutput, step: Step, valid: Array
+) -> Trajectory:
+    """The record of acting on `inputs`, as arrays or tensors. An extra that is absent is 0."""
+    xp, after = ops_for(first), policy.observe(step.final, inputs)
+    extras = {name: xp.cast(step.extras[name], "float32") for name in policy.extras}
+    extras = {name: xp.where(xp.equal(x, x), x, np.float32(0)) for name, x in extras.items()}
+    flags = first, step.terminated, step.truncated, valid
+    return Trajectory(inputs, output.record, after, step.reward, *flags, extras)
+
+
+def _stacked(steps: Sequence[Any]) -> Any:
+    if isinstance(steps[0], dict):
+        return {name: np.array([step[name] for step in steps]) for name in steps[0]}
+    return np.array(steps)
 
 
 class Collector:
@@ -53,30 +81,22 @@ class Collector:
 
         A lost life ends an episode for the policy and its learner, but not for those that watch.
         """
-        policy, rows, valid = self._policy, [], np.ones((length, self._env.size), bool)
-        for row in range(length):
+        policy, rows, everyone = self._policy, [], np.ones(self._env.size, bool)
+        for _ in range(length):
             inputs, first = self._inputs, self._first
             policy_output = act(policy, self._games, inputs, self._memory, self._tick, "train")
             self._tick += 1
             played = step = self._env.step(policy_output.actions)
             if lost := LIFE_LOST_KEY in step.extras and (step.extras[LIFE_LOST_KEY] > 0).any():
                 step = step._replace(terminated=step.terminated | (step.extras[LIFE_LOST_KEY] > 0))
-            after = policy.observe(step.final, inputs)
-            rows.append(Row.of(inputs, first, policy_output, step, after))
-            if step.valid is not None:
-                valid[row] = step.valid
-            self._inputs, self._memory = after, policy_output.memory
+            valid = everyone if step.valid is None else step.valid
+            rows.append(row := one_step(policy, inputs, first, policy_output, step, valid))
+            self._inputs, self._memory = row.next_observation, policy_output.memory
             self._first = step.terminated | step.truncated
             if lost or step.observations is not step.final:
                 self._restart(self._first, policy.observe(step.observations, None))
             self._watch(played, self.steps)
-        columns = list(zip(*rows, strict=True))
-        inputs, record, after, reward = (
-            {name: np.array([row[name] for row in column]) for name in column[0]}
-            for column in columns[:4]
-        )
-        first, terminated, truncated = np.array(columns[4:])
-        return Trajectory(inputs, record, after, reward, first, terminated, truncated, valid)
+        return Trajectory(*map(_stacked, zip(*rows, strict=True)))
 
     def carried(self) -> Arrays:
         """[B, ...] state of the environments that outlasts an episode, as it is now."""
@@ -92,13 +112,14 @@ class Collector:
     def restore(self, state: State) -> None:
         """Return to the episodes in `state`, or begin new ones where that is not possible."""
         arrays, self._tick = state.arrays, state.meta["tick"]
-        self._inputs, self._memory = under("inputs", arrays), under("memory", arrays)
         observations, self.restarted = self._env.resume(
             State(under("env", arrays), state.meta["env"])
         )
-        self._first = arrays["first"] | self.restarted
+        fresh = self._policy.observe(observations, None)
+        self._inputs = {name: arrays[f"inputs/{name}"] for name in fresh}
+        self._memory, self._first = under("memory", arrays), arrays["first"] | self.restarted
         if self.restarted.any():
-            self._restart(self.restarted, self._policy.observe(observations, None))
+            self._restart(self.restarted, fresh)
             if self._replays:
                 notice(
                     "the environment did not repeat its episode from the same seed and actions, so "

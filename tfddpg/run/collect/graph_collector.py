@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.interfaces import Agent, act
-from tfddpg.core.records import Row, Trajectory
 from tfddpg.envs.games.tensor_games import TensorGames, TensorRules
 from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.graph_arrays import select
-from tfddpg.run.collect.collector import Collector
+from tfddpg.run.collect.collector import Collector, one_step
 from tfddpg.run.collect.episodes import Episodes
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
@@ -31,10 +30,11 @@ class GraphCollector(Collector):
         games = TensorGames(TensorRules(rules.env, rules.repeat), state.state)
         policy_output = act(policy, lambda: games, inputs, memory, tick, "train")
         state, step = rules.advance(state, policy_output.actions)
+        row = one_step(policy, inputs, first, policy_output, step, tf.ones_like(first))
         after, fresh, blank = tf.nest.map_structure(
             tf.convert_to_tensor,
             (
-                policy.observe(step.final, inputs),
+                row.next_observation,
                 policy.observe(step.observations, None),
                 policy.initial_memory(self._batch.size),
             ),
@@ -42,7 +42,7 @@ class GraphCollector(Collector):
         ended = step.terminated | step.truncated
         going_on = select(ended, (fresh, blank), (after, policy_output.memory))
         faults |= rules.faults(step.observations, step)
-        row = Row.of(inputs, first, policy_output, step, after)
+        row = row._replace(next_observation=after)
         return (state, *going_on, ended, tick + 1, faults), (row, step.extras)
 
     def _iterate_graph(
@@ -51,10 +51,12 @@ class GraphCollector(Collector):
         faults = tf.zeros([len(self._batch.rules.complaints)], tf.bool)
         carry = self._batch.read(), inputs, memory, first, tick, faults
         with tf.name_scope("rollout"):
-            carry, (rows, extras) = unroll(self._step_graph, carry, self._agent.rollout_length)
+            carry, (trajectory, extras) = unroll(
+                self._step_graph, carry, self._agent.rollout_length
+            )
         state, inputs, memory, first, _, faults = carry
         self._batch.write(state)
-        trajectory = Trajectory(*rows, tf.ones_like(rows.first))  # type: ignore[call-arg]
+        trajectory = trajectory._replace(valid=tf.ones_like(trajectory.first))  # XLA folds this
         steps = trajectory.reward, trajectory.terminated | trajectory.truncated, extras
         return (inputs, memory, first), faults, steps, self._agent.learn_in_graph(trajectory)
 

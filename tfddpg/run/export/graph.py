@@ -82,7 +82,7 @@ class Graph:
             shape = size, len(group.players)
             blank = blank_value(part.policy.spec.solo.observation, shape)
             seen = self._policy.observe(self._observations(blank, np.ones(shape, bool), None), None)
-            frames = {n: x for n, x in seen.items() if x.dtype != bool and "correction" not in n}
+            frames = {n: x for n, x in seen.items() if x.dtype != bool}
             state = prefixed("inputs", frames if self._policy.preprocessor.stack > 1 else {})
             memory = {n: x for n, x in self._policy.initial_memory(size).items() if n != "noise"}
             state |= prefixed("memory", memory)
@@ -93,8 +93,7 @@ class Graph:
             self.inputs[START] = tf.TensorSpec([size], tf.bool)
 
     def _observations(self, leaves: Tensors, everyone: Any, legal: Any) -> Observations:
-        uncorrected = -tf.cast(everyone, tf.float32) if tf.is_tensor(everyone) else None
-        view = GroupObservation(leaves, everyone, everyone, legal, correction=uncorrected)
+        view = GroupObservation(leaves, everyone, everyone, legal)
         return Observations({self.part.group.name: view})
 
     def signature(self, size: int | None) -> list[tf.TensorSpec]:
