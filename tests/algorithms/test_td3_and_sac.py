@@ -12,7 +12,6 @@ from tfddpg import InputError, SACConfig
 from tfddpg.agents.learner import Batch
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.envs.adapters.instance import spec_of
-from tfddpg.ops import keys
 from tfddpg.ops.distributions import squashed_normal
 from tfddpg.runtime.backend import tf
 
@@ -36,7 +35,11 @@ def test_losses_gradients_and_new_weights_equal_stable_baselines3s(case, monkeyp
     spec = spec_of(Spaces(spaces.Box(-9, 9, (3,)), spaces.Box(-1, 1, (2,))))
     agent = make_agent(algorithm, spec, config_class(algorithm)(**settings))
     put_weights(agent, peer["before"])
-    monkeypatch.setattr(keys, "normal", lambda _, stream, *__: tf.constant(peer["normal"][stream]))
+    for module in "sac.learner", "td3.learner":
+        monkeypatch.setattr(
+            f"tfddpg.algorithms.{module}.standard_normal",
+            lambda _, stream, *__: tf.constant(peer["normal"][stream]),
+        )
     given = {name: tf.constant(value) for name, value in peer["batch"].items()}
     batch = Batch(
         {"vector": given["observations"]},

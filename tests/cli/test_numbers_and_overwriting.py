@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import click
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tfddpg
+from tests.helpers import curves, differences
+from tests.probes import Walk
 from tfddpg import InputError
 from tfddpg.cli.main import _Whole, cli
 from tfddpg.experiments import jobs
@@ -44,3 +49,22 @@ def test_overwrite_starts_the_named_seeds_again_and_leaves_the_others(command, m
     status, _, errors = command(*start, "--seeds", "0-1", "--env", "CartPole-v1", "--overwrite")
     assert status == 2 and "give it again with --seeds 1." in errors
     assert list(RunFolder("runs [a]/seed0").checkpoints()) == [8]
+
+
+def test_an_environment_that_fails_at_its_first_step_costs_no_run():
+    class OldGym(Walk):
+        def step(self, action):
+            return super().step(action)[:4]
+
+    def files():
+        return {path: path.read_bytes() for path in Path("run").rglob("*.*") if path.is_file()}
+
+    config = {"progress": False, "eval_episodes": 1, "eval_every": 10, "net_arch": [4]}
+    tfddpg.train("a2c", Walk, steps=20, dir="run", config=config)
+    before = files()
+    with pytest.raises(tfddpg.RunError, match="4 values"):
+        tfddpg.train("a2c", OldGym, dir="run", config=config, overwrite=True)
+    assert files() == before
+    for folder in "run", "fresh":
+        tfddpg.train("a2c", Walk, steps=40, seed=1, dir=folder, config=config, overwrite=True)
+    assert not differences("run", "fresh") and curves("run")["reward"] == curves("fresh")["reward"]

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -114,6 +115,10 @@ class State:
     arrays: Arrays = field(default_factory=dict)
     meta: dict[str, Any] = field(default_factory=dict)
     chunks: Chunks = field(default_factory=dict)
+
+    def copied(self) -> "State":
+        """One that does not change as its owner goes on."""
+        return State(deepcopy(self.arrays), deepcopy(self.meta), self.chunks)
 
 
 def prefixed(prefix: str, named: dict[str, Any]) -> dict[str, Any]:

@@ -102,6 +102,7 @@ class Loop:
         self.best_score: float | None = None
 
         self.saved: Path | None = None
+        self._untrained: dict[str, State] | None = None  # a first checkpoint, yet to be written
         self._saved_at, self._timer = -1, CheckpointTimer()
         self._logged_at, self._logged_clock = 0, time.monotonic()
 
@@ -143,10 +144,12 @@ class Loop:
             self._plan.subprocesses.sends_infos = True
         try:
             going = True
-            while going and self.steps < config.last_step and not self._stop():
+            while going and self.steps < config.last_step and (self._untrained or not self._stop()):
                 before, metrics = self.steps, {}
                 self._episodes.infos = [] if callbacks else None
                 self._collector.run_iteration(agent)
+                if self._untrained:
+                    self._take_the_folder()
                 now = self.trained.time_step = self.steps
                 done = now >= config.last_step
                 if crossed(config.log_every, before, now) or done:
@@ -212,10 +215,10 @@ class Loop:
                     "the environment has action masks and the log has none, so every action counts "
                     "as legal in the log. `tfddpg record` keeps masks."
                 )
-            self._log.restore(State())
-            self._save()
-        plan.writer.describe(plan.identity)
-        self._log.open(self.steps)
+            self._log.hold()
+            self._untrained = {name: state.copied() for name, state in self._states().items()}
+        if not plan.writer.overwrites:
+            self._take_the_folder()
         if self.steps == 0:
             self._log.graph(self._agent.graph())
         if self.steps == 0 or plan.changes:
@@ -225,6 +228,20 @@ class Loop:
             self._save()  # so that the changes outlive a kill
         self.trained.time_step = self.steps
         self._logged_at, self._logged_clock = self.steps, time.monotonic()
+
+    def _take_the_folder(self) -> None:
+        """With `overwrite` this waits for the first iteration, so a broken task costs no run."""
+        plan, untrained, self._untrained = self._plan, self._untrained, None
+        if untrained:
+            began = time.monotonic()
+            self._log.restore(State())
+            self.saved = plan.writer.save(
+                plan.identity, 0, untrained, self._config.keep_checkpoints
+            )
+            self._saved_at = 0
+            self._timer.saved(time.monotonic() - began)
+        plan.writer.describe(plan.identity)
+        self._log.open(self._saved_at)
 
     def _supply(self, method: str, given: object) -> None:
         """Hand the agent what only some agents take."""
@@ -287,6 +304,8 @@ class Loop:
             raise RunError(f"in evaluation, {error}") from error
         if result is None:
             return
+        if self._untrained:  # it has borrowed the environment during the first iteration
+            self._take_the_folder()
         self._evaluation, self._evaluated_at, self._considered_at = result, self.steps, self.steps
         self._budget.spend(sum(result.lengths))
         self.last_score = score = result.score(self._config)
@@ -298,9 +317,13 @@ class Loop:
             self._plan.writer.save_best(self._plan.identity, self.steps, states, score)
             self.best_score = score
 
+    def _states(self) -> dict[str, State]:
+        return self._with_statistics({name: x.state() for name, x in self._parts().items()})
+
     def _save(self) -> None:
-        began = time.monotonic()
-        states = self._with_statistics({name: x.state() for name, x in self._parts().items()})
+        if self._untrained:
+            self._take_the_folder()
+        began, states = time.monotonic(), self._states()
         plan, keep = self._plan, self._config.keep_checkpoints
         self.saved = plan.writer.save(plan.identity, self.steps, states, keep)
         self._saved_at = self.steps

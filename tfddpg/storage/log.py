@@ -57,6 +57,11 @@ class Log:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self._file: BinaryIO | None = None
+        self._held: list[dict[str, Any]] | None = None
+
+    def hold(self) -> None:
+        """Keep what is logged in memory until `open`, since the folder is still another run's."""
+        self._held = []
 
     def open(self, step: int) -> None:
         """Begin a file for what follows `step`."""
@@ -68,11 +73,17 @@ class Log:
         stamp = max([int(time.time()), *(x + 1 for x in event_files(self.folder).values())])
         name = f"events.out.tfevents.{stamp}{host}.tfddpg"
         self._file = (self.folder / name).open("ab")
+        held, self._held = self._held or [], None
         self._write(file_version="brain.Event:2")
         # This tells a TensorBoard that is already running to forget the steps that were cut.
         self._write(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+        for fields in held:
+            self._write(**fields)
 
     def _write(self, **fields: Any) -> None:
+        if self._held is not None:
+            self._held.append(fields)
+            return
         assert self._file
         event = Event(wall_time=time.time(), **fields)
         try:
@@ -108,6 +119,8 @@ class Log:
 
     def state(self) -> State:
         """The length of each file, all of which is on the disk."""
+        if self._held is not None:
+            return State()
         if self._file:
             try:
                 os.fsync(self._file.fileno())

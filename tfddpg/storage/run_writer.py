@@ -50,12 +50,11 @@ class RunWriter:
     """Holds a run's lock from its construction until `close`.
 
     Args:
-        overwrite: Remove the run that is there. That waits for the first `save`, by which time
-            all input has been checked.
+        overwrite: Remove the run that is there, at the first `save`.
     """
 
     def __init__(self, folder: RunFolder, *, shared: bool = False, overwrite: bool = False) -> None:
-        self.folder, self._overwrite = folder, overwrite
+        self.folder, self.overwrites = folder, overwrite
         try:
             folder.path.mkdir(parents=True, exist_ok=True)
             self._lock = Lock(folder.path, shared=shared)
@@ -109,7 +108,7 @@ class RunWriter:
         _require_finite({name: states[name] for name in _LEARNT if name in states})
         path = self.folder.path / f"{identity.algorithm}-{step}"
         with self._writing():
-            if self._overwrite:
+            if self.overwrites:
                 self._remove_the_run(identity)
             if os.path.lexists(path) and path not in self.folder.checkpoints().values():
                 self._make_way(path, is_copy=(path / MANIFEST).exists() or has_weights(path))
@@ -147,7 +146,7 @@ class RunWriter:
         others = [*filter(_is_set_aside, folder.iterdir()), folder / BEST]
         self._remove([*(p for p in others if has_weights(p)), *self.folder.checkpoints().values()])
         self.describe(successor)
-        self._overwrite = False
+        self.overwrites = False
 
     def _make_way(self, path: Path, *, is_copy: bool = False) -> None:
         """Rename what the user keeps under a name that the run needs. Other folders are shared."""
