@@ -20,7 +20,7 @@ from tfddpg.run import training
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 #: Set-up, servers, and the long jobs that have tests of their own.
-NOT_RUN = r"pip |python3 -m venv|tensorboard |python (benchmarks|examples)/|.*(Lunar|CarRacing)"
+NOT_RUN = r"pip |python3 -m venv|tensorboard |python (-m benchmarks|examples/)|.*(Lunar|CarRacing)"
 #: Each of these pages takes half a minute or more.
 SLOWEST = ["alphazero", "board-games", "maddpg", "mappo", "muzero", "qmix", "self-play", "teams"]
 SHORTER = {

@@ -80,7 +80,7 @@ def test_its_own_wrappers_train_and_resume_in_the_middle_of_a_day(algorithm, hom
     pytest.importorskip("commonpower")
     if not shutil.which("ipopt"):
         pytest.skip("it needs the solver Ipopt")
-    env = partial(runpy.run_path(f"{ROOT}/benchmarks/commonpower_homes.py")["make"], homes)
+    env = partial(runpy.run_path(f"{ROOT}/benchmarks/learning/commonpower_homes.py")["make"], homes)
     run = partial(train, env, algorithm=algorithm, num_envs=1, n_steps=16, lr_schedule="constant")
     run("whole", 48), run("broken", 32), run("broken", 48)
     assert differences("whole", "broken") == []

@@ -20,7 +20,7 @@ from tfddpg.run.evaluate.evaluator import Evaluator
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
 from tfddpg.runtime.backend import tf
 
-Battle = runpy.run_path(str(ROOT / "benchmarks" / "battlefield_numpy.py"))["Battle"]
+Battle = runpy.run_path(str(ROOT / "benchmarks/tasks/battlefield_numpy.py"))["Battle"]
 
 
 @pytest.mark.parametrize("kind", [SimpleBattlefieldEnv_Sym, SimpleBattlefieldEnv_Asym])

@@ -1,0 +1,1 @@
+"""What the benchmarks share: timing in turns, several seeds, and the peers' interpreters."""

@@ -1,0 +1,80 @@
+"""Libraries that take turns at blocks of steps, so that a drifting machine treats them alike."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median, quantiles
+
+from benchmarks import PEERS
+
+CORES = sorted(os.sched_getaffinity(0))
+
+
+class Worker:
+    """One library, paused between blocks."""
+
+    def __init__(
+        self,
+        python: str,
+        library: str,
+        script: str,
+        row: str,
+        block: int,
+        threads: int,
+        stack: ExitStack,
+    ) -> None:
+        self.library, self.threads, self._block = library, threads, block
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self._errors = folder / "errors.txt"
+        self._process = subprocess.Popen(
+            [python, PEERS / script, library, row, str(threads), folder / "run"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stack.enter_context(self._errors.open("w")),
+            text=True,
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+            preexec_fn=lambda: os.sched_setaffinity(0, CORES[:threads]),  # JAX has no other dial
+        )
+        stack.callback(self._process.communicate)
+        self._first, _ = self._answer()
+        self.speeds: list[float] = []
+        self.inside: list[float] = []  # the share of each block spent in timed environments
+
+    def _answer(self) -> list[float]:
+        line = self._process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.library} failed:\n{self._errors.read_text()}")
+        return [float(number) for number in line.split()]
+
+    def take_turn(self) -> None:
+        """Time one more block."""
+        print(file=self._process.stdin, flush=True)
+        seconds, inside = self._answer()
+        self.speeds.append(self._block / seconds)
+        self.inside.append(inside / seconds)
+
+    @property
+    def compile_seconds(self) -> float:
+        """What the start took beyond an ordinary block."""
+        return max(0.0, self._first - self._block / median(self.speeds))
+
+    def __str__(self) -> str:
+        low, middle, high = quantiles(self.speeds, n=4)
+        digits = 1 if middle < 100 else 0
+        return f"{middle:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
+
+
+def contest(
+    job: tuple[str, str, int], peer: str, rounds: int, python: str
+) -> tuple[Worker, Worker]:
+    """tfddpg and one peer at its better thread count, on a script, a row and a size of block."""
+    with ExitStack() as stack:
+        ours = Worker(sys.executable, "tfddpg", *job, len(CORES), stack)
+        peers = [Worker(python, peer, *job, threads, stack) for threads in sorted({1, len(CORES)})]
+        for _ in range(rounds):
+            for worker in [ours, *peers]:
+                worker.take_turn()
+    return ours, max(peers, key=lambda worker: median(worker.speeds))

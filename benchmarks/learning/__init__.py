@@ -1,0 +1,1 @@
+"""Returns, and the time that it takes to reach them."""

@@ -1,0 +1,61 @@
+"""Returns on MuJoCo beside Stable-Baselines3's, with equal settings and steps, as a table.
+
+Each result is kept under --dir, so an interrupted benchmark goes on; delete it to measure anew.
+"""
+
+import argparse
+import os
+import queue
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+from benchmarks import PEERS
+from benchmarks.harness.peers import peer_python
+from benchmarks.learning.versus_tasks import TASKS
+
+
+def main() -> None:
+    """Run what is missing, one job on each core."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
+    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    options = parser.parse_args()
+    pythons = {"tfddpg": sys.executable, "sb3": peer_python(options.peer_python)}
+    options.dir.mkdir(exist_ok=True)
+    cores: queue.Queue[int] = queue.Queue()
+    for core in os.sched_getaffinity(0):
+        cores.put(core)
+
+    def result(name: str, library: str, seed: int) -> float:
+        file = options.dir / f"{name}-{library}-seed{seed}.txt"
+        if not file.exists():
+            core, worker = cores.get(), PEERS / "versus_worker.py"
+            command = ["taskset", "-c", core, pythons[library], worker, library, name, seed, file]
+            try:
+                subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
+            finally:
+                cores.put(core)
+        return float(file.read_text())
+
+    with ThreadPoolExecutor(cores.qsize()) as pool:
+        jobs = {
+            (name, library): [
+                pool.submit(result, name, library, seed) for seed in range(TASKS[name].seeds)
+            ]
+            for name in TASKS
+            for library in pythons
+        }
+    print("| task | steps | tfddpg | by seed | Stable-Baselines3 | by seed |\n|-|-|-|-|-|-|")
+    for name, task in TASKS.items():
+        cells = [f"{task.algorithm.upper()} on {task.env}", f"{task.steps:,}"]
+        for library in pythons:
+            returns = [job.result() for job in jobs[name, library]]
+            cells += [f"{median(returns):.0f}", ", ".join(f"{value:.0f}" for value in returns)]
+        print("| " + " | ".join(cells) + " |")
+
+
+if __name__ == "__main__":
+    main()

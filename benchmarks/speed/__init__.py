@@ -1,0 +1,1 @@
+"""Steps, searches and memory, beside the peers'."""

@@ -1,0 +1,1 @@
+"""Games and references that only benchmarks and tests use."""

@@ -1,0 +1,14 @@
+"""The benchmarks' command knows every name that the manual gives it."""
+
+import re
+import subprocess
+import sys
+
+from tests.helpers import ROOT
+
+
+def test_the_command_lists_each_benchmark_of_the_manual():
+    listed = subprocess.check_output([sys.executable, "-m", "benchmarks"], cwd=ROOT, text=True)
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    named = set(re.findall(r"-m benchmarks (\w+)", manual))
+    assert len(named) > 20 and named <= set(re.findall(r"(?m)^\w+", listed))
