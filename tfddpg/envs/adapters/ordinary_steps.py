@@ -1,5 +1,6 @@
 """A quick reading of a team's commonest step, in which all play on and nothing is unusual."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from tfddpg.core.masks import MASK_KEY
 from tfddpg.core.spaces import all_finite
 from tfddpg.envs.adapters.forms import StepResult
 from tfddpg.envs.adapters.team import Team
+
+_DICTS = {dict, defaultdict}  # mpe2 pays its rewards in the second
 
 
 class _Group(NamedTuple):
@@ -46,7 +49,7 @@ class OrdinarySteps:
         seen, rewards, ends, cuts, infos = result
         everyone = self._nobody.keys()
         try:
-            if {*map(type, result)} != {dict} or not ends == cuts == self._nobody:
+            if {*map(type, result)} - _DICTS or not ends == cuts == self._nobody:
                 return False
             if not set(present) == rewards.keys() == everyone:
                 return False
