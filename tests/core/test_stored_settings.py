@@ -76,4 +76,6 @@ def test_a_released_run_keeps_its_settings_and_gets_the_old_behaviour_of_new_one
     now = config.to_json()
     assert now.pop("eval_min_interval") and config.eval_interval == old["eval_every"]
     assert changes == {}
-    assert now == {key: AS_RELEASED.get(key, "unknown") for key in now} | old
+    assert now == {key: AS_RELEASED.get(key, "unknown") for key in now} | old | {
+        "eval_max_steps": None
+    }

@@ -113,3 +113,13 @@ def test_state_that_cannot_be_stored_is_refused():
 
     with pytest.raises(tfddpg.InputError, match=r"Odd.state_dict.* numbers and NumPy arrays"):
         train(Odd(Walk()), "run", 2, **NO_UPDATES)
+
+
+def test_a_time_limit_beyond_the_usual_cut_is_played_to_its_end():
+    class Year(Walk):
+        def step(self, action):
+            return np.zeros(1, np.float32), 1.0, False, False, {}
+
+    train(Year, "run", 2, max_episode_steps=10_007, **NO_UPDATES)
+    assert tfddpg.evaluate("run", Year, episodes=1).returns == [10_007]
+    assert tfddpg.evaluate("run", Year, episodes=1, config={"eval_max_steps": 5}).returns == [5]

@@ -26,7 +26,7 @@ from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.games.survey import surveying
 from tfddpg.envs.games.symmetries import symmetries_of
 from tfddpg.envs.random_play import Turn, random_player
-from tfddpg.envs.source import tensor_form, time_limit
+from tfddpg.envs.source import declared_limit
 from tfddpg.envs.task import Task, seeding_of
 from tfddpg.ops.images import looks_like_image, range_key
 from tfddpg.run.collect.episodes import all_rewards
@@ -159,9 +159,8 @@ def _about_steps(trial: Trial) -> Iterator[Finding]:
 
 def _about_limits(env: EnvInstance, trial: Trial) -> Iterator[Finding]:
     ends = np.flatnonzero([step.terminated[0] for step in trial.steps])
-    lengths, form = np.diff(ends, prepend=-1), tensor_form(env)
-    declared = env.limit if isinstance(env, Team) else time_limit(env)
-    if declared or (form and form[1]) or any(step.truncated[0] for step in trial.steps):
+    lengths = np.diff(ends, prepend=-1)
+    if declared_limit(env) or any(step.truncated[0] for step in trial.steps):
         return
     if not len(ends):
         yield Finding(

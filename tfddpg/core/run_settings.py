@@ -22,6 +22,7 @@ NORMALISERS = {
     "NormalizeReward": "normalize_rewards",
 }
 USUAL_EVAL_SHARE = 0.1
+USUAL_EVAL_MAX_STEPS = 10_000
 
 
 class TaskSettings(Settings):
@@ -214,8 +215,11 @@ class RunSettings(TaskSettings):
         ge=1,
         le=2**16,
     )
-    eval_max_steps: int = setting(
-        10_000, "Steps after which an evaluation episode that has not ended is cut.", ge=1
+    eval_max_steps: int | None = setting(
+        None,
+        "Steps after which an evaluation episode that has not ended is cut. By default 10,000, or "
+        "the task's time limit if that is longer.",
+        ge=1,
     )
     eval_env: str | None = setting(
         None,

@@ -234,3 +234,9 @@ def _resolve(text: str) -> tuple[str, Callable[..., Any]]:
         f"{home} has no callable {brief(name)}, and registers no environment of that id."
         f"{suggestion(name, [*known, *_ids()])}"
     )
+
+
+def declared_limit(env: EnvInstance) -> int | None:
+    """The time limit of any kind of environment, in the task's own steps."""
+    form = tensor_form(env)
+    return (env.limit if isinstance(env, Team) else time_limit(env)) or (form and form.limit)

@@ -2,6 +2,7 @@
 
 from tfddpg.core.config import RunSettings
 from tfddpg.core.records import State
+from tfddpg.core.run_settings import USUAL_EVAL_MAX_STEPS
 
 
 class EvalBudget:
@@ -15,7 +16,8 @@ class EvalBudget:
         config = self._config
         if config.eval_budget is None:
             return True
-        cost = self._last or config.eval_episodes * min(episode_length, config.eval_max_steps)
+        most = config.eval_max_steps or USUAL_EVAL_MAX_STEPS
+        cost = self._last or config.eval_episodes * min(episode_length, most)
         return (
             self._spent + cost <= config.eval_budget * steps
             and self._spent + 2 * cost <= config.eval_budget * config.last_step

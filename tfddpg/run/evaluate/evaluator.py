@@ -10,6 +10,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.records import SUCCESS_KEY, TASK_REWARD_KEY, Actions, Requirements, Step
+from tfddpg.core.run_settings import USUAL_EVAL_MAX_STEPS
 from tfddpg.core.sides import outcomes_in
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
@@ -18,7 +19,7 @@ from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.wrappers import RewardReport
 from tfddpg.envs.games.finding import games_of
 from tfddpg.envs.random_play import Player, Turn
-from tfddpg.envs.source import inner_of, tensor_form
+from tfddpg.envs.source import declared_limit, inner_of, tensor_form
 from tfddpg.envs.task import seeding_of
 from tfddpg.envs.tasks.solved import SolvedGame
 from tfddpg.run.collect.episodes import all_rewards, as_reported
@@ -134,7 +135,7 @@ class Evaluator:
         envs: Sequence[EnvInstance],
         episodes: int,
         seed: int,
-        max_steps: int,
+        max_steps: int | None,
         stream: str = "evaluation",
         watchers: Sequence[Watcher] = (),
         opponents: Opponents | None = None,
@@ -165,7 +166,8 @@ class Evaluator:
             )
         self._games = games_of(self._env)
         self._statistics = [Statistics(env, frozen_too=True) for env in envs]
-        self._episodes, self._max_steps, self._warned = episodes, max_steps, False
+        self._max_steps = max_steps or max(USUAL_EVAL_MAX_STEPS, declared_limit(envs[0]) or 0)
+        self._episodes, self._warned = episodes, False
         self._watchers = [*watchers, *raw]
         self._raw = raw
         self._opponents = opponents
@@ -267,7 +269,7 @@ class Evaluator:
             self._warned = True
             notice(
                 f"an evaluation episode was cut after eval_max_steps={self._max_steps} steps. "
-                "If the task has no time limit, set max_episode_steps."
+                "Raise it, or if the task has no time limit, set max_episode_steps."
             )
         return returns, told, lengths, successes
 

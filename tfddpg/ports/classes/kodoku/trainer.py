@@ -15,6 +15,7 @@ from tfddpg.core.errors import InputError, brief, notice, suggestion
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.paths import user_path
 from tfddpg.core.records import State
+from tfddpg.core.run_settings import USUAL_EVAL_MAX_STEPS
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.stepper import require_alike
@@ -185,7 +186,8 @@ class KODOKUTrainer:
         size, duration = len(self._envs), self._derived.evaluation_duration
         steps, episodes = duration, None
         if self._derived.evaluation_duration_unit != "timesteps":
-            steps, episodes = -(-duration // size) * size * self.config.eval_max_steps, duration
+            longest = self.config.eval_max_steps or USUAL_EVAL_MAX_STEPS
+            steps, episodes = -(-duration // size) * size * longest, duration
         collector = self._collector_for([self._new_env() for _ in range(size)], "evaluation")
         self._seat_from(_EVALUATION)
         shape = size, len(self._league.policy.spec.players)
