@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from benchmarks.learning.time_to_score_tasks import TASKS
 
 STORED = Path(__file__).with_name("time_to_score.jsonl")
+#: The calibration of the machine in whose seconds the table is.
+REFERENCE_SPEED = 50
 PEERS = ["sbx-zoo", "sbx-defaults", "sb3-zoo", "sb3-defaults"]
 NAMES = {"tfddpg": "tfddpg", "sbx": "SBX", "sb3": "Stable-Baselines3"}
 _IDENTITY = "task", "library", "settings", "seed"
@@ -88,8 +90,9 @@ class Curves:
 
 
 def _time(curve: Curve) -> str:
-    when = curve.time_to_score
-    return f"{round(when, -2):,.0f}" if when < math.inf else f"over {curve.end // 100 * 100:,.0f}"
+    """In seconds of the reference machine."""
+    when, end = curve.time_to_score / REFERENCE_SPEED, curve.end / REFERENCE_SPEED
+    return f"{when:,.0f}" if when < math.inf else f"over {math.floor(end):,}"
 
 
 def sooner(ours: float, peers: list[Curve]) -> str:

@@ -6,12 +6,10 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from benchmarks.learning.time_to_score_curves import NAMES, Curves
+from benchmarks.learning.time_to_score_curves import NAMES, REFERENCE_SPEED, Curves
 from benchmarks.learning.time_to_score_tasks import TASKS
 
 COLOURS = {"tfddpg": "#d55e00", "sbx": "#0072b2", "sb3": "#009e73"}
-#: The picture's seconds are those of a machine with this calibration.
-STEPS_PER_SECOND = 50
 
 
 def draw(curves: Curves) -> Figure:
@@ -23,7 +21,7 @@ def draw(curves: Curves) -> Figure:
         for library, colour in COLOURS.items():
             for curve in curves.of(name, library):
                 settings = {"fast": "preset=fast", "zoo": "RL Zoo"}.get(curve.settings, "defaults")
-                seconds = [when / STEPS_PER_SECOND for when in curve.times]
+                seconds = [when / REFERENCE_SPEED for when in curve.times]
                 style = "--" if settings == "defaults" else "-"
                 [line] = panel.plot(seconds, curve.returns, style, color=colour, linewidth=1.2)
                 lines[f"{NAMES[library]}, {settings}"] = line
