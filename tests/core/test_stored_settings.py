@@ -57,6 +57,7 @@ AS_RELEASED = {
     "goal_selection_strategy": "future",
     "n_sampled_goal": 4,
     "her_extra_reward": True,
+    "her_terminated": True,
     "dataset_share": 0.5,
     "imitation": 0.0,
     "imitation_updates": 60_000,

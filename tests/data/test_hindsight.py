@@ -16,6 +16,7 @@ from tfddpg.data.hindsight import Goals, HindsightReplay
 from tfddpg.data.ring import transition_columns
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.inputs import Column, Preprocessor
+from tfddpg.storage.upgrade import upgraded
 
 
 class Bits(gym.Env):
@@ -224,3 +225,18 @@ def test_it_stays_off_where_its_rewards_would_not_be_the_tasks(settings):
     assert not train(Bits, "off", 2, "dqn", preset="auto", **settings).config.her
     with pytest.raises(InputError, match="would learn wrong rewards"):
         train(Bits, "on", 2, "dqn", her=True, **settings)
+
+
+def test_an_ending_that_needs_more_than_the_goals_is_refused_with_the_way_on():
+    class Crashing(Bits):
+        def compute_terminated(self, achieved, desired, info):
+            return info["crashed"]
+
+    with pytest.raises(InputError, match=r"KeyError.*her_terminated=false"):
+        train(Crashing, "a", 2, "dqn", her=True)
+    assert train(Crashing, "b", 2, "dqn", her=True, her_terminated=False).config.her
+
+
+def test_a_run_of_format_2_keeps_the_real_steps_endings():
+    manifest = {"format_version": 2, "config": {"her": True}}
+    assert not SACConfig.layered(upgraded(manifest)["config"]).her_terminated

@@ -178,7 +178,14 @@ class Global(Nested):
         return np.random.random() + random.random()
 
 
-@pytest.mark.parametrize("env", [Nested, Fresh, Global])
+class Pythons(Nested):
+    def turn(self, seed):
+        random.seed(seed)
+        own = random.Random(seed)
+        self.draw = lambda: random.random() + own.random()
+
+
+@pytest.mark.parametrize("env", [Nested, Fresh, Global, Pythons])
 def test_the_usual_ways_of_taking_a_seed_give_new_episodes_and_resume_exactly(env, capsys):
     played, _ = pages("whole", 30, env)
     assert len(set(played)) == len(played) == 10
@@ -187,6 +194,44 @@ def test_the_usual_ways_of_taking_a_seed_give_new_episodes_and_resume_exactly(en
     assert not differences("whole", "broken")
     assert "did not repeat" not in capsys.readouterr().err
     assert np.random.default_rng().random() != np.random.default_rng().random()
+
+
+class OrZero(Nested):
+    def turn(self, seed):
+        super().turn(seed or 0)
+
+
+class Remembers(Nested):
+    def turn(self, seed):
+        self.kept = self.kept if seed is None else seed
+        super().turn(self.kept)
+
+
+@pytest.mark.parametrize("env", [OrZero, Remembers])
+def test_a_reset_with_a_seed_of_its_own_gets_seeds_after_all(env):
+    settings = {"eval_every": 10**6, "eval_episodes": 6}
+    played, evaluation = pages("whole", 30, env, **settings)
+    assert len(set(played)) >= 9 and len(set(evaluation.returns)) >= 5
+    assert pages("broken", 16, env, **settings)[1].returns == evaluation.returns
+    pages("broken", 30, env)
+    assert not differences("whole", "broken")
+
+
+def test_a_generator_for_each_page_does_not_take_it_back_to_the_first():
+    class ByPage(Ledger):
+        def turn(self, seed):
+            super().turn(seed)
+            self.source = np.random.default_rng(self.place[0])
+
+    assert pages("run", 15, partial(ByPage, 0))[0] == [0, 1, 2, 3, 4]
+
+
+def test_check_finds_resets_that_all_begin_alike():
+    class Local(Ledger):
+        def turn(self, seed):
+            self.place[0] = np.random.default_rng(seed or 0).normal()
+
+    assert any("all begin alike" in each.text for each in findings(made(Local)))
 
 
 def test_a_team_in_tuples_gets_new_episodes():
@@ -216,7 +261,7 @@ def test_a_reset_that_needs_a_seed_names_the_way_on():
 
 class Careless(Ledger):
     def turn(self, seed):
-        self.place[0] = random.Random(seed).random()
+        self.place[0] = random.SystemRandom().random() if seed is None else seed % 7
 
 
 def test_check_advises_a_seed_at_each_reset_where_that_makes_runs_repeat():

@@ -35,7 +35,7 @@ from tfddpg.run.resolver import resolve
 STEPS, SECONDS = 3000, 20.0
 #: Values beyond this, or whose spreads differ by `_UNEVEN` times, are hard on a network.
 _LARGE, _UNEVEN, _TINY = 100.0, 1000.0, 1e-3
-_REPEATED_STEPS, _CUT_EVERY = 50, 20
+_REPEATED_STEPS, _CUT_EVERY, _RESETS = 50, 20, 12
 _MOST_KEPT = 2**23
 #: An image of bytes whose values stay below this share of their bound holds labels, or is dark.
 _DIM = 1 / 16
@@ -214,6 +214,13 @@ def _about_seeds(env: EnvInstance) -> Iterator[Finding]:
         first, second = (Trial(env, _REPEATED_STEPS, seeding=seeding, cut=True) for _ in range(2))
         return first.repeats(second)
 
+    def beginnings(seeding: str) -> int:
+        batch = GymBatch([env], 0, "check", seeding=seeding)
+        seen = [batch.reset(episode).views.values() for episode in range(_RESETS)]
+        return len(
+            {b"".join(x.tobytes() for v in vs for x in v.observation.values()) for vs in seen}
+        )
+
     if not repeats("each_episode"):
         yield Finding(
             "The seed is ignored: the same seed and actions gave another episode. Runs will "
@@ -225,6 +232,12 @@ def _about_seeds(env: EnvInstance) -> Iterator[Finding]:
             "A reset without a seed makes a new generator, and only the first reset gets a seed. "
             "Runs will not repeat, nor resume exactly. Keep one generator, such as self.np_random, "
             "or have every reset seeded.",
+            settings=("env_seeding=each_episode",),
+        )
+    elif beginnings(seeding_of(env, "auto")) <= 2 and beginnings("each_episode") > _RESETS / 2:
+        yield Finding(
+            "Resets without a seed all begin alike, and only the first reset gets a seed. Draw "
+            "from self.np_random, or have every reset seeded.",
             settings=("env_seeding=each_episode",),
         )
 

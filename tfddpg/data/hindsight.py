@@ -65,7 +65,8 @@ class HindsightReplay(HostReplay):
             if (said & rows["valid"] & ~rows["terminated"]).any():
                 raise RunError(
                     "compute_terminated was true for a step that did not end the task, so "
-                    "hindsight would learn wrong endings. Make the two agree, or set her=false"
+                    "hindsight would learn wrong endings. Make the two agree, or set "
+                    "her_terminated=false"
                 )
         super().add(rows)
 

@@ -25,6 +25,7 @@ ported_preset:
 
 sb3_preset:
   her_extra_reward: false
+  her_terminated: false
 
 search_space:
   extends: true

@@ -1,6 +1,5 @@
 """Finding out whether an environment has goals that hindsight replay can relabel."""
 
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -18,6 +17,7 @@ from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.nn.inputs import image_leaves
 
 _GOALS = "achieved_goal", "desired_goal"
+_ENDING = "compute_terminated"
 _OFF = "To learn without hindsight, set her=false."
 
 
@@ -93,19 +93,28 @@ class GoalReward:
                 f"batch of goals and a list of empty infos, but that of {name_of(env)} {problem}. "
                 f"Write it for arrays, as with np.linalg.norm(a - b, axis=-1). {_OFF}"
             )
-        self.ends = self._ending(env) if env.has_wrapper_attr("compute_terminated") else None
+        follows = getattr(config, "her_terminated", False)
+        self.ends = self._ending(env) if follows and env.has_wrapper_attr(_ENDING) else None
 
     def _ending(self, env: Any) -> OfGoals | None:
         """Gymnasium-Robotics writes that method for one goal at a time."""
-        terminated = env.get_wrapper_attr("compute_terminated")
+        terminated = env.get_wrapper_attr(_ENDING)
 
         def ends(achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
             pairs = zip(self._shaped(achieved), self._shaped(desired), strict=True)
             return np.array([terminated(*pair, {}) for pair in pairs], bool).reshape(-1)
 
-        with suppress(NotImplementedError):
+        try:
             return ends if ends(*self._trial_goals()).any() else None
-        return None
+        except NotImplementedError:
+            return None
+        except Exception as error:  # the user's code may raise anything
+            raise InputError(
+                f"Hindsight replay calls {_ENDING}(achieved_goal, desired_goal, info) with an "
+                f"empty info, but that of {name_of(env)} raised {brief(error, 200)}. Have it say "
+                "from the two goals alone whether reaching one ends the task, or set "
+                "her_terminated=false."
+            ) from error
 
     def _shaped(self, goals: np.ndarray) -> np.ndarray:
         return goals.reshape(-1, *self._leaf.shape).astype(self._leaf.dtype)

@@ -29,11 +29,13 @@ def _from_format_1(manifest: Json) -> Json:
 
 
 def _from_format_2(manifest: Json) -> Json:
-    """Its searches had a fixed range of values, and evaluations ignored long time limits."""
+    """It had fixed ranges of values, and ignored `compute_terminated` and long time limits."""
     config = dict(manifest["config"])
     config.pop("bounded_loops", None)  # it changed no result
     if config.get("eval_max_steps") == 10_000:
         config["eval_max_steps"] = None
+    if "her" in config:
+        config["her_terminated"] = False
     if "largest_return" in config:
         config["grow_value_range"] = False
     return manifest | {"config": config}

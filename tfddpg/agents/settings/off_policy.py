@@ -84,6 +84,11 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "A relabelled step keeps what the task paid beyond compute_reward, such as the cost of a "
         "crash.",
     )
+    her_terminated: bool = setting(
+        True,
+        "A relabelled step ends where the task's compute_terminated says so, if it has that "
+        "method. Otherwise it ends if the real step did.",
+    )
     dataset: str | None = setting(
         None,
         "A log to learn from: a CSV file, or the folder or id of a Minari dataset.",
@@ -120,7 +125,12 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         if self.n_steps == 1:
             unused["n_step_recency"] = "n_steps is 1"
         if not self.her:
-            names = ["goal_selection_strategy", "n_sampled_goal", "her_extra_reward"]
+            names = [
+                "goal_selection_strategy",
+                "n_sampled_goal",
+                "her_extra_reward",
+                "her_terminated",
+            ]
             unused |= dict.fromkeys(names, "her is false")
         if not self.dataset:
             unused["dataset_share"] = "there is no dataset"

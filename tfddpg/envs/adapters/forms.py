@@ -74,6 +74,8 @@ class TeamForm:
             own |= {"alive": np.zeros(shape, bool), "acting": np.zeros(shape, bool)}
             if group.real_options.size:
                 own["legal"] = group.real_options[None]
+            if needs.corrections:
+                own["correction"] = np.full(shape, -1, np.float32)
             if needs.outcomes:
                 own["outcome"] = np.full(shape, np.nan, np.float32)
             arrays |= prefixed(group.name, own)

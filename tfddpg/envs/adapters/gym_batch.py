@@ -97,10 +97,13 @@ class GymBatch:
         own, wanted = self._first + index, episode
         if self._shares_out:
             wanted = episode * (self.size if self._one_series else share.total or self.size) + own
-        seeds = [unseeded(seed)] * (wanted - self._resets.get(index, wanted))
-        if not seeds:
-            opening = episode_seed(self._seed, self._stream, 0 if self._one_series else own, 0)
-            seeds = [opening] + [unseeded(seed)] * wanted
+        further = wanted - self._resets.get(index, wanted)
+        count = further if further > 0 else wanted
+        seeds = [unseeded(seed ^ left) for left in reversed(range(count))]
+        if further <= 0:
+            seeds.insert(
+                0, episode_seed(self._seed, self._stream, 0 if self._one_series else own, 0)
+            )
         for skipped in seeds[:-1]:
             pulse.during(self._envs.reset, [index], [skipped])
         self._resets[index] = wanted

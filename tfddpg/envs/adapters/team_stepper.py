@@ -96,8 +96,6 @@ class TeamStepper:
             {key: np.full((count, *by_agent), np.nan) for key in self._extras},
             [{}] * count,
         )
-        if self._needs.corrections:
-            outcome.extras[CORRECTION_KEY] = np.full(outcome.reward.shape, -1.0)
         for row, index in enumerate(which):
             try:
                 if actions is None:
@@ -112,6 +110,9 @@ class TeamStepper:
                     self._advance(outcome, row, index, actions)
             except BadValueError as error:
                 raise RunError(f"{self._names[index]} gave bad data: {error}") from None
+        if self._needs.corrections:  # they also stay with the observations, which a resume checks
+            each = [outcome.observation[f"{group.name}/correction"] for group in self.spec.groups]
+            outcome.extras[CORRECTION_KEY] = np.concatenate(each, axis=1)
         return outcome
 
     def _begin(self, outcome: StepResult, row: int, index: int, seed: int) -> None:
@@ -187,7 +188,7 @@ class TeamStepper:
                 outcome.reward[row, column] = paid
                 if agent in acted and actions is not None and self._needs.corrections:
                     size = _correction(group.action, self._parts(agent, actions, row), info)
-                    outcome.extras[CORRECTION_KEY][row, column] = size
+                    arrays[f"{group.name}/correction"][at] = size
                 if agent not in acted and agent not in present:
                     roster.ended.discard(agent)
                     continue
