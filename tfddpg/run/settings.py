@@ -210,7 +210,8 @@ def suggest_for_images(
 ) -> None:
     """Name the two settings that no general preset may change, since `predict` depends on them."""
     preset = config.task_preset(env_name)
-    needs_none = preset and not preset.keys() & {"frame_stack", "only"}
+    was_left_out = "crop" in preset and not config.crop  # as it is for the user's own code
+    needs_none = preset and not (was_left_out or preset.keys() & {"frame_stack", "only"})
     is_set = {"frame_stack", "action_repeat"} & explicit.keys() or config.frame_stack > 1
     if is_set or needs_none or spec.turns or config.preset != "auto":
         return
