@@ -25,11 +25,12 @@ from tfddpg.core.settings import (
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
+#: The settings that matter only with `her`.
+OF_HINDSIGHT = "goal_selection_strategy", "n_sampled_goal", "her_extra_reward", "her_terminated"
 _FOR_TEAMS = "tuple_agents", "pad_spaces"
 _FOR_ONE_AGENT = (
     *("wrappers", "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"),
-    *("her", "goal_selection_strategy", "n_sampled_goal", "her_extra_reward", "her_terminated"),
-    *("dataset", "dataset_share"),
+    *("her", *OF_HINDSIGHT, "dataset", "dataset_share"),
 )
 #: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
 SMALLEST_ROUNDED = 96

@@ -124,7 +124,7 @@ class HindsightReplay(HostReplay):
             reward = reward + column("reward", window) - goals.reward(achieved, pursued)
         if goals.ends:
             otherwise = column("terminated", window) & ~goals.ends(achieved, pursued)  # a crash
-            self._end_at(batch, own, (goals.ends(achieved, new) | otherwise).reshape(-1, count))
+            self._end_at(batch, (goals.ends(achieved, new) | otherwise).reshape(-1, count))
         if not np.isfinite(reward).all():
             raise RunError("compute_reward gave a reward that is not finite for a relabelled goal")
         batch["reward"][:, :count] = reward.reshape(self._n_steps, count)
@@ -132,9 +132,9 @@ class HindsightReplay(HostReplay):
             batch[side][:count, goals.desired] = goal[:, None]
         return batch
 
-    def _end_at(self, batch: Arrays, numbers: np.ndarray, ends: np.ndarray) -> None:
+    def _end_at(self, batch: Arrays, ends: np.ndarray) -> None:
         """Have the first windows of a batch stop at the first of their [N, B] `ends`."""
-        own, ended = slice(len(numbers)), ends.any(axis=0)
+        own, ended = slice(ends.shape[1]), ends.any(axis=0)
         length = np.where(ended, ends.argmax(axis=0) + 1, batch["length"][own])
         batch["length"][own], batch["terminated"][own] = length, ended
 

@@ -216,7 +216,9 @@ class Loop:
                     "as legal in the log. `tfddpg record` keeps masks."
                 )
             self._log.hold()
-            self._untrained = {name: state.copied() for name, state in self._states().items()}
+            self._untrained = self._states()
+            if plan.writer.overwrites:  # they must outlast the first iteration
+                self._untrained = {name: x.copied() for name, x in self._untrained.items()}
         if not plan.writer.overwrites:
             self._take_the_folder()
         if self.steps == 0:

@@ -12,6 +12,7 @@ from tfddpg.agents.settings.footprint import (
     total,
 )
 from tfddpg.agents.settings.replay import ReplayConfig
+from tfddpg.core.config import OF_HINDSIGHT
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
@@ -125,13 +126,7 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         if self.n_steps == 1:
             unused["n_step_recency"] = "n_steps is 1"
         if not self.her:
-            names = [
-                "goal_selection_strategy",
-                "n_sampled_goal",
-                "her_extra_reward",
-                "her_terminated",
-            ]
-            unused |= dict.fromkeys(names, "her is false")
+            unused |= dict.fromkeys(OF_HINDSIGHT, "her is false")
         if not self.dataset:
             unused["dataset_share"] = "there is no dataset"
         if self.init_from:

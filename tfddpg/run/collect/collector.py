@@ -45,7 +45,6 @@ class Collector:
 
     Attributes:
         restarted: [B] mask of the environments whose episode the last `restore` had to abandon.
-        seconds: The time that `run_iteration` has spent on collecting.
     """
 
     def __init__(

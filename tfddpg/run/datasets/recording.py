@@ -111,8 +111,8 @@ def played(
         seed,
         settings.eval_max_steps,
         "test",
-        watchers=[] if settings.wrappers else [watcher],
-        raw=[watcher] if settings.wrappers else [],
+        watchers=[watcher],
+        wrapped_rewards=bool(settings.wrappers),
         seeding=settings.env_seeding,
     )
     for (returns, _, lengths, _), _ in evaluator.batches(player):

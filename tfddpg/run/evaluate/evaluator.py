@@ -126,7 +126,7 @@ class Evaluator:
 
     Args:
         mode: How the policy acts.
-        raw: Watchers that see the wrappers' rewards, and not the task's own.
+        wrapped_rewards: Whether watchers see the wrappers' rewards, and not the task's own.
         seeding: The setting `env_seeding`.
     """
 
@@ -142,7 +142,7 @@ class Evaluator:
         mode: str = "greedy",
         info_keys: tuple[str, ...] = (),
         seeding: str = "auto",
-        raw: Sequence[Watcher] = (),
+        wrapped_rewards: bool = False,
     ) -> None:
         self._env: GymBatch | TensorBatch
         info_keys += (TASK_REWARD_KEY,) if isinstance(envs[0], RewardReport) else ()
@@ -168,8 +168,7 @@ class Evaluator:
         self._statistics = [Statistics(env, frozen_too=True) for env in envs]
         self._max_steps = max_steps or max(USUAL_EVAL_MAX_STEPS, declared_limit(envs[0]) or 0)
         self._episodes, self._warned = episodes, False
-        self._watchers = [*watchers, *raw]
-        self._raw = raw
+        self._watchers, self._wrapped_rewards = watchers, wrapped_rewards
         self._opponents = opponents
         self._mode = mode
         self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
@@ -255,7 +254,7 @@ class Evaluator:
             if (said := step.extras.pop(SUCCESS_KEY, None)) is not None and ended.any():
                 successes = np.where(going[:, 0] & ended, _mean_of_those_given(said), successes)
             for watcher in self._watchers:
-                watcher.stepped(turn, actions, learnt_from if watcher in self._raw else step)
+                watcher.stepped(turn, actions, learnt_from if self._wrapped_rewards else step)
             if self._opponents:
                 sheet.stepped(turn, actions, step)
                 outcomes = outcomes_in(step.final, self._spec)
