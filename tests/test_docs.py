@@ -75,7 +75,7 @@ def brief_runs(monkeypatch):
         return make_plan(algorithm, env, eval_env, explicit | short, *rest)
 
     monkeypatch.setattr(training, "make_plan", shortened)
-    monkeypatch.setattr(jobs, "own_cores", lambda: [0])
+    monkeypatch.setattr(jobs, "core_count", lambda: 1)
     monkeypatch.setattr("builtins.input", lambda *_: "q")
 
 

@@ -4,7 +4,7 @@ docs/adding-an-algorithm.md describes each. Importing this loads TensorFlow.
 """
 
 from tfddpg.agents.action_head import ActionHead
-from tfddpg.agents.actor_policy import ActorPolicy
+from tfddpg.agents.actor_policy import ActorPolicy, WarmUpPolicy
 from tfddpg.agents.learner import Batch, Learner, Minibatch, Rollout, Update
 from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.agents.offline import OfflineAgent
@@ -19,7 +19,6 @@ from tfddpg.agents.settings.q_learning import QLearningConfig
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.agents.team import by_group, flags, side_by_side
 from tfddpg.agents.team_networks import TeamNetworks, TeamPolicy
-from tfddpg.agents.warm_up import WarmUpPolicy
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.records import PolicyOutput
 from tfddpg.core.settings import Schedule, setting, with_default

@@ -3,6 +3,7 @@
 import io
 import shutil
 from contextlib import ExitStack
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -19,12 +20,14 @@ from tfddpg.algorithms.alphazero import losses
 from tfddpg.algorithms.alphazero.agent import make_policy
 from tfddpg.algorithms.alphazero.seats import by_seat, from_the_mover
 from tfddpg.envs.adapters.gym_batch import GymBatch
+from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.games.finding import games_of
 from tfddpg.envs.games.python_games import PythonGames
 from tfddpg.envs.games.symmetries import symmetries_of
 from tfddpg.envs.games.tensor_games import TensorRules
 from tfddpg.envs.tasks.boards.games import ConnectFour
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.run.conditions import Conditions
 from tfddpg.run.evaluate.stored import StoredPolicy
 from tfddpg.run.predictor import Predictor
 from tfddpg.runtime.backend import tf
@@ -143,8 +146,9 @@ def test_evaluations_may_search_otherwise_than_training():
     used = [config.searching(mode) for mode in ("train", "greedy")]
     found = [(x.search, x.policy_temperature, x.num_simulations) for x in used]
     assert found == [("gumbel", 1, 16), ("puct", 4, 64)]
-    assert not {"pb_c_init", "value_scale"} & config.unused_search_settings().keys()
-    assert "pb_c_init" in tfddpg.AlphaZeroConfig().unused_search_settings()
+    holds = partial(Conditions, spec=spec_of(gym.make("CartPole-v1")))
+    assert not {"pb_c_init", "value_scale"} & config.unmet_conditions(holds(config)).keys()
+    assert "pb_c_init" in (usual := tfddpg.AlphaZeroConfig()).unmet_conditions(holds(usual))
 
 
 @pytest.mark.parametrize("algorithm", ["alphazero", "muzero"])

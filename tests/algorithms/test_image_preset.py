@@ -53,12 +53,6 @@ def test_car_racing_is_held_and_stacked_only_as_the_bare_task():
     assert (config.action_repeat, inputs[0]) == (1, 4)
 
 
-def test_holding_and_stacking_are_suggested_until_one_is_chosen(capsys):
-    for folder, chosen in ("plain", {}), ("stacked", {"frame_stack": 2}):
-        train(camera(9, 70, 3), folder, 10, **chosen)
-        assert ("frame_stack=3" in capsys.readouterr().err) == (not chosen)
-
-
 @pytest.mark.extended
 @pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac"])
 @pytest.mark.parametrize("shared", [True, pytest.param(False, marks=pytest.mark.exhaustive)])

@@ -20,6 +20,7 @@ from tfddpg.algorithms.muzero.observation_model import ObservationModel
 from tfddpg.cli.settings import show_settings
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.run.conditions import Conditions
 from tfddpg.runtime.backend import tf
 
 OBSERVED = {"hidden_state": "observation", "preset": "none", "learn_rules": True}
@@ -178,7 +179,8 @@ def test_nothing_is_learnt_about_the_position_after_a_last_move():
 
 
 def test_the_settings_of_a_learnt_state_are_said_to_have_no_effect():
-    unused = MuZeroConfig(**OBSERVED).unused_settings(spec_of(made(games.Pile)), False, True)
+    config = MuZeroConfig(**OBSERVED)
+    unused = config.unmet_conditions(Conditions(config, spec_of(made(games.Pile))))
     assert {"state_size", "bound_state", "consistency_coef"} <= unused.keys()
 
 

@@ -202,7 +202,7 @@ def test_one_ready_made_environment_plays_a_presets_whole_rollout():
 def test_surprises_get_a_notice(capsys):
     plan(Walk, recurrent=True, n_steps=101, batch_size=128, sde_sample_freq=4)
     said = capsys.readouterr().err
-    assert "only 1 steps" in said and "batch_size has no" in said and "sde_sample_freq has" in said
+    assert "only 1 steps" in said and "sde_sample_freq has" in said
     old = str(ROOT / "tests" / "stored" / "ppo-format1")
     assert plan(Walk, init_from=old, preset="sb3").scale_actions
     assert not capsys.readouterr().err

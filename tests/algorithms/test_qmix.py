@@ -55,7 +55,7 @@ def test_vdns_target_and_loss_by_hand(double_q, later):
         (learner.target, [[10, 20, 99], [40, 50, 99]]),
     ):
         biases = tf.constant(values, tf.float32)
-        team.actor.groups["group0"]._head.mlp.read.write({"output/bias": biases})
+        team.actor.groups["group0"].stages[-1].mlp.read.write({"output/bias": biases})
     everyone, one_left = np.ones((2, 2), bool), np.array([[1, 1], [0, 1]], bool)
 
     def seen(there):

@@ -41,7 +41,7 @@ def test_every_whole_number_flag_is_read_that_way(command):
 
 @pytest.mark.extended
 def test_overwrite_starts_the_named_seeds_again_and_leaves_the_others(command, monkeypatch):
-    monkeypatch.setattr(jobs, "own_cores", lambda: [0])
+    monkeypatch.setattr(jobs, "core_count", lambda: 1)
     start = "train", "ddpg", "--dir", "runs [a]", "--eval-every=0", "--set", "train_freq=1"
     assert command(*start, "--seeds", "0-1", "--steps", 8)[0] == 0
     assert command(*start, "--seeds", "1", "--steps", 4, "--overwrite")[0] == 0

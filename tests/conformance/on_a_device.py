@@ -215,7 +215,7 @@ def test_other_memory_is_the_devices_own(monkeypatch):
     with pytest.raises(tfddpg.InputError, match="would fill its replay with 100,000 steps"):
         train(Walk, "small", 100_000, device=DEVICE)
     monkeypatch.undo()
-    monkeypatch.setattr("tfddpg.core.memory.memory_budget", lambda: 10**3)
+    monkeypatch.setattr("tfddpg.core.machine.memory_budget", lambda: 10**3)
     assert train(Walk, "large", 100, device=DEVICE).time_step == 100
 
 

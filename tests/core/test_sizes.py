@@ -1,6 +1,5 @@
 """Sizes past a limit, or past memory, are refused before anything large is made."""
 
-import re
 import tracemalloc
 from functools import reduce
 
@@ -12,10 +11,9 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 import tfddpg
 from tests.helpers import ROOT, new_settings
 from tfddpg import InputError, PPOConfig, SACConfig
-from tfddpg.agents.settings.footprint import actors_and_critics
-from tfddpg.algorithms.registry import ALGORITHMS, config_class
+from tfddpg.algorithms.registry import ALGORITHMS, config_class, make_agent
 from tfddpg.core import limits
-from tfddpg.core.memory import device_memory
+from tfddpg.core.machine import device_memory
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.run.settings import resumed_settings
@@ -92,51 +90,46 @@ def test_a_stored_run_past_the_limits_opens_and_resumes_but_cannot_grow():
     assert spec_of(Bare(nested(33), Discrete(2**22 + 1))).solo.action.high == 2**22
 
 
-def test_the_footprint_is_the_arithmetic_of_the_layers():
-    spec = spec_of(Bare(Box(0, 255, (20, 20, 1), np.uint8), Discrete(5)))
-    config = SACConfig(conv_layers=[(8, 4, 2)], features_dim=6, net_arch=[7])
-    actor, critics = actors_and_critics(config, spec)
-    assert actor.weights == 4 * 4 * 8 + 9 * 9 * 8 * 6 + 6 * 7 + 7 * 5
-    assert actor.activations == 20 * 20 + 9 * 9 * 8 + 6 + 7 + 5
-    assert critics == (2 * (6 * 7 + 7), 2 * (7 + 1))
+def built(algorithm, spec, **settings):
+    config = config_class(algorithm).layered({"steps": 10}, settings)
+    config.check(spec, "task")
+    return make_agent(algorithm, spec, config)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_an_update_that_cannot_fit_is_refused(algorithm):
     kind = config_class(algorithm)
-    spec, usual = usual_spec(kind), {"steps": 2000}
-    large = {"batch_size": 2**17, "net_arch": [2048]}
+    large = {"batch_size": 2**17, "net_arch": [512]}
     large |= {"n_steps": 2**17} if "n_epochs" in kind.model_fields else {}
-    with device_memory(1e9):
-        kind.layered(usual).check(spec, "task")
+    with device_memory(2e8):
         with pytest.raises(InputError, match=r"Lower batch_size|n_steps x num_envs"):
-            kind.layered(usual, large).check(spec, "task")
-        with pytest.raises(InputError, match="weights need at least"):
-            plain = {"dense_blocks": 0} if "dense_blocks" in kind.model_fields else {}
-            kind.layered(usual, plain, {"net_arch": [10_000, 10_000]}).check(spec, "task")
+            built(algorithm, usual_spec(kind), **large)
+        with pytest.raises(InputError, match=r"weights need at least|n_steps x num_envs"):
+            built(algorithm, usual_spec(kind), net_arch=[5_000, 5_000])
 
 
-def test_the_batch_size_that_a_refusal_names_is_the_first_that_is_refused():
-    spec = spec_of(Bare())
+def test_the_batch_size_that_a_refusal_names_follows_from_the_layers():
+    spec = spec_of(Bare(Box(0, 255, (20, 20, 1), np.uint8), Discrete(5)))
+    settings = {"conv_layers": [(8, 4, 2)], "features_dim": 6, "net_arch": [7], "dueling": False}
+    weights = (4 * 4 + 1) * 8 + (9 * 9 * 8 + 1) * 6 + (6 + 1) * 7 + (7 + 1) * 5
+    activations = 9 * 9 * 8 + 6 + 7 + 5
+    most = (9 * 10**8 - (16 + 4) * weights) // (8 * activations)
     with device_memory(1e9):
-        with pytest.raises(InputError) as refusal:
-            SACConfig(batch_size=2**20).check(spec, "task")
-        bar = int(re.search(r"below ([\d,]+\d)", str(refusal.value))[1].replace(",", ""))
-        SACConfig(batch_size=bar - 1).check(spec, "task")
-        with pytest.raises(InputError):
-            SACConfig(batch_size=bar).check(spec, "task")
+        built("dqn", spec, batch_size=most, **settings)
+        with pytest.raises(InputError, match=f"below {most + 1:,}"):
+            built("dqn", spec, batch_size=most + 1, **settings)
 
 
 def test_rollouts_observations_and_pools_that_cannot_fit_are_refused():
     league = config_class("selfplay")
     camera = spec_of(Bare(Box(0, 255, (2000, 2000, 3), np.uint8)))
     with device_memory(1e9):
-        with pytest.raises(InputError, match="values of a rollout"):
+        with pytest.raises(InputError, match="A rollout of"):
             PPOConfig(num_envs=100, net_arch=[2048]).check(spec_of(Bare()), "task")
         with pytest.raises(InputError, match="The observations of"):
             SACConfig(num_envs=10**5, resize=(8, 8), steps=1).check(camera, "task")
         with pytest.raises(InputError, match="pool_size"):
-            league(pool_size=256, net_arch=[1024, 1024]).check(usual_spec(league), "task")
+            built("selfplay", usual_spec(league), pool_size=256, net_arch=[1024, 1024])
 
 
 def test_the_manual_states_each_limit():

@@ -8,8 +8,8 @@ from tfddpg import RunError
 from tfddpg.data import frames, ring
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
-from tfddpg.data.recency import Recency
 from tfddpg.data.ring import transition_columns
+from tfddpg.data.windows import Recency
 from tfddpg.nn.inputs import Column
 from tfddpg.runtime.backend import tf
 

@@ -8,7 +8,6 @@ from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.envs.adapters.instance import name_of, spec_of
 from tfddpg.envs.source import EnvSource
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.run.settings import suggest_for_images
 
 ID, BALL = "butterfly/pistonball-v6", (65, 159, 221)
 
@@ -42,9 +41,3 @@ def test_the_preset_stores_a_small_image_for_each_agent(env):
 def test_images_that_pass_through_a_users_code_are_not_cropped(env, own):
     config = settings(env, **own)
     assert (config.crop, config.resize, config.max_image_side) == (None, None, 64)
-
-
-@pytest.mark.parametrize("typed", [ID, "mine.py:make"])
-def test_stacking_frames_is_suggested_only_without_the_preset(env, typed, capsys):
-    suggest_for_images(settings(env, typed), spec_of(env), name_of(env), {})
-    assert ("frame_stack" in capsys.readouterr().err) == (typed != ID)

@@ -93,7 +93,7 @@ def test_check_recognises_a_team(env, command):
 
 
 def test_a_task_is_copied_only_if_it_is_given_by_its_id(monkeypatch, capsys):
-    monkeypatch.setattr(resolver, "own_cores", lambda: [0, 1])
+    monkeypatch.setattr(resolver, "core_count", lambda: 2)
     gym.register("Matrix-v0", Matrix)
     config = QUIET | {"gradient_steps": 0}
     by_id = tfddpg.train("vdn", "Matrix-v0", steps=1, dir="a", config=config).config

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 
 from tests.helpers import differences, stored, train
 from tests.probes import Walk
-from tfddpg.core.config import SMALLEST_ROUNDED
 from tfddpg.ops import products
+from tfddpg.ops.products import SMALLEST_ROUNDED
 from tfddpg.runtime.backend import tf
 
 

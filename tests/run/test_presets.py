@@ -58,7 +58,7 @@ def test_fewer_copies_than_a_presets_play_a_rollout_of_at_least_its_size(envs):
     ],
 )
 def test_fast_steps_physics_on_two_cores(env, cores, asked, processes, monkeypatch):
-    monkeypatch.setattr(resolver, "own_cores", lambda: list(range(cores)))
+    monkeypatch.setattr(resolver, "core_count", lambda: cores)
     monkeypatch.setattr(resolver, "start_method", lambda: "fork")
     config = resolver.resolve("ppo", Task(env), {"preset": "fast"} | asked).config
     assert (config.subprocesses, config.step_in_main) == processes
@@ -69,7 +69,7 @@ def test_fast_steps_physics_on_two_cores(env, cores, asked, processes, monkeypat
 def test_the_second_core_changes_no_result(algorithm, env, monkeypatch):
     config = QUIET | {"preset": "fast"} | ({"learning_starts": 512} if algorithm == "sac" else {})
     for name, cores in {"one": [0], "two": [0, 1]}.items():
-        monkeypatch.setattr(resolver, "own_cores", cores.copy)
+        monkeypatch.setattr(resolver, "core_count", cores.__len__)
         agent = tfddpg.train(algorithm, env, steps=2048, dir=name, config=config)
         assert agent.config.subprocesses == len(cores) - 1
     assert not differences("one", "two")

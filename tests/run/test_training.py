@@ -206,7 +206,7 @@ def test_a_setting_that_does_nothing_is_mentioned(capsys):
     lines = capsys.readouterr().err.splitlines()
     assert "will make no update" in lines[0]
     told = [line.split()[1] for line in lines if "no effect" in line]
-    assert told == ["random_shift", "noise_theta"]
+    assert sorted(told) == ["noise_theta", "random_shift"]
 
 
 def test_bad_input_leaves_no_folder(tmp_path):

@@ -1,11 +1,12 @@
 """A single agent's policy that is one pass through a network, in the graph or in NumPy."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfddpg.agents.policy import BasePolicy
+from tfddpg.core.errors import require_members
 from tfddpg.core.records import PolicyOutput, State
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
@@ -13,7 +14,7 @@ from tfddpg.nn.inputs import LEGAL, VECTOR
 from tfddpg.nn.network import Network
 from tfddpg.nn.snapshot import Snapshot
 from tfddpg.nn.weights import Tensors
-from tfddpg.ops.arrays import Array
+from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Compiled
 from tfddpg.runtime.devices import on_accelerator
@@ -104,3 +105,42 @@ class ActorPolicy(BasePolicy):
     def restore(self, state: State) -> None:
         super().restore(state)
         self._refresh()
+
+
+#: [B, A] actions as vectors, and the memory that follows them.
+Choice = tuple[Array, Arrays]
+
+
+class WarmUpPolicy(ActorPolicy):
+    """A subclass writes `choose(inputs, memory, tick, mode)`, which gives a `Choice`.
+
+    The first `learning_starts` actions are uniform, if the settings ask for that. A decision
+    records the `action` as a vector.
+    """
+
+    if TYPE_CHECKING:
+
+        def choose(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Choice: ...
+
+    def __init__(self, spec: EnvSpec, config: Any, network: Network) -> None:
+        require_members(self, ["choose"], "The policy")
+        super().__init__(spec, config, network)
+        self._warm_up_steps = config.learning_starts if config.warms_up_at_random else 0
+
+    def decide(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> PolicyOutput:
+        """A random legal action, or the one that `choose` gives."""
+        head, example = self.head, next(iter(inputs.values()))
+        xp, envs = ops_for(example), example.shape[0]
+
+        def at_random() -> Choice:
+            scores = head.noise("uniform", head.size, tick, envs, "warmup")
+            return head.to_vector(head.from_vector(scores, inputs)), memory
+
+        def own() -> Choice:
+            return self.choose(inputs, memory, tick, mode)
+
+        if mode == "train" and self._warm_up_steps:
+            action, after = xp.cond(self.steps(tick, envs) < self._warm_up_steps, at_random, own)
+        else:
+            action, after = own()
+        return self.output(head.from_vector(action, inputs), {"action": action}, after)

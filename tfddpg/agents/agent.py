@@ -11,7 +11,7 @@ from tfddpg.agents.policy import BasePolicy
 from tfddpg.core.errors import require_members
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed
-from tfddpg.nn.weights import VariableState
+from tfddpg.nn.weights import VariableState, counter
 from tfddpg.ops.normalisers import RewardNormaliser, RewardStandardiser
 from tfddpg.ops.products import mixed_precision
 from tfddpg.runtime.backend import tf
@@ -98,3 +98,15 @@ class BaseAgent:
     def chunks(self) -> Chunks:
         """None, unless a subclass has a replay."""
         return {}
+
+
+class RateControl:
+    """The factor is no part of a learner's state: whoever sets it keeps it.
+
+    Attributes:
+        factor: On every learning rate.
+        rollouts: How many have been learnt from, which is what schedules go by.
+    """
+
+    def __init__(self) -> None:
+        self.factor, self.rollouts = tf.Variable(1.0, trainable=False), counter()

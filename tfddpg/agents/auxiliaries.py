@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from tfddpg.agents.auxiliary import Auxiliary
+from tfddpg.agents.batches import transitions
 from tfddpg.agents.learner import Batch, Learner
 from tfddpg.agents.metrics import MOST_METRICS, Metrics
 from tfddpg.agents.policy import BasePolicy
-from tfddpg.agents.transitions import transitions
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Trajectory, prefixed

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.agents.batches import batch_of
+from tfddpg.agents.agent import RateControl
+from tfddpg.agents.batches import batch_of, rewards_of
 from tfddpg.agents.learner import Batch, Learner
 from tfddpg.agents.logged import Logged
 from tfddpg.agents.policy import BasePolicy
-from tfddpg.agents.rate_control import RateControl
 from tfddpg.agents.replay_agent import ReplayAgent
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
-from tfddpg.agents.transitions import rewards_of
 from tfddpg.core.dataset import Dataset
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.interfaces import Stateful
@@ -22,10 +21,9 @@ from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO
 from tfddpg.data.hindsight import Goals, HindsightReplay
-from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.replay import Replay, make_replay
 from tfddpg.data.ring import Columns, transition_columns
-from tfddpg.data.windows import SUMMED
+from tfddpg.data.windows import IMPARTIAL, SUMMED, Recency
 from tfddpg.nn.inputs import VECTOR, Column
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array

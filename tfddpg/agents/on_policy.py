@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.agents.agent import BaseAgent
+from tfddpg.agents.agent import BaseAgent, RateControl
+from tfddpg.agents.batches import rewards_of, transitions
 from tfddpg.agents.learner import Batch, Learner, Minibatch, Rollout, Update
 from tfddpg.agents.policy import BasePolicy
-from tfddpg.agents.rate_control import RateControl
 from tfddpg.agents.settings.on_policy import OnPolicyConfig
-from tfddpg.agents.transitions import rewards_of, transitions
 from tfddpg.core.records import CORRECTION_KEY, Trajectory
 from tfddpg.data.rollout import Minibatches, as_rows, as_sequences
 from tfddpg.ops.keys import key

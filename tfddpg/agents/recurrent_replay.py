@@ -3,8 +3,8 @@
 from tfddpg.agents.off_policy import OffPolicyAgent
 from tfddpg.core.records import Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
-from tfddpg.data.recency import IMPARTIAL
 from tfddpg.data.ring import Columns
+from tfddpg.data.windows import IMPARTIAL
 from tfddpg.nn.inputs import Column
 from tfddpg.ops.arrays import Array, ops_for
 

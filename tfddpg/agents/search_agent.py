@@ -14,9 +14,9 @@ from tfddpg.core.errors import RunError, notice
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
-from tfddpg.data.recency import IMPARTIAL
 from tfddpg.data.replay import make_replay
 from tfddpg.data.sequences import SearchTable
+from tfddpg.data.windows import IMPARTIAL
 from tfddpg.nn.inputs import Column
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array, ops_for

@@ -3,8 +3,7 @@
 from tfddpg.agents.settings.search import SearchConfig
 from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.nn.layers import MLP
-from tfddpg.nn.residual_mlp import ResidualMLP
-from tfddpg.nn.resnet import ResNet
+from tfddpg.nn.resnet import ResidualMLP, ResNet
 from tfddpg.nn.weights import Scope, Tensors
 from tfddpg.runtime.backend import tf
 

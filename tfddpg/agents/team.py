@@ -8,8 +8,8 @@ from tfddpg.agents.action_head import ActionHead, swap
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.core.records import under
 from tfddpg.core.spec import Group
+from tfddpg.nn.encoder import TeamEncoder
 from tfddpg.nn.layers import standardise
-from tfddpg.nn.team_encoder import TeamEncoder
 from tfddpg.nn.team_inputs import ALIVE, STATE, TeamPreprocessor
 from tfddpg.nn.weights import Blocks, Scope, Tensors
 from tfddpg.runtime.backend import tf

@@ -7,81 +7,38 @@ import numpy as np
 
 from tfddpg.agents.action_head import swap
 from tfddpg.agents.policy import BasePolicy
-from tfddpg.agents.team import Encoders, Parts, flags
+from tfddpg.agents.team import Encoders, flags
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.gru import GRU
-from tfddpg.nn.network import TorsoAndHead
+from tfddpg.nn.network import Stack, TorsoAndHead
 from tfddpg.nn.team_inputs import ACTING, TeamPreprocessor
 from tfddpg.nn.weights import Param, Scope, Tensors, constant
 from tfddpg.ops.actions import BoxActions, action_size
-from tfddpg.runtime.backend import tf
 
 
-class GroupNetwork:
-    """A torso, any GRUs, and a head, for one group. A state is the GRUs' side by side."""
-
-    def __init__(
-        self,
-        scope: Scope,
-        role: str,
-        inputs: int,
-        outputs: int,
-        gain: float,
-        config: Any,
-        extra: Mapping[str, Param] | None = None,
-    ) -> None:
-        widths = config.critic_widths if role == "critic" else config.net_arch
-        torso_gain, head_gain = (1.0, gain) if config.ortho_init else (None, None)
-        self._torso = TorsoAndHead(scope, role, inputs, widths, 0, config, output_gain=torso_gain)
-        self._grus, size = [], self._torso.latent_size
-        for layer in range(config.gru_layers if config.recurrent else 0):
-            self._grus.append(GRU(scope / f"gru{layer}", size, [], config.gru_size, config))
-            size = config.gru_size
-        self.state_size = sum(gru.size for gru in self._grus)
-        self._head = TorsoAndHead(
-            scope / "head",
-            role,
-            size,
-            None,
-            outputs,
-            config,
-            output_bound=gain * size**-0.5,
-            output_gain=head_gain,
-            extra=lambda _: extra or {},
-        )
-
-    def __call__(
-        self,
-        parts: Parts,
-        state: tf.Tensor | None = None,
-        fresh: tf.Tensor | None = None,
-        training: bool = False,
-    ) -> Tensors:
-        """The [P, L * N, ...] `output`, the extra tensors, and any `state` after each step.
-
-        Args:
-            state: [P, N, state_size] before the first of `L` steps.
-            fresh: [P, L, N] bool. The state is cleared before this step. None means one step.
-        """
-        x, states = self._torso(parts, training)["output"], []
-        before = tf.split(state, len(self._grus), axis=-1) if self._grus else []
-        for gru, own in zip(self._grus, before, strict=True):
-            states.append(x := gru.step(x, own) if fresh is None else gru.unroll(x, own, fresh))
-        return self._head(x, training) | ({"state": tf.concat(states, axis=-1)} if states else {})
-
-    def rescale(self, factor: tf.Tensor, offset: tf.Tensor) -> None:
-        """Change the last layer so that each member's one output becomes `factor * it + offset`."""
-        weights = self._head.mlp.read
-        kernel, bias = (weights()[name] for name in ("output/kernel", "output/bias"))
-        factor, offset = tf.reshape(factor, bias.shape), tf.reshape(offset, bias.shape)
-        weights.write(
-            {"output/kernel": kernel * factor[..., None], "output/bias": bias * factor + offset}
-        )
+def _stack(
+    scope: Scope, role: str, inputs: int, outputs: int, config: Any, extra: Mapping[str, Param]
+) -> Stack:
+    """A torso, any GRUs and a head, in the order of MAPPO's own code."""
+    is_critic = role == "critic"
+    widths = config.critic_widths if is_critic else config.net_arch
+    gain = config.critic_gain if is_critic else config.actor_gain
+    torso_gain, head_gain = (1.0, gain) if config.ortho_init else (None, None)
+    torso = TorsoAndHead(scope, role, inputs, widths, 0, config, output_gain=torso_gain)
+    grus, size = [], torso.latent_size
+    for layer in range(config.gru_layers if config.recurrent else 0):
+        grus.append(GRU(scope / f"gru{layer}", size, [], config.gru_size, config))
+        size = config.gru_size
+    start = {"output_bound": gain * size**-0.5, "output_gain": head_gain}
+    head = TorsoAndHead(
+        scope / "head", role, size, None, outputs, config, extra=lambda _: extra, **start
+    )
+    return Stack(torso, *grus, head)
 
 
 class TeamNetworks:
-    """All actors, or all critics: the encoders, and a `GroupNetwork` for each group."""
+    """All actors, or all critics: the encoders, and a `Stack` for each group."""
 
     def __init__(
         self,
@@ -94,11 +51,11 @@ class TeamNetworks:
             name, means = group.name, BoxActions(group.action).size
             common = self.encoders.scopes[name], role, self.encoders.sizes[name]
             if role == "critic":
-                self.groups[name] = GroupNetwork(*common, 1, config.critic_gain, config)
+                self.groups[name] = _stack(*common, 1, config, {})
                 continue
             extra = {"log_std": Param((1, means), constant(config.log_std_init))} if means else {}
             outputs = action_size(group.action)
-            self.groups[name] = GroupNetwork(*common, outputs, config.actor_gain, config, extra)
+            self.groups[name] = _stack(*common, outputs, config, extra)
         self.weights = self.encoders.blocks
 
     def __call__(

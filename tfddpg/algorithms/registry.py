@@ -17,6 +17,7 @@ from tfddpg.core.errors import InputError, brief, require_members, suggestion
 from tfddpg.core.interfaces import Agent, Policy
 from tfddpg.core.settings import merge
 from tfddpg.core.spec import EnvSpec
+from tfddpg.nn.sizes import measuring
 
 ENTRY_POINTS = "tfddpg.algorithms"
 A = TypeVar("A")
@@ -199,7 +200,9 @@ def make_policy(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Policy:
 def make_agent(name: str, spec: EnvSpec, config: AlgorithmConfig) -> Agent:
     """An untrained agent."""
     load_default_models(config)
-    agent: Agent = _find(name).make_agent(spec, config)
+    with measuring() as sizes:
+        agent: Agent = _find(name).make_agent(spec, config)
+    sizes.require_update_fits(config.steps_per_update)
     require_members(agent, _AGENT.split(), "The agent")
     require_members(agent.policy, _POLICY.split(), "The policy")
     if agent.runs_in_graph:

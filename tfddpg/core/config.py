@@ -1,6 +1,6 @@
 """The settings that all algorithms have."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -25,15 +25,12 @@ from tfddpg.core.settings import (
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
-#: The settings that matter only with `her`.
-OF_HINDSIGHT = "goal_selection_strategy", "n_sampled_goal", "her_extra_reward", "her_terminated"
 _FOR_TEAMS = "tuple_agents", "pad_spaces"
 _FOR_ONE_AGENT = (
     *("wrappers", "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"),
-    *("her", *OF_HINDSIGHT, "dataset", "dataset_share"),
+    *("her", "goal_selection_strategy", "n_sampled_goal", "her_extra_reward", "her_terminated"),
+    *("dataset", "dataset_share"),
 )
-#: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
-SMALLEST_ROUNDED = 96
 
 #: What a setting holds in place of a model that was passed from Python.
 OBJECT = "(object)"
@@ -101,6 +98,13 @@ class ObservationSettings(Settings):
     )
     greyscale: bool = setting(False, "Turn RGB images grey.", fixed=True)
 
+    only_with: ClassVar[Mapping[str, str]] = {
+        "images": "channels crop resize max_image_side greyscale image_range normalize_images "
+        "random_shift",
+        "resize=null": "max_image_side",
+        "numbers": "normalize_observations",
+    }
+
     @field_validator("image_range")
     @classmethod
     def _rises(cls, ranges: dict[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
@@ -161,6 +165,11 @@ class NetworkSettings(ObservationSettings):
         fixed=True,
     )
 
+    only_with: ClassVar[Mapping[str, str]] = {
+        "convolutions": "conv_layers conv_padding features_dim features_activation center_images",
+        "features_dim!=0": "features_activation",
+    }
+
     @property
     def critic_widths(self) -> tuple[int, ...]:
         """`critic_net_arch`, with None worked out."""
@@ -188,6 +197,10 @@ class NetworkSettings(ObservationSettings):
     def encoder_role(self, network: str) -> str | None:
         """The setting that names the encoder of the actor or the critic. None for the built-in."""
         return next(filter(self.names_model, [f"{network}_encoder", "encoder"]), None)
+
+    def is_residual(self, images: int) -> bool:
+        """Whether an observation with that many images gets residual convolutions."""
+        return False
 
     @property
     def has_own_encoder(self) -> bool:
@@ -291,6 +304,11 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         return cls.respelt(values) if isinstance(values, Mapping) else values
 
     @property
+    def steps_per_update(self) -> int:
+        """The steps that the networks run on in one update."""
+        return int(getattr(self, "batch_size", 1))
+
+    @property
     def eval_mode(self) -> str:
         """How the policy acts in evaluations."""
         return "greedy"
@@ -359,6 +377,11 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """Whether the weights suit only observations with the bounds that they were learnt with."""
         return False
 
+    @property
+    def game_symmetries(self) -> Sequence[Any]:
+        """Those that `use_task` has found, if they are wanted."""
+        return ()
+
     def use_task(self, env: Any) -> None:
         """Take from the environment what the agent needs and a run does not store."""
 
@@ -390,49 +413,3 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     def without_an_end(self, steps: int) -> dict[str, Any]:
         """For a run with no step limit, settings that keep what depended on a limit of `steps`."""
         return {}
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        """The settings that give stored weights their meaning, which `init_from` takes over."""
-        return NetworkSettings.model_fields.keys() - {"mixed_precision"} | {"action_repeat"}
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        """Settings that have no effect in this run, each with the reason."""
-        unused: dict[str, str] = {}
-        built_in = ["conv_layers", "conv_padding", "features_dim", "features_activation"]
-        built_in.append("center_images")
-        if not has_images:
-            names = "channels crop resize max_image_side greyscale image_range normalize_images"
-            unused |= dict.fromkeys([*names.split(), *built_in], "the observation holds no image")
-        elif self.policy == "MlpPolicy" or all(map(self.encoder_role, ["actor", "critic"])):
-            unused |= dict.fromkeys(built_in, "the built-in convolutions are not used")
-        widest = max((*self.net_arch, *self.critic_widths, 0))
-        small = min(widest, getattr(self, "batch_size", widest)) < SMALLEST_ROUNDED
-        if small and "conv_layers" in unused:
-            unused["mixed_precision"] = (
-                f"bfloat16 would be slower with layers or a batch below {SMALLEST_ROUNDED}"
-            )
-        if not self.encoder and not self.names_model("representation"):
-            unused["training_mode"] = "there is no encoder of your own"
-        if has_images and self.resize:
-            unused["max_image_side"] = "resize is set"
-        if not self.features_dim:
-            unused["features_activation"] = "features_dim is 0"
-        if not has_vector:
-            unused["normalize_observations"] = "images are scaled by their bounds instead"
-        if not self.atari_preprocessing:
-            names = "atari_noop_max atari_life_loss atari_clip_reward"
-            unused |= dict.fromkeys(names.split(), "atari_preprocessing is false")
-        if not spec.tuples:
-            unused["tuple_agents"] = "the environment's spaces are not both Tuples"
-        if not spec.is_padded:
-            unused["pad_spaces"] = (
-                "it needs a Python team that acts at once, whose agents see unlike vectors and "
-                "have Discrete or equal actions"
-            )
-        if self.eval_every:
-            unused["eval_min_interval"] = "eval_every is set"
-        elif not self.eval_interval:
-            names = "eval_share eval_episodes eval_num_envs eval_env eval_in_place"
-            unused |= dict.fromkeys(names.split(), "eval_every is 0")
-        return unused

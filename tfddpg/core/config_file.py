@@ -232,7 +232,7 @@ class _Loader(yaml.SafeLoader):
     """Safe YAML with no repeated keys, whose unquoted text is left to be read later."""
 
     def peek(self, index: int = 0) -> str:
-        """A tab separates as a space does, which PyYAML lacks. Text keeps its tabs."""
+        """A tab separates as a space does. PyYAML, libyaml and ruamel.yaml each refuse some."""
         letter: str = self.buffer[self.pointer + index]
         return " " if letter == "\t" else letter
 

@@ -1,6 +1,7 @@
 """The settings of the run around a learner: its environments, checkpoints, evaluations and logs."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import ClassVar, Literal
 
 from pydantic import (
     field_validator,
@@ -100,6 +101,12 @@ class TaskSettings(Settings):
         "seeds them all.",
         fixed=True,
     )
+
+    only_with: ClassVar[Mapping[str, str]] = {
+        "atari_preprocessing=true": "atari_noop_max atari_life_loss atari_clip_reward",
+        "tuples": "tuple_agents",
+        "padding": "pad_spaces",
+    }
 
     @field_validator("absorbed_wrappers")
     @classmethod
@@ -243,6 +250,11 @@ class RunSettings(TaskSettings):
         le=60,
     )
     progress: bool = setting(True, "Show the progress bar and the opening and closing lines.")
+
+    only_with: ClassVar[Mapping[str, str]] = {
+        "eval_every=null": "eval_min_interval",
+        "eval_every!=0": "eval_share eval_episodes eval_num_envs eval_env eval_in_place",
+    }
 
     @property
     def last_step(self) -> int:

@@ -2,10 +2,11 @@
 
 import contextlib
 import copy
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from pydantic import (
@@ -88,6 +89,10 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    #: Settings that have an effect only under a condition, by the condition. That is written as in
+    #: a preset's `when`. Those of base classes count too.
+    only_with: ClassVar[Mapping[str, str]] = {}
+
     def __init__(self, /, **values: Any) -> None:
         try:
             super().__init__(**values)
@@ -156,6 +161,24 @@ class Settings(BaseModel):
     def cannot_change(self, name: str) -> bool:
         """Whether a stored run with these settings must keep one. Its others may fix it too."""
         return self.is_fixed(name)
+
+    def holds(self, condition: str) -> bool:
+        """Whether `NAME=VALUE` or `NAME!=VALUE` is so. The value is written as in JSON."""
+        name, sign, value = re.split("(!?=)", condition)
+        actual = json.dumps(getattr(self, name), default=str).strip('"')
+        return (actual == value) == (sign == "=")
+
+    def unmet_conditions(self, holds: Callable[[str], bool]) -> dict[str, str]:
+        """By setting, a condition of `only_with` that it lacks."""
+        return {
+            name: condition
+            for owner in type(self).__mro__
+            for conditions, names in vars(owner).get("only_with", {}).items()
+            for condition in conditions.split()
+            if not holds(condition)
+            for name in names.split()
+            if name in type(self).model_fields
+        }
 
     @classmethod
     def layered(cls, *layers: Mapping[str, Any]) -> Self:

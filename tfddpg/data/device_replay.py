@@ -6,9 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from tfddpg.core.spaces import Arrays
-from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.ring import Columns, Ring
-from tfddpg.data.windows import Windows
+from tfddpg.data.windows import IMPARTIAL, Recency, Windows
 from tfddpg.nn.weights import Tensors, counter
 from tfddpg.ops import keys
 from tfddpg.ops.arrays import Array, ops_for

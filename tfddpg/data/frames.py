@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from tfddpg.core.errors import RunError
-from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.machine import gigabytes, memory_budget
 from tfddpg.core.records import Chunks, State
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.ring import spans

@@ -9,9 +9,8 @@ from tfddpg.core.records import Chunks, State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.frames import Frames
-from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.ring import Columns, HostRing
-from tfddpg.data.windows import Windows
+from tfddpg.data.windows import IMPARTIAL, Recency, Windows
 from tfddpg.nn.inputs import Column
 from tfddpg.ops.arrays import Array
 

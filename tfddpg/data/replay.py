@@ -9,8 +9,8 @@ from tfddpg.core.records import Chunks
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.device_replay import DeviceReplay
 from tfddpg.data.host_replay import HostReplay
-from tfddpg.data.recency import IMPARTIAL, Recency
 from tfddpg.data.ring import Columns
+from tfddpg.data.windows import IMPARTIAL, Recency
 from tfddpg.ops.arrays import Array
 
 

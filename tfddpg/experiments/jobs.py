@@ -12,9 +12,9 @@ from contextlib import ExitStack, suppress
 from itertools import cycle, islice
 from typing import Any, NamedTuple
 
-from tfddpg.core.cores import own_cores
 from tfddpg.core.device_names import kind_and_number
 from tfddpg.core.errors import say
+from tfddpg.core.machine import core_count, own_cores
 from tfddpg.core.paths import starting_directory
 from tfddpg.experiments.job import FAILED, Job, work
 from tfddpg.run.remote.cluster import ONE_THREAD, connected
@@ -115,7 +115,7 @@ def run_jobs(
         gpus, width = [], width or 1  # each job sees them all, and takes the one that is named
     with ExitStack() as stack:
         ray = stack.enter_context(connected(address)) if address else None
-        room = len(gpus or cores)  # one run to a card: a search is 15 times slower on a shared one
+        room = len(gpus) or core_count()  # a search is 15 times slower on a shared card
         if ray:
             found = ray.cluster_resources()
             on_gpus = int(found.get("GPU", 0) > 0 and wants_gpu)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.agents.rate_control import RateControl
+from tfddpg.agents.agent import RateControl
 from tfddpg.algorithms import registry
 from tfddpg.core.errors import require_members
 from tfddpg.core.interfaces import Stateful, StateGroup

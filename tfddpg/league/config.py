@@ -6,11 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
-from tfddpg.agents.settings.footprint import (
-    BYTES_PER_WEIGHT,
-    actors_and_critics,
-    require_weights_fit,
-)
 from tfddpg.agents.settings.team import require_known_agents, usual_teams
 from tfddpg.algorithms.mappo.config import MAPPOConfig
 from tfddpg.algorithms.ppo.config import PPOConfig
@@ -130,6 +125,10 @@ class LeagueConfig(_Base):
     team_preset: ClassVar[Mapping[str, Any]] = {}
     team_image_preset: ClassVar[Mapping[str, Any]] = {}
     lacks: ClassVar[Mapping[str, str]] = {"a league's learners warm up by their policies": "warmup"}
+    only_with: ClassVar[Mapping[str, str]] = {
+        "matchmaking=pfsp": "pfsp_power",
+        "pool_size!=0": "matchmaking pfsp_power self_play_share rating_share",
+    }
 
     @field_validator("learner")
     @classmethod
@@ -248,34 +247,8 @@ class LeagueConfig(_Base):
         for name, reason in _REFUSED.items():
             if getattr(self, name, None):
                 raise InputError(f"A league cannot take {name}=true: {reason}. Leave it out.")
-        needed = 0
         for role in self.lineup(spec).roles:
-            learner = self.of_learner(role, 0)
-            learner.check(role.spec, env_name)
-            actor, critic = actors_and_critics(learner, role.spec)
-            needed += self.subpolicies * BYTES_PER_WEIGHT * (actor.weights + critic.weights)
-            needed += self.slots * 4 * actor.weights
-        require_weights_fit(needed, "The learners and their pool", "pool_size, subpolicies, ")
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        own = {"learner", "teams", "symmetric", "policies", "subpolicies"}
-        return super().weight_settings() | own
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        roles = self.lineup(spec).roles
-        each = [
-            self.of_learner(r, 0).unused_settings(r.spec, has_images, has_vector) for r in roles
-        ]
-        unused = {name: why for name, why in each[0].items() if all(name in own for own in each)}
-        if self.matchmaking != "pfsp":
-            unused["pfsp_power"] = "matchmaking is not pfsp"
-        if not self.pool_size:
-            names = "matchmaking pfsp_power self_play_share rating_share"
-            unused |= dict.fromkeys(names.split(), "pool_size is 0")
-            if self.subpolicies == 1 and self.lineup(spec).symmetric:
-                unused["wolf"] = "the one learner only ever plays itself"
-        return unused
+            self.of_learner(role, 0).check(role.spec, env_name)
 
 
 _REFUSED = {

@@ -4,6 +4,7 @@ from typing import Any
 
 from tfddpg.core.records import PolicyOutput, State
 from tfddpg.core.spaces import Arrays
+from tfddpg.nn.sizes import sizes
 from tfddpg.nn.weights import Tensors
 from tfddpg.runtime.backend import tf
 
@@ -19,7 +20,10 @@ class PolicyStack:
     """
 
     def __init__(self, policy: Any, slots: int) -> None:
-        self.policy, self._slots, self._own = policy, slots, list(policy.saved.named.values())
+        self.policy, self._slots = policy, slots
+        self._own = list(policy.saved.named.values())
+        count = slots * sum(variable.shape.num_elements() for variable in self._own)
+        sizes().add_weights("the pool", count, "pool_size, subpolicies, ", trained=False)
         self._stacks = [tf.Variable(tf.stack([v] * slots), trainable=False) for v in self._own]
 
     def store(self, slot: int, policy: Any) -> None:

@@ -1,11 +1,14 @@
 """From network inputs to one feature vector."""
 
+import math
+
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.conv import Conv
-from tfddpg.nn.inputs import VECTOR, Column, Preprocessor
+from tfddpg.nn.inputs import LEGAL, VECTOR, Column, Preprocessor
 from tfddpg.nn.keras_parts import KerasEncoder
 from tfddpg.nn.layers import MLP
-from tfddpg.nn.weights import Scope, Tensors
+from tfddpg.nn.sizes import sizes
+from tfddpg.nn.weights import MemberScope, Scope, Tensors
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.fusion import fused
 
@@ -50,6 +53,7 @@ class ImageEncoder:
             reach = kernel if padding == "valid" else 1
             height, width = (height - reach) // stride + 1, (width - reach) // stride + 1
             channels = filters
+            sizes().set_activations((scope / name).name, height * width * filters)
             if not plan and settings.conv_layers is None and height * width > MOST_POSITIONS:
                 plan.append(HALVING_LAYER)
         self._flat = channels * height * width
@@ -107,3 +111,35 @@ class Encoder:
             parts = [inputs[VECTOR]] if VECTOR in inputs else []
             parts += [image(inputs[key]) for key, image in self.images.items()]
             return parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1)
+
+
+class TeamEncoder:
+    """Convolutions and Keras models cannot be batched over weights, so members run one by one."""
+
+    def __init__(
+        self, scope: Scope, preprocessor: Preprocessor, settings: NetworkSettings, role: str | None
+    ) -> None:
+        self._members = MemberScope(scope, scope.members) if scope.members else None
+        self._encoder = Encoder(self._members or scope, preprocessor, settings, role)
+        self._shapes = {name: c.shape for name, c in preprocessor.columns.items() if name != LEGAL}
+        self.size, self.plain = self._encoder.size, self._encoder.plain
+        self.convolves = self._encoder.convolves
+
+    def __call__(self, inputs: Tensors, training: bool = False) -> tf.Tensor:
+        """[P, B, size] features from a group's inputs, or from a state's, for which P is 1.
+
+        Members that each have an encoder all encode the one state.
+        """
+        name, shape = next(iter(self._shapes.items()))
+        players = math.prod(inputs[name].shape[1:]) // math.prod(shape)
+        own = {n: tf.reshape(inputs[n], [-1, players, *shape]) for n, shape in self._shapes.items()}
+        if self.plain or not self._members:
+            rows = {n: tf.reshape(x, [-1, *self._shapes[n]]) for n, x in own.items()}
+            features = tf.reshape(self._encoder(rows, training), [-1, players, self.size])
+            return tf.transpose(features, [1, 0, 2])
+        return tf.stack(
+            [
+                self._encoder({n: x[:, member % x.shape[1]] for n, x in own.items()}, training)
+                for member in self._members.in_turn()
+            ]
+        )

@@ -68,6 +68,54 @@ class TorsoAndHead:
             results["output"] = self._head(joined(results["latent"]), training, first_only)
         return results
 
+    def rescale(self, factor: tf.Tensor, offset: tf.Tensor) -> None:
+        """Change the last layer so that each member's one output becomes `factor * it + offset`."""
+        weights = self.mlp.read
+        kernel, bias = (weights()[name] for name in ("output/kernel", "output/bias"))
+        factor, offset = tf.reshape(factor, bias.shape), tf.reshape(offset, bias.shape)
+        weights.write(
+            {"output/kernel": kernel * factor[..., None], "output/bias": bias * factor + offset}
+        )
+
+
+class Stack:
+    """What follows an encoder, for one agent or a group: `TorsoAndHead`s and GRUs in turn.
+
+    Attributes:
+        state_size: The length of its memory, which is the GRUs' states side by side.
+    """
+
+    def __init__(self, *stages: TorsoAndHead | GRU) -> None:
+        self.stages = stages
+        self._sizes = [stage.size for stage in stages if isinstance(stage, GRU)]
+        self.state_size = sum(self._sizes)
+
+    def __call__(
+        self,
+        x: tf.Tensor | list[tf.Tensor],
+        state: tf.Tensor | None = None,
+        first: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> Tensors:
+        """What the last stage gives, and any `state` after each row. Players may be a first axis.
+
+        Args:
+            state: [B, state_size] before the first row.
+            first: [T, B] bool, if the rows are T steps in turn. It clears the state before a step.
+        """
+        before = iter(tf.split(state, self._sizes, axis=-1) if self._sizes else ())
+        results: Tensors = {}
+        after = []
+        for stage in self.stages:
+            if isinstance(stage, TorsoAndHead):
+                results = stage(x, training)
+                x = results["output"]
+            else:
+                own = next(before)
+                x = stage.step(x, own) if first is None else stage.unroll(x, own, first)
+                after.append(x)
+        return results | ({"state": tf.concat(after, axis=-1)} if after else {})
+
 
 class Network:
     """From a single agent's observations to `outputs` numbers.
@@ -111,6 +159,7 @@ class Network:
         if widths is None:
             widths = config.critic_widths if role == "critic" else config.net_arch
         self.layers = TorsoAndHead(scope, role, memory or size, widths, outputs, config, **options)
+        self._stack = Stack(self.gru, self.layers) if self.gru else Stack(self.layers)
         self.variables = self.encoder.blocks | scope.blocks
         self.weights = scope.blocks if encoder else self.variables
 
@@ -121,20 +170,9 @@ class Network:
         state: tf.Tensor | None = None,
         first: tf.Tensor | None = None,
     ) -> Tensors:
-        """What `TorsoAndHead` gives for the encoder's features, and a GRU's new `state`.
-
-        Args:
-            state: The GRU's, before the first row.
-            first: [T, B] bool, if the rows are T steps in turn. It marks where episodes begin.
-        """
+        """What its `Stack` gives for the encoder's features."""
         with tf.name_scope(self.role):
-            if self.gru is None:
-                return self.layers(features, training)
-            if first is None:
-                state = self.gru.step(features, state)
-            else:
-                state = self.gru.unroll(features, state, first)
-            return self.layers(state, training) | {"state": state}
+            return self._stack(features, state, first, training)
 
     def __call__(self, observation: Tensors, training: bool = False) -> tf.Tensor:
         """[B, outputs]."""

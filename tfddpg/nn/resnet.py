@@ -1,8 +1,12 @@
-"""A tower of residual convolutions (He et al. 2016)."""
+"""Residual networks (He et al. 2016), of convolutions or of dense layers."""
 
 import math
 
+from tfddpg.core.config import NetworkSettings
+from tfddpg.nn.activations import activate
 from tfddpg.nn.conv import Conv
+from tfddpg.nn.layers import MLP, standardise
+from tfddpg.nn.sizes import sizes
 from tfddpg.nn.weights import Scope
 from tfddpg.runtime.backend import tf
 
@@ -33,6 +37,7 @@ class ResNet:
         ]
         self.shape = height, width, filters
         self.size = math.prod(self.shape)
+        sizes().set_activations(scope.name, 2 * blocks * self.size)
 
     def __call__(self, x: tf.Tensor, added: tf.Tensor | None = None) -> tf.Tensor:
         """[B, size] from [B, H, W, C]. A [B, size] tensor may be `added` before the blocks."""
@@ -43,3 +48,30 @@ class ResNet:
         for first, second in self._blocks:  # damped, since nothing here normalises
             x = tf.nn.relu(x + second.linear(first(x)) / (2 * len(self._blocks)))
         return tf.reshape(x, [-1, self.size])
+
+
+class ResidualMLP:
+    """A linear layer to the `width`, the blocks, and a linear output within `output_bound`."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        inputs: int,
+        shape: tuple[int, int],
+        outputs: int,
+        settings: NetworkSettings,
+        output_bound: float | None = None,
+    ) -> None:
+        (width, blocks), self._activation = shape, settings.activation
+        plain = settings.model_copy(update={"layer_norm": False})
+        self._first = MLP(scope / "stem", inputs, [], width, plain)
+        self._blocks = [
+            MLP(scope / f"block{i}", width, [width], width, plain) for i in range(blocks)
+        ]
+        self._last = MLP(scope / "head", width, [], outputs, plain, output_bound)
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        x = self._first(x)
+        for block in self._blocks:
+            x += block(activate(self._activation, standardise(x)))
+        return self._last(activate(self._activation, standardise(x)))

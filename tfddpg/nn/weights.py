@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfddpg.core.errors import InputError
-from tfddpg.core.memory import device_budget, gigabytes
 from tfddpg.core.records import State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
+from tfddpg.nn.sizes import sizes
 from tfddpg.ops.arrays import ops_for
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.fusion import fused
@@ -181,11 +181,9 @@ class Scope:
             )
         members = members or self.members
         count = (members or 1) * sum(math.prod(param.shape) for param in params.values())
-        if 20 * count > device_budget():  # itself, its target, its gradient and Adam's two
-            raise InputError(
-                f"{self.name} would have {count:,} weights, which need {gigabytes(20 * count)} to "
-                "train: more than there is. Lower net_arch, features_dim or the image's size."
-            )
+        sizes().add_weights(self.name, count)
+        widths = [param.shape[-1] for name, param in params.items() if name.endswith("kernel")]
+        sizes().set_activations(self.name, (members or 1) * sum(widths))
 
         def first_value(path: str, param: Param) -> np.ndarray:
             return param.start(generator(self.seed, f"init/{self.name}/{path}"), param.shape)

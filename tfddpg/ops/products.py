@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from tfddpg.core.config import SMALLEST_ROUNDED
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.devices import cpu_has_bfloat16, on_accelerator
 from tfddpg.runtime.fusion import in_memory, in_plain_graph
 
+#: With fewer rows, inputs or outputs than this, a dense layer is slower in bfloat16.
+SMALLEST_ROUNDED = 96
 _rounding = ContextVar("rounding", default=False)
 
 

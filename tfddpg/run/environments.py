@@ -10,8 +10,7 @@ from tfddpg.core.errors import InputError, notice
 from tfddpg.core.run_settings import TaskSettings
 from tfddpg.core.settings import report_unused
 from tfddpg.envs.adapters.gym_batch import GymBatch
-from tfddpg.envs.adapters.instance import EnvInstance, spec_of
-from tfddpg.envs.adapters.no_environment import NoEnvironment
+from tfddpg.envs.adapters.instance import EnvInstance, NoEnvironment, spec_of
 from tfddpg.envs.adapters.stepper import require_alike
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.vector import NEXT_STEP, VectorView

@@ -8,9 +8,16 @@ from tfddpg.core.config import ROLES, AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.padding import padded
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.no_environment import NoEnvironment
+from tfddpg.envs.adapters.instance import NoEnvironment
 from tfddpg.storage.checkpoint import WRAPPERS, Checkpoint
 from tfddpg.storage.run_folder import RunFolder
+
+#: The fixed settings that are about a run and its data, and not about what its weights mean.
+_OF_THE_RUN = {
+    *("seed", "num_envs", "preset", "init_from", "eval_env", "eval_opponent", "auxiliary"),
+    *("env_kwargs", "max_episode_steps", "env_seeding", "rules", "her", "dataset", "pool_size"),
+    *("buffer_size", "train_freq", "n_steps", "prioritized_replay", "priority_alpha"),
+}
 
 
 def inherited_settings(start: Checkpoint | None, explicit: Mapping[str, Any]) -> dict[str, Any]:
@@ -19,7 +26,8 @@ def inherited_settings(start: Checkpoint | None, explicit: Mapping[str, Any]) ->
         return {}
     kind = config_class(start.manifest.algorithm)
     theirs = kind.layered(start.manifest.config)
-    inherited = theirs.model_dump(mode="json", include=theirs.weight_settings())
+    names = {name for name in theirs.listed_settings() if theirs.is_fixed(name)} - _OF_THE_RUN
+    inherited = theirs.model_dump(mode="json", include=names)
     if EnvSpec.from_json(start.manifest.spaces).is_padded and not explicit.get("pad_spaces", True):
         raise InputError(
             f"The weights of {explicit['init_from']} are for padded spaces, but pad_spaces is "

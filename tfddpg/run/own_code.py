@@ -19,7 +19,7 @@ from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Agent
 from tfddpg.core.paths import quoted
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.no_environment import NoEnvironment
+from tfddpg.envs.adapters.instance import NoEnvironment
 from tfddpg.envs.adapters.wrappers import users_own
 from tfddpg.envs.providers import require_provider
 from tfddpg.envs.references import load_callable

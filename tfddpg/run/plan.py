@@ -12,14 +12,13 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.dataset import Dataset
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import notice
-from tfddpg.core.memory import device_memory
+from tfddpg.core.machine import device_memory
 from tfddpg.core.paths import quoted, shown
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
-from tfddpg.envs.adapters.no_environment import NoEnvironment
+from tfddpg.envs.adapters.gym_spaces import text_keys
+from tfddpg.envs.adapters.instance import EnvInstance, NoEnvironment, name_of, spec_of
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.team import Team
-from tfddpg.envs.adapters.text_parts import text_keys
 from tfddpg.envs.adapters.wrappers import without_folders
 from tfddpg.envs.make_up import arguments_of, make_up_of
 from tfddpg.envs.source import EnvLike, EnvSource
@@ -41,7 +40,6 @@ from tfddpg.run.settings import (
     fixed_changes,
     report_unused_settings,
     resumed_settings,
-    suggest_for_images,
 )
 from tfddpg.run.wrapper_settings import mention_wrappers
 from tfddpg.storage.checkpoint import Checkpoint
@@ -148,7 +146,6 @@ def make_plan(
             notice(
                 "padding the agents' spaces, since many differ. pad_spaces=false turns that off."
             )
-        suggest_for_images(config, spec, name_of(first), explicit)
     if writer is None:
         writer = _lock(folder, stack, overwrite)
         if not overwrite:

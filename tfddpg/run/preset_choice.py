@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError
-from tfddpg.core.padding import is_worth_padding
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.integrations import atari
 from tfddpg.envs.providers import is_atari
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.presets import Block, settings_of
+from tfddpg.run.conditions import Conditions
 
 #: A preset with one of these changes what the networks are given, or how `predict` is called.
 _RESHAPING = {"action_repeat", "frame_stack", "greyscale", "crop"}
@@ -37,44 +37,6 @@ class Layer(NamedTuple):
 
     source: str
     values: Mapping[str, Any]
-
-
-class Conditions:
-    """Says which of the conditions in a preset's `only` and `when` hold.
-
-    Those are the words below, `side>=N` for the shortest side of any image, `size>=N` for the
-    fewest numbers that any agent observes, and `NAME=VALUE` for a setting.
-
-    Args:
-        asked: The settings without any preset.
-    """
-
-    def __init__(self, asked: AlgorithmConfig, spec: EnvSpec) -> None:
-        self._asked = asked
-        preprocessors = [Preprocessor(group.observation, asked) for group in spec.groups]
-        sides = [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]
-        sizes = [sum(x.size for x in g.observation.leaves.values()) for g in spec.own_spaces()]
-        self._measures = {"side": min(sides, default=0), "size": min(sizes)}
-        has_boxes = any(x.kind == "Box" for g in spec.groups for x in g.action.leaves.values())
-        self._words = {
-            "images": bool(sides),
-            "vectors": not sides,
-            "builtin_encoder": not asked.has_own_encoder,
-            "continuous": has_boxes,
-            "discrete": not has_boxes,
-            "turns": spec.turns,
-            "simultaneous": not spec.turns,
-            "many_groups": is_worth_padding(spec),
-        }
-
-    def __call__(self, condition: str) -> bool:
-        if ">=" in condition:
-            measure, least = condition.split(">=")
-            return self._measures[measure] >= int(least)
-        if "=" in condition:
-            name, value = condition.split("=")
-            return str(getattr(self._asked, name)).lower() == value.lower()
-        return self._words[condition]
 
 
 def preset_layers(asked: AlgorithmConfig, task: TaskFacts) -> list[Layer]:

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.cores import own_cores
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.limits import require_spaces_within_limits, require_within_limits
+from tfddpg.core.machine import core_count
 from tfddpg.core.settings import merge
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.starting import start_method
@@ -159,7 +159,7 @@ def _subprocesses(env: EnvInstance, task: TaskFacts, config: AlgorithmConfig) ->
     would not know an id that the user's own script has registered.
     """
     is_fast = config.preset == "fast"
-    cores = min(len(own_cores()), config.num_envs)
+    cores = min(core_count(), config.num_envs)
     if isinstance(env, Team) and config.multi_agent:
         wanted = (is_fast or (config.preset == "auto" and task.by_id)) and not inner_of(env)
     else:

@@ -14,11 +14,11 @@ from tfddpg.core.settings import Settings, merge, report_unused
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.wrapper_setting import name_and_arguments
 from tfddpg.envs.integrations.commonpower import is_commonpower
-from tfddpg.nn.inputs import image_leaves
 from tfddpg.ports.configs.base import PortedConfig
 from tfddpg.ports.configs.commonpower import from_commonpower
 from tfddpg.ports.configs.policy_kwargs import from_policy_kwargs
 from tfddpg.ports.configs.zoo.files import read_settings
+from tfddpg.run.conditions import Conditions
 
 Layer = Mapping[str, Any] | Settings | str | os.PathLike[str]
 ConfigLike = Layer | Sequence[Layer] | None
@@ -86,12 +86,6 @@ def without_policy_kwargs(layer: Mapping[str, Any], kind: type[AlgorithmConfig])
     for name in nested.keys() & settings.keys():
         raise InputError(f"{name} is set both by itself and by policy_kwargs. Give one of them.")
     return settings | nested
-
-
-def _image_counts(spec: EnvSpec, config: AlgorithmConfig) -> tuple[int, int]:
-    """How many parts of the observations are images, and how many are not."""
-    images = sum(len(image_leaves(group.observation, config)) for group in spec.groups)
-    return images, sum(len(group.observation.leaves) for group in spec.groups) - images
 
 
 def without_an_end(
@@ -197,27 +191,7 @@ def report_unused_settings(
     config: AlgorithmConfig, spec: EnvSpec, explicit: Mapping[str, Any]
 ) -> None:
     """Tell the user about settings that they changed to no effect."""
-    images, others = _image_counts(spec, config)
-    unused = config.unused_settings(spec, bool(images), bool(others))
+    holds = Conditions(config, spec)
+    unmet = config.unmet_conditions(holds)
+    unused = {name: f"it needs {holds.meaning(condition)}" for name, condition in unmet.items()}
     report_unused(unused | config.lacking_settings(), config, explicit)
-
-
-def suggest_for_images(
-    config: AlgorithmConfig,
-    spec: EnvSpec,
-    env_name: str,
-    explicit: Mapping[str, Any],
-) -> None:
-    """Name the two settings that no general preset may change, since `predict` depends on them."""
-    preset = config.task_preset(env_name)
-    was_left_out = "crop" in preset and not config.crop  # as it is for the user's own code
-    needs_none = preset and not (was_left_out or preset.keys() & {"frame_stack", "only"})
-    is_set = {"frame_stack", "action_repeat"} & explicit.keys() or config.frame_stack > 1
-    if is_set or needs_none or spec.turns or config.preset != "auto":
-        return
-    if _image_counts(spec, config)[0]:
-        notice(
-            "one image shows no motion. If that matters in this task, start a new run in another "
-            "--dir with --set frame_stack=3. If its steps are short, --set action_repeat=2 to 8 "
-            "learns sooner."
-        )

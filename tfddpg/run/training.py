@@ -16,7 +16,7 @@ from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import InputError, brief, notice, say
 from tfddpg.core.interfaces import Agent
 from tfddpg.core.paths import from_here, quoted, shown, starting_directory
-from tfddpg.envs.adapters.no_environment import NoEnvironment
+from tfddpg.envs.adapters.instance import NoEnvironment
 from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.image_settings import describe_inputs

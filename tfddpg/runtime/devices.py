@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfddpg.core.device_names import kind_and_number
 from tfddpg.core.errors import InputError, notice
-from tfddpg.core.memory import device_memory
+from tfddpg.core.machine import core_count, device_memory, own_cores
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.process import prepare_process
 
@@ -134,8 +134,10 @@ def on_device(setting: str, deterministic_ops: bool = True) -> Iterator[None]:
 
 def use_threads(threads: int | None) -> None:
     """Set the number of threads, which TensorFlow holds for the whole process."""
-    if threads:
-        try:
-            tf.config.threading.set_intra_op_parallelism_threads(threads)
-        except RuntimeError:
+    is_rationed = core_count() < len(own_cores())  # TensorFlow sees no quota
+    try:
+        if threads or is_rationed:
+            tf.config.threading.set_intra_op_parallelism_threads(threads or core_count())
+    except RuntimeError:
+        if threads:
             notice(f"threads={threads} has no effect here: this program has started TensorFlow.")

@@ -138,7 +138,8 @@ class Search:
         self._device = named_device(device)
         self._deterministic_ops = deterministic_ops
         self.settings = SearchSettings(**settings)
-        report_unused(self.settings.unused_search_settings(), self.settings, settings)
+        unmet = self.settings.unmet_conditions(self.settings.holds)
+        report_unused({n: f"it needs {x}" for n, x in unmet.items()}, self.settings, settings)
         self._compiled: dict[tuple[bool, ...], Nested] = {}
 
     def _checked(self, actions: int, state: Any, action: tf.Tensor) -> Any:

@@ -1,11 +1,12 @@
 """The settings of a search."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from tfddpg.core.errors import InputError
-from tfddpg.core.memory import device_budget, gigabytes
+from tfddpg.core.machine import device_budget, gigabytes
 from tfddpg.core.settings import Listed, Settings, setting
 
 
@@ -62,6 +63,14 @@ class SearchSettings(Settings):
     visit_offset: float = setting(50.0, "Gumbel search's constant c_visit. See value_scale.", ge=0)
     naive_depth: int = setting(3, "Length of the sequences that naive search tries.", ge=1, le=64)
 
+    only_with: ClassVar[Mapping[str, str]] = {
+        "search=puct": "q_bounds pb_c_init pb_c_base dirichlet_alpha dirichlet_fraction",
+        "search=gumbel": "considered_actions value_scale visit_offset",
+        "search=naive": "naive_depth",
+        "search!=naive": "num_simulations policy_temperature q_scaling",
+        "q_scaling=bounds": "q_bounds",
+    }
+
     @model_validator(mode="after")
     def _bounds_rise(self) -> Self:
         if not self.q_bounds[0] < self.q_bounds[1]:
@@ -83,15 +92,3 @@ class SearchSettings(Settings):
                 f"{gigabytes(min(needed, 10**30))}, but there is memory for "
                 f"{gigabytes(device_budget())}. {way}."
             )
-
-    def unused_search_settings(self) -> dict[str, str]:
-        """The settings here that have no effect, each with the reason."""
-        tree = "num_simulations policy_temperature q_scaling "
-        used = {
-            "puct": tree + "q_bounds pb_c_init pb_c_base dirichlet_alpha dirichlet_fraction",
-            "gumbel": tree + "considered_actions value_scale visit_offset",
-            "naive": "naive_depth",
-        }[self.search]
-        unused = {} if self.q_scaling == "bounds" else {"q_bounds": "q_scaling is not bounds"}
-        others = SearchSettings.model_fields.keys() - {"search", *used.split()}
-        return unused | dict.fromkeys(sorted(others), f"search is {self.search}")

@@ -1,13 +1,15 @@
-"""The size of the noise with which deterministic actors explore."""
+"""The settings of the noise with which continuous actions explore."""
 
 import re
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from tfddpg.core.errors import InputError
 from tfddpg.core.numbers import one_or_several
 from tfddpg.core.settings import Schedule, Settings, setting
+from tfddpg.core.spaces import Space
 
 
 def _one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -44,4 +46,32 @@ class NoiseSettings(Settings):
                 f"noise_sigma needs a value for each of the {dimensions} continuous action "
                 f"dimensions of {whose}, but has {len(self.noise_sigma)}: "
                 f"{list(self.noise_sigma)}. Give {dimensions}, or one number for all."
+            )
+
+
+class SDESettings(Settings):
+    """gSDE (Raffin et al. 2021), for PPO and SAC."""
+
+    use_sde: bool = setting(
+        False,
+        "Explore with noise that is a function of the state (gSDE), and so is smooth over time.",
+        fixed=True,
+    )
+    sde_sample_freq: int = setting(
+        -1,
+        "Steps after which gSDE draws a new noise matrix. With -1 it draws one for each rollout.",
+        ge=-1,
+    )
+    log_std_init: float = setting(
+        0.0, "The first log standard deviation of the noise on actions.", ge=-20, le=20, fixed=True
+    )
+
+    only_with: ClassVar[Mapping[str, str]] = {"use_sde=true": "sde_sample_freq"}
+
+    def check_sde(self, space: Space, env_name: str) -> None:
+        """Refuse gSDE where there is nothing for it to act on."""
+        if self.use_sde and all(leaf.kind != "Box" for leaf in space.leaves.values()):
+            raise InputError(
+                f"use_sde adds noise to continuous actions (a Box), but {env_name} has {space}. "
+                "Leave use_sde off: discrete actions explore by sampling."
             )

@@ -1,18 +1,13 @@
 """The settings of every algorithm that learns Q functions from a replay."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
-from tfddpg.agents.settings.footprint import (
-    actors_and_critics,
-    require_steps_fit,
-    require_update_fits,
-    total,
-)
 from tfddpg.agents.settings.replay import ReplayConfig
-from tfddpg.core.config import OF_HINDSIGHT
+from tfddpg.agents.settings.room import require_steps_fit
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
@@ -99,6 +94,14 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         0.5, "The share of each batch that is drawn from the log.", ge=0, le=1
     )
 
+    only_with: ClassVar[Mapping[str, str]] = {
+        "n_steps!=1": "n_step_recency",
+        "her=true": "goal_selection_strategy n_sampled_goal her_extra_reward her_terminated",
+        "dataset!=null": "dataset_share",
+        "prioritized_replay=false": "sample_recency",
+        "init_from=null": "output_init",
+    }
+
     @property
     def logged_per_batch(self) -> int:
         """The rows of each batch that come from the log."""
@@ -112,25 +115,4 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
-        require_update_fits(total(*actors_and_critics(self, spec)), self.batch_size)
         require_steps_fit(self, spec)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"share_encoder", "normalize_rewards"}
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if not has_images:
-            unused["random_shift"] = unused["crop"]
-        if self.n_steps == 1:
-            unused["n_step_recency"] = "n_steps is 1"
-        if not self.her:
-            unused |= dict.fromkeys(OF_HINDSIGHT, "her is false")
-        if not self.dataset:
-            unused["dataset_share"] = "there is no dataset"
-        if self.init_from:
-            unused["output_init"] = "the weights come from init_from"
-        if self.prioritized_replay:
-            unused["sample_recency"] = "prioritized_replay decides what is sampled"
-        return unused

@@ -1,26 +1,17 @@
 """The settings and checks that the algorithms which learn from rollouts share."""
 
-import math
 from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
-from tfddpg.agents.settings.footprint import (
-    actors_and_critics,
-    require_pass_fits,
-    require_steps_fit,
-    require_update_fits,
-    total,
-)
+from tfddpg.agents.settings.room import require_pass_fits, require_steps_fit
 from tfddpg.core.config import Activation, AlgorithmConfig
 from tfddpg.core.errors import InputError
-from tfddpg.core.memory import device_budget, gigabytes
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spaces import Space, field_name
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Column
 from tfddpg.presets import with_presets
 
 
@@ -58,19 +49,14 @@ class OnPolicyConfig(ActorCriticConfig):
         """Sequences in a rollout. An environment's last one may be shorter than the rest."""
         return -(-self.n_steps // self.steps_per_sequence) * self.num_envs
 
+    @property
+    def steps_per_update(self) -> int:
+        return min(max(self.batch_size, self.steps_per_sequence), self.rollout_size)
+
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
-        rows = min(max(self.batch_size, self.steps_per_sequence), self.rollout_size)
-        require_update_fits(total(*actors_and_critics(self, spec)), rows)
         require_steps_fit(self, spec)
         require_pass_fits(self, spec, self.rollout_size)
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if self.batch_size > self.sequences * self.steps_per_sequence:
-            size = self.rollout_size
-            unused["batch_size"] = f"each update takes a whole rollout, of {size} steps"
-        return unused
 
 
 @with_presets("policy_gradient")
@@ -105,14 +91,12 @@ class PolicyGradientConfig(OnPolicyConfig):
     gru_size: int = setting(64, "Width of the GRUs, if recurrent.", ge=1, le=2**16, fixed=True)
 
     league_play: ClassVar[bool] = True
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if not self.ent_coef:
-            unused["ent_schedule"] = "ent_coef is 0"
-        if all(leaf.kind != "Box" for g in spec.groups for leaf in g.action.leaves.values()):
-            unused |= dict.fromkeys(["log_std_init", "scale_actions"], "no action is continuous")
-        return unused
+    only_with: ClassVar[Mapping[str, str]] = {
+        "ent_coef!=0.0": "ent_schedule",
+        "continuous": "log_std_init scale_actions",
+        "recurrent=true": "gru_size gru_layers sequence_length",
+        "init_from=null": "log_std_init ortho_init actor_gain critic_gain",
+    }
 
 
 def require_float_boxes(space: Space, algorithm: str, env_name: str) -> None:
@@ -123,14 +107,3 @@ def require_float_boxes(space: Space, algorithm: str, env_name: str) -> None:
                 f"{algorithm} needs a Box of floats, but the {field_name('action', name)} of "
                 f"{env_name} is {leaf}. For whole numbers, use MultiDiscrete."
             )
-
-
-def require_room(columns: Mapping[str, Column], steps: int) -> None:
-    """Refuse a rollout of these inputs that would not fit in memory."""
-    needed = 24 * steps * sum(math.prod(column.shape) for column in columns.values())
-    if needed > device_budget():  # both sides of each step as floats, a copy, and activations
-        raise InputError(
-            f"A rollout of n_steps x num_envs = {steps:,} steps needs about {gigabytes(needed)}, "
-            f"but there is memory for {gigabytes(device_budget())}. In a new run, lower one "
-            "of them, or use smaller observations."
-        )

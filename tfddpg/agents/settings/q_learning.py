@@ -1,10 +1,10 @@
 """The settings of every algorithm that acts epsilon-greedily on a learnt Q function."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.settings import MAX_STEPS, setting, with_default
-from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
 
@@ -38,6 +38,7 @@ class QLearningConfig(OffPolicyConfig):
     )
 
     action_spaces: ClassVar[tuple[str, ...] | None] = ("Discrete",)
+    only_with: ClassVar[Mapping[str, str]] = {"exploration_steps=null": "exploration_fraction"}
 
     @property
     def epsilon_schedule(self) -> tuple[tuple[int, float], ...]:
@@ -55,9 +56,3 @@ class QLearningConfig(OffPolicyConfig):
     def cannot_change(self, name: str) -> bool:
         replaced = name == "exploration_fraction" and self.exploration_steps is not None
         return replaced or super().cannot_change(name)
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if self.exploration_steps is not None and self.steps:
-            unused["exploration_fraction"] = "exploration_steps is set"
-        return unused

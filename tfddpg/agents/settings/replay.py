@@ -1,14 +1,14 @@
 """The settings of every algorithm that learns from a replay."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, notice
-from tfddpg.core.memory import device_budget, gigabytes, memory_budget
+from tfddpg.core.machine import device_budget, gigabytes, memory_budget
 from tfddpg.core.settings import MAX_STEPS, setting
-from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.team_inputs import TeamPreprocessor
 from tfddpg.presets import with_presets
@@ -81,6 +81,10 @@ class ReplayConfig(AlgorithmConfig):
     )
 
     rollout_setting: ClassVar[str] = "train_freq"
+    only_with: ClassVar[Mapping[str, str]] = {
+        "prioritized_replay=true": "priority_alpha priority_beta",
+        "init_from=null": "warmup",
+    }
 
     @property
     def round_size(self) -> int:
@@ -130,15 +134,6 @@ class ReplayConfig(AlgorithmConfig):
                 f"this run will make no update: steps={self.steps}, "
                 f"learning_starts={self.learning_starts}, gradient_steps={self.gradient_steps}."
             )
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if not self.prioritized_replay:
-            names = ["priority_alpha", "priority_beta"]
-            unused |= dict.fromkeys(names, "prioritized_replay is false")
-        if self.init_from:
-            unused["warmup"] = "a run that starts from trained weights warms up by its policy"
-        return unused
 
 
 def least_bytes_per_step(preprocessor: Preprocessor | TeamPreprocessor, action_size: int) -> int:

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import PrivateAttr
 
-from tfddpg.agents.settings import footprint
-from tfddpg.agents.settings.footprint import Footprint, require_steps_fit, require_update_fits
 from tfddpg.agents.settings.replay import ReplayConfig
+from tfddpg.agents.settings.room import require_steps_fit
 from tfddpg.core.errors import InputError, listed
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor, image_leaves
+from tfddpg.nn.inputs import Preprocessor
 from tfddpg.search.settings import SearchSettings
 
 if TYPE_CHECKING:
@@ -120,6 +119,12 @@ class SearchConfig(SearchSettings, ReplayConfig):
     )
 
     lacks: ClassVar[Mapping[str, str]] = {"{title} has no critic": "critic_net_arch"}
+    only_with: ClassVar[Mapping[str, str]] = {
+        "search!=naive": "eval_simulations temperature temperature_schedule",
+        "images": "residual_blocks filters",
+        "turns": "eval_opponent",
+        "symmetric_game": "symmetries",
+    }
 
     @property
     def built_dense_blocks(self) -> int:
@@ -134,7 +139,6 @@ class SearchConfig(SearchSettings, ReplayConfig):
         return self.model_copy(update={name: x for name, x in given.items() if x})
 
     def is_residual(self, images: int) -> bool:
-        """Whether an observation with that many images gets residual convolutions."""
         own = self.encoder or self.names_model("representation")
         return images == 1 and self.residual_blocks > 0 and not own and self.policy != "MlpPolicy"
 
@@ -142,7 +146,6 @@ class SearchConfig(SearchSettings, ReplayConfig):
 
     @property
     def game_symmetries(self) -> Sequence["Symmetry"]:
-        """Those that `use_task` has found, if they are wanted."""
         return self._symmetries
 
     def use_task(self, env: "EnvInstance") -> None:
@@ -213,54 +216,4 @@ class SearchConfig(SearchSettings, ReplayConfig):
                 raise InputError(
                     f"{error} Or lower {cause}, which decides the positions."
                 ) from None
-        require_update_fits(self.footprint(preprocessor, len(spec.players)), self.batch_size)
         require_steps_fit(self, spec)
-
-    def footprint(self, preprocessor: Preprocessor, players: int) -> Footprint:
-        """What one sample of an update takes."""
-        raise NotImplementedError
-
-    def dense(self, inputs: int, outputs: int) -> Footprint:
-        """That of one dense network."""
-        return footprint.dense(
-            inputs, [*self.net_arch * (2 * self.built_dense_blocks + 1), outputs]
-        )
-
-    def tower(self, preprocessor: Preprocessor) -> tuple[Footprint, Footprint, int]:
-        """That of the residual convolutions with their stem and without, and their features."""
-        (image,) = preprocessor.images.values()
-        (_, height, width), stem = image.shape, 0
-        while max(height, width) > 10:  # the stem halves an image until it is a board's size
-            height, width = -(-height // 2), -(-width // 2)
-            stem += height * width * self.filters
-        features, convs = height * width * self.filters, 2 * self.residual_blocks
-        blocks = Footprint(convs * 9 * self.filters**2, convs * features)
-        return footprint.total(blocks, Footprint(0, stem)), blocks, features
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        own = "dense_blocks residual_blocks filters largest_return grow_value_range value_bins"
-        return super().weight_settings() | set(own.split())
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = (
-            super().unused_settings(spec, has_images, has_vector) | self.unused_search_settings()
-        )
-        if self.search == "naive":
-            unused["eval_simulations"] = "search is naive"
-        if self.is_residual(len(image_leaves(spec.solo.observation, self))):
-            names = "conv_layers conv_padding features_dim features_activation center_images"
-            unused |= dict.fromkeys(names.split(), "the model is residual")
-        else:
-            unused |= dict.fromkeys(["residual_blocks", "filters"], "the model is not residual")
-            if has_images and not self.residual_blocks:
-                del unused["residual_blocks"]
-        if len(self.net_arch) != 1:
-            unused["dense_blocks"] = "net_arch is not one width"
-        if self.built_dense_blocks:
-            unused["layer_norm"] = "residual blocks always have one"
-        if self.symmetries and not self._symmetries:
-            unused["symmetries"] = "the task declares none"
-        if not spec.turns:
-            unused["eval_opponent"] = "there is one agent"
-        return unused

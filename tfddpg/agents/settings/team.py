@@ -86,6 +86,11 @@ class TeamConfig(ActorCriticConfig):
     takes_turns: ClassVar[bool] = False
     #: What a user with one agent is pointed to.
     solo_algorithms: ClassVar[str] = "an algorithm for one agent"
+    only_with: ClassVar[Mapping[str, str]] = {
+        "share_policy!=false": "identify_agents",
+        "alike_agents": "share_policy",
+        "central_critic=true": "use_state",
+    }
 
     @field_validator("share_policy", mode="wrap")
     @classmethod
@@ -155,21 +160,3 @@ class TeamConfig(ActorCriticConfig):
                 "it out, and critics see all observations."
             )
         require_known_agents("teams", self.teams, spec, env_name)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        own = "share_policy identify_agents central_critic use_state feature_norm"
-        own += " team_reward standardize_rewards pad_spaces"
-        return super().weight_settings() | set(own.split())
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if not any(map(self.is_shared, spec.groups)):
-            unused["identify_agents"] = "no agents share a policy"
-        if all(len(group.players) == 1 for group in spec.groups):
-            unused["share_policy"] = "no two agents have equal spaces"
-        elif not any(map(self.is_shared, spec.groups)) and self.share_policy:
-            unused["share_policy"] = "agents that are padded share only with share_policy=true"
-        if not self.central_critic:
-            unused["use_state"] = "central_critic is false"
-        return unused

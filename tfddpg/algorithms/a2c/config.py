@@ -6,7 +6,6 @@ from typing import ClassVar
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.core.limits import MAX_ROLLOUT
 from tfddpg.core.settings import setting, with_default
-from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
 
@@ -36,9 +35,4 @@ class A2CConfig(PPOConfig):
         "A2C compares no old policy with the new, as PPO does": "clip_range clip_range_vf "
         "clip_schedule target_kl"
     }
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if not self.use_rms_prop:
-            unused |= dict.fromkeys(["rms_prop_eps", "rms_prop_tf_like"], "use_rms_prop is false")
-        return unused
+    only_with: ClassVar[Mapping[str, str]] = {"use_rms_prop=true": "rms_prop_eps rms_prop_tf_like"}

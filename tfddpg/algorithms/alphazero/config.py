@@ -3,14 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from tfddpg.agents.settings.footprint import Footprint, encoder, inputs_of, total
 from tfddpg.agents.settings.search import HIDDEN, SearchConfig
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor
 from tfddpg.presets import with_presets
-from tfddpg.search.settings import SearchSettings
 
 if TYPE_CHECKING:
     from tfddpg.envs.adapters.instance import EnvInstance
@@ -64,10 +61,9 @@ class AlphaZeroConfig(SearchConfig):
     default_env: ClassVar[str] = "TFTicTacToe-v0"
     lacks: ClassVar[Mapping[str, str]] = {"AlphaZero has no target network": "tau"}
 
-    def unused_search_settings(self) -> dict[str, str]:
-        """Those that neither the search of training nor that of evaluations uses."""
-        in_evaluations = SearchSettings.unused_search_settings(self.searching("greedy"))
-        return {n: x for n, x in super().unused_search_settings().items() if n in in_evaluations}
+    def holds(self, condition: str) -> bool:
+        """The search of evaluations counts too."""
+        return super().holds(condition) or condition == f"search={self.eval_search}"
 
     def for_task(self, env: "EnvInstance") -> dict[str, Any]:
         from tfddpg.envs.adapters.instance import name_of, spec_of
@@ -99,11 +95,3 @@ class AlphaZeroConfig(SearchConfig):
                 "AlphaZero copies the games that it searches, so they cannot be in subprocesses. "
                 "Leave those at 0, and to search on several cores use --workers."
             )
-
-    def footprint(self, preprocessor: Preprocessor, players: int) -> Footprint:
-        """The encoder and the dense network."""
-        first, features = encoder(preprocessor, self)
-        if self.is_residual(len(preprocessor.images)):
-            first, _, features = self.tower(preprocessor)
-        dense = self.dense(features, preprocessor.options + players * self.value_bins)
-        return total(Footprint(0, inputs_of(preprocessor)), first, dense)

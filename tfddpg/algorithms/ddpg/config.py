@@ -1,5 +1,6 @@
 """DDPG's settings."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 from tfddpg.agents.settings.continuous import ContinuousControlConfig
@@ -42,6 +43,7 @@ class DDPGConfig(NoiseSettings, ContinuousControlConfig):
 
     title: ClassVar[str] = "DDPG"
     default_env: ClassVar[str] = "Pendulum-v1"
+    only_with: ClassVar[Mapping[str, str]] = {"noise=ou": "noise_theta"}
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         require_bounded(spec.solo.action, self.title, env_name)
@@ -49,9 +51,3 @@ class DDPGConfig(NoiseSettings, ContinuousControlConfig):
         self.check_noise(actions, env_name)
         self.check_replay(Preprocessor(spec.solo.observation, self), actions)
         super().check(spec, env_name)
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if self.noise != "ou":
-            unused["noise_theta"] = "it belongs to noise=ou"
-        return unused

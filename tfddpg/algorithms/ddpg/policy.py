@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfddpg.agents.warm_up import Choice
+from tfddpg.agents.actor_policy import Choice
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor
 from tfddpg.core.spaces import Arrays

@@ -39,22 +39,14 @@ class DQNConfig(QLearningConfig):
     title: ClassVar[str] = "DQN"
     default_env: ClassVar[str] = "CartPole-v1"
     lacks: ClassVar[Mapping[str, str]] = {"{title} has one network": "share_encoder"}
+    only_with: ClassVar[Mapping[str, str]] = {
+        "critic_net_arch=null": "net_arch",
+        "critic_learning_rate=null": "learning_rate",
+    }
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
         self.check_replay(Preprocessor.of(spec.solo, self), action_size(spec.solo.action))
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"dueling", "n_quantiles"}
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if self.critic_net_arch is not None or self.critic_torso:
-            unused["net_arch"] = f"{self.title} has one network, which is the critic"
-        if self.critic_learning_rate:
-            unused["learning_rate"] = "critic_learning_rate is set, and there is no actor"
-        return unused
 
 
 @with_presets("qrdqn")

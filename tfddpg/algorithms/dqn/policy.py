@@ -1,6 +1,6 @@
 """DQN's policy: epsilon-greedy among the legal actions."""
 
-from tfddpg.agents.warm_up import Choice
+from tfddpg.agents.actor_policy import Choice
 from tfddpg.algorithms.dqn.config import DQNConfig
 from tfddpg.algorithms.dqn.networks import QNetwork
 from tfddpg.core.spaces import Arrays

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+from tfddpg.agents.settings.continuous import TwinSettings
 from tfddpg.agents.settings.noise import NoiseSettings
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.agents.settings.team import TeamConfig
-from tfddpg.agents.settings.twin import TwinSettings
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import Widths, setting, with_default
 from tfddpg.core.spaces import Space
@@ -53,6 +53,10 @@ class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
     lacks: ClassVar[Mapping[str, str]] = {
         "a team's actors and critics always have encoders of their own": "share_encoder"
     }
+    only_with: ClassVar[Mapping[str, str]] = {
+        "continuous": "noise_sigma noise_schedule saturation_penalty target_policy_noise",
+        "choices": "gumbel_temperature logit_penalty",
+    }
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
@@ -67,21 +71,3 @@ class MADDPGConfig(NoiseSettings, TwinSettings, TeamConfig, OffPolicyConfig):
             own += sum(option_counts(group.action))
             size += len(group.players) * own
         self.check_replay(self.preprocessor(spec), size - 1)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"n_critics"}
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if not self.target_policy_noise:
-            unused["target_noise_clip"] = "target_policy_noise is 0"
-        if not any(BoxActions(group.action).size for group in spec.groups):
-            names = "noise_sigma noise_schedule saturation_penalty target_policy_noise"
-            names += " target_noise_clip"
-            unused |= dict.fromkeys(names.split(), "no action is continuous")
-        if not any(option_counts(group.action) for group in spec.groups):
-            unused |= dict.fromkeys(
-                ["gumbel_temperature", "logit_penalty"], "no action is discrete"
-            )
-        return unused

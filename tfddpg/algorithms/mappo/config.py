@@ -1,11 +1,11 @@
 """MAPPO's settings."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
     require_float_boxes,
-    require_room,
 )
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.core.errors import InputError
@@ -95,6 +95,9 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     title: ClassVar[str] = "MAPPO"
     solo_algorithms: ClassVar[str] = "ppo"
     takes_turns: ClassVar[bool] = True
+    only_with: ClassVar[Mapping[str, str]] = {
+        "simultaneous": "policy_active_masks value_active_masks"
+    }
 
     @property
     def steps_per_sequence(self) -> int:
@@ -134,26 +137,3 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
                 "value_norm=popart rescales the critic's output layer, so it needs the built-in "
                 "one, but critic_head is set. Use value_norm=running."
             )
-        require_room(self.preprocessor(spec).columns, self.rollout_size)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        own = "value_norm scale_actions recurrent gru_size gru_layers"
-        return super().weight_settings() | set(own.split())
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if not self.recurrent:
-            names = ["gru_size", "gru_layers", "sequence_length"]
-            unused |= dict.fromkeys(names, "recurrent is false")
-        if spec.turns:
-            names = ["policy_active_masks", "value_active_masks"]
-            unused |= dict.fromkeys(names, "only the player to move is learnt from")
-        if self.batch_size < self.steps_per_sequence:
-            unused["batch_size"] = (
-                f"an update takes at least a sequence, of {self.steps_per_sequence}"
-            )
-        if self.init_from:
-            names = ["log_std_init", "ortho_init", "actor_gain", "critic_gain"]
-            unused |= dict.fromkeys(names, "the weights come from init_from")
-        return unused

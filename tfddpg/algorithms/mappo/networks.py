@@ -1,8 +1,8 @@
 """MAPPO's actors and critics, and the scale on which critics learn."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tfddpg.agents.team_networks import GroupNetwork
+from tfddpg.nn.network import Stack
 from tfddpg.ops.normalisers import RunningMeanStd
 from tfddpg.parts import TeamNetworks, tf
 
@@ -19,7 +19,7 @@ class Networks(NamedTuple):
 class ValueNormaliser:
     """The mean and spread of each critic's [..., P] returns (van Hasselt et al. 2016)."""
 
-    def __init__(self, critic: GroupNetwork, members: int | None, kind: str) -> None:
+    def __init__(self, critic: Stack, members: int | None, kind: str) -> None:
         self._critic, self._members, self._kind = critic, members or 1, kind
         self._moments = RunningMeanStd(self._members, apart=True)
         self.variables = self._moments.variables if kind != "none" else {}
@@ -48,5 +48,6 @@ class ValueNormaliser:
             return outputs
         mean, spread = self._mean_and_spread()
         factor, offset = old_spread / spread, (old_mean - mean) / spread
-        self._critic.rescale(factor, offset)
+        head: Any = self._critic.stages[-1]
+        head.rescale(factor, offset)
         return outputs * factor + offset

@@ -1,14 +1,14 @@
 """MuZero's settings."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from tfddpg.agents.settings.footprint import Footprint, dense, encoder, inputs_of, total
 from tfddpg.agents.settings.search import HIDDEN, SearchConfig
 from tfddpg.algorithms.muzero.flags import MOST_FLAGS, flag_layout, why_no_flags
 from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.settings import setting
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor, image_leaves
+from tfddpg.nn.inputs import Preprocessor
 from tfddpg.presets import with_presets
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 OWN_MODELS = "representation", "dynamics", "prediction"
 #: The widths of the model with `hidden_state=observation`.
 DYNAMICS_WIDTH, DETECTORS = 128, 256
-_OF_A_LEARNT_STATE = "state_size", "bound_state", "consistency_coef"
 
 
 def _own_model(role: str) -> Any:
@@ -82,6 +81,12 @@ class MuZeroConfig(SearchConfig):
 
     title: ClassVar[str] = "MuZero"
     default_env: ClassVar[str] = "CartPole-v1"
+    only_with: ClassVar[Mapping[str, str]] = {
+        "hidden_state=learnt": "state_size bound_state consistency_coef",
+        "representation=null": "net_arch dense_blocks activation layer_norm state_size",
+        "dynamics!=null": "one_hot_action",
+        "turns": "shared_reward",
+    }
 
     @property
     def reanalysed_per_round(self) -> int:
@@ -187,48 +192,3 @@ class MuZeroConfig(SearchConfig):
         super().check(spec, env_name)
         if self.search == "naive" and not self.epsilon:
             notice("naive search explores only by epsilon, which is 0. Try epsilon=0.1.")
-
-    def footprint(self, preprocessor: Preprocessor, players: int) -> Footprint:
-        """The representation, and the dynamics and the prediction for each unrolled step."""
-        inputs, heads = (
-            Footprint(0, inputs_of(preprocessor)),
-            preprocessor.options + 2 * self.value_bins,
-        )
-        if self.representation:
-            return total(inputs, Footprint(0, self.unroll_steps * heads))
-        if self.hidden_state == "observation":
-            first, state = Footprint(), len(flag_layout(preprocessor)[0])
-            dynamics = total(dense(state + DYNAMICS_WIDTH, [state]), dense(state, [DETECTORS]))
-        elif self.is_residual(len(preprocessor.images)):
-            first, dynamics, state = self.tower(preprocessor)
-        else:
-            (shared, features), state = encoder(preprocessor, self), self.state_size
-            first, dynamics = total(shared, self.dense(features, state)), self.dense(state, state)
-        step = total(dynamics, self.dense(state, heads))
-        return total(inputs, first, Footprint(step.weights, self.unroll_steps * step.activations))
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        own = "hidden_state state_size bound_state learn_rules one_hot_action"
-        return super().weight_settings() | {*own.split(), *OWN_MODELS}
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if self.is_residual(len(image_leaves(spec.solo.observation, self))):
-            unused["state_size"] = "the model is residual"
-        if self.hidden_state == "observation":
-            unused |= dict.fromkeys(_OF_A_LEARNT_STATE, "the hidden state is the observation")
-        if self.representation:
-            names = (
-                "net_arch dense_blocks activation layer_norm state_size conv_layers conv_padding"
-            )
-            names += " features_dim features_activation center_images mixed_precision"
-            unused |= dict.fromkeys(names.split(), "the models are your own")
-        else:
-            unused["one_hot_action"] = "the built-in model always gets one"
-        if self.search == "naive":
-            names = "temperature temperature_schedule"
-            unused |= dict.fromkeys(names.split(), "naive search explores by epsilon alone")
-        if not spec.turns:
-            unused["shared_reward"] = "there is one agent"
-        return unused

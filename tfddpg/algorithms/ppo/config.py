@@ -1,20 +1,19 @@
 """PPO's settings."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Self
 
 from pydantic import model_validator
 
+from tfddpg.agents.settings.noise import SDESettings
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
     require_float_boxes,
-    require_room,
 )
-from tfddpg.agents.settings.sde import SDESettings
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
-from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import require_bounded
 from tfddpg.presets import with_presets
 
@@ -61,6 +60,7 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
 
     title: ClassVar[str] = "PPO"
     default_env: ClassVar[str] = "CartPole-v1"
+    only_with: ClassVar[Mapping[str, str]] = {"squash_output=false": "scale_actions"}
 
     @property
     def steps_per_sequence(self) -> int:
@@ -101,26 +101,4 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
             if self.squash_output and leaf.kind == "Box":
                 require_bounded(Space("Dict", parts={name: leaf}), "squash_output", env_name)
         self.check_sde(space, env_name)
-        require_room(Preprocessor.of(spec.solo, self).columns, self.rollout_size)
         super().check(spec, env_name)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        own = (
-            "share_encoder normalize_rewards scale_actions squash_output use_sde recurrent gru_size"
-        )
-        return super().weight_settings() | set(own.split())
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector) | self.unused_sde_settings(
-            "n_steps", self.n_steps
-        )
-        if not self.recurrent:
-            unused |= dict.fromkeys(["gru_size", "sequence_length"], "recurrent is false")
-        if self.squash_output:
-            unused["scale_actions"] = "squash_output always scales"
-        if self.init_from:
-            unused |= dict.fromkeys(
-                ["log_std_init", "ortho_init"], "the weights come from init_from"
-            )
-        return unused

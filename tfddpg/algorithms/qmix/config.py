@@ -44,6 +44,10 @@ class VDNConfig(TeamConfig, QLearningConfig):
         "an agent's one network counts as its actor, and starts as any layer does": "share_encoder "
         "critic_encoder critic_torso critic_head critic_net_arch output_init critic_learning_rate"
     }
+    only_with: ClassVar[Mapping[str, str]] = {
+        "recurrent=true": "gru_size gru_layers sequence_length",
+        "recurrent=false": "sample_recency",
+    }
 
     @model_validator(mode="after")
     def _sequences_fit(self) -> Self:
@@ -76,21 +80,6 @@ class VDNConfig(TeamConfig, QLearningConfig):
         size = sum(len(g.players) * (each + action_size(g.action)) for g in spec.groups)
         self.check_replay(self.preprocessor(spec), size - 1)
 
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"recurrent", "gru_size", "gru_layers"}
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        if self.recurrent:
-            unused["sample_recency"] = "sequences are drawn uniformly"
-        else:
-            names = "gru_size gru_layers sequence_length"
-            unused |= dict.fromkeys(names.split(), "recurrent is false")
-        if not self.mixes:
-            unused |= dict.fromkeys(["use_state", "central_critic"], "a sum sees no state")
-        return unused
-
 
 class QMIXConfig(VDNConfig):
     """Settings for QMIX (Rashid et al. 2018), whose team value rises with each agent's."""
@@ -105,7 +94,3 @@ class QMIXConfig(VDNConfig):
 
     title: ClassVar[str] = "QMIX"
     mixes: ClassVar[bool] = True
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"mixing_dim", "hypernet_dim"}

@@ -5,8 +5,8 @@ from tfddpg.agents.team import Parts
 from tfddpg.algorithms.qmix.config import QMIXConfig, VDNConfig
 from tfddpg.core.config import NetworkSettings
 from tfddpg.core.records import under
+from tfddpg.nn.encoder import TeamEncoder
 from tfddpg.nn.layers import MLP
-from tfddpg.nn.team_encoder import TeamEncoder
 from tfddpg.nn.team_inputs import STATE, TeamPreprocessor
 from tfddpg.nn.weights import Scope
 from tfddpg.parts import ALIVE, TeamNetworks, Tensors, flags, side_by_side, tf

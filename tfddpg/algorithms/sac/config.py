@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.agents.settings.continuous import ContinuousControlConfig
+from tfddpg.agents.settings.noise import SDESettings
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
-from tfddpg.agents.settings.sde import SDESettings
 from tfddpg.core.errors import InputError
 from tfddpg.core.settings import MAX_STEPS, setting, with_default
 from tfddpg.core.spec import EnvSpec
@@ -52,6 +52,11 @@ class SACConfig(SDESettings, ContinuousControlConfig):
     title: ClassVar[str] = "SAC"
     default_env: ClassVar[str] = "Pendulum-v1"
     league_play: ClassVar[bool] = True
+    only_with: ClassVar[Mapping[str, str]] = {
+        "use_sde=true": "log_std_init use_sde_at_warmup",
+        "dataset!=null continuous": "imitation imitation_updates",
+        "learn_ent_coef=true": "target_entropy",
+    }
 
     @property
     def warms_up_at_random(self) -> bool:
@@ -83,27 +88,3 @@ class SACConfig(SDESettings, ContinuousControlConfig):
         self.check_sde(space, env_name)
         self.check_replay(Preprocessor.of(spec.solo, self), action_size(space))
         super().check(spec, env_name)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"n_critics", "learn_ent_coef", "use_sde"}
-
-    def unused_settings(self, spec: EnvSpec, has_images: bool, has_vector: bool) -> dict[str, str]:
-        unused = super().unused_settings(spec, has_images, has_vector)
-        unused |= self.unused_sde_settings("train_freq", self.train_freq)
-        if not self.use_sde:
-            unused |= dict.fromkeys(["log_std_init", "use_sde_at_warmup"], "use_sde is false")
-        elif self.init_from:
-            unused["log_std_init"] = "the weights come from init_from"
-        if not self.learning_starts or not super().warms_up_at_random:
-            unused["use_sde_at_warmup"] = "the run has no warm-up at random for it to replace"
-        if not self.logged_per_batch or spec.groups[0].action.kind == "Discrete":
-            why = "it needs continuous actions, and a dataset with a share of each batch"
-            unused |= dict.fromkeys(["imitation", "imitation_updates"], why)
-        elif not self.imitation:
-            unused["imitation_updates"] = "imitation is 0"
-        if not self.learn_ent_coef:
-            unused["target_entropy"] = "learn_ent_coef is false"
-        elif self.init_from:
-            unused["ent_coef"] = "the learnt temperature comes with the weights"
-        return unused

@@ -1,6 +1,6 @@
 """SAC's policy: a squashed Gaussian, or a softmax over discrete actions."""
 
-from tfddpg.agents.warm_up import Choice
+from tfddpg.agents.actor_policy import Choice
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.core.spaces import Arrays

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from tfddpg.agents.settings.twin import TwinSettings
+from tfddpg.agents.settings.continuous import TwinSettings
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.presets import with_presets
 
@@ -13,7 +13,3 @@ class TD3Config(TwinSettings, DDPGConfig):
 
     title: ClassVar[str] = "TD3"
     starts_from: ClassVar[tuple[str, ...]] = ("td3bc",)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"n_critics"}

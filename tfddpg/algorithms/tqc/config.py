@@ -38,7 +38,3 @@ class TQCConfig(SACConfig):
     def check(self, spec: EnvSpec, env_name: str) -> None:
         require_bounded(spec.solo.action, self.title, env_name)
         super().check(spec, env_name)
-
-    @classmethod
-    def weight_settings(cls) -> set[str]:
-        return super().weight_settings() | {"n_quantiles"}

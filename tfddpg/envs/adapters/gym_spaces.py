@@ -79,3 +79,17 @@ def to_gymnasium(space: Space) -> spaces.Space[Any]:
     if space.kind == "MultiBinary":
         return spaces.MultiBinary(space.shape)
     return spaces.Box(low, high, space.shape, dtype)
+
+
+def text_keys(space: Any) -> list[str]:
+    """The entries of a Dict that hold text, provided that it has others too."""
+    parts = space.spaces if isinstance(space, spaces.Dict) else {}
+    keys = [k for k, x in parts.items() if x.dtype is not None and x.dtype.kind in "US"]
+    return keys if len(keys) < len(parts) else []
+
+
+def observation_space(space: Any, what: str) -> Space:
+    """Describe an observation space without its text."""
+    if keys := text_keys(space):
+        space = spaces.Dict([(key, part) for key, part in space.items() if key not in keys])
+    return from_gymnasium(space, what)

@@ -4,10 +4,10 @@ from typing import Any
 
 import gymnasium as gym
 
+from tfddpg.core.errors import InputError
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.gym_spaces import from_gymnasium
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium, observation_space, to_gymnasium
 from tfddpg.envs.adapters.team import Team
-from tfddpg.envs.adapters.text_parts import observation_space
 from tfddpg.envs.adapters.vector import VectorView
 
 GymEnv = gym.Env[Any, Any]
@@ -33,3 +33,14 @@ def name_of(env: EnvInstance) -> str:
     if isinstance(inner, VectorView) and not inner.spec:
         return inner.name
     return inner.spec.id if inner.spec else type(getattr(inner, "tensorflow_env", inner)).__name__
+
+
+class NoEnvironment(gym.Env[Any, Any]):
+    """It has only the spaces. A stored run names it as its environment."""
+
+    def __init__(self, spec: EnvSpec) -> None:
+        self.observation_space = to_gymnasium(spec.solo.observation)
+        self.action_space = to_gymnasium(spec.solo.action)
+
+    def reset(self, **_: Any) -> Any:
+        raise InputError("This run has a log, and no environment. Name one with --env.")

@@ -12,8 +12,7 @@ from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.padding import padded
 from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec, Group
-from tfddpg.envs.adapters.gym_spaces import from_gymnasium
-from tfddpg.envs.adapters.text_parts import observation_space
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium, observation_space
 from tfddpg.envs.adapters.tuple_team import TupleTeam
 
 _tell_once = cache(notice)  # a run makes several environments

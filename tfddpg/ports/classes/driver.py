@@ -14,7 +14,7 @@ from tfddpg.agents.settings.replay import ReplayConfig, least_bytes_per_step
 from tfddpg.algorithms.muzero.agent import MuZeroAgent
 from tfddpg.core.errors import InputError, RunError, notice
 from tfddpg.core.interfaces import Stateful
-from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.machine import gigabytes, memory_budget
 from tfddpg.core.records import State, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec

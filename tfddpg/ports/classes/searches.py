@@ -81,7 +81,7 @@ class MCTS:
             own = self._config.model_dump() if self._config else {"search": "puct"}
             kept = {name: x for name, x in own.items() if name in SearchSettings.model_fields}
             chosen = SearchSettings.layered(kept, settings)
-            used = chosen.model_dump(exclude=set(chosen.unused_search_settings()))
+            used = chosen.model_dump(exclude=set(chosen.unmet_conditions(chosen.holds)))
             used |= {name: own[name] for name in own.keys() & {"device", "deterministic_ops"}}
             self._searches.setdefault(form, Search(initial, recurrent, **used))
         temperature, seed = getattr(self.agent, "temperature", 0), None

@@ -15,8 +15,7 @@ from tfddpg.core.masks import MASK_KEY
 from tfddpg.core.paths import shown
 from tfddpg.core.spaces import BadValueError, Space
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.gym_spaces import from_gymnasium, to_gymnasium
-from tfddpg.envs.adapters.text_parts import observation_space
+from tfddpg.envs.adapters.gym_spaces import from_gymnasium, observation_space, to_gymnasium
 from tfddpg.envs.references import require_installed
 from tfddpg.run.datasets.checking import RawEpisode, checked
 from tfddpg.storage.files import aside

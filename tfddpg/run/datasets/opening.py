@@ -10,7 +10,7 @@ from tfddpg.agents.settings.replay import least_bytes_per_step
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.dataset import Dataset
 from tfddpg.core.errors import InputError, brief, notice
-from tfddpg.core.memory import gigabytes, memory_budget
+from tfddpg.core.machine import gigabytes, memory_budget
 from tfddpg.core.paths import shown, user_path
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
