@@ -78,12 +78,14 @@ def flip(path, place=-1):
 
 def start(*arguments, optimised=False):
     """Start the command in a process of its own. If `optimised`, it compiles as a user's does."""
+    cluster = {name: x for name, x in os.environ.items() if name.startswith("RAY_")}
+    own = {"PYTHONPATH": str(ROOT)} | ({"XLA_FLAGS": ""} if optimised else {})
     return subprocess.Popen(
         [sys.executable, "-m", "tfddpg", *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env=ENVIRONMENT | {"PYTHONPATH": str(ROOT)} | ({"XLA_FLAGS": ""} if optimised else {}),
+        env=ENVIRONMENT | cluster | own,
     )
 
 

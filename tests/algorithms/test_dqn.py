@@ -118,7 +118,7 @@ def test_quantiles_learn_a_spread_also_from_a_prioritised_replay():
 
 
 def test_without_a_step_limit_exploration_keeps_the_length_that_it_had():
-    before = DQNConfig(steps=5000).to_json()
+    before = DQNConfig(steps=5000, exploration_steps=None, exploration_fraction=0.1).to_json()
     endless, _ = resumed_settings(DQNConfig, before, {"steps": None}, "run")
     assert endless.exploration_steps == 500
     with pytest.raises(tfddpg.InputError, match="cannot change its exploration_fraction"):

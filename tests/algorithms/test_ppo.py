@@ -175,7 +175,6 @@ def test_images_beside_a_vector_train_separate_encoders():
         (None, {"squash_output": True}, "and use_sde=true"),
         (MIXED, {"squash_output": True, "use_sde": True}, "needs finite ones"),
         (spaces.Discrete(2), {"use_sde": True}, "Leave use_sde off"),
-        (spaces.Box(0, 5, (1,), int), {}, "use MultiDiscrete"),
         (None, {"batch_size": 1}, "normalize_advantage=false"),
         (None, {"recurrent": True, "sequence_length": 7}, "must divide n_steps=1024"),
         (None, {"lr_schedule": [[5, 1], [2, 0]]}, "steps rise"),

@@ -1,5 +1,7 @@
 """Hindsight replay: which goals are drawn, what they pay, and when it turns itself on."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -240,3 +242,18 @@ def test_an_ending_that_needs_more_than_the_goals_is_refused_with_the_way_on():
 def test_a_run_of_format_2_keeps_the_real_steps_endings():
     manifest = {"format_version": 2, "config": {"her": True}}
     assert not SACConfig.layered(upgraded(manifest)["config"]).her_terminated
+
+
+@pytest.mark.parametrize("factor", [1, 10])
+def test_behind_a_users_wrapper_rewards_are_checked_on_real_steps(factor):
+    class Scaled(gym.Wrapper):
+        def step(self, action):
+            seen, reward, *rest = self.env.step(action)
+            return seen, factor * reward, *rest
+
+    run = partial(train, lambda: Scaled(Bits()), "run", 20, "dqn", preset="auto")
+    if factor == 1:
+        assert run().config.her
+    else:
+        with pytest.raises(tfddpg.RunError, match="paid -10 where compute_reward gives -1"):
+            run()

@@ -17,6 +17,7 @@ from examples.dots_and_boxes import DotsAndBoxes
 from tests import games
 from tests.conformance.suite import BY_HAND
 from tests.helpers import made
+from tfddpg import InputError
 from tfddpg.algorithms.muzero.config import MuZeroConfig
 from tfddpg.envs.games.boards import board_of
 from tfddpg.envs.games.lookahead import minimax_moves, tree_search_move
@@ -138,7 +139,7 @@ class Negated(games.InARow):
         (games.Secret, "hides information.*Use selfplay"),
         ("classic/leduc_holdem-v4", "hides information.*Use selfplay"),
         ("openspiel/conect_four", "Did you mean connect_four"),
-        ("openspiel/goofspiel", "do not take turns"),
+        ("openspiel/goofspiel", "act at the same time"),
     ],
 )
 def test_a_game_that_a_search_cannot_rely_on_is_refused_with_the_move_that_shows_it(
@@ -187,20 +188,6 @@ def test_symmetries_are_checked_in_a_game_that_cannot_be_copied():
 class Unpaid(games.Pile):
     def won_by(self, seat):
         return [0.0] * self.players
-
-
-@pytest.mark.parametrize(
-    ("kind", "players", "said", "shared"),
-    [
-        (MuZeroConfig, 2, "opponents. If they are not, set shared_reward=true", False),
-        (MuZeroConfig, 3, "a team. If they are not, use alphazero", True),
-        (tfddpg.MAPPOConfig, 2, "a team. If they are opponents", None),
-    ],
-)
-def test_a_guess_at_the_sides_of_an_unpaid_game_is_told(kind, players, said, shared, capsys):
-    game = type("Unpaid", (Unpaid,), {"players": players})
-    assert kind().for_task(made(game)).get("shared_reward") is shared
-    assert f"never earned a reward, so its players are taken for {said}" in capsys.readouterr().err
 
 
 @given(st.lists(st.integers(0, 6), max_size=14), st.integers(1, 2))
@@ -266,3 +253,20 @@ def test_check_lists_the_algorithms_that_train_accepts(game, fit, said, command)
     status, output, _ = command("check", "--env", f"tests.games:{game}")
     commands = [line.split()[2] for line in output.splitlines() if "tfddpg train" in line]
     assert (status, commands) == (0, fit.split()) and said in " ".join(output.split())
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_muzero_does_not_guess_the_sides_of_an_unpaid_game(players, capsys):
+    game = made(type("Unpaid", (Unpaid,), {"players": players}))
+    with pytest.raises(InputError, match="partners or opponents"):
+        MuZeroConfig().for_task(game)
+    assert MuZeroConfig(shared_reward=True).for_task(game)["shared_reward"]
+    tfddpg.MAPPOConfig().for_task(game)
+    assert "its players are taken for a team" in capsys.readouterr().err
+
+
+def test_muzero_takes_a_declared_zero_sum_and_refuses_a_game_of_neither_kind():
+    declared = type("Unpaid", (Unpaid,), {"players": 2, "metadata": {"zero_sum": True}})
+    assert MuZeroConfig().for_task(made(declared))["shared_reward"] is False
+    with pytest.raises(InputError, match="neither equal nor do they cancel out"):
+        MuZeroConfig().for_task(made("openspiel/sheriff"))

@@ -98,8 +98,8 @@ def test_statistics_that_stay_in_their_wrappers_are_shared_saved_and_resumed(cap
     train(squashed, "broken", 126, **settings, subprocesses=0, callback=seen.append)
     assert not differences("whole", "broken")
     assert seen[-1].evaluation.returns == seen[62].evaluation.returns
-    tfddpg.evaluate("whole", celsius, episodes=1)
-    assert "has no such wrapper" in capsys.readouterr().err
+    with pytest.raises(tfddpg.InputError, match="has no such wrapper"):
+        tfddpg.evaluate("whole", celsius, episodes=1)
 
 
 def test_an_environment_object_is_absorbed_again():

@@ -65,7 +65,7 @@ def test_a_missing_relative_and_a_mistyped_home_are_named():
         ("PointMaze_UMaze-v3", "gymnasium-robotics"),
         ("highway-fast-v0", "highway-env"),
         ("parking-v0", "highway-env"),
-        ("dm_control/cheetah-run-v0", '"shimmy[dm-control]"'),
+        ("dm_control/cheetah-run-v0", '".[dm-control]"'),
     ],
 )
 def test_an_id_names_what_it_needs(env_id, advice, monkeypatch):

@@ -89,7 +89,8 @@ def test_one_reward_for_tuples_suits_a_single_agent_and_a_team():
 def test_check_recognises_a_team(env, command):
     status, said, _ = command("check", "--env", env)
     fitting = [line.split()[2] for line in said.splitlines() if line.startswith("  tfddpg train")]
-    assert status == 0 and fitting == ["maddpg", "mappo", "qmix", "vdn", "selfplay"]
+    assert status == 0 and fitting[:4] == ["maddpg", "mappo", "qmix", "vdn"]
+    assert env == FORAGING or "selfplay" not in fitting  # both are always paid alike
 
 
 def test_a_task_is_copied_only_if_it_is_given_by_its_id(monkeypatch, capsys):

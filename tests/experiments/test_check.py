@@ -77,3 +77,35 @@ def test_a_wrapper_that_learns_is_not_taken_for_an_ignored_seed(command):
         "check", "--env", "Pendulum-v1", "--set", "wrappers=[NormalizeObservation]"
     )
     assert "tfddpg train" in said and "seed is ignored" not in said
+
+
+class Day(Walk):
+    def move(self, action):
+        self.x = self.t / 6
+        return action, self.t == 6, False
+
+    def start(self):
+        return 0.0
+
+
+def test_a_task_with_a_clock_may_end_at_its_hour(command):
+    assert "Nothing that would spoil" in command("check", "--env", f"{__file__}:Day")[1]
+
+
+@pytest.mark.parametrize(
+    ("env", "options"),
+    [
+        *[(FLAWED, ["--set", f"env_kwargs.flaw={x}"]) for x in ("scale", "rich", "endless")],
+        *[(x, []) for x in ("openspiel/catch", "openspiel/matrix_rps", "openspiel/tiny_hanabi")],
+        ("mpe/simple_adversary-v3", []),
+    ],
+)
+@pytest.mark.exhaustive
+@pytest.mark.extended
+def test_every_command_that_it_gives_trains(env, options, command):
+    lines = command("check", "--env", env, *options)[1].splitlines()
+    commands = [shlex.split(line)[1:] for line in lines if line.startswith("  tfddpg")]
+    assert commands
+    for words in commands:
+        status, _, errors = command(*words, "--steps", "1", "--set", "eval_episodes=2")
+        assert status == 0, (words, errors)

@@ -18,6 +18,7 @@ import tfddpg
 from tests.helpers import curves, untrained_run
 from tests.probes import Walk
 from tfddpg.experiments.report.curves import SCORES, group_curve
+from tfddpg.experiments.report.runs import grouped
 from tfddpg.storage.log import Log
 from tfddpg.storage.manifest import MANIFEST, read_manifest
 
@@ -229,8 +230,6 @@ def test_chromium_draws_the_plots_and_tables(runs, command, tmp_path):
     [
         ("empty --out p.html", "no run at empty: it holds no checkpoint"),
         ("nowhere --out p.html", "no run at nowhere: no such folder"),
-        ("--group both=mixed --out p.html", "both has runs of different environments"),
-        ("--group both=judged --out p.html", "evaluated on Other-v0"),
         ("--group mixed --out p.html", "needs NAME=FOLDER"),
         ("mixed --out taken", "taken exists"),
         ("mixed --out p.html --csv taken", "taken exists"),
@@ -265,3 +264,13 @@ def test_a_missing_extra_is_named(package, arguments, extra, run, command, monke
     monkeypatch.setitem(sys.modules, package, None)
     status, _, error = command(*arguments.split())
     assert status == 2 and f"[{extra}]" in error
+
+
+def test_a_named_group_is_shown_in_each_of_its_tasks():
+    for seed, made in enumerate(["one", "one", "two"]):
+        logged(f"ours/{seed}", evaluations(10, 20), seed, made)
+    groups = grouped([], {"ours": ["ours"]})
+    assert [(x.name, [len(g.runs) for g in own]) for x, own in groups.items()] == [
+        ("one", [2]),
+        ("two", [1]),
+    ]

@@ -54,8 +54,3 @@ def test_mixed_precision_reaches_the_update_and_resumes_exactly(algorithm, monke
     whole, mixed = (stored(name)["policy/actor/layer1/kernel"] for name in ("whole", "mixed"))
     assert mixed.dtype == np.float32
     assert 0 < np.abs(whole - mixed).mean() < 1e-3
-
-
-def test_small_layers_get_a_notice(capsys):
-    train(Walk, "run", 10, mixed_precision=True)
-    assert "bfloat16 would be slower" in capsys.readouterr().err

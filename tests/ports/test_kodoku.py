@@ -195,7 +195,9 @@ def test_it_resumes_exactly_with_its_priorities_and_wolfs_scales_which_do_not_co
     assert differences("whole2", "again") == [] and again.reward() == whole.reward()
     with pytest.raises(InputError, match="has not come from"):
         again.save_checkpoint("whole2")
-    pushes = tfddpg.load("again", policy="learner-1").predict({"def0": [0.5]})[0]["def0"]
+    pushes = tfddpg.load("again", policy="learner-1").predict({"def0": [0.5]}, deterministic=True)[
+        0
+    ]["def0"]
     assert again.get_policy("def_1").compute_single_action([0.5], explore=False)[
         0
     ] == pytest.approx(pushes, abs=1e-6)

@@ -39,7 +39,8 @@ def replay(path, file):
             state = {n: np.zeros([size, *x["shape"][1:]], x["dtype"]) for n, x in memory.items()}
         got = run(**state, **{n: x[rows] for n, x in calls.items() if n in facts["inputs"]})
         state = {name: got[f"next_{name}"] for name in state}
-        errors += np.abs(got["action"] - calls["action"][rows]).reshape(size, -1).max(1).tolist()
+        name = "likeliest_action" if "likeliest_action" in got else "action"
+        errors += np.abs(got[name] - calls[name][rows]).reshape(size, -1).max(1).tolist()
     return len(errors), max(errors), int(calls["sizes"].max())
 
 

@@ -24,7 +24,7 @@ from tfddpg.core.dataset import Dataset, LoggedEpisode
 from tfddpg.data import ring
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.optimiser import Loss
-from tfddpg.run.datasets.opening import open_dataset
+from tfddpg.run.datasets import opening
 from tfddpg.runtime.backend import tf
 
 CLEAN = """\
@@ -41,6 +41,11 @@ EPISODES = [
     ([0.3, 0.4, 0.5], [1, -1], [3, 4], False),
 ]
 HEADER, *ROWS = CLEAN.splitlines()
+
+
+def open_dataset(given, spec, needs_rewards=True, **settings):
+    config = (tfddpg.DQNConfig if needs_rewards else tfddpg.BCConfig)(**settings)
+    return opening.open_dataset(given, spec, config)
 
 
 def read(text, encoding="utf-8", spec=spec_of(Walk())):  # noqa: B008
@@ -115,7 +120,7 @@ def test_without_episodes_rows_that_are_out_of_order_are_refused(steps):
 
 def test_a_missing_row_ends_an_episode_and_is_mentioned(capsys):
     assert read(CLEAN.replace("1,2,agent", "1,3,agent"))[1] == ([0.3, 0.4], [1], [3], False)
-    assert "skips a number 1 times" in capsys.readouterr().err
+    assert "has 1 gaps" in capsys.readouterr().err
 
 
 def test_without_an_environment_the_columns_give_the_spaces():

@@ -38,7 +38,7 @@ def calls(monkeypatch):
             {n: np.concatenate([case[side][n] for case in found]) for n in found[0][side]}
             for side in (0, 1)
         ]
-        sizes = [len(actions["action"]) for _, actions in found]
+        sizes = [len(next(iter(actions.values()))) for _, actions in found]
         np.savez(file := f"calls{len(saved)}.npz", sizes=sizes, **stacked[0], **stacked[1])
         saved.append(file)
         return found
@@ -218,25 +218,25 @@ def test_any_ordinary_path_is_written_to(kind, tmp_path, monkeypatch, capsys):
 
 
 def test_a_file_that_acts_otherwise_is_not_kept(monkeypatch):
-    def off(*arguments, real=formats.write_and_open):
+    def off(*arguments, real=formats.runtime_of):
         run = real(*arguments)
         return lambda given: {name: x + np.float32(1e-4) for name, x in run(given).items()}
 
-    monkeypatch.setattr(formats, "write_and_open", off)
+    monkeypatch.setattr(formats, "runtime_of", off)
     with pytest.raises(RunError, match="differs from predict"):
         tfddpg.export(STORED / "ddpg-format1", "onnx", "out")
     assert not list(Path().iterdir())
 
 
 def test_one_wild_action_is_one_too_many(monkeypatch):
-    def once_off(*arguments, real=formats.write_and_open):
+    def once_off(*arguments, real=formats.runtime_of):
         run, errors = real(*arguments), [np.float32(0.5)]
         return lambda given: (
             {"action": run(given)["action"] + (errors.pop() if errors else 0)}
             | {name: x for name, x in run(given).items() if name != "action"}
         )
 
-    monkeypatch.setattr(formats, "write_and_open", once_off)
+    monkeypatch.setattr(formats, "runtime_of", once_off)
     with pytest.raises(RunError, match="differs from predict on 1 of"):
         tfddpg.export(STORED / "ddpg-format1", "onnx", "out")
 

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import tfddpg
-from tests.helpers import NO_UPDATES, differences, train
+from tests.helpers import NO_UPDATES, curves, differences, train
 from tests.probes import Walk
 from tfddpg.core.seeding import episode_seed
+from tfddpg.run.evaluate import evaluator
+from tfddpg.testing.probes import Endless
 
 
 def own_loop(agent, env, episodes):
@@ -123,3 +125,18 @@ def test_a_time_limit_beyond_the_usual_cut_is_played_to_its_end():
     train(Year, "run", 2, max_episode_steps=10_007, **NO_UPDATES)
     assert tfddpg.evaluate("run", Year, episodes=1).returns == [10_007]
     assert tfddpg.evaluate("run", Year, episodes=1, config={"eval_max_steps": 5}).returns == [5]
+
+
+def test_an_episode_that_the_task_itself_ends_late_is_not_cut(monkeypatch):
+    monkeypatch.setattr(evaluator, "USUAL_EVAL_MAX_STEPS", 3)
+    trained = train(Endless, "run", 6, eval_every=6, eval_episodes=1, **NO_UPDATES)
+    assert curves("run")["eval/mean_return"] == [(6, 5)]
+    for run in trained, "run":
+        assert tfddpg.evaluate(run, Endless, episodes=1).returns == [5]
+    assert tfddpg.record("run", "log", Endless, episodes=1).lengths == [5]
+
+
+def test_a_policy_is_not_scored_without_the_wrapper_that_it_learnt_through():
+    train(centred, "run", 2, **NO_UPDATES)
+    with pytest.raises(tfddpg.InputError, match="that Centred had normalised"):
+        tfddpg.evaluate("run", "Pendulum-v1")

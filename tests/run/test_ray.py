@@ -258,3 +258,13 @@ def test_bad_input_is_refused_before_ray_starts():
     ]:
         with pytest.raises(InputError, match=said):
             on("127.0.0.1:1", "ppo", env, "run", 100, **settings)
+
+
+@extended
+def test_stopped_seeds_on_a_cluster_save_first(address):
+    command = "train ppo --steps 1e9 --seeds 0 --dir runs --eval-every 0 --checkpoint-every 0"
+    process = start(*command.split(), "--ray-address", address)
+    wait_for(process, lambda: Path("runs/seed0/log").is_dir() and "reward" in curves("runs/seed0"))
+    process.send_signal(signal.SIGTERM)
+    errors = process.communicate(timeout=200)[1]
+    assert process.returncode == 143 and max(RunFolder("runs/seed0").checkpoints()) > 0, errors

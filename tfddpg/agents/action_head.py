@@ -18,6 +18,7 @@ from tfddpg.nn.weights import Tensors
 from tfddpg.ops import distributions
 from tfddpg.ops.actions import BoxActions, Choices
 from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.ops.graph_arrays import is_export, runtime_noise
 from tfddpg.ops.noise import Noise
 from tfddpg.runtime.backend import tf
 
@@ -60,8 +61,11 @@ class ActionHead:
         if (kind, stream) not in self._noises:
             name = f"{stream}/{kind}/{self.name}" if self._team else stream
             self._noises[kind, stream] = Noise(self._seed, name, self.players * size, kind)
-        drawn = self._noises[kind, stream].at(tick, envs)
-        return swap(tf.reshape(drawn, [envs, self.players, size])) if self._team else drawn
+        if is_export():
+            drawn = runtime_noise(kind, self.players * size)
+        else:
+            drawn = self._noises[kind, stream].at(tick, envs)
+        return swap(tf.reshape(drawn, [-1, self.players, size])) if self._team else drawn
 
     def table(self, logits: Array, inputs: Arrays) -> Array:
         """[..., choices, widest] logits, in which only the legal options have a chance."""

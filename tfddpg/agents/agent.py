@@ -3,7 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfddpg.agents.auxiliaries import Auxiliaries
+from tfddpg.agents.batches import rewards_of
 from tfddpg.agents.estimates import LearnerEstimates
 from tfddpg.agents.learner import Batch, Update
 from tfddpg.agents.metrics import Metrics
@@ -11,7 +14,9 @@ from tfddpg.agents.policy import BasePolicy
 from tfddpg.core.errors import require_members
 from tfddpg.core.interfaces import Stateful
 from tfddpg.core.records import Chunks, Trajectory, prefixed
+from tfddpg.nn.team_inputs import ACTING
 from tfddpg.nn.weights import VariableState, counter
+from tfddpg.ops.arrays import HOST, Array, ops_for
 from tfddpg.ops.normalisers import RewardNormaliser, RewardStandardiser
 from tfddpg.ops.products import mixed_precision
 from tfddpg.runtime.backend import tf
@@ -43,8 +48,12 @@ class BaseAgent:
             self.reward_normaliser = RewardStandardiser(0, config.gamma)
         elif getattr(config, "normalize_rewards", False):
             envs = config.num_envs * len(policy.spec.players)
-            self.reward_normaliser = RewardNormaliser(envs, config.gamma)
+            self.reward_normaliser = RewardNormaliser(
+                envs, config.gamma, clips=getattr(config, "clip_normalized_rewards", False)
+            )
             self.counters["running_return"] = self.reward_normaliser.carried
+        if getattr(config, "team_reward", None) == "shared":
+            self.counters["unequal_rewards"] = counter()
         self.auxiliaries = Auxiliaries(config, policy, learner)
         self.estimates = LearnerEstimates(policy, learner, self.reward_normaliser)
         self._metrics = Metrics()
@@ -54,6 +63,20 @@ class BaseAgent:
         for optimiser in self.learner.optimisers.values():
             for adam in optimiser.adams:
                 adam.factors.append(factor)
+
+    def _rewards_of(self, trajectory: Trajectory) -> Array:
+        """[T, B], or for several agents [T, B, players]. For arrays and tensors."""
+        reward = rewards_of(trajectory, self.policy)
+        if (unequal := self.counters.get("unequal_rewards")) is None:
+            return reward
+        xp, groups = ops_for(trajectory.valid), self.policy.spec.groups
+        acting = xp.concat([trajectory.observation[f"{group.name}/{ACTING}"] for group in groups])
+        weight = xp.cast(acting, "float32")
+        common = (xp.sum(weight * reward, -1) / xp.clip(xp.sum(weight, -1), 1.0, np.inf))[..., None]
+        differs = acting & (abs(reward - common) > 1e-5 * abs(common))
+        count = unequal.assign_add(xp.sum(xp.reshape(xp.cast(differs, "int64"), (-1,)), 0))
+        is_shared = count.numpy() == 0 if xp is HOST else count == 0
+        return xp.where(~acting & is_shared, common, reward)
 
     def _update_learner(self, batch: Callable[[], Batch], *arguments: Any) -> Update:
         """The learner's update, in the graph. The auxiliaries' losses are given the `batch`."""
@@ -84,7 +107,7 @@ class BaseAgent:
         learner, in_policy = self.learner, self.policy.variables
         weights = {name: x for name, x in learner.weights.items() if name not in in_policy}
         if self.reward_normaliser:
-            weights |= prefixed("reward_moments", self.reward_normaliser.moments.variables)
+            weights |= prefixed("reward_moments", self.reward_normaliser.variables)
         state = {**learner.variables, **self.counters}
         for name, optimiser in learner.optimisers.items():
             state |= prefixed(name, optimiser.variables)

@@ -97,6 +97,7 @@ class Logged:
                     steps, lambda before, now: now[0] + gamma * before * (not now[1]), initial=total
                 )
                 total = returns[-1]
+                rewards.note_sizes(rows["reward"])
                 rewards.moments.update(tf.constant(returns)[:, None], rows["valid"])
 
     def sample_beside(self, online: Replay, config: OffPolicyConfig, update: Array) -> Arrays:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.agents.agent import RateControl
-from tfddpg.agents.batches import batch_of, rewards_of
+from tfddpg.agents.batches import batch_of
 from tfddpg.agents.learner import Batch, Learner
 from tfddpg.agents.logged import Logged
 from tfddpg.agents.policy import BasePolicy
@@ -106,7 +106,7 @@ class OffPolicyAgent(ReplayAgent):
         cut = self.policy.preprocessor.cuts_window(trajectory.observation)
         columns = {
             "action": trajectory.record["action"],
-            "reward": rewards_of(trajectory, self.policy),
+            "reward": self._rewards_of(trajectory),
             "first": trajectory.first | cut,
             "valid": trajectory.valid,
         }

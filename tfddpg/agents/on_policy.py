@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.agents.agent import BaseAgent, RateControl
-from tfddpg.agents.batches import rewards_of, transitions
+from tfddpg.agents.batches import transitions
 from tfddpg.agents.learner import Batch, Learner, Minibatch, Rollout, Update
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.agents.settings.on_policy import OnPolicyConfig
@@ -41,7 +41,7 @@ class OnPolicyAgent(BaseAgent):
 
     def rollout_of(self, trajectory: Trajectory) -> Rollout:
         """What the learner prepares. The reward normaliser takes the rewards in."""
-        reward, normalise = rewards_of(trajectory, self.policy), self.policy.normalise
+        reward, normalise = self._rewards_of(trajectory), self.policy.normalise
         if self.reward_normaliser:
             self.reward_normaliser.update(reward, trajectory.first, trajectory.valid)
             reward = self.reward_normaliser(reward)

@@ -63,6 +63,11 @@ class ReplayAgent(BaseAgent):
         if config.lr_schedule != "constant":
             self._rate = tf.Variable(1.0, trainable=False)
             self.scale_learning_rates(self._rate)
+        self._actor_rate = None  # 0 during `critic_warmup`
+        if getattr(config, "critic_warmup", 0):
+            self._actor_rate = tf.Variable(0.0, trainable=False)
+            for adam in learner.optimisers["actor_adam"].adams:
+                adam.factors.append(self._actor_rate)
 
     def _as_rows(self, trajectory: Trajectory, columns: Arrays) -> Arrays:
         """A trajectory's steps as [T * B, ...] rows, with these [T, B, ...] columns on top."""
@@ -79,6 +84,8 @@ class ReplayAgent(BaseAgent):
 
     def _follow_schedule(self, count: Array) -> None:
         """Set the learning rates for the round that brought the replay to `count` rows."""
+        if self._actor_rate is not None:
+            self._actor_rate.assign(tf.cast(self._updates >= self.config.critic_warmup, tf.float32))
         if self._rate is not None:
             config = self.config
             before = count - config.round_size

@@ -13,10 +13,12 @@ import numpy as np
 from tfddpg.agents.settings.search import HIDDEN
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
 from tfddpg.check.masks import likely_masks
+from tfddpg.core.config_file import read_assignments
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.masks import MASK_KEY, option_counts
 from tfddpg.core.paths import quoted
 from tfddpg.core.records import Observations, Step
+from tfddpg.core.sides import Sides
 from tfddpg.core.spaces import field_name
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
@@ -90,6 +92,17 @@ class Trial:
                 if self._kept < _MOST_KEPT or (group, name) not in self.seen:
                     self.seen.setdefault((group, name), []).extend(values[view.acting])
                     self._kept += values.size
+
+    def shows_the_time(self, length: int) -> bool:
+        """Whether observed values tell the steps apart, in episodes that all have this length."""
+        for values in self.seen.values():
+            count = len(values) // length
+            steps = np.reshape(values[: count * length], (count, length, -1)) if count > 1 else None
+            if steps is not None:
+                regular = steps[0][:, (steps == steps[0]).all(axis=(0, 1))]
+                if regular.size and len(np.unique(regular, axis=0)) == length:
+                    return True
+        return False
 
     def repeats(self, other: "Trial") -> bool:
         """Whether the shorter of the two is the beginning of the longer."""
@@ -169,10 +182,12 @@ def _about_limits(env: EnvInstance, trial: Trial) -> Iterator[Finding]:
             settings=("max_episode_steps=1000",),
         )
     elif len(lengths) > 2 and lengths.min() == lengths.max() > 1:
-        yield Finding(
-            f"Every episode ended after {lengths[0]} steps with terminated=True. If that is a time "
-            "limit, return it as truncated, or the agent learns that the future is worth nothing."
-        )
+        if not trial.shows_the_time(lengths[0]):
+            yield Finding(
+                f"Every episode ended after {lengths[0]} steps with terminated=True, and the "
+                "observation holds no clock. If that is a time limit, return it as truncated. If "
+                "the task really ends then, add the time to the observation."
+            )
     elif not trial.spec.turns and lengths.max() > 1:
         yield Finding(
             "There seems to be no time limit. Random play ends its episodes, but a trained policy "
@@ -300,21 +315,30 @@ def findings(env: EnvInstance) -> Iterator[Finding]:
         yield Finding(f"With random legal actions, the environment raised {error!r}.", fatal=True)
 
 
-def fitting(task: Task, explicit: Mapping[str, Any], advice: list[str]) -> dict[str, str]:
-    """A command for each algorithm that can learn the environment."""
+def _is_a_contest(env: EnvInstance, teams: Mapping[str, str]) -> bool:
+    """Whether one side's gain has been another's loss, or random play has shown nothing."""
+    trial = Trial(env, STEPS)
+    sides = Sides(trial.spec, teams).means(trial.rewards)
+    return not sides.any() or bool(((sides.min(axis=1) < 0) & (sides.max(axis=1) > 0)).any())
+
+
+def fitting(task: Task, advice: list[str]) -> dict[str, str]:
+    """A command for each algorithm that can learn the environment, with its part of the advice."""
     commands = {}
     for algorithm in ALGORITHMS:
         kind = config_class(algorithm)
         if kind.offline:
             continue
+        own = [text for text in advice if re.split("[=.]", text)[0] in kind.model_fields]
         try:
             with redirect_stderr(StringIO()):
-                config = resolve(algorithm, task, explicit).config
+                config = resolve(algorithm, task, read_assignments(own)).config
                 env = task.first(config)
-                config.check(spec_of(env), name_of(env))
+                config.check(spec := spec_of(env), name_of(env))
         except InputError:
             continue
-        own = [text for text in advice if re.split("[=.]", text)[0] in kind.model_fields]
+        if config.has_members and not spec.turns and not _is_a_contest(env, config.team_of(spec)):
+            continue
         options = [word for text in dict.fromkeys(own) for word in ("--set", text)]
         commands[algorithm] = quoted(
             "tfddpg", "train", algorithm, "--env", str(task.source.typed), *options

@@ -44,7 +44,7 @@ def check_env(env: str, assignments: Sequence[str]) -> None:
         if any(finding.fatal for finding in found):
             raise InputError(f"{env} cannot be trained on until that is mended.")
         advice = [*assignments, *(text for finding in found for text in finding.settings)]
-        commands = fitting(task, explicit, advice)
+        commands = fitting(task, advice)
     if not commands:
         raise InputError(
             f"No algorithm takes {env} as it is. `tfddpg train ALGO --env ...` says why."

@@ -29,7 +29,7 @@ def show_envs() -> None:
     _show_ids(gym.registry.keys() - TASKS.keys())
     print("\nPettingZoo's ids (and with the mpe extra, mpe/simple_spread-v4 and its family):")
     _show_ids({*pettingzoo.parallel_registry, *pettingzoo.aec_registry} - {*TEAM_TASKS, *GAMES})
-    print("\nOpenSpiel's turn-based games, with the openspiel extra: --env openspiel/NAME")
+    print("\nOpenSpiel's games, with the openspiel extra: --env openspiel/NAME")
     print("\nYour own: --env module:callable, --env file.py:callable or --env module:EnvId")
 
 

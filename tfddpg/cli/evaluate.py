@@ -46,7 +46,7 @@ def evaluate_run(
     against += f" with the partner {options['partner']}" if options.get("partner") else ""
     print(
         f"Mean return {result.mean_return:.2f} (standard deviation {result.std_return:.2f}) over "
-        f"{episodes} episodes of {result.env}{against}, after {step:,} steps."
+        f"{episodes} episodes of {result.env}{against}{f', after {step:,} steps' if step else ''}."
     )
     for line in _details(result):
         print(f"  {line}")

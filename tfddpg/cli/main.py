@@ -116,7 +116,7 @@ def cli() -> None:
 @click.option("--eval-every", type=_Whole(), help="Steps between evaluations; 0 for none.")
 @click.option("--eval-env", metavar="ID", help="A separate environment that picks the best policy.")
 @click.option(
-    "--init-from", metavar="RUN", help="Start from another run's weights and normalisers."
+    "--init-from", metavar="RUN[@best]", help="Start from another run's weights and normalisers."
 )
 @click.option("--dataset", metavar="LOG", help="A CSV file or a Minari dataset to learn from.")
 @_config_option
@@ -190,7 +190,7 @@ _partner_agents_option = click.option(
 @_checkpoint_option
 @_json_option
 def evaluate(**options: Any) -> None:
-    """Play episodes with the policy of RUN, without exploration."""
+    """Play test episodes with the policy of RUN, or with FILE.py:FUNCTION or random."""
     from tfddpg.cli.evaluate import evaluate_run
 
     evaluate_run(**options)

@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from tfddpg.core.errors import InputError, brief, listed, suggestion
-from tfddpg.core.records import CORRECTION_KEY, LIFE_LOST_KEY, TASK_REWARD_KEY, Requirements, State
+from tfddpg.core.records import CORRECTION_KEY, Requirements, State
 from tfddpg.core.run_settings import NORMALISERS as NORMALISERS
 from tfddpg.core.run_settings import RunSettings as RunSettings
 from tfddpg.core.settings import (
@@ -29,7 +29,7 @@ _FOR_TEAMS = "tuple_agents", "pad_spaces"
 _FOR_ONE_AGENT = (
     *("wrappers", "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"),
     *("her", "goal_selection_strategy", "n_sampled_goal", "her_extra_reward", "her_terminated"),
-    *("dataset", "dataset_share"),
+    *("her_checks_rewards", "dataset", "dataset_share", "dataset_columns"),
 )
 
 #: What a setting holds in place of a model that was passed from Python.
@@ -229,8 +229,10 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     offline: ClassVar[bool] = False
     #: Whether a log that it learns from must hold rewards.
     needs_rewards: ClassVar[bool] = True
-    #: Other algorithms whose weights `init_from` may give it.
+    #: Other algorithms whose actor `init_from` may give it.
     starts_from: ClassVar[tuple[str, ...]] = ()
+    #: Whether its Q functions are like those of the ones among them that have some.
+    takes_critics: ClassVar[bool] = False
     #: Whether its policy can be exported.
     exportable: ClassVar[bool] = True
     #: Keys of the environment's `info` whose numbers reach the learner.
@@ -310,7 +312,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     @property
     def eval_mode(self) -> str:
-        """How the policy acts in evaluations."""
+        """How the policy acts in evaluations, `predict` and exports."""
         return "greedy"
 
     def check_players(self, spec: EnvSpec, env_name: str) -> None:
@@ -330,9 +332,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     def needs(self, spec: EnvSpec) -> Requirements:
         """What the run reads from its environments."""
-        keys, atari = tuple(dict.fromkeys(self.log_info + self.extras)), self.atari_preprocessing
-        keys += (TASK_REWARD_KEY,) if self.wrappers or atari else ()
-        return Requirements((*keys, LIFE_LOST_KEY) if atari and self.atari_life_loss else keys)
+        return Requirements(tuple(dict.fromkeys(self.log_info + self.extras)))
 
     def learnt_extras(self, spec: EnvSpec) -> tuple[str, ...]:
         """Those of a step's extras that travel on to the learner."""

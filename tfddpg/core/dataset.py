@@ -1,12 +1,26 @@
 """A log of episodes, in whichever format it is kept."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
+
+#: What a column of a CSV log can be.
+ColumnRole = Literal[
+    "observation",
+    "action",
+    "reward",
+    "next_observation",
+    "terminated",
+    "truncated",
+    "episode",
+    "step",
+    "time",
+    "ignore",
+]
 
 
 class LoggedEpisode(NamedTuple):

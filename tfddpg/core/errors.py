@@ -79,3 +79,16 @@ def require_members(thing: object, names: Iterable[str], what: str) -> None:
             f"{what} {own} lacks {', '.join(missing)}. docs/adding-an-algorithm.md says what each "
             "member must be."
         )
+
+
+_FORMATS = "csv tsv xls xlsx json parquet npz h5 hdf5 keras pb onnx tflite zip html htm pdf svg png"
+_ENDINGS = {f".{name}" for name in [*_FORMATS.split(), "jpg", "eps", "tex", "md", "docx"]}
+
+
+def require_ending(path: Path, what: str, *endings: str) -> None:
+    """Raise `InputError` if a name promises another format. A folder has no `endings`."""
+    if path.suffix.lower() in _ENDINGS.difference(endings):
+        raise InputError(
+            f"This writes {what}, but {path.name} names another format. Write "
+            f"{path.stem}{endings[0] if endings else ''} instead."
+        )

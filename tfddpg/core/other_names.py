@@ -93,6 +93,10 @@ _ELSEWHERE = {
     "models": "Pass models from Python, as tfddpg.train(..., models=...).",
     "minutes": "It limits one command, so it is no setting. Pass --minutes or minutes=.",
 }
+NO_LOGS = (
+    "This algorithm cannot learn from a log. sac, td3, ddpg and dqn can. For ppo or a2c, clone the "
+    "log with bc, and go on from that run with --init-from."
+)
 
 
 def advice(name: str, known: Collection[str]) -> str:

@@ -39,8 +39,8 @@ class Observations(NamedTuple):
 OUTCOME_KEY = "outcome"
 #: Where an `info` holds the step's reward from beneath the `wrappers`.
 TASK_REWARD_KEY = "tfddpg_task_reward"
-#: Where an `info` says that a life was lost, which ends an episode for the learner alone.
-LIFE_LOST_KEY = "tfddpg_life_lost"
+#: Where an `info` says that an episode ends for the learner alone, while the environment plays on.
+RESTART_KEY = "tfddpg_restart"
 #: Among a step's extras: [B, players] how far each action was overruled, or -1 if it is not said.
 CORRECTION_KEY = "tfddpg_correction"
 #: Where an episode's last `info` says whether it was a success, and where a step's extras do.

@@ -47,6 +47,12 @@ class TaskSettings(Settings):
         "If both spaces of a Gymnasium environment are Tuples, each entry is one agent's.",
         fixed=True,
     )
+    single_agent: bool = setting(
+        False,
+        "A PettingZoo environment with just one agent is played as a Gymnasium one.",
+        internal=True,
+        fixed=True,
+    )
     pad_spaces: bool = setting(
         False,
         "Pad a team's vectors and Discrete actions to one size, so that unlike agents compile as "
@@ -179,6 +185,12 @@ class RunSettings(TaskSettings):
         "with Stable-Baselines3's image networks and action scaling.",
         fixed=True,
     )
+    end_by_clock: bool = setting(
+        True,
+        "If the observation holds a clock that shows the time limit, learning takes that limit for "
+        "the task's end. No critic could learn the value of an observation that nothing follows.",
+        fixed=True,
+    )
     restore_env: Literal["replay", "reset"] = setting(
         "replay",
         "What a resumed run does with the episode that was in progress: replay it from its "
@@ -186,7 +198,8 @@ class RunSettings(TaskSettings):
     )
     init_from: str | None = setting(
         None,
-        "The folder of another run, whose weights and normalisers this new run starts from.",
+        "The folder of another run, whose weights and normalisers this new run starts from. "
+        "RUN@best and RUN@STEP choose a checkpoint.",
         fixed=True,
     )
     checkpoint_every: int | None = setting(
@@ -217,15 +230,15 @@ class RunSettings(TaskSettings):
     eval_episodes: int = setting(10, "Episodes per evaluation during training.", ge=1)
     eval_num_envs: int = setting(
         1,
-        "The number of Python environments that play evaluation episodes side by side. It "
-        "changes no result.",
+        "The number of Python environments that play evaluation episodes side by side. They "
+        "play the same episodes.",
         ge=1,
         le=2**16,
     )
     eval_max_steps: int | None = setting(
         None,
         "Steps after which an evaluation episode that has not ended is cut. By default 10,000, or "
-        "the task's time limit if that is longer.",
+        "if that is more the task's time limit, or twice the longest episode of training.",
         ge=1,
     )
     eval_env: str | None = setting(

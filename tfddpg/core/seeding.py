@@ -76,3 +76,8 @@ class Draws:
         if self._distribution == "uniform":
             return rng.uniform(-1, 1, shape)
         return rng.gumbel(size=shape) if self._distribution == "gumbel" else rng.normal(size=shape)
+
+
+def drawn_episode(rng: np.random.Generator) -> int:
+    """Which episode an environment in TensorFlow plays after a reset from Python."""
+    return int(rng.integers(2**62))

@@ -24,7 +24,7 @@ from pydantic import (
 from tfddpg.core.arguments import Entries, overlaid
 from tfddpg.core.errors import InputError, brief, notice, suggestion
 from tfddpg.core.numbers import SPLIT_NUMBER, how_to_write, one_or_several, require_as_meant
-from tfddpg.core.other_names import advice, hint_on_value
+from tfddpg.core.other_names import NO_LOGS, advice, hint_on_value
 
 
 def setting(
@@ -119,6 +119,12 @@ class Settings(BaseModel):
             return str(message)
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
+            if (
+                name.startswith("dataset")
+                and "num_envs" in cls.model_fields
+                and "dataset" not in cls.model_fields
+            ):
+                return NO_LOGS
             return f"Unknown setting {brief(name)}.{cls._advise_on(name)}"
         meaning = cls.model_fields[name].description
         if problem["type"] == "missing" and len(problem["loc"]) == 1:

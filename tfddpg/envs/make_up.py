@@ -15,14 +15,14 @@ from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, name_of
 from tfddpg.envs.adapters.layers import wrappers_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.tuple_team import TupleTeam
-from tfddpg.envs.adapters.wrappers import RewardReport, RewardTally
+from tfddpg.envs.adapters.wrappers import RewardTally
 from tfddpg.envs.source import time_limit
 
 #: Wrappers that leave the task as it is, and the time limit, which is described by its length.
 _BYSTANDERS = {
     *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
     *("RecordVideo", "RenderCollection", "HumanRendering", "ActionRepeat", "MaskTap"),
-    "HeldCarRacing",
+    *("HeldCarRacing", "RewardTally", "RewardReport"),
 }
 #: What begins the names of the arguments in a `functools.partial` that makes the environment.
 BOUND = "partial: "
@@ -32,9 +32,7 @@ _LONGEST, _DEEPEST = 60, 16
 
 def _as_the_user_made_it(env: GymEnv) -> GymEnv:
     """Without those of the setting `wrappers`, which the settings tell apart."""
-    if isinstance(env, RewardReport):
-        return next((w.env for w in wrappers_of(env) if isinstance(w, RewardTally)), env)
-    return env
+    return next((w.env for w in wrappers_of(env) if isinstance(w, RewardTally) and w.is_base), env)
 
 
 def _given(env: EnvInstance) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -42,7 +42,7 @@ PROVIDERS = (
     Provider(
         rf"Panda(Reach|Slide|Push|PickAndPlace|Stack|Flip)\w*{_VERSION}", "panda_gym", "panda-gym"
     ),
-    Provider(rf"dm_control/{_NAME}", "dm_control", '"shimmy[dm-control]"'),
+    Provider(rf"dm_control/{_NAME}", "dm_control"),
 )
 
 

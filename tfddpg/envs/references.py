@@ -16,6 +16,7 @@ from tfddpg.core.paths import shown, starting_directory, user_path
 
 _EXTRAS = {
     "box2d": "box2d",
+    "dm_control": "dm-control",
     "mujoco": "mujoco",
     "ale_py": "atari",
     "pygame": "render",

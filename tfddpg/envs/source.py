@@ -203,7 +203,7 @@ def _make_by_id(env_id: str, **kwargs: Any) -> GymEnv:
 
 def _by_id(env_id: str) -> Callable[..., Any]:
     if env_id.startswith(openspiel.PREFIX):
-        return partial(openspiel.OpenSpielGame, env_id.removeprefix(openspiel.PREFIX))
+        return partial(openspiel.make, env_id.removeprefix(openspiel.PREFIX))
     if env_id in gym.registry:
         return partial(_make_by_id, env_id)
     if env_id in pettingzoo.parallel_registry:

@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from typing import Any
 
+import gymnasium as gym
+
 from tfddpg.core.errors import InputError
 from tfddpg.core.run_settings import TaskSettings
 from tfddpg.envs.adapters.hidden_masks import tap_masks
@@ -10,6 +12,7 @@ from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
 from tfddpg.envs.adapters.layers import is_standard, wrappers_of
 from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.repeat import ActionRepeat
+from tfddpg.envs.adapters.solo import Solo
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.tuple_team import TupleTeam, has_lists, has_tuples
 from tfddpg.envs.adapters.vector import VectorView
@@ -85,6 +88,8 @@ class Task:
 
 def _prepared(env: EnvInstance, config: TaskSettings) -> EnvInstance:
     """The bare task, then `action_repeat`, then the wrappers."""
+    if isinstance(env, Team) and config.single_agent and len(env.agents) == 1:
+        env = gym.wrappers.TimeLimit(Solo(env), env.limit) if env.limit else Solo(env)
     if not isinstance(env, Team | VectorView):
         env = _adapted(env, config.tuple_agents)
     if isinstance(env, Team):
@@ -101,9 +106,8 @@ def _prepared(env: EnvInstance, config: TaskSettings) -> EnvInstance:
     tap_masks(env, config.hidden_masks)
     if config.action_repeat > 1:
         env = (HeldCarRacing if is_car_racing(env) else ActionRepeat)(env, config.action_repeat)
-    if config.wrappers or config.atari_preprocessing:
-        clips = config.atari_preprocessing and config.atari_clip_reward
-        env = wrapped(env, config.wrappers, SignReward if clips else None)
+    clips = config.atari_preprocessing and config.atari_clip_reward
+    env = wrapped(env, config.wrappers, SignReward if clips else None)
     tap_masks(env, config.hidden_masks)
     absorb(env, config.absorbed_wrappers)
     return env

@@ -70,12 +70,14 @@ def in_a_process(job: Job, slot: Slot, directory: str, stop: Callable[[], bool] 
                 say(f"[{job.label}] {line.rstrip()}", sys.stderr)
 
     (reader := threading.Thread(target=echo, daemon=True)).start()
-    with suppress(OSError), process.stdin:
+    with suppress(OSError, KeyboardInterrupt), process.stdin:  # its end asks the job to stop
         print(json.dumps([job, slot.cores]), file=process.stdin, flush=True)
         while process.poll() is None and not stop():
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
-    status = process.wait()
+    while (status := process.poll()) is None:
+        with suppress(KeyboardInterrupt):  # Ray cancels a task so, and the job must still save
+            process.wait()
     reader.join(5)
     return status
 
@@ -85,12 +87,15 @@ def _on_ray(ray: Any, job: Job, gpus: int, directory: str, stop: Callable[[], bo
     options = {"max_retries": 3, "runtime_env": {"env_vars": ONE_THREAD}}
     task = ray.remote(num_cpus=1, num_gpus=gpus, **options)(in_a_process)
     result = task.remote(job, Slot([]), directory)
+    is_cancelled = False
     while not ray.wait([result], timeout=_POLL_SECONDS)[0]:
-        if stop():
-            ray.cancel(result, force=True)
-            return FAILED
+        if stop() and not is_cancelled:
+            is_cancelled = True
+            ray.cancel(result)
     try:
         status: int = ray.get(result)
+    except ray.exceptions.TaskCancelledError:
+        return FAILED
     except ray.exceptions.RayError as error:
         say(f"[{job.label}] {error}", sys.stderr)
         return FAILED

@@ -1,6 +1,5 @@
 """A study on disk, and one trial of it. Optuna's journal file lets several processes share it."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,8 @@ def open_study(folder: Path) -> optuna.Study:
     """The one in a folder, which is begun if there is none."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     path = str(folder / JOURNAL)
-    # Optuna's usual lock is a symbolic link, which Windows lets only administrators make.
-    lock = JournalFileOpenLock(path) if sys.platform == "win32" else None
+    # Optuna's usual lock is a symbolic link, which many shares and drives cannot hold.
+    lock = JournalFileOpenLock(path)
     try:
         return optuna.create_study(
             study_name="tfddpg",

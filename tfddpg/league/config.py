@@ -114,8 +114,8 @@ class LeagueConfig(_Base):
     )
     eval_deterministic: bool = setting(
         False,
-        "In evaluation, take the likeliest action. If false, actions are drawn, which games "
-        "like poker need.",
+        "Evaluations, predict and exports take the likeliest action. If false, they draw it, which "
+        "games like poker need.",
     )
 
     title: ClassVar[str] = "Self-play"
@@ -124,7 +124,10 @@ class LeagueConfig(_Base):
     has_members: ClassVar[bool] = True
     team_preset: ClassVar[Mapping[str, Any]] = {}
     team_image_preset: ClassVar[Mapping[str, Any]] = {}
-    lacks: ClassVar[Mapping[str, str]] = {"a league's learners warm up by their policies": "warmup"}
+    lacks: ClassVar[Mapping[str, str]] = {
+        "a league's learners warm up by their policies": "warmup",
+        "a league deals out its steps by who is alive": "end_by_clock",
+    }
     only_with: ClassVar[Mapping[str, str]] = {
         "matchmaking=pfsp": "pfsp_power",
         "pool_size!=0": "matchmaking pfsp_power self_play_share rating_share",

@@ -14,14 +14,13 @@ ILLEGAL = np.float32(-1e30)
 
 
 def require_bounded(space: Space, algorithm: str, env_name: str) -> None:
-    """Raise `InputError` unless every part of an action space is a finite Box of floats."""
+    """Raise `InputError` unless every part of an action space is a finite Box."""
     for name, leaf in space.leaves.items():
-        if leaf.kind != "Box" or np.dtype(leaf.dtype).kind != "f":
+        if leaf.kind != "Box":
             others = "PPO or SAC" if space.kind == "Discrete" else "PPO"
-            way = "Give the Box a float dtype" if leaf.kind == "Box" else f"Use {others} for those"
             raise InputError(
-                f"{algorithm} needs continuous actions (a Box of floats), but {env_name} has "
-                f"{space}. {way}."
+                f"{algorithm} needs continuous actions (a Box), but {env_name} has {space}. Use "
+                f"{others} for those."
             )
         if not _is_finite(leaf.low, leaf.high).all():
             raise InputError(
@@ -29,6 +28,11 @@ def require_bounded(space: Space, algorithm: str, env_name: str) -> None:
                 f"{field_name('action', name)} of {env_name} is {leaf}. Give the Box the range "
                 "that the task really uses."
             )
+
+
+def squashed_by_tanh(space: Space, wanted: bool) -> bool:
+    """Whether an actor that is asked to can keep all of its Boxes within bounds by tanh."""
+    return wanted and all(_is_finite(x.low, x.high).all() for x in space.leaves.values())
 
 
 def _is_finite(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -66,6 +70,7 @@ class BoxActions(_Leaves):
     """Maps a flat vector in [-1, 1] onto the Boxes of a space.
 
     A dimension with an infinite bound is only clipped, and so is every one without `scaled`.
+    Whole numbers are rounded, and each has an equal share of the range.
     """
 
     def __init__(self, space: Space, *, scaled: bool = True) -> None:
@@ -73,12 +78,19 @@ class BoxActions(_Leaves):
         self.size = len(self.low)
         scales = _is_finite(self.low, self.high) & scaled
         low, high = np.where(scales, self.low, -1), np.where(scales, self.high, 1)
-        self._middle, self._half = (high + low) / 2, (high - low) / 2
+        leaves = [leaf for leaf in space.leaves.values() if leaf.kind == "Box"]
+        self._whole = np.array([x.dtype[0] != "f" for x in leaves for _ in range(x.size)], bool)
+        self._rounds = bool(self._whole.any())
+        scales &= ~self._whole | (high - low < 2**31)  # a dtype's own range is no bound
+        self._middle = np.where(scales, (high + low) / 2, 0)
+        self._half = np.where(scales, (high - low + self._whole) / 2, 1)
 
     def to_units(self, action: np.ndarray) -> np.ndarray:
         """[..., size] in the environment's units: -1 is `low` and 1 is `high`."""
         xp = ops_for(action)
         scaled = xp.cast(action, "float64") * self._half + self._middle
+        if self._rounds:
+            scaled = xp.where(self._whole, xp.rint(scaled), scaled)
         clipped: np.ndarray = xp.clip(scaled, self.low, self.high)
         return clipped
 

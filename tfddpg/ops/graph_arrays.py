@@ -9,22 +9,31 @@ import numpy as np
 from tfddpg.ops.host_arrays import Array, HostOps, T
 from tfddpg.runtime.backend import tf
 
-_exporting = ContextVar("exporting", default=False)
+_export_rows: ContextVar[Array] = ContextVar("export_rows", default=None)
 
 
 @contextmanager
-def for_export() -> Iterator[None]:
-    """Build graphs that need no gradient, and without float64, which small runtimes lack."""
-    token = _exporting.set(True)
+def for_export(rows: Array = 1) -> Iterator[None]:
+    """Build graphs for a batch of so many rows, with no gradient and no float64."""
+    token = _export_rows.set(rows)
     try:
         yield
     finally:
-        _exporting.reset(token)
+        _export_rows.reset(token)
 
 
 def is_export() -> bool:
     """Whether the graph is being built inside `for_export`."""
-    return _exporting.get()
+    return _export_rows.get() is not None
+
+
+def runtime_noise(kind: str, size: int) -> tf.Tensor:
+    """An export's [rows, size] normal, gumbel or uniform numbers, which its runtime draws."""
+    shape = [_export_rows.get(), size]
+    if kind == "normal":
+        return tf.random.normal(shape)
+    unit = tf.clip_by_value(tf.random.uniform(shape), 2.0**-24, 1 - 2.0**-24)
+    return 2 * unit - 1 if kind == "uniform" else -tf.math.log(-tf.math.log(unit))
 
 
 def reshape(x: tf.Tensor, shape: Sequence[int | None]) -> tf.Tensor:

@@ -54,7 +54,7 @@ class Key:
         self.size: int = bits.shape[0]
 
     @staticmethod
-    def of(seed: int, stream: str, envs: int | range) -> "Key":
+    def of(seed: int, stream: str, envs: int | Sequence[int]) -> "Key":
         """The key of these environments, or of the first so many."""
         numbers = range(envs) if isinstance(envs, int) else envs
         return Key(_bits([derive(seed, stream, index) for index in numbers]))

@@ -75,12 +75,30 @@ class RewardNormaliser:
     """Divides rewards by the standard deviation of the discounted return so far.
 
     The players of a team each count as one of `envs`, and have one scale between them.
+
+    Args:
+        clips: Whether a result beyond 10 is clipped. If not, the scale keeps them all within it.
     """
 
-    def __init__(self, envs: int, gamma: float) -> None:
+    def __init__(self, envs: int, gamma: float, *, clips: bool = True) -> None:
         self.moments = RunningMeanStd(1)
         self.carried = tf.Variable(tf.zeros([envs]), trainable=False)
         self._gamma = gamma
+        self._largest = None if clips else tf.Variable(0.0, trainable=False)
+        self.variables = self.moments.variables | ({} if clips else {"largest": self._largest})
+
+    def note_sizes(self, reward: tf.Tensor) -> None:
+        """Make room for these rewards."""
+        if self._largest is not None:
+            self._largest.assign(tf.maximum(self._largest, tf.reduce_max(tf.abs(reward))))
+
+    def _scale(self) -> tf.Tensor:
+        scale = self.moments.shift_and_scale()[1][0]
+        return (
+            scale
+            if self._largest is None
+            else scale / tf.maximum(1.0, scale * self._largest / CLIP)
+        )
 
     def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
         """Take in [T, B] rewards, or [T, B, players], with [T, B] flags."""
@@ -89,15 +107,16 @@ class RewardNormaliser:
             reward = tf.reshape(reward, first.shape)
         returns = running_returns(self.carried.read_value(), reward, first, gamma=self._gamma)
         self.carried.assign(returns[-1])
+        self.note_sizes(reward)
         self.moments.update(tf.reshape(returns, [-1, 1]), tf.reshape(valid, [-1]))
 
     def __call__(self, reward: tf.Tensor) -> tf.Tensor:
-        """Scaled rewards, clipped to 10. They are not shifted: that would change the task."""
-        return tf.clip_by_value(reward * self.moments.shift_and_scale()[1][0], -CLIP, CLIP)
+        """Scaled rewards. They are not shifted: that would change the task."""
+        return tf.clip_by_value(reward * self._scale(), -CLIP, CLIP)
 
     def restore_units(self, value: tf.Tensor) -> tf.Tensor:
         """A value that was learnt from scaled rewards, in the task's own units."""
-        return value / self.moments.shift_and_scale()[1][0]
+        return value / self._scale()
 
 
 class RewardStandardiser(RewardNormaliser):

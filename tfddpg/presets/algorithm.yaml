@@ -1,5 +1,6 @@
 # For every algorithm.
 ported_preset:
+  end_by_clock: false
   when:
     policy=MultiInputPolicy: {features_dim: 256}
 

@@ -24,7 +24,7 @@ atari_preset:
   buffer_size: 200_000
   learning_starts: 10_000
   target_update_interval: 2_000
-  exploration_fraction: 0.04
+  exploration_steps: 80_000
   exploration_final_eps: 0.01
   eval_min_interval: 100_000
   eval_episodes: 5
@@ -37,6 +37,7 @@ presets:
   CartPole-v1: &small
     only: vectors
     steps: 60_000
+    exploration_steps: 6_000
     net_arch: [64, 64]
     train_freq: 32
     gradient_steps: 16
@@ -46,6 +47,7 @@ presets:
   MountainCar-v0:
     <<: *small
     steps: 120_000
+    exploration_steps: 12_000
     normalize_observations: true
     learning_rate: 3.0e-3
     gamma: 0.98
@@ -53,6 +55,7 @@ presets:
   LunarLander-v3:
     <<: *small
     steps: 300_000
+    exploration_steps: 30_000
     net_arch: [128, 128]
     gradient_steps: 8
 

@@ -22,6 +22,7 @@ dataset_preset:
 ported_preset:
   extends: true
   share_encoder: false
+  clip_normalized_rewards: true
 
 sb3_preset:
   her_extra_reward: false

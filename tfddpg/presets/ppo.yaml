@@ -98,5 +98,6 @@ presets:
 
 ported_preset:
   extends: true
+  clip_normalized_rewards: true
   when:
     policy=CnnPolicy: {net_arch: []}

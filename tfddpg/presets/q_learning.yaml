@@ -1,4 +1,8 @@
 # For DQN, QR-DQN, VDN and QMIX.
+ported_preset:
+  extends: true
+  exploration_steps: null
+  exploration_fraction: 0.1
 probe_preset:
   extends: true
   gradient_steps: -1

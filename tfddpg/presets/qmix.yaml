@@ -1,7 +1,6 @@
 # For QMIX and VDN.
 team_preset:
   steps: 1_000_000
-  exploration_fraction: 0.05
   num_envs: 32
   train_freq: 2
   gradient_steps: 4
@@ -18,7 +17,7 @@ team_preset:
   log_every: 10_000
   when:
     many_groups: {pad_spaces: true}
-    normalize_rewards=false: {standardize_rewards: true}
+    standardize_rewards=false: {normalize_rewards: true}
     # It takes two degrees of freedom from an observation, so it needs many.
     builtin_encoder size>=10: {feature_norm: true}
 

@@ -12,6 +12,7 @@ from tfddpg.core.seeding import generator
 from tfddpg.data.hindsight import OfGoals
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.layers import wrappers_of
+from tfddpg.envs.adapters.normalising import is_indifferent
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.nn.inputs import image_leaves
@@ -44,12 +45,19 @@ def _misfit(env: EnvInstance, config: AlgorithmConfig) -> str | None:
     return "its goals are images" if {*_GOALS} & {*image_leaves(observation, config)} else None
 
 
+def _between(env: EnvInstance) -> list[Any]:
+    """The wrappers around whatever has `compute_reward` that may change rewards or goals."""
+    outside = takewhile(lambda layer: not hasattr(layer, "compute_reward"), wrappers_of(env))
+    return [x for x in outside if not (is_indifferent(x) or isinstance(x, gym.ActionWrapper))]
+
+
 def _pays_otherwise(env: EnvInstance, config: AlgorithmConfig) -> str | None:
     """Why a step's reward is not that of `compute_reward`, by the way that the task is built."""
     if config.action_repeat > 1:
         return "with action_repeat a step earns several rewards, of which it can work out only one"
-    outside = takewhile(lambda layer: not hasattr(layer, "compute_reward"), wrappers_of(env))
-    changing = [type(layer).__name__ for layer in outside if isinstance(layer, gym.RewardWrapper)]
+    changing = [
+        type(layer).__name__ for layer in _between(env) if isinstance(layer, gym.RewardWrapper)
+    ]
     if changing and getattr(config, "her_extra_reward", False):
         return f"{changing[0]} changes the rewards that compute_reward gives"
     return None
@@ -59,6 +67,9 @@ def hindsight_settings(env: EnvInstance, config: AlgorithmConfig) -> dict[str, A
     """The setting that turns hindsight on in a new run, unless the user has decided."""
     if getattr(config, "her", False) and not _lacks(env) and (why := _pays_otherwise(env, config)):
         raise InputError(f"Hindsight replay would learn wrong rewards: {why}. {_OFF}")
+    checks = {"her_checks_rewards": True} if _between(env) else {}
+    if getattr(config, "her", False) and config.preset not in ("sb3", "ported"):
+        return checks
     undecided = "her" in type(config).model_fields.keys() - config.model_fields_set
     if not undecided or config.offline or _lacks(env):
         return {}
@@ -68,7 +79,7 @@ def hindsight_settings(env: EnvInstance, config: AlgorithmConfig) -> dict[str, A
         notice(f"this task has goals, but hindsight replay stays off: {misfit}.")
     else:
         notice(f"this task has goals, so hindsight replay is on (her=true). {_OFF}")
-        return {"her": True}
+        return {"her": True} | checks
     return {}
 
 

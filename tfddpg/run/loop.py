@@ -22,6 +22,7 @@ from tfddpg.run.collect.local import local_collector
 from tfddpg.run.evaluate.budget import EvalBudget
 from tfddpg.run.evaluate.clips import Clips
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator
+from tfddpg.run.init_from import take_weights
 from tfddpg.run.plan import Plan
 from tfddpg.run.progress import Callback, CallbackMemory, Progress
 from tfddpg.run.progress_bar import ProgressBar
@@ -29,8 +30,8 @@ from tfddpg.run.remote.collector import RemoteCollector
 from tfddpg.run.remote.pool import WorkerPool
 from tfddpg.run.signals import StopRequest
 from tfddpg.run.summaries import evaluation_points, show
-from tfddpg.run.trained import TrainedAgent
-from tfddpg.storage.checkpoint import WRAPPERS
+from tfddpg.run.trained import TrainedAgent, statistics_for
+from tfddpg.storage.checkpoint import WRAPPERS, Checkpoint
 from tfddpg.storage.log import Log
 from tfddpg.storage.run_folder import LOG
 
@@ -111,6 +112,11 @@ class Loop:
         """Environment steps done."""
         return self._collector.steps
 
+    @property
+    def is_scored(self) -> bool:
+        """Whether `last_score` is that of the policy as it is now."""
+        return self._evaluated_at == self.steps and self.last_score is not None
+
     def run(self, callbacks: Sequence[Callback]) -> None:
         """Train until the steps are done, a signal comes, or a callback says to stop."""
         try:
@@ -120,6 +126,9 @@ class Loop:
             self._iterate(callbacks)
             if self._saved_at < self.steps:
                 self._save()
+            if self._stop.is_late and self._evaluated_at < self.steps:
+                with self._stop.without_deadline():
+                    self._evaluate()  # after the checkpoint, so a resumed run keeps its schedule
         except RunError as error:
             raise RunError(f"Stopped at step {self.steps}: {error}.{self._fallback()}") from error
         except Exception as error:
@@ -151,6 +160,8 @@ class Loop:
                 if self._untrained:
                     self._take_the_folder()
                 now = self.trained.time_step = self.steps
+                if self._episodes.longest > self._plan.identity.longest_episode:
+                    self._plan.identity.longest_episode = self._episodes.longest
                 done = now >= config.last_step
                 if crossed(config.log_every, before, now) or done:
                     metrics = self._log_metrics()
@@ -203,7 +214,7 @@ class Loop:
             self.best_score = plan.writer.best_score()
         else:
             if plan.init_from:
-                self._start_from(dict(plan.init_from.states))
+                self._start_from(plan.init_from)
             policy, has_log = self._agent.policy, plan.dataset is not None
             if has_log:
                 self._supply("use_dataset", plan.dataset)
@@ -250,10 +261,9 @@ class Loop:
         require_members(self._agent, [method], "The agent")
         getattr(self._agent, method)(given)
 
-    def _start_from(self, states: dict[str, State]) -> None:
-        learnt = states.pop(WRAPPERS, State()).arrays
-        for name, state in states.items():
-            self._agent.parts()[name].restore(state)
+    def _start_from(self, start: Checkpoint) -> None:
+        take_weights(start, self._plan.identity.algorithm, self._agent.parts())
+        learnt = statistics_for(self._plan.envs[0], start)
         if learnt and self._has_statistics and isinstance(self._env, GymBatch):
             self._env.carry_into_all(learnt)
         elif learnt:
@@ -300,6 +310,7 @@ class Loop:
         if self._evaluator is None:
             return
         interrupted = self._stop if at_boundary and not self._has_callbacks else lambda: False
+        self._evaluator.allow(self._episodes.longest)
         try:
             result = self._evaluator.run(self._agent.policy, interrupted, self._statistics())
         except RunError as error:

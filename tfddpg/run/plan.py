@@ -19,6 +19,7 @@ from tfddpg.envs.adapters.gym_spaces import text_keys
 from tfddpg.envs.adapters.instance import EnvInstance, NoEnvironment, name_of, spec_of
 from tfddpg.envs.adapters.subprocesses import Subprocesses
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.adapters.wrappers import without_folders
 from tfddpg.envs.make_up import arguments_of, make_up_of
 from tfddpg.envs.source import EnvLike, EnvSource
@@ -41,7 +42,7 @@ from tfddpg.run.settings import (
     report_unused_settings,
     resumed_settings,
 )
-from tfddpg.run.wrapper_settings import mention_wrappers
+from tfddpg.run.wrapper_settings import mention_wrappers, require_reachable_statistics
 from tfddpg.storage.checkpoint import Checkpoint
 from tfddpg.storage.manifest import FORMAT_VERSION, Identity
 from tfddpg.storage.ownership import whole_manifest
@@ -93,11 +94,11 @@ def make_plan(
     task = None if env is None else Task(env, stack)
     logs = LogSource(log, config)
     if directory is None and kind.offline and not task:
-        directory = default_folder(algorithm, logs.name, config.seed)
+        directory = logs.own_folder(default_folder(algorithm, logs.name, config.seed))
     elif directory is None:
         task = task or Task(kind.default_env, stack)
         label = task.source.reference or name_of(task.first(config))
-        directory = default_folder(algorithm, label, config.seed)
+        directory = logs.own_folder(default_folder(algorithm, label, config.seed))
     folder = RunFolder(directory)
     writer, resume, init_from, changes = None, None, None, dict[str, str]()
     if overwrite:
@@ -113,6 +114,7 @@ def make_plan(
         task = Task(usual, stack)
     if resume:
         config, changes = _resumed_config(folder, resume.manifest, task, explicit, models)
+        logs.mention_change(resume.manifest)
     else:
         config, _, init_from = resolve(algorithm, task, explicit)
         if init_from:
@@ -127,7 +129,10 @@ def make_plan(
     dataset = None if resume else logs.open(spec, config)
     envs, subprocesses = training_envs(task, config, explicit, stack)
     evaluation = evaluation_envs(task, config, eval_env or explicit.get("eval_env"), stack)
-    mention_wrappers(first)
+    if not resume:
+        require_reachable_statistics(first)
+    if not isinstance(first, VectorView):
+        mention_wrappers(first)
     config.use_task(first)
     opponents, filmed = None, clip_env(task, config)
     if evaluation and (rivals := config.opponent(spec)) is not None:
@@ -159,6 +164,8 @@ def make_plan(
         spaces=spec.to_json(),
         config=config.to_json(),
         versions=versions(),
+        dataset_digest=resume.manifest.dataset_digest if resume else logs.digest,
+        longest_episode=resume.manifest.longest_episode if resume else 0,
         first_format=resume.manifest.first_format if resume else FORMAT_VERSION,
     )
     return Plan(

@@ -19,8 +19,10 @@ class Predictor:
     member's weights into one network.
     """
 
-    def __init__(self, policy: Policy) -> None:
-        self.policy, self._calls, self._reader = policy, 0, ObservationReader(policy)
+    def __init__(self, policy: Policy, mode: str = "greedy") -> None:
+        self.policy = policy
+        self._mode, self._calls = mode, 0
+        self._reader = ObservationReader(policy)
         self._acting = threading.Lock()
 
     def predict(
@@ -28,7 +30,7 @@ class Predictor:
         observation: Any,
         state: Arrays | None = None,
         episode_start: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
         action_masks: Any = None,
         *,
         game: Any = None,
@@ -43,7 +45,8 @@ class Predictor:
             state: What the last call returned. It matters with `frame_stack` or a GRU. None
                 begins episodes.
             episode_start: Which of the observations begin an episode.
-            deterministic: False explores as training does.
+            deterministic: True takes the likeliest action, and False explores as training does. By
+                default it acts as evaluations do.
             action_masks: Which actions are legal, in any form that an environment may give. By
                 default, the observation's `action_mask` if it has one.
             game: For AlphaZero, the environment that is being played, or a list of them. It
@@ -62,6 +65,7 @@ class Predictor:
 
             games, observations = shown_games(game, policy.spec, observations)
         inputs, memory = self._inputs(observations, size, state, episode_start)
+        deterministic = self._mode == "greedy" if deterministic is None else deterministic
         mode = "greedy" if deterministic else "sample"
         with self._acting:
             output = act(

@@ -21,12 +21,14 @@ from tfddpg.core.settings import merge
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.starting import start_method
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.integrations import openspiel
 from tfddpg.envs.providers import provider_of
 from tfddpg.envs.source import inner_of, is_typed_as_id, tensor_form
 from tfddpg.envs.task import Task
+from tfddpg.presets import Block
 from tfddpg.run.goals import hindsight_settings
 from tfddpg.run.image_settings import image_settings
-from tfddpg.run.init_from import inherited_settings, starting_point
+from tfddpg.run.init_from import inherited_settings, require_fit, starting_point
 from tfddpg.run.preset_choice import Layer, TaskFacts, preset_layers
 from tfddpg.run.settings import decided, without_an_end
 from tfddpg.run.tuple_teams import require_fitting_tuples
@@ -49,21 +51,21 @@ class Resolved(NamedTuple):
 def resolve(algorithm: str, task: Task, explicit: Mapping[str, Any]) -> Resolved:
     """The settings that a new run on this task gets, given those that the user has set."""
     kind, explicit = config_class(algorithm), decided(explicit)
-    asked = kind.layered(explicit)
+    start = starting_point(kind.layered(explicit).init_from, algorithm)
+    inherited = inherited_settings(start, algorithm, explicit)
+    given = {**inherited, **explicit}
+    found = [Layer("the task", _form_of_the_task(task, kind.layered(given), given))]
+    asked = kind.layered(found[0].values, given)
     env = task.first(asked)
     require_fitting_tuples(env, asked)
     source, name = task.source, name_of(env)
     single = source.single and not (tensor_form(env) or source.vector)
     facts = TaskFacts(name, spec_of(env), is_typed_as_id(source.typed, name), single)
     require_spaces_within_limits(facts.spec, name)
-
-    found: list[Layer] = []
-    start = starting_point(asked, algorithm, facts.spec)
-    inherited = inherited_settings(start, explicit)
+    if start:
+        require_fit(start, asked.init_from, facts.spec)
     if source.vector:
         found.append(Layer("the vector environment", {"num_envs": source.vector.num_envs}))
-    given = {**inherited, **explicit}
-    asked = kind.layered(given)
     found.append(Layer("the game", asked.for_task(env)))
     found.append(Layer("the task's goals", hindsight_settings(env, asked)))
     if not start:
@@ -81,6 +83,21 @@ def resolve(algorithm: str, task: Task, explicit: Mapping[str, Any]) -> Resolved
     return Resolved(config, sources, start)
 
 
+def _form_of_the_task(task: Task, asked: AlgorithmConfig, given: Mapping[str, Any]) -> Block:
+    """Where an environment can be had in two forms, the settings for the one that is needed."""
+    is_openspiel = (task.source.typed or "").startswith(openspiel.PREFIX)
+    settings: dict[str, Any] = (
+        dict(openspiel.AS_AN_IMAGE) if is_openspiel and asked.image_keys else {}
+    )
+    env = task.first(type(asked).layered(settings, given))
+    if isinstance(env, Team) and len(env.agents) == 1 and not env.spec.tuples:
+        try:
+            asked.check_players(env.spec, env.name)
+        except InputError:
+            settings["single_agent"] = not (asked.multi_agent or asked.has_members)
+    return settings
+
+
 def layered_settings(
     kind: type[AlgorithmConfig],
     task: TaskFacts | None,
@@ -92,7 +109,7 @@ def layered_settings(
     Args:
         found: What the environment and `init_from` have added.
     """
-    above = [*found, Layer(USER, explicit)]
+    above = [*found, Layer(USER, kind.respelt(explicit))]
     asked = kind.layered(*(layer.values for layer in above))
     if not asked.exact_arguments:
         raise InputError("exact_arguments=false is only for runs of format 1. Leave it out.")
@@ -107,9 +124,8 @@ def layered_settings(
     config = kind.layered(*(layer.values for layer in layers))
     if config.steps is None:
         usual = merge({"steps": type(config).model_fields["steps"].default}, _merged(beneath))
-        layers.append(
-            Layer("having no step limit", without_an_end(config, explicit, usual["steps"]))
-        )
+        endless = without_an_end(config, explicit, usual["steps"])
+        layers.append(Layer("having no step limit", endless))
         config = kind.layered(*(layer.values for layer in layers))
     require_within_limits(config)
     sources = dict.fromkeys(type(config).model_fields, DEFAULT)

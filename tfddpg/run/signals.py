@@ -70,6 +70,11 @@ class StopRequest:
         """Whether a signal has come, or the time is up."""
         return self._signal is not None or time.monotonic() >= self._deadline
 
+    @property
+    def is_late(self) -> bool:
+        """Whether it is the time alone that asks for a stop."""
+        return self._signal is None and self()
+
     @contextlib.contextmanager
     def without_deadline(self) -> Iterator[None]:
         """Meanwhile, only a signal asks for a stop."""

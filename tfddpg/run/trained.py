@@ -53,7 +53,7 @@ class TrainedAgent(Predictor):
         time_step: int,
         estimates: Callable[[], Estimates],
     ) -> None:
-        super().__init__(policy)
+        super().__init__(policy, config.eval_mode)
         self.identity, self.algorithm, self.config = identity, identity.algorithm, config
         self.dir, self.time_step = dir, time_step
         self.member: str | None = None
@@ -194,14 +194,14 @@ class TrainedAgent(Predictor):
 
 
 def statistics_for(env: Any, checkpoint: Checkpoint) -> Arrays:
-    """A checkpoint's `wrapper_statistics`, with a notice if they do not match the environment."""
+    """A checkpoint's `wrapper_statistics`, if they suit the environment."""
     arrays = checkpoint.states.get(WRAPPERS, State()).arrays
     if missing := Statistics(env, frozen_too=True).lacks(arrays):
-        notice(
-            f"the policy learnt from observations that {', '.join(missing)} had normalised, but "
-            "this environment has no such wrapper."
+        raise InputError(
+            f"The policy learnt from observations that {', '.join(missing)} had normalised, but "
+            "this environment has no such wrapper. Make it as it was made for training."
         )
-    elif Statistics(env) and not arrays:
+    if Statistics(env) and not arrays:
         notice("this run holds no statistics for the environment's wrappers, so they start anew.")
     return arrays
 

@@ -188,7 +188,7 @@ def _conclude(plan: Plan, loop: Loop, overwrote: bool) -> None:
     line = f"Done: {loop.steps:,} steps, saved as {saved}."
     if loop.steps < plan.config.last_step:
         line = f"Stopped at step {loop.steps:,} and saved {saved}. Run it {again} to resume."
-    elif loop.last_score is not None and loop.best_score is not None:
+    if loop.is_scored:
         what = "rating" if plan.config.rates_by_wins else "return"
         line += f" Evaluation {what}: {loop.last_score:.4g} (best {loop.best_score:.4g})."
     if plan.config.progress:

@@ -43,17 +43,21 @@ def absorbing_settings(env: EnvInstance, asked: AlgorithmConfig) -> dict[str, An
     return settings | {"absorbed_wrappers": absorbed}
 
 
+def require_reachable_statistics(env: EnvInstance) -> None:
+    """Refuse a vector environment whose wrappers would learn what the run cannot keep."""
+    if not isinstance(env, VectorView):
+        return
+    if lost := [*normalising.learning_wrappers(env), *env.normalisers_inside()]:
+        raise InputError(
+            f"The statistics of {', '.join(lost)} in this vector environment cannot be saved with "
+            "the policy. Pass a function that makes one environment, with num_envs. Or take the "
+            "wrapper off, and set normalize_observations=true or normalize_rewards=true."
+        )
+
+
 def mention_wrappers(env: EnvInstance) -> None:
-    """Say which wrappers' statistics `predict` does not apply, or the run does not even keep."""
-    learners = list(normalising.learning_wrappers(env))
-    if isinstance(env, VectorView):
-        if lost := [*learners, *env.normalisers_inside()]:
-            notice(
-                f"the statistics of {', '.join(lost)} cannot be saved or shared with evaluation "
-                "and predict. Take it off, and set normalize_observations=true or "
-                "normalize_rewards=true."
-            )
-    elif learners:
+    """Say which wrappers' statistics `predict` does not apply."""
+    if learners := list(normalising.learning_wrappers(env)):
         notice(
             f"the statistics of {', '.join(learners)} are saved and shared with evaluation, but "
             "predict and exports do not apply them. agent.make_env() and "

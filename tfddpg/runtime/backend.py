@@ -12,6 +12,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from typing import Any
 
 _CHATTER = re.compile(
     r"^(I\d{4} |WARNING: All log messages before absl|To enable the following instructions"
@@ -90,3 +91,10 @@ with (
     tf.config.list_physical_devices()  # looking for GPUs is the noisiest part
 
 __all__ = ["quietly", "tf", "without_chatter"]
+
+
+def saved_model_type() -> Any:
+    """The message in a `saved_model.pb`."""
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    return SavedModel

@@ -21,7 +21,7 @@ from tfddpg.storage.manifest import (
     StoredFile,
     read_manifest,
 )
-from tfddpg.storage.ownership import chunk_files, own_chunks, own_files
+from tfddpg.storage.ownership import own_chunks, own_files
 
 CHUNK_FOLDER = "replay"
 #: The part that holds the statistics of the first environment's wrappers.
@@ -99,11 +99,11 @@ class ChunkStore:
         publish_file(self._folder / file, data)
         return StoredFile(file=file, sha256=digest)
 
-    def delete_unused(self, kept: Iterable[Manifest], gone: Iterable[Manifest]) -> None:
-        """Delete our chunks that neither the `kept` checkpoints nor this process refer to."""
-        used = {stored.file for stored in self._written.values()} | chunk_files(kept)
+    def delete_unused(self, kept: set[str], gone: set[str]) -> None:
+        """Delete our chunks that are neither `kept` nor used by this process."""
+        used = {stored.file for stored in self._written.values()} | kept
         files = {p: p.name.removeprefix(TEMPORARY) for p in self._folder.glob("*") if p.is_file()}
-        ours = own_chunks(files.values(), used | chunk_files(gone))
+        ours = own_chunks(files.values(), used | gone)
         for path, name in files.items():
             if name in ours and path.name not in used:
                 patiently(path.unlink)

@@ -44,6 +44,8 @@ class Identity(BaseModel):
         env_typed: That id or reference as it was typed. None for anything passed from Python.
         env_make_up: The environment that was made, with its plain arguments and its wrappers.
         env_arguments: A description of each argument that it is known to have been made with.
+        dataset_digest: A checksum of the log that the run has copied, if it has one.
+        longest_episode: The steps of the longest that has ended in training.
         first_format: The format in which the run began, which decides what a resume compares.
     """
 
@@ -55,6 +57,8 @@ class Identity(BaseModel):
     config: dict[str, Any]
     versions: dict[str, str]
     env_arguments: dict[str, str] = {}
+    dataset_digest: str = ""
+    longest_episode: int = 0
     first_format: int = FORMAT_VERSION
 
 

@@ -80,11 +80,6 @@ def remove_checkpoint(path: Path) -> None:
             patiently((path / name).unlink)
 
 
-def chunk_files(manifests: Iterable[Manifest]) -> set[str]:
-    """The chunks that these checkpoints refer to."""
-    return {c.file for m in manifests for part in m.parts.values() for c in part.chunks.values()}
-
-
 def own_chunks(names: Iterable[str], known: Iterable[str]) -> set[str]:
     """Those named as the `known` ones are, but for their numbers. A copy has another word too."""
 

@@ -23,7 +23,7 @@ from tfddpg.storage.checkpoint import (
 )
 from tfddpg.storage.files import finish_interrupted_writes, free_name, patiently, publish_file
 from tfddpg.storage.lock import Lock
-from tfddpg.storage.manifest import FORMAT_VERSION, MANIFEST, DamagedError, Identity, Manifest
+from tfddpg.storage.manifest import FORMAT_VERSION, MANIFEST, DamagedError, Identity
 from tfddpg.storage.ownership import (
     CHECKPOINT_NAME,
     has_weights,
@@ -62,7 +62,9 @@ class RunWriter:
             raise InputError(
                 f"Cannot write to {folder}: {error.strerror}. Choose another --dir."
             ) from None
-        self._chunks = ChunkStore(folder.path)
+        self._chunks, self._shared = ChunkStore(folder.path), shared
+        #: The run's checkpoints by step, each with its chunks, so that no save reads them all.
+        self._own: dict[int, tuple[Path, set[str]]] | None = None
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -82,6 +84,7 @@ class RunWriter:
                 f"start a new run from them with --init-from. {self.folder.ways_on()}"
             ) from None
         self._chunks.continue_from(checkpoint.manifest)
+        self._own = None
         with self._writing():
             finish_interrupted_writes(self.folder.path, own_files)
             for step, path in self.folder.checkpoints().items():
@@ -113,12 +116,14 @@ class RunWriter:
             if os.path.lexists(path) and path not in self.folder.checkpoints().values():
                 self._make_way(path, is_copy=(path / MANIFEST).exists() or has_weights(path))
             write_checkpoint(path, identity, step, states, self._chunks)
-            found = self.folder.checkpoints()
+            if self._own is None or self._shared:
+                self._own = {s: (p, _chunks_of(p)) for s, p in self.folder.checkpoints().items()}
+            self._own[step] = path, _chunks_of(path)
             # The untrained one goes at once: falling back to it would be starting afresh.
-            wanted = {step, *[s for s in found if s][-keep:]}
+            wanted = {step, *sorted(filter(None, self._own))[-keep:]}
             old = [
                 p
-                for s, p in found.items()
+                for s, (p, _) in self._own.items()
                 if s not in wanted and p.name == f"{identity.algorithm}-{s}"
             ]
             try:
@@ -129,14 +134,15 @@ class RunWriter:
 
     def _remove(self, checkpoints: list[Path]) -> None:
         """Delete these, and the chunks that neither the others nor the user's copies need."""
-        gone = list(filter(None, map(whole_manifest, checkpoints)))
-        for path in checkpoints:
+        gone = {chunk for path in checkpoints for chunk in _chunks_of(path)}
+        for path in filter(os.path.lexists, checkpoints):
             remove_checkpoint(path)
-        kept: list[Manifest] = []
-        for entry in self.folder.path.iterdir():
+        self._own = {s: own for s, own in (self._own or {}).items() if own[0] not in checkpoints}
+        kept = {chunk for _, chunks in self._own.values() for chunk in chunks}
+        for name in {*os.listdir(self.folder.path)} - {p.name for p, _ in self._own.values()}:
             with contextlib.suppress(PermissionError):  # as for lost+found
-                if not _is_set_aside(entry) and (manifest := whole_manifest(entry)):
-                    kept.append(manifest)
+                if not _is_set_aside(entry := self.folder.path / name):
+                    kept |= _chunks_of(entry)
         self._chunks.delete_unused(kept, gone)
 
     def _remove_the_run(self, successor: Identity) -> None:
@@ -146,7 +152,7 @@ class RunWriter:
         others = [*filter(_is_set_aside, folder.iterdir()), folder / BEST]
         self._remove([*(p for p in others if has_weights(p)), *self.folder.checkpoints().values()])
         self.describe(successor)
-        self.overwrites = False
+        self.overwrites, self._own = False, None
 
     def _make_way(self, path: Path, *, is_copy: bool = False) -> None:
         """Rename what the user keeps under a name that the run needs. Other folders are shared."""
@@ -173,6 +179,13 @@ class RunWriter:
     def close(self) -> None:
         """Release the lock."""
         self._lock.release()
+
+
+def _chunks_of(checkpoint: Path) -> set[str]:
+    manifest = whole_manifest(checkpoint)
+    return (
+        {c.file for p in manifest.parts.values() for c in p.chunks.values()} if manifest else set()
+    )
 
 
 def _is_set_aside(path: Path) -> bool:

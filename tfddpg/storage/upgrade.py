@@ -3,6 +3,11 @@
 from typing import Any
 
 Json = dict[str, Any]
+#: By setting: one that marks the algorithms which have it, and how a run without it behaves.
+_BEFORE_THEY_EXISTED = {
+    "clip_normalized_rewards": ("normalize_rewards", True),
+    "end_by_clock": ("seed", False),
+}
 
 
 def upgraded(manifest: Json) -> Json:
@@ -10,7 +15,12 @@ def upgraded(manifest: Json) -> Json:
     for version, step in enumerate([_from_format_1, _from_format_2], 1):
         if manifest["format_version"] <= version:
             manifest = step(manifest)
-    return manifest
+    if episodes := manifest.get("parts", {}).get("episodes"):
+        episodes["meta"].setdefault("longest", 0)
+    config = manifest["config"]
+    earlier = {name: x for name, (beside, x) in _BEFORE_THEY_EXISTED.items() if beside in config}
+    earlier |= {"squash_output": False} if manifest.get("algorithm") == "bc" else {}
+    return manifest | {"config": earlier | config}
 
 
 def _from_format_1(manifest: Json) -> Json:

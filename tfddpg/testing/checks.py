@@ -1,5 +1,7 @@
 """Each check takes an algorithm as `tfddpg.train` does, and raises `AssertionError` if it fails."""
 
+from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,10 +10,22 @@ import numpy as np
 
 from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.errors import listed
+from tfddpg.envs.adapters.team import Team
+from tfddpg.run.datasets.recording import record
+from tfddpg.run.evaluate.evaluating import evaluate
 from tfddpg.run.export.exporting import export
 from tfddpg.run.trained import load
+from tfddpg.testing.loops import exported, returns_of
 from tfddpg.testing.probes import Choice, Constant, Delayed, Endless, Seen, Walk
-from tfddpg.testing.runs import ProbeAgent, acts, differences, inputs_for, probe, train_briefly
+from tfddpg.testing.runs import (
+    ProbeAgent,
+    acts,
+    differences,
+    inputs_for,
+    made,
+    probe,
+    train_briefly,
+)
 
 
 def _require(holds: object, failure: str) -> None:
@@ -118,7 +132,50 @@ def check_loading(algorithm: Any) -> None:
             export(trained.dir, "savedmodel", Path(scratch, "policy"), batch_size=50)
 
 
-CHECKS = check_seeding, check_learning, check_time_limits, check_resuming, check_loading
+def check_one_score(
+    algorithm: Any, formats: Sequence[str] = ("savedmodel",), **settings: Any
+) -> None:
+    """`evaluate`, a loop over `predict`, `record` and exports give the same returns.
+
+    A policy that draws its actions has other random numbers in each, so its means must agree.
+    """
+    env = probe(Walk, algorithm)
+    settings |= {"normalize_observations": True, "frame_stack": 2}
+    settings |= {"env_seeding": "each_episode"} if isinstance(made(env), Team) else {}
+    if (
+        "rules" in config_class(resolve(algorithm)).model_fields
+    ):  # an export has no rules to search by
+        settings["eval_simulations"] = 0
+    with TemporaryDirectory() as scratch:
+        agent = train_briefly(env, Path(scratch, "run"), 200, algorithm, **settings)
+        draws = agent.config.eval_mode != "greedy"
+        episodes = 200 if draws else 4
+        rival = str(agent.dir) if agent.config.opponent(agent.policy.spec) else None
+        result = evaluate(agent, env, episodes=episodes, opponent=rival)
+        found = {"A loop over predict": returns_of(agent, agent.predict, result.seeds)}
+        if not agent.policy.spec.team and find_spec("minari"):
+            found["record"] = record(agent, Path(scratch, "log"), env, episodes=episodes).returns
+        for kind in formats if agent.config.exportable else ():
+            written = export(agent.dir, kind, Path(scratch, kind))
+            found[f"An export as {kind}"] = returns_of(agent, exported(written), result.seeds)
+    for what, returns in found.items():
+        gaps = np.subtract(returns, result.returns)
+        alike = (
+            abs(gaps.mean()) <= 4 * gaps.std() / episodes**0.5 if draws else abs(gaps).max() < 1e-3
+        )
+        _require(
+            alike, f"{what} scores {np.mean(returns):.4g}, and evaluate {result.mean_return:.4g}."
+        )
+
+
+CHECKS = (
+    check_seeding,
+    check_learning,
+    check_time_limits,
+    check_resuming,
+    check_loading,
+    check_one_score,
+)
 
 
 def check_algorithm(algorithm: Any) -> None:

@@ -74,11 +74,11 @@ def train_briefly(
 
 
 def acts(agent: TrainedAgent, observations: np.ndarray) -> np.ndarray:
-    """The actions that `predict` gives for [B, 1] observations, by every player side by side."""
+    """The likeliest actions for [B, 1] observations, by every player side by side."""
     spec = agent.policy.spec
     if not spec.team:
-        return np.asarray(agent.predict(observations)[0])
-    actions, _ = agent.predict(dict.fromkeys(spec.players, observations))
+        return np.asarray(agent.predict(observations, deterministic=True)[0])
+    actions, _ = agent.predict(dict.fromkeys(spec.players, observations), deterministic=True)
     return np.column_stack(list(actions.values()))
 
 

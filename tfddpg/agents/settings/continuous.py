@@ -10,7 +10,17 @@ from tfddpg.presets import with_presets
 
 @with_presets("continuous")
 class ContinuousControlConfig(OffPolicyConfig):
-    """An actor and its critics for one agent. It adds only presets."""
+    """An actor and its critics for one agent."""
+
+    critic_warmup: int = setting(
+        0,
+        "The first updates, in which the actor stays as it is. A run gets some if init_from brings "
+        "an actor and no critic.",
+        ge=0,
+    )
+
+    starts_from: ClassVar[tuple[str, ...]] = ("bc", "td3bc")
+    takes_critics: ClassVar[bool] = True
 
 
 class TwinSettings(Settings):

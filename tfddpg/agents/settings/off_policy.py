@@ -7,14 +7,16 @@ from pydantic import model_validator
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
 from tfddpg.agents.settings.replay import ReplayConfig
+from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.agents.settings.room import require_steps_fit
-from tfddpg.core.settings import Schedule, setting
+from tfddpg.core.dataset import ColumnRole
+from tfddpg.core.settings import Names, Schedule, setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
 
 @with_presets("off_policy")
-class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
+class OffPolicyConfig(RewardSettings, ReplayConfig, ActorCriticConfig):
     """The critics, and what they are given."""
 
     critic_learning_rate: float | None = setting(
@@ -41,11 +43,6 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
     )
     skips_padding: ClassVar[bool] = True
 
-    normalize_rewards: bool = setting(
-        False,
-        "Divide rewards by the running standard deviation of the discounted return.",
-        fixed=True,
-    )
     random_shift: int = setting(
         0, "Shift each sampled image by up to this many pixels, as augmentation.", ge=0, le=1024
     )
@@ -80,6 +77,11 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "A relabelled step keeps what the task paid beyond compute_reward, such as the cost of a "
         "crash.",
     )
+    her_checks_rewards: bool = setting(
+        False,
+        "Stop if a real step's reward is not that of compute_reward. A new run turns it on if a "
+        "wrapper lies between the two, since that may change rewards or goals.",
+    )
     her_terminated: bool = setting(
         True,
         "A relabelled step ends where the task's compute_terminated says so, if it has that "
@@ -90,14 +92,21 @@ class OffPolicyConfig(ReplayConfig, ActorCriticConfig):
         "A log to learn from: a CSV file, or the folder or id of a Minari dataset.",
         fixed=True,
     )
+    dataset_columns: dict[ColumnRole, Names | dict[str, Names]] = setting(
+        {},
+        "Which columns of a CSV log are what, as in dataset_columns.action=Valve. A part of a Dict "
+        "is named as dataset_columns.observation.KEY.",
+        fixed=True,
+    )
     dataset_share: float = setting(
         0.5, "The share of each batch that is drawn from the log.", ge=0, le=1
     )
 
     only_with: ClassVar[Mapping[str, str]] = {
         "n_steps!=1": "n_step_recency",
-        "her=true": "goal_selection_strategy n_sampled_goal her_extra_reward her_terminated",
-        "dataset!=null": "dataset_share",
+        "her=true": "goal_selection_strategy n_sampled_goal her_extra_reward her_terminated "
+        "her_checks_rewards",
+        "dataset!=null": "dataset_share dataset_columns",
         "prioritized_replay=false": "sample_recency",
         "init_from=null": "output_init",
     }

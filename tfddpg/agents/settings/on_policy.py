@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-import numpy as np
-
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
 from tfddpg.agents.settings.room import require_pass_fits, require_steps_fit
 from tfddpg.core.config import Activation, AlgorithmConfig
-from tfddpg.core.errors import InputError
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
-from tfddpg.core.spaces import Space, field_name
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
@@ -97,13 +93,3 @@ class PolicyGradientConfig(OnPolicyConfig):
         "recurrent=true": "gru_size gru_layers sequence_length",
         "init_from=null": "log_std_init ortho_init actor_gain critic_gain",
     }
-
-
-def require_float_boxes(space: Space, algorithm: str, env_name: str) -> None:
-    """Refuse a Box of whole numbers, which a Gaussian cannot fill."""
-    for name, leaf in space.leaves.items():
-        if leaf.kind == "Box" and np.dtype(leaf.dtype).kind != "f":
-            raise InputError(
-                f"{algorithm} needs a Box of floats, but the {field_name('action', name)} of "
-                f"{env_name} is {leaf}. For whole numbers, use MultiDiscrete."
-            )

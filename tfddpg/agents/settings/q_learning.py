@@ -24,14 +24,14 @@ class QLearningConfig(OffPolicyConfig):
     exploration_final_eps: float = setting(
         0.05, "The chance of a random action once it has fallen.", ge=0, le=1
     )
-    exploration_fraction: float = setting(
-        0.1, "The share of the run's steps over which that chance falls.", ge=0
-    )
     exploration_steps: int | None = setting(
+        10_000, "The number of steps over which that chance falls.", ge=0, le=MAX_STEPS
+    )
+    exploration_fraction: float | None = setting(
         None,
-        "The number of steps over which it falls, in place of exploration_fraction.",
+        "The same as a share of the run's steps, as Stable-Baselines3 has it. The run then depends "
+        "on its total, so raising that later is not exact.",
         ge=0,
-        le=MAX_STEPS,
     )
     double_q: bool = setting(
         True, "The trained network picks the next action, and the target network values it."
@@ -40,19 +40,30 @@ class QLearningConfig(OffPolicyConfig):
     action_spaces: ClassVar[tuple[str, ...] | None] = ("Discrete",)
     only_with: ClassVar[Mapping[str, str]] = {"exploration_steps=null": "exploration_fraction"}
 
+    @classmethod
+    def respelt(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """A fraction takes the place of any number of steps that a preset has."""
+        has_fraction = values.get("exploration_fraction") is not None
+        return ({"exploration_steps": None} if has_fraction else {}) | super().respelt(values)
+
+    def _exploring(self, steps: int) -> int:
+        given = self.exploration_steps
+        return (
+            min(round((self.exploration_fraction or 0) * steps), MAX_STEPS)
+            if given is None
+            else given
+        )
+
     @property
     def epsilon_schedule(self) -> tuple[tuple[int, float], ...]:
         """The chance of a random action, as [step, chance] points."""
-        given = self.exploration_steps
-        end = round(self.exploration_fraction * self.last_step) if given is None else given
+        end = self._exploring(self.last_step)
         first, final = (0, self.exploration_initial_eps), (end, self.exploration_final_eps)
         return (first, final) if end else (final,)
 
     def without_an_end(self, steps: int) -> dict[str, Any]:
-        given = self.exploration_steps
-        usual = min(round(self.exploration_fraction * steps), MAX_STEPS)
-        return {"exploration_steps": usual if given is None else given}
+        return {"exploration_steps": self._exploring(steps)}
 
     def cannot_change(self, name: str) -> bool:
-        replaced = name == "exploration_fraction" and self.exploration_steps is not None
+        replaced = name == "exploration_fraction" and self.steps is None
         return replaced or super().cannot_change(name)

@@ -107,8 +107,9 @@ class SearchConfig(SearchSettings, ReplayConfig):
     )
     eval_simulations: int | None = setting(
         None,
-        "Simulations for each move in evaluations, predict and play. By default, num_simulations.",
-        ge=1,
+        "Simulations for each move in evaluations, predict and play. With 0 the network plays "
+        "alone, and with null they are num_simulations.",
+        ge=0,
         le=2**16,
     )
     eval_opponent: str | None = setting(

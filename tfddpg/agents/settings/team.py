@@ -38,10 +38,10 @@ class TeamConfig(ActorCriticConfig):
     """Who shares networks, and what critics see."""
 
     tuple_agents: bool = with_default(ActorCriticConfig, "tuple_agents", True)
-    team_reward: Literal["own", "sum"] = setting(
+    team_reward: Literal["own", "sum", "shared"] = setting(
         "own",
-        "What each agent learns from: its own reward, or the sum over all agents. Reported returns "
-        "are always each agent's own.",
+        "What each agent learns from: its own reward, or the sum over all agents. shared is own, "
+        "but while all who act have always been paid alike, absent agents get that reward too.",
         fixed=True,
     )
     standardize_rewards: bool = setting(

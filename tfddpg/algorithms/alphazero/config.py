@@ -23,13 +23,7 @@ class AlphaZeroConfig(SearchConfig):
     )
     net_arch: Widths = with_default(SearchConfig, "net_arch", (128,))
     dense_blocks: int = with_default(SearchConfig, "dense_blocks", 2)
-    eval_simulations: int | None = setting(
-        64,
-        "Simulations for each move in evaluations, predict and play. With 0 the network plays "
-        "alone, and with none they are num_simulations.",
-        ge=0,
-        le=2**16,
-    )
+    eval_simulations: int | None = with_default(SearchConfig, "eval_simulations", 64)
     eval_search: Literal["gumbel", "puct"] | None = setting(
         None, "The search algorithm of evaluations, predict and play. By default, search."
     )
@@ -81,8 +75,9 @@ class AlphaZeroConfig(SearchConfig):
             facts = survey.facts() if spec.turns else None
             if facts and facts.hides and not self.see_hidden:
                 raise InputError(
-                    f"AlphaZero's search sees all of a game, but {name} {HIDDEN} To let the search "
-                    "see it all the same, set see_hidden=true."
+                    f"AlphaZero's search sees all of a game, but {name} {HIDDEN} If only its "
+                    "observation leaves something out, such as which positions may not recur, or "
+                    "to let the search see it all the same, set see_hidden=true."
                 )
             self.require_symmetric(survey, env)
         has_no_opponent = facts and (facts.common or len(spec.players) < 2)

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from tfddpg.agents.settings.offline import OfflineConfig
-from tfddpg.agents.settings.on_policy import require_float_boxes
-from tfddpg.core.settings import with_default
-from tfddpg.core.spec import EnvSpec
+from tfddpg.core.settings import setting, with_default
 from tfddpg.presets import with_presets
 
 
@@ -15,6 +13,12 @@ class BCConfig(OfflineConfig):
     """Settings for behaviour cloning."""
 
     steps: int | None = with_default(OfflineConfig, "steps", 20_000)
+    squash_output: bool = setting(
+        True,
+        "Bring actions into finite bounds by tanh, and not by clipping, as the actors do that can "
+        "go on from this one.",
+        fixed=True,
+    )
 
     title: ClassVar[str] = "BC"
     default_env: ClassVar[str] = "Pendulum-v1"
@@ -22,9 +26,5 @@ class BCConfig(OfflineConfig):
     lacks: ClassVar[Mapping[str, str]] = {
         "behaviour cloning has no critic": "gamma tau n_steps normalize_rewards share_encoder "
         "critic_net_arch critic_learning_rate critic_weight_decay critic_encoder critic_torso "
-        "critic_head"
+        "critic_head clip_normalized_rewards"
     }
-
-    def check(self, spec: EnvSpec, env_name: str) -> None:
-        require_float_boxes(spec.solo.action, self.title, env_name)
-        super().check(spec, env_name)

@@ -9,7 +9,7 @@ def cloning_loss(policy: BCPolicy, batch: Batch) -> Loss:
     """The squared error of the continuous actions, plus the cross-entropy of the choices."""
     head, seen = policy.head, batch.observation
     output, logged = policy.network(seen, training=True), head.from_vector(batch.action, seen)
-    error = tf.reduce_sum(tf.square(head.split(output)[0] - logged["values"]), axis=-1)
+    error = tf.reduce_sum(tf.square(policy.values_of(output) - logged["values"]), axis=-1)
     log_p, _ = head.evaluate(output, None, seen, logged)
     loss = weighted_mean(error - log_p, batch.weight)
     return Loss(loss, {"loss/actor": loss})

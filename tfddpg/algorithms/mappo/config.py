@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal
 
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
-    require_float_boxes,
 )
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.core.errors import InputError
@@ -62,7 +61,8 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     value_active_masks: bool = setting(True, "Leave absent agents out of the critics' loss.")
     eval_deterministic: bool = setting(
         True,
-        "Evaluations take each agent's likeliest action. If false, they draw it as training does.",
+        "Evaluations, predict and exports take each agent's likeliest action. If false, they draw "
+        "it as training does.",
     )
     penalty_factor: float = setting(
         0.0,
@@ -125,8 +125,6 @@ class MAPPOConfig(PolicyGradientConfig, TeamConfig):
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         super().check(spec, env_name)
-        for group in spec.groups:
-            require_float_boxes(group.action, self.title, env_name)
         if spec.turns and (self.recurrent or self.frame_stack > 1 or self.penalty_factor):
             raise InputError(
                 f"{env_name} is turn-based, and recurrent, frame_stack and penalty_factor each "

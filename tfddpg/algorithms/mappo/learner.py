@@ -119,7 +119,7 @@ class MAPPOLearner(Learner):
             reward - config.penalty_factor * tf.maximum(correction, 0.0),
             value,
             then,
-            ~alive if config.bootstrap_time_limits else leaves,
+            ~alive | rollout.terminated[..., None] if config.bootstrap_time_limits else leaves,
             leaves | rollout.last[..., None],
             gamma=config.gamma,
             lam=config.gae_lambda,

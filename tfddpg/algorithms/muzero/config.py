@@ -114,7 +114,7 @@ class MuZeroConfig(SearchConfig):
 
     def for_task(self, env: "EnvInstance") -> dict[str, Any]:
         from tfddpg.envs.adapters.instance import name_of, spec_of
-        from tfddpg.envs.games.survey import NEVER_SCORED, surveying
+        from tfddpg.envs.games.survey import surveying
 
         spec, name = spec_of(env), name_of(env)
         observed = {"hidden_state": "observation", "learn_rules": True}
@@ -126,11 +126,19 @@ class MuZeroConfig(SearchConfig):
             facts = survey.facts()
             self.require_symmetric(survey, env)
         given, players = self.model_fields_set, len(spec.players)
-        shared = (
-            self.shared_reward
-            if "shared_reward" in given
-            else facts.common or players < 2 or (players > 2 and not facts.scores)
-        )
+        shared = self.shared_reward if "shared_reward" in given else facts.common or players < 2
+        if "shared_reward" not in given and players > 1 and not facts.scores:
+            raise InputError(
+                f"MuZero must know whether the players of {name} are partners or opponents, and "
+                "random play never scored. Set shared_reward=true for partners, or false for two "
+                "opponents. alphazero needs to know neither."
+            )
+        if "shared_reward" not in given and players == 2 and not (facts.opposed or shared):
+            raise InputError(
+                f"MuZero plays partners or opponents, but the rewards of {name} are neither equal "
+                "nor do they cancel out. With alphazero each player goes for its own return. Or "
+                "set shared_reward: true seeks their mean, and false a lead over the other."
+            )
         settings["shared_reward"] = shared
         if shared or players < 2:
             settings["eval_opponent"] = None
@@ -146,17 +154,8 @@ class MuZeroConfig(SearchConfig):
             settings |= observed
         elif facts.strays and self.hidden_state == "observation":
             notice(f"observations of {name} leave their bounds, and the model clips them to those.")
-        if not (facts.scores or "shared_reward" in given) and players > 1:
-            guess = "a team" if shared else "opponents"
-            otherwise = "use alphazero" if shared else "set shared_reward=true"
-            notice(f"{NEVER_SCORED} {guess}. If they are not, {otherwise}.")
-        elif facts.common and shared:
+        if facts.common and shared:
             notice("all players are paid alike, so they learn as one team (shared_reward=true).")
-        elif not (facts.opposed or shared) and players == 2:
-            notice(
-                f"the rewards of {name} do not cancel out, so each player will only try to get "
-                "ahead of the other. With alphazero, each goes for its own return."
-            )
         if facts.hides and not shared:
             notice(f"MuZero's play can be exploited, since {name} {HIDDEN}")
         return settings

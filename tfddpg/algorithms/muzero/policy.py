@@ -36,6 +36,7 @@ class SearchPolicy(SearchingPolicy):
         preprocessor = Preprocessor.of(spec.solo, config)
         self.model = model or make_model(preprocessor, config)
         super().__init__(spec, config, preprocessor, self.model)
+        self.searches = config.eval_simulations != 0
         self.has_opponent = spec.turns and not config.shared_reward
         alternates = self.has_opponent and not config.learn_rules
         self.discount = -config.gamma if alternates else config.gamma
@@ -55,6 +56,8 @@ class SearchPolicy(SearchingPolicy):
 
     def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> PolicyOutput:
         """Choose actions."""
+        if mode != "train" and not self.searches:
+            return self.without_search(inputs)[0]
         key, temperature = self.exploring(inputs[LEGAL].shape[0], tick, mode)
         with self.rounding(mode):
             found = self.search(inputs, self.config.searching(mode), key, temperature)

@@ -8,8 +8,8 @@ from pydantic import model_validator
 from tfddpg.agents.settings.noise import SDESettings
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
-    require_float_boxes,
 )
+from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spaces import Space
@@ -21,7 +21,7 @@ USUAL_SEQUENCE = 16
 
 
 @with_presets("ppo")
-class PPOConfig(SDESettings, PolicyGradientConfig):
+class PPOConfig(RewardSettings, SDESettings, PolicyGradientConfig):
     """Settings for PPO (Schulman et al. 2017). The defaults are Stable-Baselines3's."""
 
     clip_range_vf: float | None = setting(
@@ -39,11 +39,6 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
         "constant",
         "A schedule that multiplies clip_range and clip_range_vf, in the form of lr_schedule.",
     )
-    normalize_rewards: bool = setting(
-        False,
-        "Divide rewards by the running standard deviation of the discounted return.",
-        fixed=True,
-    )
     squash_output: bool = setting(
         False, "With use_sde, bring actions into bounds by tanh, not by clipping.", fixed=True
     )
@@ -59,6 +54,7 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
     )
 
     title: ClassVar[str] = "PPO"
+    starts_from: ClassVar[tuple[str, ...]] = ("bc", "td3bc")
     default_env: ClassVar[str] = "CartPole-v1"
     only_with: ClassVar[Mapping[str, str]] = {"squash_output=false": "scale_actions"}
 
@@ -71,7 +67,7 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        if self.squash_output and not self.use_sde:
+        if self.squash_output and not (self.use_sde or self.init_from):
             raise ValueError(
                 "squash_output=true needs continuous actions and use_sde=true. Turn that on, or "
                 "leave squash_output off and actions are clipped to their bounds."
@@ -96,7 +92,6 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
                 f"{self.batch_size} and n_steps x num_envs is {self.rollout_size}. Raise whichever "
                 "is 1, or set normalize_advantage=false."
             )
-        require_float_boxes(space, self.title, env_name)
         for name, leaf in space.leaves.items():
             if self.squash_output and leaf.kind == "Box":
                 require_bounded(Space("Dict", parts={name: leaf}), "squash_output", env_name)

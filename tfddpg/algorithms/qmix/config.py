@@ -1,7 +1,7 @@
 """The settings of VDN and QMIX."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -20,12 +20,14 @@ class VDNConfig(TeamConfig, QLearningConfig):
     """Settings for VDN (Sunehag et al. 2018), whose team value is the sum of the agents'."""
 
     steps: int | None = with_default(QLearningConfig, "steps", 500_000)
+    exploration_steps: int | None = with_default(QLearningConfig, "exploration_steps", 50_000)
     net_arch: Widths = with_default(QLearningConfig, "net_arch", (64, 64))
     learning_rate: float = with_default(QLearningConfig, "learning_rate", 5e-4)
     buffer_size: int = with_default(QLearningConfig, "buffer_size", 250_000)
     train_freq: int = with_default(QLearningConfig, "train_freq", 16)
     gradient_steps: int = with_default(QLearningConfig, "gradient_steps", 1)
     target_update_interval: int = with_default(QLearningConfig, "target_update_interval", 2_000)
+    team_reward: Literal["own", "sum", "shared"] = with_default(TeamConfig, "team_reward", "shared")
     recurrent: bool = setting(False, "Give each agent a memory: GRUs after net_arch.", fixed=True)
     gru_size: int = setting(64, "Width of the GRUs, if recurrent.", ge=1, le=2**16, fixed=True)
     gru_layers: int = setting(1, "GRUs on top of each other.", ge=1, le=16, fixed=True)

@@ -50,6 +50,7 @@ class SACConfig(SDESettings, ContinuousControlConfig):
     )
 
     title: ClassVar[str] = "SAC"
+    takes_critics: ClassVar[bool] = False  # its values hold entropy too
     default_env: ClassVar[str] = "Pendulum-v1"
     league_play: ClassVar[bool] = True
     only_with: ClassVar[Mapping[str, str]] = {

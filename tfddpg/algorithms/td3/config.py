@@ -12,4 +12,3 @@ class TD3Config(TwinSettings, DDPGConfig):
     """Settings for TD3 (Fujimoto et al. 2018)."""
 
     title: ClassVar[str] = "TD3"
-    starts_from: ClassVar[tuple[str, ...]] = ("td3bc",)

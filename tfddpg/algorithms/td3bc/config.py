@@ -22,6 +22,7 @@ class TD3BCConfig(OfflineConfig, TD3Config):
     )
 
     title: ClassVar[str] = "TD3+BC"
+    action_spaces: ClassVar[tuple[str, ...] | None] = "Box", "Dict", "Tuple"
     lacks: ClassVar[Mapping[str, str]] = {
         "TD3+BC does not explore": "noise noise_sigma noise_schedule noise_theta"
     }

@@ -73,7 +73,8 @@ def to_gymnasium(space: Space) -> spaces.Space[Any]:
     dtype: Any = np.dtype(space.dtype)
     low, high = space.low.astype(dtype), space.high.astype(dtype)
     if space.kind == "Discrete":
-        return spaces.Discrete(int(high) - int(low) + 1, start=int(low))
+        typed = {} if dtype == np.int64 else {"dtype": dtype}  # Gymnasium 1.0 has only that one
+        return spaces.Discrete(int(high) - int(low) + 1, start=int(low), **typed)
     if space.kind == "MultiDiscrete":
         return spaces.MultiDiscrete(high - low + 1, dtype, start=low)
     if space.kind == "MultiBinary":

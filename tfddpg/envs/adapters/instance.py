@@ -7,6 +7,7 @@ import gymnasium as gym
 from tfddpg.core.errors import InputError
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.gym_spaces import from_gymnasium, observation_space, to_gymnasium
+from tfddpg.envs.adapters.solo import Solo
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 
@@ -30,7 +31,7 @@ def name_of(env: EnvInstance) -> str:
     if isinstance(env, Team):
         return env.name
     inner = env.unwrapped
-    if isinstance(inner, VectorView) and not inner.spec:
+    if isinstance(inner, VectorView | Solo) and not inner.spec:
         return inner.name
     return inner.spec.id if inner.spec else type(getattr(inner, "tensorflow_env", inner)).__name__
 

@@ -7,6 +7,8 @@ import gymnasium as gym
 
 #: The packages whose environments and wrappers are known to follow Gymnasium's conventions.
 _STANDARD = ("gymnasium.", "pettingzoo.", "mpe2.", "ale_py.", "minigrid.", "tfddpg.envs.")
+#: The attribute in which one of our wrappers names the keys of `info` that a step must hand on.
+OWN_EXTRAS = "tfddpg_extras"
 
 
 def wrappers_of(env: Any) -> Iterator[Any]:

@@ -70,6 +70,11 @@ def _only_clips(layer: Any, kind: str) -> bool:
     return False
 
 
+def is_indifferent(layer: Any) -> bool:
+    """Whether a wrapper is known to leave values as they are, once normalisers are absorbed."""
+    return is_standard(layer) and type(layer).__name__ in _INDIFFERENT
+
+
 def absorbable(env: Any, kind: str) -> bool:
     """Whether there is one such wrapper, not frozen, and nothing around it depends on its work."""
     if len(found := _named(env, kind)) != 1 or not (_learns(found[0]) or _is_off(found[0])):
@@ -78,7 +83,7 @@ def absorbable(env: Any, kind: str) -> bool:
     for layer in wrappers_of(env):
         if layer is found[0]:
             return True
-        known = is_standard(layer) and type(layer).__name__ in _INDIFFERENT
+        known = is_indifferent(layer)
         if not (
             known or isinstance(layer, apart) or _is_unclipped(layer) or _only_clips(layer, kind)
         ):
@@ -126,6 +131,12 @@ def learning_wrappers(env: Any, *, frozen_too: bool = False) -> dict[str, Any]:
             named[f"{name}{counts[name] or ''}"] = layer
         counts[name] += 1
     return named
+
+
+def reward_normalisers(env: Any) -> list[Any]:
+    """The wrappers of one environment whose rewards follow from statistics, on or off."""
+    kinds = gym.wrappers.NormalizeReward, gym.RewardWrapper
+    return [layer for layer in wrappers_of(env) if isinstance(layer, kinds) and _has_state(layer)]
 
 
 def _state_of(layer: Any) -> Arrays:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from tfddpg.core.masks import mask_in
-from tfddpg.envs.adapters.results import read_flag, read_reward, step_result
+from tfddpg.envs.adapters.results import is_vector, read_flag, read_reward, step_result
 
 
 def mask_method(env: gym.Env[Any, Any]) -> Callable[[], Any] | None:
@@ -51,10 +52,10 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
         return not data_equivalence(before, mask)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        total = 0.0
+        total: Any = 0.0
         for left in reversed(range(self.times)):
             seen, reward, ended, cut, info = step_result(self.env.step(copy.deepcopy(action)))
-            total += read_reward(reward)
+            total += np.array(reward, float) if is_vector(reward) else read_reward(reward)
             ended, cut = read_flag(ended, "terminated"), read_flag(cut, "truncated")
             if ended or cut or self._mask_changed(seen, info) or not left:
                 break

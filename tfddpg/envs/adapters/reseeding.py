@@ -8,6 +8,7 @@ place of None would play one episode for ever, so it gets seeds after all.
 
 import itertools
 import random
+import sys
 import weakref
 import zlib
 from collections import deque
@@ -168,6 +169,19 @@ def _entropy_from(seed: int) -> Iterator[None]:
         yield
     finally:
         _numpy.randbits, _python.Random.seed, _python.seed = system
+
+
+def part_ways(first: int) -> None:
+    """Give the generators in modules and their classes streams of their own, in a further process.
+
+    Every fork or import has the same ones. `first` is the number of its first environment.
+    """
+    for module in list(sys.modules.values()):
+        values = list(getattr(module, "__dict__", {}).values())
+        classes = [x for x in values if issubclass(type(x), type)]
+        for held in [*values, *(x for kind in classes for x in vars(kind).values())]:
+            if issubclass(type(held), _GENERATORS):
+                _seed(held, int(held.random() * 2**53), first)
 
 
 def _seed(held: Any, seed: int, *stream: int) -> None:

@@ -62,6 +62,11 @@ def read_reward(value: Any) -> float:
     return number
 
 
+def is_vector(reward: Any) -> bool:
+    """Whether it has several parts, which a wrapper may yet make one number of."""
+    return isinstance(reward, np.ndarray | list | tuple) and np.size(reward) > 1
+
+
 def read_flag(value: Any, what: str) -> bool:
     """`terminated` or `truncated`."""
     if isinstance(value, bool | np.bool_):

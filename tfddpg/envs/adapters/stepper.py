@@ -12,6 +12,7 @@ from tfddpg.core.records import IS_SUCCESS, SUCCESS_KEY, Requirements
 from tfddpg.core.spaces import Arrays, BadValueError, all_finite, field_name
 from tfddpg.envs.adapters.forms import StepResult
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, spec_of
+from tfddpg.envs.adapters.layers import OWN_EXTRAS, wrappers_of
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.repeat import mask_method
 from tfddpg.envs.adapters.results import (
@@ -35,7 +36,9 @@ class Stepper:
 
     def __init__(self, envs: Sequence[GymEnv], needs: Requirements, names: Sequence[str]) -> None:
         self.spec, self.size = spec_of(envs[0]), len(envs)
-        self._envs, self._info_keys, self._names = envs, needs.info_keys, names
+        self._envs, self._names = envs, names
+        own = [key for layer in wrappers_of(envs[0]) for key in vars(layer).get(OWN_EXTRAS, ())]
+        self._info_keys = *needs.info_keys, *own
         self._observations, self._actions = self.spec.solo.observation, self.spec.solo.action
         self._leaves = [
             (name, leaf, field_name("observation", name))

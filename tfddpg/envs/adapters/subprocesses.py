@@ -20,6 +20,7 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.forms import StepResult
 from tfddpg.envs.adapters.instance import EnvInstance
+from tfddpg.envs.adapters.reseeding import part_ways
 from tfddpg.envs.adapters.starting import Pipe, Process, start
 from tfddpg.envs.adapters.stepper import Stepper, env_names, make_stepper, require_alike, unlike
 from tfddpg.envs.adapters.team_stepper import TeamStepper
@@ -55,7 +56,7 @@ class Subprocesses:
         names = env_names(size)
         try:
             for span in self._spans[:processes]:
-                pipe, process = start(_serve, make, names[span], needs, others=self._pipes)
+                pipe, process = start(_serve, make, names, span, needs, others=self._pipes)
                 self._pipes.append(pipe)
                 self._processes.append(process)
             if make_here:  # only now, so that no fork inherits them
@@ -167,6 +168,7 @@ def _serve(
     pipe: Pipe,
     make: Callable[[], EnvInstance],
     names: list[str],
+    span: slice,
     needs: Requirements,
 ) -> None:
     """A subprocess's life. It ends when the pipe closes, as it does if the parent is killed."""
@@ -175,9 +177,10 @@ def _serve(
     np.random.seed()  # or all would draw the same numbers from NumPy's global generator
     with contextlib.ExitStack() as stack:
         try:
-            envs = [stack.enter_context(contextlib.closing(make())) for _ in names]
+            envs = [stack.enter_context(contextlib.closing(make())) for _ in names[span]]
             require_alike(envs)
-            stepper = make_stepper(envs, needs, names)
+            part_ways(span.start)
+            stepper = make_stepper(envs, needs, names[span])
             answer = {"spec": np.frombuffer(json.dumps(stepper.spec.to_json()).encode(), np.uint8)}
             answer["carries"] = np.array(stepper.carries)
             while request := _exchange(pipe, _ARRAYS + _packed(answer)):

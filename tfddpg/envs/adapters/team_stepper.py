@@ -26,10 +26,6 @@ from tfddpg.envs.adapters.team import Team
 
 _RESULTS = ("observations", "rewards", "terminations", "truncations", "infos")
 _OPTIONS = ("acting", "legal")
-_NO_LAST_OBSERVATION = (
-    "an agent was truncated without a last observation, so its time limit counts as a true end. "
-    "Return the observations of the last step too."
-)
 _PAID_IN_ABSENCE = (
     "an agent was paid after its last step. From the next episode on, an agent that is terminated "
     "waits for the episode's end with a blank observation, so that it learns from such rewards. "
@@ -57,6 +53,7 @@ class TeamStepper:
         self._masks = {g.players[place]: Masks(g.action) for g, place in self._seats.values()}
         self._acting: list[list[Any]] = [[] for _ in teams]
         self._lengths, self._said = [0] * len(teams), set[str]()
+        self._seen: list[dict[Any, Any]] = [{} for _ in teams]  # what was last acted on
         self._options = [b""] * len(teams)  # who could do what at the last step of a hold
         self._rosters, self._pays_departed = [Roster() for _ in teams], np.zeros(len(teams), bool)
         self.carries = needs.training and not needs.outcomes and not self.spec.turns
@@ -119,6 +116,7 @@ class TeamStepper:
         seen, *_, infos = reset_result(self._teams[index].env, seed)
         self._acting[index], self._rosters[index] = [], Roster(bool(self._pays_departed[index]))
         self._read(outcome, row, index, (seen, {}, {}, {}, infos), None)
+        self._seen[index] = dict(seen)
 
     def _advance(self, outcome: StepResult, row: int, index: int, actions: Arrays) -> None:
         team, acting, roster = self._teams[index], self._acting[index], self._rosters[index]
@@ -134,6 +132,7 @@ class TeamStepper:
             self._note_extras(outcome, row, result[4])
         else:
             self._read(outcome, row, index, result, actions)
+        self._seen[index].update(result[0])
 
     def _hold(self, outcome: StepResult, row: int, index: int, actions: Arrays) -> None:
         """Repeat the actions. That ends early if an agent leaves or joins, or a mask changes."""
@@ -176,7 +175,7 @@ class TeamStepper:
         team, acted, roster = self._teams[index], set(self._acting[index]), self._rosters[index]
         rewards, ends, cuts = map(self._by_own_ids, _RESULTS[1:4], result[1:4])
         if rewards.keys() == {EVERYONE}:
-            rewards = dict.fromkeys(acted, rewards[EVERYONE])
+            rewards = dict.fromkeys(acted | roster.played, rewards[EVERYONE])
         present, late = self._present(team), self._lengths[index] == team.limit
         acting, cut_off = [], False
         for column, (agent, (group, place)) in enumerate(self._seats.items()):
@@ -202,9 +201,8 @@ class TeamStepper:
                     if roster.keeps_departed and agent in acted:
                         roster.waiting.add(agent)
                     continue
-                if agent not in seen and cut:
-                    self._mention(_NO_LAST_OBSERVATION)
-                    continue
+                if agent not in seen and cut:  # its last observation stands in
+                    seen = {**seen, agent: self._seen[index].get(agent)}
                 if agent not in seen:
                     raise BadValueError("it is in env.agents, but has no observation")
                 self._observe(arrays, group, at, seen[agent], info, cut)
@@ -240,6 +238,11 @@ class TeamStepper:
         own = {self._teams[0].agents.get(str(key), key): x for key, x in values.items()}
         understood = {EVERYONE} if what != "rewards" or len(own) == 1 else set()
         for key in own.keys() - self._seats.keys() - understood:
+            if np.any(own[key]) and what == "rewards" and not own.keys() & self._seats.keys():
+                raise BadValueError(
+                    f"rewards has a value under {brief(key)}, and none for any agent. Give it to "
+                    f"the agents that it is for, or under {EVERYONE!r} to them all"
+                )
             if np.any(own[key]):
                 self._mention(
                     f"{what} has a value under {brief(key)}, which is not in possible_agents, so "

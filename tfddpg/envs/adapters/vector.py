@@ -1,17 +1,25 @@
 """Gymnasium's vector environments, in each of their autoreset modes."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from tfddpg.core.errors import InputError
+from tfddpg.core.errors import InputError, RunError
 
 #: The values of Gymnasium's `AutoresetMode`. Version 1.0 lacks that class, and has only the first.
 NEXT_STEP, SAME_STEP, DISABLED = "NextStep", "SameStep", "Disabled"
+_LAST_OBSERVATION = "final_obs", "final_observation"
+_NOT_NEXT_STEP = (
+    "the vector environment paid or ended in the step after an episode's end, which should only "
+    "reset. If it resets within the last step, declare that: "
+    'metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.SAME_STEP}'
+)
 
 
 class VectorView(gym.Env[Any, Any]):
@@ -21,7 +29,8 @@ class VectorView(gym.Env[Any, Any]):
         self.vector_env, inner = vector_env, vector_env.unwrapped
         self.observation_space = vector_env.single_observation_space
         self.action_space = vector_env.single_action_space
-        self.spec, self.name = inner.spec, type(inner).__name__
+        self.spec = inner.spec if isinstance(inner.spec, EnvSpec) else None  # EnvPool has its own
+        self.name = type(inner).__name__
         declared = vector_env.metadata.get("autoreset_mode", NEXT_STEP)
         mode = getattr(inner, "autoreset_mode", declared)
         self.mode: str = getattr(mode, "value", mode)
@@ -37,9 +46,11 @@ class VectorView(gym.Env[Any, Any]):
         return hasattr(inner, "env_fns") and all(inner.call("has_wrapper_attr", name))
 
     def normalisers_inside(self) -> list[str]:
-        """The normalising wrappers around each of its own environments."""
+        """The normalising wrappers around each of its own environments, unless they are frozen."""
         marks = {"NormalizeObservation": "obs_rms", "NormalizeReward": "return_rms"}
-        return [name for name, member in marks.items() if self.has_inside(member)]
+        found = [name for name, member in marks.items() if self.has_inside(member)]
+        inner: Any = self.vector_env.unwrapped
+        return found if found and any(inner.get_attr("update_running_mean")) else []
 
     def close(self) -> None:
         """Close the vector environment."""
@@ -73,6 +84,8 @@ class Rows:
         self.resetting = np.zeros(self.size, bool)
         self._next: dict[int, tuple[Any, Any]] = {}
         self._masks: Sequence[Any] = ()
+        self._batch_space = batch_space(view.observation_space, self.size)
+        self._before: list[Any] = []  # the observations that were last acted on
 
     def mask(self, row: int) -> Any:
         """What an environment's `action_masks()` gives now."""
@@ -82,12 +95,18 @@ class Rows:
 
     def _split(self, observations: Any, infos: Any) -> list[tuple[Any, Any]]:
         self._masks = ()
-        rows = iterate(self._env.observation_space, observations)
+        rows = list(iterate(self._batch_space, observations))
+        if len(rows) != self.size:
+            raise RunError(
+                f"the vector environment has num_envs={self.size}, but gave {len(rows)} "
+                "observations. All must step together, so leave out EnvPool's batch_size"
+            )
         return [(seen, _info_of(infos, row)) for row, seen in enumerate(rows)]
 
     def reset_all(self, seed: int) -> None:
         """Begin an episode everywhere, for `beginnings` to give."""
-        self._next = dict(enumerate(self._split(*self._env.reset(seed=seed))))
+        rows = self._split(*self._env.reset(seed=seed))
+        self._next, self._before = dict(enumerate(rows)), [deepcopy(seen) for seen, _ in rows]
         self.resetting[:] = False
 
     def beginnings(self, which: Sequence[int]) -> Iterator[tuple[Any, ...]]:
@@ -101,21 +120,35 @@ class Rows:
             yield seen, 0.0, bool(self.resetting[row]), False, info
 
     def step(self, actions: Sequence[Any]) -> list[tuple[Any, ...]]:
-        """Each environment's result. A step that is only a reset comes as a truncated episode."""
+        """Each environment's result. A step that is only a reset comes as a truncated episode.
+
+        One that gives a last observation has reset within the step, whatever it declares. If it
+        resets so and gives none, the observation before stands in.
+        """
         space = self._env.single_action_space
         empty: Any = create_empty_array(space, self.size)
         batch = concatenate(space, actions, empty)
         observations, rewards, ends, cuts, infos = self._env.step(batch)
         results, resetting = [], np.zeros(self.size, bool)
-        for row, (seen, info) in enumerate(self._split(observations, infos)):
-            result = seen, rewards[row], ends[row], cuts[row], info
+        rows = self._split(observations, infos)
+        for row, (seen, info) in enumerate(rows):
+            result, is_over = (
+                (seen, rewards[row], ends[row], cuts[row], info),
+                ends[row] or cuts[row],
+            )
+            last = next((info.pop(key) for key in _LAST_OBSERVATION if key in info), None)
             if self.resetting[row]:
+                if rewards[row] or is_over:
+                    raise RunError(_NOT_NEXT_STEP)
                 self._next[row], result = (seen, info), (seen, 0.0, False, True, {})
-            elif (ends[row] or cuts[row]) and self._mode == NEXT_STEP:
-                self._next[row], resetting[row] = (seen, {}), True
-            elif (ends[row] or cuts[row]) and self._mode == SAME_STEP:
-                result = info.pop("final_obs"), *result[1:4], info.pop("final_info", {})
+            elif is_over and (last is not None or self._mode == SAME_STEP):
+                last = self._before[row] if last is None else last
+                result = last, *result[1:4], info.pop("final_info", info)
                 self._next[row] = seen, info
+            elif is_over and self._mode == NEXT_STEP:
+                self._next[row], resetting[row] = (seen, {}), True
             results.append(result)
         self.resetting = resetting
+        if self._mode == SAME_STEP:
+            self._before = [deepcopy(seen) for seen, _ in rows]
         return results

@@ -1,6 +1,7 @@
 """The `wrappers` setting: finding each one, applying it, and keeping the task's own reward."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ import numpy as np
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.records import TASK_REWARD_KEY
 from tfddpg.core.wrapper_setting import Wrapper, name_and_arguments
-from tfddpg.envs.adapters.results import read_reward, step_result
+from tfddpg.envs.adapters.layers import wrappers_of
+from tfddpg.envs.adapters.normalising import reward_normalisers
+from tfddpg.envs.adapters.results import is_vector, read_reward, step_result
 from tfddpg.envs.references import load_callable, missing_package
 
 GymEnv = gym.Env[Any, Any]
@@ -95,9 +98,15 @@ def _wrap(env: GymEnv, name: str, arguments: Mapping[str, Any]) -> GymEnv:
 
 
 class RewardTally(gym.Wrapper[Any, Any, Any, Any]):
-    """Lies beneath the wrappers, and sums what the task pays however often they step it."""
+    """Sums what is paid beneath some wrappers, however often they step it. A vector sums to NaN.
 
-    unreported = 0.0
+    Args:
+        is_base: Whether it lies beneath the setting `wrappers`.
+    """
+
+    def __init__(self, env: GymEnv, *, is_base: bool = False) -> None:
+        super().__init__(env)
+        self.is_base, self.unreported = is_base, 0.0
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         self.unreported = 0.0
@@ -105,20 +114,24 @@ class RewardTally(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Any:
         result = step_result(self.env.step(action))
-        self.unreported += read_reward(result[1])
+        self.unreported += math.nan if is_vector(result[1]) else read_reward(result[1])
         return result
 
 
 class RewardReport(gym.Wrapper[Any, Any, Any, Any]):
-    """Lies above the wrappers, and puts that sum into each step's `info`."""
+    """Lies above all wrappers, and puts the innermost reward that is one number into `info`."""
 
-    def __init__(self, env: GymEnv, tally: RewardTally) -> None:
+    def __init__(self, env: GymEnv) -> None:
         super().__init__(env)
-        self._tally = tally
+        self.tfddpg_extras = (TASK_REWARD_KEY,)
+        self._tallies = [layer for layer in wrappers_of(env) if isinstance(layer, RewardTally)]
 
     def step(self, action: Any) -> Any:
         *result, info = step_result(self.env.step(action))
-        paid, self._tally.unreported = self._tally.unreported, 0.0
+        paid = result[1]
+        for tally in self._tallies:
+            paid = paid if math.isnan(tally.unreported) else tally.unreported
+            tally.unreported = 0.0
         return *result, {**(info or {}), TASK_REWARD_KEY: paid}
 
 
@@ -133,9 +146,16 @@ class TaskReward(gym.Wrapper[Any, Any, Any, Any]):
 def wrapped(
     env: GymEnv, wrappers: Sequence[Any], outermost: Callable[[GymEnv], GymEnv] | None = None
 ) -> GymEnv:
-    """The environment inside the `wrappers`, of which the first is innermost."""
-    outer: GymEnv
-    outer = tally = RewardTally(env)
+    """The environment inside the `wrappers`, of which the first is innermost.
+
+    Reports show the reward from beneath those, and from beneath any that normalises rewards.
+    """
+    outer = RewardTally(env, is_base=True) if wrappers or outermost else env
     for wrapper in wrappers:
         outer = _wrap(outer, *name_and_arguments(wrapper))
-    return RewardReport(outermost(outer) if outermost else outer, tally)
+    outer = outermost(outer) if outermost else outer
+    normalisers = reward_normalisers(outer)
+    for layer in normalisers:
+        if not isinstance(layer.env, RewardTally):
+            layer.env = RewardTally(layer.env)
+    return outer if outer is env and not normalisers else RewardReport(outer)

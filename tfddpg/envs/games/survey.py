@@ -27,8 +27,6 @@ from tfddpg.envs.random_play import Turn, random_player
 #: A survey ends after so many games or moves, and cuts a game that is longer than the last.
 GAMES, MOVES, LONGEST = 200, 1500, 500
 CHECKED_MOVES = 100
-#: The start of a sentence that ends in "a team" or "opponents".
-NEVER_SCORED = "random play of this game never earned a reward, so its players are taken for"
 _HOW_TO_COPY = (
     "Keep all of a game's state on the environment itself, draw random numbers from a generator "
     "that it holds, such as self.np_random, or give it a __deepcopy__. muzero needs no copies."
@@ -65,7 +63,10 @@ def pays_alike(env: EnvInstance) -> bool:
             return False
         observations, scores = step.observations, scores or bool(rewards.any())
     if not scores:
-        notice(f"{NEVER_SCORED} a team. If they are opponents, use alphazero, muzero or selfplay.")
+        notice(
+            "random play of this game never earned a reward, so its players are taken for a team. "
+            "If they are opponents, use alphazero, muzero or selfplay."
+        )
     return True
 
 
@@ -139,8 +140,10 @@ class Survey:
         later, totals = np.concatenate(returns), np.array([own[-1].sum() for own in returns])
         common = bool(later.any() and np.allclose(later, later[:, :1]))
         opposed = not common and np.allclose(totals, totals[0], atol=1e-4)
-        hides |= getattr(self._env.unwrapped, "metadata", {}).get("hidden_information", False)
-        return Facts(bool(opposed), common, repeats, hides, bool(later.any()), strays)
+        declared = getattr(self._env.unwrapped, "metadata", {})
+        hides |= declared.get("hidden_information", False)
+        scores = bool(later.any() or declared.get("zero_sum") or self._name.startswith("chess_v"))
+        return Facts(bool(opposed), common, repeats, hides, scores, strays)
 
     def _is_outside(self, view: View) -> bool:
         leaves = spec_of(self._env).solo.observation.leaves

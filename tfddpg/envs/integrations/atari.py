@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfddpg.core.errors import InputError, brief
-from tfddpg.core.records import LIFE_LOST_KEY
+from tfddpg.core.records import RESTART_KEY
 from tfddpg.core.run_settings import TaskSettings
 from tfddpg.envs.providers import is_atari
 
@@ -62,6 +62,7 @@ class AtariPreprocessing(gym.Wrapper[Any, Any, Any, Any]):
         screens = {2: self._ale.getScreenGrayscale, 3: self._ale.getScreenRGB}
         self._screen = screens.get(len(env.observation_space.shape or ()))
         self._lives = 0
+        self.tfddpg_extras = (RESTART_KEY,) if config.atari_life_loss else ()
 
     def _hold(self, action: int) -> float:
         """All frames of an action but the last, which the environment's own step takes."""
@@ -89,7 +90,7 @@ class AtariPreprocessing(gym.Wrapper[Any, Any, Any, Any]):
         if lost and not (ended or cut):
             paid += self._start_life()
         seen = seen if before is None else np.maximum(before, seen, out=before)
-        return seen, paid + float(reward), ended, cut, info | {LIFE_LOST_KEY: lost}
+        return seen, paid + float(reward), ended, cut, info | {RESTART_KEY: lost}
 
 
 class SignReward(gym.RewardWrapper[Any, Any]):

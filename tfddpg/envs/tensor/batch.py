@@ -1,6 +1,6 @@
 """A `TensorFlowEnv` as an `Env`: its state in variables, and a compiled call for each step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ class TensorBatch:
         stream: str = "episode",
         *,
         needs: Requirements | None = NO_REQUIREMENTS,
-        first: int = 0,
+        first: int | None = 0,
         repeat: int = 1,
     ) -> None:
         self.rules = rules = Rules(env, size, limit, seed, stream, needs, first, repeat)
@@ -108,7 +108,7 @@ class TensorBatch:
                 f"Write it as a Python environment instead. {error.message[:400]}"
             ) from None
 
-    def reset(self, episode: int = 0) -> Observations:
+    def reset(self, episode: int | Sequence[int] = 0) -> Observations:
         """Begin an episode, by default the first, in every environment."""
         with self.compiling():
             observations, faults = self._reset(np.full(self.size, episode, np.int64))

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from tfddpg.core.masks import MASK_KEY
+from tfddpg.core.seeding import drawn_episode
 from tfddpg.core.spec import SOLO
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class GymView(gym.Env[Any, Any]):
 
         super().reset(seed=seed)
         self.batch = self.batch or TensorBatch(self.inner, 1, None, 0, needs=None)
-        return self._seen(self.batch.reset(int(self.np_random.integers(2**62))))
+        return self._seen(self.batch.reset(drawn_episode(self.np_random)))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self.batch is None:

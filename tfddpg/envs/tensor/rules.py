@@ -45,6 +45,8 @@ class Rules:
 
     Args:
         needs: What to hand on. None means the global state and all of `step`'s dict.
+        first: The first environment's place in the run. With None, only the numbers of their
+            episodes tell them apart.
 
     Attributes:
         complaints: What each of those flags means.
@@ -58,10 +60,11 @@ class Rules:
         seed: int,
         stream: str,
         needs: Requirements | None,
-        first: int = 0,
+        first: int | None = 0,
         repeat: int = 1,
     ) -> None:
-        self._numbers, self.repeat = range(first, first + size), repeat
+        self._numbers = [0] * size if first is None else range(first, first + size)
+        self.repeat = repeat
         self.env, self._size, self._limit, self._needs = env, size, limit, needs
         self._seed, self._stream, self._name = seed, stream, type(env).__name__
         self._team = cast("TensorFlowTeam", env) if hasattr(env, "to_pettingzoo") else None

@@ -13,6 +13,7 @@ from pettingzoo import ParallelEnv
 from tfddpg.core.errors import InputError
 from tfddpg.core.masks import MASK_KEY
 from tfddpg.core.records import OUTCOME_KEY
+from tfddpg.core.seeding import drawn_episode
 from tfddpg.envs.adapters.forms import blank_value
 from tfddpg.envs.canvas import check_render_mode
 from tfddpg.envs.tensor.env import TensorFlowEnv
@@ -103,7 +104,7 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
         self._rng = self._rng if seed is None else np.random.default_rng(seed)
         self.batch = self.batch or TensorBatch(self.inner, 1, None, 0, needs=None)
         self._length, self.agents = 0, []
-        return self._look(self.batch.reset(int(self._rng.integers(2**62))))
+        return self._look(self.batch.reset(drawn_episode(self._rng)))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         if self.batch is None or not self.agents:

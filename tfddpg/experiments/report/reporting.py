@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tfddpg.core.errors import InputError, RunError, listed, require_new
+from tfddpg.core.errors import InputError, RunError, listed, require_ending, require_new
 from tfddpg.core.paths import shown, user_path
 from tfddpg.envs.references import require_installed
 from tfddpg.experiments.report.figures import Figures, Row, as_csv
@@ -56,6 +56,7 @@ def report(
     file, folder = user_path(out), None if csv is None else user_path(csv)
     for path in filter(None, (file, folder)):
         require_new(path)
+    require_ending(file, "an HTML page", ".html", ".htm")
     if file == folder:
         raise InputError(f"The page and the folder of tables are both {out}. Give two names.")
     require_installed("A report", "matplotlib")

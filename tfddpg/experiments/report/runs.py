@@ -10,7 +10,7 @@ import numpy as np
 
 from tfddpg.algorithms.registry import stored_settings
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.errors import InputError, listed, notice
+from tfddpg.core.errors import InputError, notice
 from tfddpg.core.paths import user_path
 from tfddpg.core.spec import EnvSpec
 from tfddpg.experiments.report.curves import MEASURES, RATING
@@ -156,14 +156,8 @@ def grouped(places: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[T
     by_env: dict[Task, list[Group]] = {}
     for name, own in named.items():
         runs = find(own)
-        if len(envs := list(dict.fromkeys(run.task for run in runs))) > 1:
-            raise InputError(
-                f"The group {name} has runs of different environments "
-                f"({listed([f'<{e.name}>' for e in envs])}), whose returns cannot be averaged. "
-                "Give each environment a group of its own."
-            )
-        for env in envs:
-            by_env.setdefault(env, []).append(Group(name, runs))
+        for env in dict.fromkeys(run.task for run in runs):
+            by_env.setdefault(env, []).append(Group(name, [x for x in runs if x.task == env]))
     taken = {run.path.resolve() for own in by_env.values() for group in own for run in group.runs}
     rest = [run for run in find(places) if run.path.resolve() not in taken]
     alike: dict[tuple[Task, str], list[Run]] = {}

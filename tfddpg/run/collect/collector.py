@@ -8,7 +8,7 @@ import numpy as np
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Agent, Env, Policy, act
 from tfddpg.core.records import (
-    LIFE_LOST_KEY,
+    RESTART_KEY,
     PolicyOutput,
     State,
     Step,
@@ -21,6 +21,7 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.games.finding import games_of
 from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.run.collect.clock import POSSIBLE, blank_clocks, read_clocks
 
 
 def one_step(
@@ -48,10 +49,18 @@ class Collector:
     """
 
     def __init__(
-        self, env: Env, policy: Policy, watch: Callable[[Step, int], None], *, replays: bool = True
+        self,
+        env: Env,
+        policy: Policy,
+        watch: Callable[[Step, int], None],
+        *,
+        replays: bool = True,
+        end_by_clock: bool = False,
     ) -> None:
         self._env, self._policy, self._watch, self._replays = env, policy, watch, replays
-        self._tick = 0
+        self._tick, self._end_by_clock = 0, end_by_clock
+        self._clocks: Arrays = {}
+        self._may_have_clocks = True  # it saves time where every input has been ruled out
         self._games = games_of(env)
         self._inputs: Arrays = {}
         self._memory = policy.initial_memory(env.size)
@@ -66,6 +75,7 @@ class Collector:
     def begin(self) -> None:
         """Start the first episodes."""
         self._inputs = self._policy.observe(self._env.reset(), None)
+        self._clocks = blank_clocks(self._inputs) if self._end_by_clock else {}
 
     def _restart(self, which: np.ndarray, inputs: Arrays) -> None:
         self._inputs = select(which, inputs, self._inputs)
@@ -78,7 +88,7 @@ class Collector:
     def collect(self, length: int) -> Trajectory:
         """The next `length` steps of every environment.
 
-        A lost life ends an episode for the policy and its learner, but not for those that watch.
+        A restart ends an episode for the policy and its learner, but not for those that watch.
         """
         policy, rows, everyone = self._policy, [], np.ones(self._env.size, bool)
         for _ in range(length):
@@ -86,10 +96,17 @@ class Collector:
             policy_output = act(policy, self._games, inputs, self._memory, self._tick, "train")
             self._tick += 1
             played = step = self._env.step(policy_output.actions)
-            if lost := LIFE_LOST_KEY in step.extras and (step.extras[LIFE_LOST_KEY] > 0).any():
-                step = step._replace(terminated=step.terminated | (step.extras[LIFE_LOST_KEY] > 0))
+            if lost := RESTART_KEY in step.extras and (step.extras[RESTART_KEY] > 0).any():
+                step = step._replace(terminated=step.terminated | (step.extras[RESTART_KEY] > 0))
             valid = everyone if step.valid is None else step.valid
-            rows.append(row := one_step(policy, inputs, first, policy_output, step, valid))
+            row = one_step(policy, inputs, first, policy_output, step, valid)
+            if self._clocks and (
+                self._may_have_clocks
+                or (step.observations is not step.final and step.truncated.any())
+            ):
+                self._clocks, row = read_clocks(self._clocks, row)
+                self._may_have_clocks = bool(self._clocks[POSSIBLE].any())
+            rows.append(row)
             self._inputs, self._memory = row.next_observation, policy_output.memory
             self._first = step.terminated | step.truncated
             if lost or step.observations is not step.final:
@@ -106,6 +123,7 @@ class Collector:
         env = self._env.state()
         arrays = {"first": self._first, **prefixed("env", env.arrays)}
         arrays |= prefixed("inputs", self._inputs) | prefixed("memory", self._memory)
+        arrays |= prefixed("clocks", self._clocks)
         return State(arrays, {"tick": self._tick, "env": env.meta})
 
     def restore(self, state: State) -> None:
@@ -117,6 +135,7 @@ class Collector:
         fresh = self._policy.observe(observations, None)
         self._inputs = {name: arrays[f"inputs/{name}"] for name in fresh}
         self._memory, self._first = under("memory", arrays), arrays["first"] | self.restarted
+        self._clocks, self._may_have_clocks = under("clocks", arrays), True
         if self.restarted.any():
             self._restart(self.restarted, fresh)
             if self._replays:

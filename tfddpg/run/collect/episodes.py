@@ -79,6 +79,7 @@ class Episodes:
         self._successes: deque[float] = deque(maxlen=SUCCESS_WINDOW)  # empty until one says
         self._finished: list[Episode] = []
         self._count = 0
+        self.longest = 0
         #: If a list, it gains each step's `infos`, their number if all are empty, or else extras
         #: and the number of their steps.
         self.infos: list[Any] | None = None
@@ -200,6 +201,7 @@ class Episodes:
         means = rewards.mean(axis=1).tolist()
         self._recent.extend(means)
         self._count += len(means)
+        self.longest = max(self.longest, int(lengths.max()))
         pairs = zip(means, lengths.tolist(), strict=True)
         self._finished += [Episode(steps, reward, length) for reward, length in pairs]
 
@@ -215,7 +217,8 @@ class Episodes:
         arrays |= {"successes": np.array(self._successes)} if self._successes else {}
         seconds = (time.monotonic() - self._began).tolist()
         return State(
-            arrays | prefixed("info", self._info), {"seconds": seconds, "count": self._count}
+            arrays | prefixed("info", self._info),
+            {"seconds": seconds, "count": self._count, "longest": self.longest},
         )
 
     def restore(self, state: State) -> None:
@@ -225,6 +228,6 @@ class Episodes:
         self._recent.extend(state.arrays["recent"].tolist())
         self._successes.extend(state.arrays.get("successes", np.zeros(0)).tolist())
         self._began = time.monotonic() - np.array(state.meta["seconds"])
-        self._count = state.meta["count"]
+        self._count, self.longest = state.meta["count"], state.meta["longest"]
         stored = under("info", state.arrays)
         self._info = {key: stored.get(key, sums).copy() for key, sums in self._info.items()}

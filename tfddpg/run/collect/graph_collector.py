@@ -9,6 +9,7 @@ from tfddpg.envs.games.tensor_games import TensorGames, TensorRules
 from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.graph_arrays import select
+from tfddpg.run.collect.clock import read_clocks
 from tfddpg.run.collect.collector import Collector, one_step
 from tfddpg.run.collect.episodes import Episodes
 from tfddpg.runtime.backend import tf
@@ -19,14 +20,16 @@ from tfddpg.runtime.loops import unroll
 class GraphCollector(Collector):
     """An iteration is one call. Starting, saving and restoring are as on the host."""
 
-    def __init__(self, env: TensorBatch, agent: Agent, episodes: Episodes) -> None:
-        super().__init__(env, agent.policy, episodes.watch)
+    def __init__(
+        self, env: TensorBatch, agent: Agent, episodes: Episodes, end_by_clock: bool = False
+    ) -> None:
+        super().__init__(env, agent.policy, episodes.watch, end_by_clock=end_by_clock)
         self._batch, self._agent, self._episodes = env, agent, episodes
         self._iterate = Nested(self._iterate_graph, "iterate")
 
     def _step_graph(self, carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         policy, rules = self._policy, self._batch.rules
-        state, inputs, memory, first, tick, faults = carry
+        state, inputs, memory, first, clocks, tick, faults = carry
         games = TensorGames(TensorRules(rules.env, rules.repeat), state.state)
         policy_output = act(policy, lambda: games, inputs, memory, tick, "train")
         state, step = rules.advance(state, policy_output.actions)
@@ -43,30 +46,41 @@ class GraphCollector(Collector):
         going_on = select(ended, (fresh, blank), (after, policy_output.memory))
         faults |= rules.faults(step.observations, step)
         row = row._replace(next_observation=after)
-        return (state, *going_on, ended, tick + 1, faults), (row, step.extras)
+        if clocks:
+            clocks, row = read_clocks(clocks, row)
+        return (state, *going_on, ended, clocks, tick + 1, faults), (row, step.extras)
 
     def _iterate_graph(
-        self, inputs: Tensors, memory: Tensors, first: tf.Tensor, tick: tf.Tensor
+        self, inputs: Tensors, memory: Tensors, first: tf.Tensor, clocks: Tensors, tick: tf.Tensor
     ) -> tuple[Any, ...]:
         faults = tf.zeros([len(self._batch.rules.complaints)], tf.bool)
-        carry = self._batch.read(), inputs, memory, first, tick, faults
+        carry = self._batch.read(), inputs, memory, first, clocks, tick, faults
         with tf.name_scope("rollout"):
             carry, (trajectory, extras) = unroll(
                 self._step_graph, carry, self._agent.rollout_length
             )
-        state, inputs, memory, first, _, faults = carry
+        state, inputs, memory, first, clocks, _, faults = carry
         self._batch.write(state)
         trajectory = trajectory._replace(valid=tf.ones_like(trajectory.first))  # XLA folds this
         steps = trajectory.reward, trajectory.terminated | trajectory.truncated, extras
-        return (inputs, memory, first), faults, steps, self._agent.learn_in_graph(trajectory)
+        return (
+            (inputs, memory, first, clocks),
+            faults,
+            steps,
+            self._agent.learn_in_graph(trajectory),
+        )
 
     def run_iteration(self, agent: Agent) -> None:
         """One iteration."""
         with self._batch.compiling():
             going_on, faults, steps, report = self._iterate(
-                self._inputs, self._memory, self._first, np.array(self._tick, np.int64)
+                self._inputs,
+                self._memory,
+                self._first,
+                self._clocks,
+                np.array(self._tick, np.int64),
             )
-        self._inputs, self._memory, self._first = going_on
+        self._inputs, self._memory, self._first, self._clocks = going_on
         self._tick += agent.rollout_length
         self._batch.check(faults)
         agent.read_report(report)

@@ -30,6 +30,7 @@ def local_collector(
 ) -> tuple[Env, Collector]:
     """The batch and its collector. `numbers` are the places of these among the run's."""
     replays, needs = config.restore_env == "replay", training_needs(config, agent.policy.spec)
+    clock = config.end_by_clock and not config.has_members
     if subprocesses or (form := tensor_form(envs[0])) is None:
         env = GymBatch(
             subprocesses or envs,
@@ -39,7 +40,9 @@ def local_collector(
             first=numbers.start,
             seeding=seeding_of(envs[0], config.env_seeding),
         )
-        return env, Collector(env, agent.policy, episodes.watch, replays=env.replays)
+        return env, Collector(
+            env, agent.policy, episodes.watch, replays=env.replays, end_by_clock=clock
+        )
     from tfddpg.envs.tensor.batch import TensorBatch
     from tfddpg.run.collect.graph_collector import GraphCollector
 
@@ -53,5 +56,5 @@ def local_collector(
         repeat=form.repeat,
     )
     if agent.runs_in_graph:
-        return batch, GraphCollector(batch, agent, episodes)
-    return batch, Collector(batch, agent.policy, episodes.watch)
+        return batch, GraphCollector(batch, agent, episodes, clock)
+    return batch, Collector(batch, agent.policy, episodes.watch, end_by_clock=clock)

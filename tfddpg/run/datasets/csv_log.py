@@ -1,40 +1,38 @@
-"""A log in the CSV format of `tfddpg eval --trajectories`."""
+"""A log in a CSV file, as a plant exports it or as `tfddpg eval --trajectories` writes it."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.dataset import Dataset, LoggedEpisode
 from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.paths import shown
 from tfddpg.core.spaces import Arrays, Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.run.datasets.checking import RawEpisode, checked
+from tfddpg.run.datasets.columns import OF_A_SPACE, Layout
 from tfddpg.run.datasets.table import Table, read_table
 from tfddpg.run.evaluate.trajectories import MOST_VALUES, column_names
 
-_OF_A_SPACE = re.compile(r"(observation|action)(?:\.(.+?))?((?:\[\d{1,6}\])*)", re.I)
-_OTHERS = {"episode", "step", "agent", "reward", "terminated", "truncated"}
-
-
-def _is_known(name: str) -> bool:
-    return name.lower() in _OTHERS or bool(_OF_A_SPACE.fullmatch(name))
+#: Rows whose times lie further apart than this many usual periods do not follow each other.
+_GAP = 1.5
 
 
 class _Log:
-    """The table's columns by name. Only the keys of a Dict keep their case."""
+    """The table's columns, under our names."""
 
     def __init__(self, path: Path, table: Table) -> None:
-        self._path, self.lines, self.columns = path, table.lines, dict[str, np.ndarray]()
-        for name, column in zip(table.names, table.numbers.T, strict=True):
-            head, dot, rest = name.partition(".")
-            if (name := head.lower() + dot + rest) in self.columns:
-                raise self.refusal(f"has two columns named {name}. Keep one")
-            self.columns[name] = column
+        self._path, self._time_name = path, table.time_name
+        self.lines, self.columns = table.lines, table.columns
+        done, truncated = self.flag("done"), self.flag("truncated")
+        self.terminated = (
+            self.flag("terminated") if "terminated" in self.columns else done & ~truncated
+        )
+        self.ended = self.terminated | truncated | done
 
     def refusal(self, problem: str) -> InputError:
         return InputError(f"The log {shown(self._path)} {problem}.")
@@ -49,6 +47,10 @@ class _Log:
     def leaves(self, what: str, space: Space) -> Arrays:
         """[rows, ...] by leaf. The columns must be exactly those of the space."""
         names = column_names(what, space)
+        for own in names.values():  # a single value needs no index, and may have one
+            other = own[0].removesuffix("[0]") if own[0].endswith("[0]") else f"{own[0]}[0]"
+            if len(own) == 1 and own[0] not in self.columns and other in self.columns:
+                own[0] = other
         needed = [name for own in names.values() for name in own]
         present = [name for name in self.columns if name.startswith(what)]
         missing = [name for name in needed if name not in self.columns]
@@ -64,10 +66,10 @@ class _Log:
         stacked = {n: np.stack([self.columns[x] for x in own], axis=1) for n, own in names.items()}
         return {n: x.reshape(-1, *space.leaves[n].shape) for n, x in stacked.items()}
 
-    def guess_space(self, what: str) -> Space:
-        """Boxes without bounds. An action's are its range, and one whole number is a Discrete."""
+    def guess_space(self, what: str, choices: bool = False) -> Space:
+        """Boxes without bounds. An action's are its range, and a whole number may be a choice."""
         found: dict[str, list[tuple[int, ...]]] = {}
-        for match in filter(None, map(_OF_A_SPACE.fullmatch, self.columns)):
+        for match in filter(None, map(OF_A_SPACE.fullmatch, self.columns)):
             if match[1] == what:
                 at = tuple(map(int, re.findall(r"\d+", match[3])))
                 found.setdefault(match[2] or "", []).append(at)
@@ -81,83 +83,146 @@ class _Log:
         leaves = {n: Space.leaf("Box", x, "float32", -np.inf, np.inf) for n, x in shapes.items()}
         space = _joined(leaves)
         if what == "action":
-            space = _joined({n: _range_of(x) for n, x in self.leaves(what, space).items()})
+            space = _joined({n: _range_of(x, choices) for n, x in self.leaves(what, space).items()})
         return space
 
     def episodes(self) -> list[np.ndarray]:
         """The rows of each unbroken stretch of steps, in their order."""
-        rows, episode = np.arange(len(self.lines)), self.columns.get("episode")
-        step, ended = self.columns.get("step"), self.flag("terminated") | self.flag("truncated")
-        if episode is None and step is None and not {"terminated", "truncated"} & {*self.columns}:
+        columns = self.columns
+        if not {"episode", "step", "time", "terminated", "truncated", "done"} & columns.keys():
             notice(f"the log {shown(self._path)} marks no episodes, so it is taken as one.")
+        is_timed = "time" in columns and "step" not in columns
+        rows, follows = self._by_time() if is_timed else self._by_step()
+        goes_on = self._in_one_episode(rows) & ~self.ended[rows[:-1]]
+        for name in [name for name in columns if name.startswith("next_observation")]:
+            now = columns.get(name.removeprefix("next_"), columns[name])
+            follows &= columns[name][rows[:-1]] == now[rows[1:]]
+        if gaps := np.count_nonzero(goes_on & ~follows):
+            notice(f"the log has {gaps:,} gaps between its rows. Each ends an episode.")
+        stretches = np.split(rows, np.flatnonzero(~(goes_on & follows)) + 1)
+        return sorted(stretches, key=lambda x: columns["time"][x[0]]) if is_timed else stretches
+
+    def _in_one_episode(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(np.diff(self.columns.get("episode", 0 * rows)[rows]) == 0)
+
+    def _by_step(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows in order, and whether each is followed by the next."""
+        rows, episode, step = (
+            np.arange(len(self.lines)),
+            self.columns.get("episode"),
+            self.columns.get("step"),
+        )
         if episode is not None:
             rows = np.lexsort((rows if step is None else step, episode))
-        same = np.ones(len(rows) - 1, bool) if episode is None else np.diff(episode[rows]) == 0
-        rises = np.ones(len(rows) - 1) if step is None else np.diff(step[rows])
-        for at in np.flatnonzero(same & (rises == 0) & (episode is not None))[:1]:
-            twice = " and ".join(map(str, self.lines[rows[at : at + 2]]))
-            raise self.refusal(f"has the same episode and step in lines {twice}. Keep one")
-        goes_on = same & ~ended[rows[:-1]]
-        if episode is None and step is not None:
+        if step is None:
+            return rows, np.ones(len(rows) - 1, bool)
+        rises = np.diff(step[rows])
+        if episode is not None:
+            for at in np.flatnonzero(self._in_one_episode(rows) & (rises == 0))[:1]:
+                twice = " and ".join(map(str, self.lines[rows[at : at + 2]]))
+                raise self.refusal(f"has the same episode and step in lines {twice}. Keep one")
+        else:
             misplaced = (rises == 0) | ((rises < 0) & (step[1:] > step.min()))
-            for at in np.flatnonzero(goes_on & misplaced)[:1]:
+            for at in np.flatnonzero(~self.ended[:-1] & misplaced)[:1]:
                 raise self.refusal(
                     f"has step {step[at + 1]:g} after step {step[at]:g} in line "
                     f"{self.lines[at + 1]}. Put the rows in order of time, or add a column episode"
                 )
-        if gaps := np.count_nonzero(goes_on & (rises > 1)):
-            notice(f"the log's step skips a number {gaps:,} times. Each gap ends an episode.")
-        cuts = [0, *np.flatnonzero(~goes_on | (rises != 1)) + 1, len(rows)]
-        return [rows[start:stop] for start, stop in pairwise(cuts)]
+        return rows, rises == 1
+
+    def _by_time(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same. Where times recur, as when clocks go back, the file's own order counts."""
+        time = self.columns["time"]
+        episode = self.columns.get("episode", 0 * time)
+        rows, in_order = np.argsort(episode, kind="stable"), np.lexsort((time, episode))
+        if np.sign(np.diff(time[rows]))[self._in_one_episode(rows)].sum() < 0:
+            rows = rows[::-1]
+        periods = np.diff(time[in_order])[self._in_one_episode(in_order)]
+        rows = in_order if periods.all() else rows
+        rises, table = np.diff(time[rows]), np.stack(list(self.columns.values()), axis=1)
+        at_once = self._in_one_episode(rows) & ~self.ended[rows[:-1]] & (rises == 0)
+        for at in np.flatnonzero(at_once & (table[rows[1:]] != table[rows[:-1]]).any(axis=1))[:1]:
+            raise self.refusal(
+                f"has the same {self._time_name} in lines {self.lines[rows[at]]} and "
+                f"{self.lines[rows[at + 1]]}. If it holds several plants, name the column that "
+                "tells them apart as dataset_columns.episode. If the times are too coarse, put the "
+                "oldest row first, and name their column as dataset_columns.ignore"
+            )
+        notice(f"the log's rows are taken in the order of its {self._time_name}.")
+        period = np.median(periods[periods > 0]) if periods.any() else 0
+        return rows, (rises > 0) & (rises <= _GAP * period)
 
 
 def _joined(leaves: dict[str, Space]) -> Space:
     return leaves.get("") or Space("Dict", parts=dict(sorted(leaves.items())))
 
 
-def _range_of(values: np.ndarray) -> Space:
+def _range_of(values: np.ndarray, choices: bool) -> Space:
     values = np.nan_to_num(values, posinf=0, neginf=0)  # the check of each step names those
     low, high = values.min(axis=0), values.max(axis=0)
-    if values.ndim == 1 and not (values % 1).any():
+    if choices and values.ndim == 1 and not (values % 1).any():
         return Space.leaf("Discrete", (), "int64", min(low, 0), high)
     return Space.leaf("Box", values.shape[1:], "float32", low, high)
 
 
-def read_csv(path: Path, spec: EnvSpec | None, needs_rewards: bool) -> Dataset:
+def read_csv(path: Path, spec: EnvSpec | None, config: AlgorithmConfig) -> Dataset:
     """A row has the observation before its step, so the next row holds the one after it.
 
-    The last row of an episode that is not `terminated` therefore only ends the step before.
+    Without `next_observation`, the last row of an episode that is not `terminated` therefore only
+    ends the step before. Cloning needs no outcome, and takes every row.
     """
-    table = read_table(path, _is_known, {"episode", "agent"})
-    log = _Log(path, table)
-    if not len(table.lines):
-        raise log.refusal("has a header, and no rows")
+    layout = Layout(getattr(config, "dataset_columns", {}), spec, [])
+    log = _Log(path, read_table(path, layout))
     if log.columns.get("agent", np.zeros(1)).any():
         raise log.refusal("has rows of several agents, but a log is one agent's. Keep one's rows")
-    if needs_rewards and "reward" not in log.columns:
-        raise log.refusal("has no column named reward. Add one, or use bc, which needs none")
-    if others := [name for name in table.others if not name.lower().startswith("info.")]:
-        notice(f"the log's columns {listed(others)} are not used.")
+    if config.needs_rewards and "reward" not in log.columns:
+        raise log.refusal(
+            "has no column named reward. Name one as dataset_columns.reward, or use bc, which "
+            "needs none"
+        )
+    for note in layout.notes:
+        notice(note)
     if spec is None:
-        spec = EnvSpec.single(log.guess_space("observation"), log.guess_space("action"))
+        choices = "Discrete" in (config.action_spaces or ["Discrete"])
+        spec = EnvSpec.single(log.guess_space("observation"), log.guess_space("action", choices))
         notice(
             f"a CSV file holds no spaces, so the actions are taken to be {spec.solo.action}, by "
             "their range. With --env, the run gets that environment's spaces, and can be evaluated."
         )
     seen, taken = (log.leaves(what, getattr(spec.solo, what)) for what in ("observation", "action"))
-    reward, terminated = log.columns.get("reward", 0 * table.lines), log.flag("terminated")
-    stretches = log.episodes()
+    has_outcomes = any(name.startswith("next_") for name in log.columns)
+    after = log.leaves("next_observation", spec.solo.observation) if has_outcomes else seen
+    reward, stretches = log.columns.get("reward", 0 * log.lines), log.episodes()
+    is_whole = log.terminated | has_outcomes | (not config.needs_rewards)
+    if config.needs_rewards:
+        _mention_endings(log, sum(not is_whole[rows[-1]] for rows in stretches))
 
     def place(rows: np.ndarray, step: int) -> str:
-        return f"line {table.lines[rows[step]]}"
+        return f"line {log.lines[rows[min(step, len(rows) - 1)]]}"
 
     def episodes() -> Iterator[RawEpisode]:
         for rows in stretches:
-            ends = bool(terminated[rows[-1]])
-            rows = np.append(rows, rows[-1]) if ends else rows
-            observation = {name: x[rows] for name, x in seen.items()}
-            action = {name: x[rows[:-1]] for name, x in taken.items()}
-            episode = LoggedEpisode(observation, action, reward[rows[:-1]], ends)
+            steps, last = (rows, after) if is_whole[rows[-1]] else (rows[:-1], seen)
+            observation = {
+                n: np.concatenate([x[steps], last[n][rows[-1:]]]) for n, x in seen.items()
+            }
+            action = {name: x[steps] for name, x in taken.items()}
+            episode = LoggedEpisode(
+                observation, action, reward[steps], log.terminated[rows[-1]].item()
+            )
             yield RawEpisode(episode, partial(place, rows))
 
     return checked(shown(path), spec, episodes)
+
+
+def _mention_endings(log: _Log, unfinished: int) -> None:
+    if "done" in log.columns and not {"terminated", "truncated"} & log.columns.keys():
+        notice(
+            "done is taken for the end of the task. If it marks a time limit, name it as "
+            "dataset_columns.truncated."
+        )
+    if unfinished:
+        notice(
+            f"the last row of {unfinished:,} episodes only shows where the step before it led, "
+            "since no observation follows it."
+        )

@@ -2,25 +2,33 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfddpg.core.dataset import Dataset, LoggedEpisode
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.masks import MASK_KEY
 from tfddpg.core.paths import shown
-from tfddpg.core.spaces import BadValueError, Space
+from tfddpg.core.spaces import Arrays, BadValueError, Space
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.gym_spaces import from_gymnasium, observation_space, to_gymnasium
+from tfddpg.envs.adapters.gym_spaces import (
+    from_gymnasium,
+    observation_space,
+    text_keys,
+    to_gymnasium,
+)
 from tfddpg.envs.references import require_installed
 from tfddpg.run.datasets.checking import RawEpisode, checked
 from tfddpg.storage.files import aside
 
 METADATA, DATA = "metadata.json", "data"
+_SLASH, _REPEAT = "%2F", "action_repeat"
 #: What Minari and h5py raise for a file that is not what its metadata says.
 _DAMAGED = OSError, ValueError, LookupError, TypeError, AssertionError, NotImplementedError
 
@@ -55,14 +63,58 @@ def _by_name(space: Space) -> Space:
     return Space("Dict", parts=dict(sorted(space.leaves.items())))
 
 
-def _place(number: int, step: int) -> str:
-    return f"step {step} of episode {number}"
+def _place(number: int, start: int, step: int) -> str:
+    return f"step {start + step} of episode {number}"
 
 
-def read_minari(name: str, storage: Any, which: Any, spec: EnvSpec | None) -> Dataset:
+def _renamed(space: Space, rename: Callable[[Any], str]) -> Space:
+    """The same with other keys in each Dict."""
+    keys = [rename(key) if space.kind == "Dict" else key for key in space.parts]
+    parts = [_renamed(part, rename) for part in space.parts.values()]
+    return replace(space, parts=dict(zip(keys, parts, strict=True)))
+
+
+def _for_hdf5(space: Space) -> Space:
+    """It takes a slash for a subgroup, and only text for a name."""
+    return _renamed(space, lambda key: str(key).replace("/", _SLASH))
+
+
+def _leaves(stored: Space, values: Any, what: str) -> Arrays:
+    return {name.replace(_SLASH, "/"): x for name, x in stored.split(values, what).items()}
+
+
+def _stretches(episode: LoggedEpisode, stored: Any) -> Iterator[RawEpisode]:
+    """An episode is cut after each step that is flagged as an end."""
+    ended = np.asarray(stored["terminations"], bool).ravel()
+    inner = np.flatnonzero((ended | np.asarray(stored["truncations"], bool).ravel())[:-1]) + 1
+    if not len(inner):
+        yield RawEpisode(episode, partial(_place, stored["id"], 0))
+        return
+    for start, stop in pairwise([0, *inner.tolist(), len(ended)]):
+        part = LoggedEpisode(
+            {name: x[start : stop + 1] for name, x in episode.observation.items()},
+            {name: x[start:stop] for name, x in episode.action.items()},
+            episode.reward[start:stop],
+            bool(ended[stop - 1]),
+            None if episode.legal is None else episode.legal[start : stop + 1],
+        )
+        yield RawEpisode(part, partial(_place, stored["id"], start))
+
+
+def read_minari(name: str, storage: Any, which: Any, spec: EnvSpec | None, repeat: int) -> Dataset:
     """The episodes with these numbers, or with None all, in the spaces of `spec` or their own."""
-    seen = observation_space(storage.observation_space, f"the observation space of {name}")
-    taken = from_gymnasium(storage.action_space, f"the action space of {name}")
+    if (held := storage.metadata.get(_REPEAT, repeat)) != repeat:
+        raise InputError(
+            f"Each step of the log {name} holds its action for {held} of the task's, but this run "
+            f"has action_repeat={repeat}. Set action_repeat={held}, or record the log again."
+        )
+    if keys := text_keys(storage.observation_space):
+        notice(f"the log's text ({', '.join(keys)}) is left out: networks cannot read it.")
+    observations = observation_space(storage.observation_space, f"the observation space of {name}")
+    actions = from_gymnasium(storage.action_space, f"the action space of {name}")
+    seen, taken = (
+        _renamed(x, lambda key: key.replace(_SLASH, "/")) for x in (observations, actions)
+    )
     own = EnvSpec.single(seen, taken)
     spec = spec or own
     fits = _by_name(spec.solo.observation).accepts(_by_name(seen))
@@ -78,13 +130,13 @@ def read_minari(name: str, storage: Any, which: Any, spec: EnvSpec | None) -> Da
             numbers = range(storage.total_episodes) if which is None else which
             for stored in storage.get_episodes(numbers):
                 episode = LoggedEpisode(
-                    seen.split(stored["observations"], "observation"),
-                    taken.split(stored["actions"], "action"),
+                    _leaves(observations, stored["observations"], "observation"),
+                    _leaves(actions, stored["actions"], "action"),
                     stored["rewards"],
                     bool(np.any(stored["terminations"][-1:])),
                     (stored.get("infos") or {}).get(MASK_KEY),
                 )
-                yield RawEpisode(episode, partial(_place, stored["id"]))
+                yield from _stretches(episode, stored)
         except _DAMAGED as error:
             raise BadValueError(f"its episodes cannot be read: {brief(error, 200)}") from None
 
@@ -92,20 +144,28 @@ def read_minari(name: str, storage: Any, which: Any, spec: EnvSpec | None) -> Da
 
 
 def write_minari(
-    folder: Path, spec: EnvSpec, episodes: Iterable[LoggedEpisode], source: str, env_spec: Any
+    folder: Path,
+    spec: EnvSpec,
+    episodes: Iterable[LoggedEpisode],
+    source: str,
+    env_spec: Any,
+    repeat: int,
 ) -> None:
     """A new dataset, which gets its name only once it is whole. Images are kept without loss."""
     import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
-    seen, taken = spec.solo.observation, spec.solo.action
+    seen, taken = _for_hdf5(spec.solo.observation), _for_hdf5(spec.solo.action)
+
+    def nested(space: Space, leaves: Arrays) -> Any:
+        return space.join({name.replace("/", _SLASH): x for name, x in leaves.items()})
 
     def buffer(episode: LoggedEpisode) -> Any:
         last = np.arange(len(episode.reward)) == len(episode.reward) - 1
         return EpisodeBuffer(
-            observations=seen.join(episode.observation),
-            actions=taken.join(episode.action),
+            observations=nested(seen, episode.observation),
+            actions=nested(taken, episode.action),
             rewards=episode.reward,
             terminations=last & episode.terminated,
             truncations=last & (not episode.terminated),
@@ -123,6 +183,7 @@ def write_minari(
                 "dataset_id": name if re.search(r"-v\d+$", name) else f"{name}-v0",
                 "minari_version": minari.__version__,
                 "algorithm_name": source,
+                _REPEAT: repeat,
             }
         )
         storage.update_episodes(map(buffer, episodes))

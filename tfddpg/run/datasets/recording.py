@@ -10,28 +10,21 @@ import numpy as np
 
 from tfddpg.core.config import RunSettings
 from tfddpg.core.dataset import LoggedEpisode
-from tfddpg.core.errors import InputError, brief, require_new, require_whole
+from tfddpg.core.errors import InputError, brief, require_ending, require_new, require_whole
 from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import Actions, GroupObservation, Step, select
 from tfddpg.core.seeding import generator
-from tfddpg.core.settings import merge
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO, EnvSpec
 from tfddpg.envs.adapters.instance import spec_of
-from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.random_play import Player, Turn, random_player
-from tfddpg.envs.references import load_callable
 from tfddpg.envs.source import EnvLike
-from tfddpg.envs.task import Task
 from tfddpg.ops.actions import BoxActions
 from tfddpg.run.datasets.minari_log import require_minari, write_minari
 from tfddpg.run.evaluate.evaluator import Evaluator
-from tfddpg.run.evaluate.players import PolicyPlayer, function_player
-from tfddpg.run.evaluate.stored import StoredPolicy
-from tfddpg.run.trained import TrainedAgent, statistics_for
-
-_SETTABLE = "env_kwargs", "max_episode_steps", "action_repeat", "wrappers", "eval_max_steps"
+from tfddpg.run.evaluate.stored import who_plays
+from tfddpg.run.trained import TrainedAgent
 
 
 class Recording(NamedTuple):
@@ -98,7 +91,7 @@ class EpisodeWatcher:
 
 
 def played(
-    env: Any, player: Player, episodes: int, seed: int, settings: RunSettings
+    env: Any, player: Player, episodes: int, seed: int, settings: RunSettings, longest: int = 0
 ) -> Iterator[tuple[LoggedEpisode, float]]:
     """The episodes that `evaluate` plays for this seed, each with the task's own return.
 
@@ -112,9 +105,10 @@ def played(
         settings.eval_max_steps,
         "test",
         watchers=[watcher],
-        wrapped_rewards=bool(settings.wrappers),
+        wrapped_rewards=bool(settings.wrappers) or not settings.atari_preprocessing,
         seeding=settings.env_seeding,
     )
+    evaluator.allow(longest)
     for (returns, _, lengths, _), _ in evaluator.batches(player):
         for row, length in enumerate(lengths):
             yield watcher.episode(row, length), returns[row].item()
@@ -126,17 +120,6 @@ def _recipe(env: Any) -> Any:
         if env.spec and not env.spec.additional_wrappers and env.spec.to_json():
             return env.spec
     return None
-
-
-def _controlled(
-    source: Any, env: EnvLike | None, config: Mapping[str, Any], stack: contextlib.ExitStack
-) -> tuple[Any, RunSettings]:
-    if env is None:
-        raise InputError(f"To record {brief(source)}, name its environment with --env.")
-    for name in merge(config).keys() - _SETTABLE:
-        raise InputError(f"Recording a controller can set {', '.join(_SETTABLE)}, but not {name}.")
-    settings = RunSettings.layered(config)
-    return Task(env, stack).make(settings), settings
 
 
 @from_here()
@@ -171,31 +154,22 @@ def record(
         raise InputError(f"noise should be a number from 0 to 1, but is {brief(noise)}.")
     require_new(folder := user_path(out))
     require_minari()
-    is_text = isinstance(source, str) and not user_path(source).is_dir()
+    require_ending(folder, "the folder of a Minari dataset")
+    subject = who_plays(source, checkpoint, config or {}, seed, models=models, algorithm=algorithm)
     with contextlib.ExitStack() as stack:
-        player: Player
-        if callable(source) or (is_text and (source == "random" or ":" in str(source))):
-            made, settings = _controlled(source, env, config or {}, stack)
-            name, player = getattr(source, "__name__", source), random_player(spec_of(made), seed)
-            if source != "random":
-                act = source if callable(source) else load_callable(str(source))
-                player = function_player(spec_of(made), lambda x, _: act(x), "the controller")
-        else:
-            stored = StoredPolicy(source, checkpoint, config or {}, None, models, algorithm)
-            (made, policy), name = stored.open(env, "record", stack), stored.manifest.algorithm
-            settings = stored.config
-            player = PolicyPlayer(lambda: policy, stored.config.eval_mode)
-            if learnt := statistics_for(made, stored.checkpoint):
-                stack.enter_context(Statistics(made, frozen_too=True).frozen(learnt))
+        made, player = subject.open_player(env, "record", stack)
+        settings = subject.config
         if (spec := spec_of(made)).team:
             raise InputError("A Minari dataset is one agent's, but this task has several.")
         result, player = Recording([], []), with_noise(player, spec, float(noise), seed)
 
         def noted() -> Iterator[LoggedEpisode]:
-            for episode, total in played(made, player, episodes, seed, settings):
+            for episode, total in played(
+                made, player, episodes, seed, settings, subject.longest_episode
+            ):
                 result.returns.append(total)
                 result.lengths.append(len(episode.reward))
                 yield episode
 
-        write_minari(folder, spec, noted(), os.path.basename(str(name)), _recipe(made))
+        write_minari(folder, spec, noted(), subject.name, _recipe(made), settings.action_repeat)
     return result

@@ -6,13 +6,16 @@ import json
 import re
 from array import array
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.paths import shown
+from tfddpg.run.datasets.times import read_times
 
 _DELIMITERS = ",;\t|"
 _WORDS = {"true": 1.0, "false": 0.0}
@@ -21,19 +24,50 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 _MOST_ABOVE = 100
 
 
-class Table(NamedTuple):
-    """The columns that were asked for.
+class Choice(NamedTuple):
+    """The columns to read.
 
     Attributes:
-        numbers: [rows, columns]. A column of labels holds a number for each distinct label.
-        lines: [rows] the line of the file that each row is on.
-        others: The names of the columns that were left out.
+        places: By the name that each is to have.
+        labels: The names of those that hold any text.
+        time: The places of a time, or of a date and a time of day.
     """
 
-    names: list[str]
-    numbers: np.ndarray
+    places: dict[str, int]
+    labels: set[str]
+    time: list[int]
+
+
+class Chooser(Protocol):
+    """Knows what the names in a header mean."""
+
+    def marks_the_header(self, name: str) -> bool:
+        """Whether a row with this cell is the header."""
+
+    def __call__(self, header: list[str], first_row: list[str]) -> Choice:
+        """The columns to read. Raises `ValueError` if they will not do."""
+
+
+class Table(NamedTuple):
+    """The columns that were chosen.
+
+    Attributes:
+        columns: By name, with any `time`. One of labels holds a number for each distinct label.
+        lines: The line of the file that each row is on.
+        time_name: What the header calls the time.
+    """
+
+    columns: dict[str, np.ndarray]
     lines: np.ndarray
-    others: list[str]
+    time_name: str
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell holds one, or true or false."""
+    with suppress(ValueError):
+        _Numbers().read(cell)
+        return True
+    return False
 
 
 class _Numbers:
@@ -42,7 +76,7 @@ class _Numbers:
     def __init__(self) -> None:
         self.point = self.comma = self.grouped = ""
 
-    def read(self, cell: str, where: Callable[[], str]) -> float:
+    def read(self, cell: str, line: int = 0, column: str = "") -> float:
         text = cell.strip().replace("\u2212", "-")
         if text.lower() in _WORDS:
             return _WORDS[text.lower()]
@@ -51,11 +85,12 @@ class _Numbers:
         except ValueError:
             found = f"holds {brief(text)}" if text else "is empty"
             raise ValueError(
-                f"{where()} {found}. Give a plain number, with no unit or thousands separator"
+                f"line {line}, column {column} {found}. Give a plain number, with no unit or "
+                "thousands separator"
             ) from None
         mark = "grouped" if _GROUPED.fullmatch(text) else "comma" if "," in text else "point"
         if not getattr(self, mark) and ("," in text or "." in text):
-            setattr(self, mark, f"{brief(text)} in {where()}")
+            setattr(self, mark, f"{brief(text)} in line {line}, column {column}")
         return number
 
     def require_one_reading(self) -> None:
@@ -78,8 +113,8 @@ def _header(file: io.TextIOWrapper, marks: Callable[[str], bool]) -> tuple[list[
         if len(cells) > 1 and any(marks(cell.strip()) for cell in cells):
             return [cell.strip() for cell in cells], delimiter, number
     raise ValueError(
-        "it has no header with columns such as observation[0], action[0] and reward. Write it as "
-        "`tfddpg eval --trajectories` does"
+        "it has no header with columns such as observation[0], action[0] and reward. Say which "
+        'columns are what, as in --set "dataset_columns.action=Valve"'
     )
 
 
@@ -95,37 +130,48 @@ def _rows(
             yield line, cells + [""] * (len(header) - len(cells))
 
 
-def _read(file: io.TextIOWrapper, wanted: Callable[[str], bool], labels: set[str]) -> Table:
-    header, delimiter, above = _header(file, lambda x: wanted(x) and x.lower() not in labels)
-    places = {name: place for place, name in enumerate(header) if wanted(name)}
-    for name in [name for name in places if header.count(name) > 1]:
-        raise ValueError(f"it has two columns named {name}. Keep one")
-    values, lines, numbers = array("d"), array("q"), _Numbers()
-    codes = {name: dict[str, int]() for name in places if name.lower() in labels}
-    for line, cells in _rows(file, header, delimiter, above):
+def _read(file: io.TextIOWrapper, choose: Chooser) -> Table:
+    header, delimiter, above = _header(file, choose.marks_the_header)
+    rows = _rows(file, header, delimiter, above)
+    first = next(rows, None)
+    if first and not any(map(is_number, first[1])):
+        notice(f"line {first[0]} of the log holds no number, so it is taken for the units.")
+        first = next(rows, None)
+    if not first:
+        raise ValueError("it has a header, and no rows")
+    places, labels, time = choose(header, first[1])
+    if len(time) == 1 and is_number(first[1][time[0]]):
+        places = places | {"time": time[0]}
+    values, lines, numbers, times = array("d"), array("q"), _Numbers(), []
+    codes = {name: dict[str, int]() for name in labels}
+    for line, cells in chain([first], rows):
         lines.append(line)
+        if time and "time" not in places:
+            times.append(" ".join(cells[place] for place in time))
         for name, place in places.items():
             if name in codes:
                 if not (label := cells[place].strip()):
                     raise ValueError(
-                        f"line {line}, column {name} is empty. Fill it in on every line, or "
-                        "delete the column"
+                        f"line {line}, column {header[place]} is empty. Fill it in on every line, "
+                        "or delete the column"
                     )
                 values.append(codes[name].setdefault(label, len(codes[name])))
             else:
-                values.append(numbers.read(cells[place], lambda: f"line {line}, column {name}"))  # noqa: B023
+                values.append(numbers.read(cells[place], line, header[place]))
     numbers.require_one_reading()
-    others = [name for name in header if name and name not in places]
-    table = np.frombuffer(values).reshape(len(lines), len(places))
-    return Table(list(places), table, np.frombuffer(lines, np.int64), others)
+    columns = dict(zip(places, np.frombuffer(values).reshape(len(lines), -1).T, strict=True))
+    numbered = np.frombuffer(lines, np.int64)
+    if times:
+        columns["time"] = read_times(times, numbered)
+    return Table(columns, numbered, " and ".join(header[place] for place in time))
 
 
-def read_table(path: Path, wanted: Callable[[str], bool], labels: set[str]) -> Table:
-    """The `wanted` columns, of which those with the names in `labels` hold any text."""
+def read_table(path: Path, choose: Chooser) -> Table:
+    """The columns that are chosen by the header."""
     try:
         with path.open("rb") as raw:
             encoding = json.detect_encoding(raw.peek(4))
-            return _read(io.TextIOWrapper(raw, encoding, "replace", newline=""), wanted, labels)
+            return _read(io.TextIOWrapper(raw, encoding, "replace", newline=""), choose)
     except OSError as error:
         raise InputError(f"Cannot read the log {shown(path)}: {error.strerror}.") from None
     except (ValueError, csv.Error) as error:

@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from tfddpg.core.errors import InputError, require_new, require_whole
+from tfddpg.core.errors import InputError, require_ending, require_new, require_whole
 from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import IS_SUCCESS
@@ -14,11 +14,11 @@ from tfddpg.envs.adapters.instance import name_of
 from tfddpg.envs.source import EnvLike
 from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator, Watcher
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents, named_player
-from tfddpg.run.evaluate.partners import partner_seats
-from tfddpg.run.evaluate.stored import StoredPolicy
+from tfddpg.run.evaluate.partners import partner_seats, together
+from tfddpg.run.evaluate.stored import who_plays
 from tfddpg.run.evaluate.trajectories import InfoMeans, Table
 from tfddpg.run.evaluate.video import Recorder, check_video
-from tfddpg.run.trained import TrainedAgent, statistics_for
+from tfddpg.run.trained import TrainedAgent
 from tfddpg.storage.files import aside
 
 Place = str | os.PathLike[str]
@@ -31,11 +31,14 @@ class Result(Evaluation):
         time_step: The steps that the policy had learnt from.
         env: The name of the environment.
         info: The mean of each key that was asked for. None for one that never came.
+        seeds: With these, `reset` begins the same episodes in a loop of your own. An environment
+            must draw from `np_random` alone for that, or have `env_seeding=each_episode`.
     """
 
     time_step: int
     env: str
     info: dict[str, float | None]
+    seeds: list[int]
 
 
 @contextlib.contextmanager
@@ -51,7 +54,7 @@ def _new_file(path: Path) -> Iterator[TextIO]:
 
 @from_here()
 def evaluate(
-    run: Place | TrainedAgent,
+    run: Place | TrainedAgent | Callable[..., Any],
     env: EnvLike | None = None,
     *,
     episodes: int = 10,
@@ -72,7 +75,8 @@ def evaluate(
     """Play test episodes, which were used neither for training nor to choose the best policy.
 
     Args:
-        run: A run's folder, or what `train` or `load` returned.
+        run: A run's folder, or what `train` or `load` returned. Or a controller: a function from
+            an observation to an action, its name as `file.py:function`, or "random".
         env: As for `train`. By default the run's own, if that is an id.
         seed: Decides the episodes.
         checkpoint, models, algorithm, policy: As for `load`.
@@ -98,9 +102,12 @@ def evaluate(
         check_video(os.fspath(video))
     if trajectories:
         require_new(Path(trajectories))
-    stored = StoredPolicy(run, checkpoint, config or {}, policy, models, algorithm)
+        require_ending(Path(trajectories), "a CSV file", ".csv")
+    stored = who_plays(
+        run, checkpoint, config or {}, seed, policy=policy, models=models, algorithm=algorithm
+    )
     with contextlib.ExitStack() as stack:
-        made, player = stored.open(
+        made, player = stored.open_player(
             env, "eval", stack, **{"render_mode": "rgb_array"} if video else {}
         )
         settings, others, beside = stored.config, None, None
@@ -138,12 +145,12 @@ def evaluate(
             keys,
             settings.env_seeding,
         )
-        played = evaluator.run(
-            player, statistics=statistics_for(made, stored.checkpoint), partner=beside
-        )
+        evaluator.allow(stored.longest_episode)
+        played = evaluator.play(together(stored.spec, player, *beside) if beside else player)
     assert played is not None
     result = Result(*played)
-    result.time_step, result.info = stored.manifest.time_step, means.means()
+    result.time_step, result.info = stored.time_step, means.means()
+    result.seeds = evaluator.seeds
     if IS_SUCCESS in keys and result.successes:  # a mean over steps would say nothing
         result.info[IS_SUCCESS] = result.success_rate
     result.env = stored.source.reference or name_of(made)

@@ -5,18 +5,19 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
+from numpy.random import default_rng
 
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.records import SUCCESS_KEY, TASK_REWARD_KEY, Actions, Requirements, Step
+from tfddpg.core.records import RESTART_KEY, SUCCESS_KEY, Actions, Requirements, Step
 from tfddpg.core.run_settings import USUAL_EVAL_MAX_STEPS
+from tfddpg.core.seeding import drawn_episode, episode_seed
 from tfddpg.core.sides import outcomes_in
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.adapters.normalising import Statistics
-from tfddpg.envs.adapters.wrappers import RewardReport
 from tfddpg.envs.games.finding import games_of
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.source import declared_limit, inner_of, tensor_form
@@ -25,7 +26,6 @@ from tfddpg.envs.tasks.solved import SolvedGame
 from tfddpg.run.collect.episodes import all_rewards, as_reported
 from tfddpg.run.evaluate.matches import Game, Scoresheet
 from tfddpg.run.evaluate.opponents import Opponents
-from tfddpg.run.evaluate.partners import together
 from tfddpg.run.evaluate.players import PolicyPlayer
 
 if TYPE_CHECKING:
@@ -128,6 +128,9 @@ class Evaluator:
         mode: How the policy acts.
         wrapped_rewards: Whether watchers see the wrappers' rewards, and not the task's own.
         seeding: The setting `env_seeding`.
+
+    Attributes:
+        seeds: With these, `reset` begins the same episodes.
     """
 
     def __init__(
@@ -145,7 +148,6 @@ class Evaluator:
         wrapped_rewards: bool = False,
     ) -> None:
         self._env: GymBatch | TensorBatch
-        info_keys += (TASK_REWARD_KEY,) if isinstance(envs[0], RewardReport) else ()
         needs = Requirements(
             info_keys, outcomes=opponents is not None, info_by_agent=True, success=True
         )
@@ -153,7 +155,7 @@ class Evaluator:
             from tfddpg.envs.tensor import batch as tensor_batch
 
             self._env = tensor_batch.TensorBatch(
-                form.env, episodes, form.limit, seed, stream, needs=needs, repeat=form.repeat
+                form.env, episodes, form.limit, 0, needs=needs, first=None, repeat=form.repeat
             )
         else:
             self._env = GymBatch(
@@ -164,40 +166,36 @@ class Evaluator:
                 one_series=True,
                 seeding=seeding_of(envs[0], seeding),
             )
+        self.seeds = [episode_seed(seed, stream, 0, number) for number in range(episodes)]
         self._games = games_of(self._env)
         self._statistics = [Statistics(env, frozen_too=True) for env in envs]
         self._max_steps = max_steps or max(USUAL_EVAL_MAX_STEPS, declared_limit(envs[0]) or 0)
-        self._episodes, self._warned = episodes, False
+        self._episodes, self._warned, self._is_cut_as_asked = episodes, False, bool(max_steps)
         self._watchers, self._wrapped_rewards = watchers, wrapped_rewards
         self._opponents = opponents
         self._mode = mode
         self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
+
+    def allow(self, length: int) -> None:
+        """Unless a cut was asked for, leave room for episodes that have been seen to be so long."""
+        if not self._is_cut_as_asked:
+            self._max_steps = max(self._max_steps, 2 * length)
 
     def run(
         self,
         policy: Policy,
         interrupted: Callable[[], bool] = lambda: False,
         statistics: Arrays | None = None,
-        partner: tuple[Player, np.ndarray] | None = None,
     ) -> Evaluation | None:
         """The results, or None if `interrupted` turned true on the way.
 
         Args:
             statistics: What the wrappers have learnt in training. They learn nothing here.
-            partner: Another player, and the [P] seats that it takes.
         """
         with ExitStack() as stack:
             for own in self._statistics if statistics else ():
                 stack.enter_context(own.frozen(statistics or {}))
-            alone = PolicyPlayer(lambda: policy, self._mode)
-            result = self.play(
-                together(self._spec, alone, *partner) if partner else alone, interrupted
-            )
-        if result and isinstance(self._inner, SolvedGame):
-            from tfddpg.league.exploitability import exploitabilities
-
-            result = result._replace(exploitability=exploitabilities(policy, self._inner))
-        return result
+            return self.play(PolicyPlayer(lambda: policy, self._mode), interrupted)
 
     def play(
         self, player: Player, interrupted: Callable[[], bool] = lambda: False
@@ -218,6 +216,10 @@ class Evaluator:
             result = Evaluation(means, lengths.tolist(), by_agent if self._spec.team else {})
         if not np.isnan(successes).all():
             result = result._replace(successes=np.nan_to_num(successes).tolist())
+        if isinstance(self._inner, SolvedGame) and isinstance(player, PolicyPlayer):
+            from tfddpg.league.exploitability import exploitabilities
+
+            result = result._replace(exploitability=exploitabilities(player.policy, self._inner))
         return result
 
     def batches(
@@ -240,7 +242,11 @@ class Evaluator:
         returns, told = np.zeros((size, players)), np.full((size, players), np.nan)
         lengths, going = np.zeros(size, np.int64), np.ones((size, players), bool)
         successes = np.full(size, np.nan)
-        observations, episodes = self._env.reset(number), number * size + np.arange(size)
+        episodes = number * size + np.arange(size)
+        if isinstance(self._env, GymBatch):
+            observations = self._env.reset(number)
+        else:
+            observations = self._env.reset([drawn_episode(default_rng(x)) for x in self.seeds])
         for watcher in self._watchers:
             watcher.begun()
         for tick in range(self._max_steps):
@@ -250,6 +256,7 @@ class Evaluator:
             actions = self._opponents.play_with(player, turn) if self._opponents else player(turn)
             learnt_from = self._env.step(actions, restart=size > 1)
             step = as_reported(learnt_from)
+            step.extras.pop(RESTART_KEY, None)
             ended = step.terminated | step.truncated
             if (said := step.extras.pop(SUCCESS_KEY, None)) is not None and ended.any():
                 successes = np.where(going[:, 0] & ended, _mean_of_those_given(said), successes)

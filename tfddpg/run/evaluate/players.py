@@ -1,7 +1,7 @@
 """Whatever can take a seat in an evaluation: a policy, chance, a search, a script or a function."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,15 @@ class PolicyPlayer:
 
     def __init__(self, make: Callable[[], Policy], mode: str, stream: int = 0) -> None:
         self._make, self.mode, self._stream = make, mode, stream
-        self._policy: Policy | None = None
         self._inputs: Arrays | None = None
 
+    @cached_property
+    def policy(self) -> Policy:
+        """It is made when it is first needed."""
+        return self._make()
+
     def __call__(self, turn: Turn) -> Actions:
-        policy = self._policy = self._policy or self._make()
+        policy = self.policy
         if not turn.tick:
             self._inputs, self._memory = None, policy.initial_memory(len(turn.episodes))
         self._inputs = policy.observe(turn.observations, self._inputs)

@@ -1,24 +1,30 @@
-"""A stored policy and an environment for it, as the commands that play need them."""
+"""A stored policy or a controller, and its environment, for the commands that play."""
 
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, ClassVar
 
 from tfddpg.agents.settings.search import IN_EVALUATIONS
 from tfddpg.algorithms.registry import config_class
-from tfddpg.core.config import ROLES
-from tfddpg.core.errors import InputError, suggestion
+from tfddpg.core.config import ROLES, AlgorithmConfig
+from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.paths import quoted
+from tfddpg.core.paths import quoted, user_path
+from tfddpg.core.run_settings import NORMALISERS
 from tfddpg.core.settings import merge
 from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.adapters.normalising import Statistics, absorb, absorbable
+from tfddpg.envs.random_play import Player, random_player
+from tfddpg.envs.references import load_callable
 from tfddpg.envs.source import EnvLike
 from tfddpg.envs.task import Task
+from tfddpg.run.evaluate.players import PolicyPlayer, function_player
 from tfddpg.run.own_code import require_named_wrappers, stored_env, take_models
 from tfddpg.run.settings import report_unused_settings
 from tfddpg.run.stored_task import env_for, settings_on
-from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy
+from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy, statistics_for
 
 _OF_THE_RUN = (
     *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers"),
@@ -48,6 +54,8 @@ class StoredPolicy:
             self._run, self._policy = os.fspath(run), policy
             self.checkpoint = read_policy(run, checkpoint, algorithm)
         self.manifest = self.checkpoint.manifest
+        self.longest_episode = self.manifest.longest_episode
+        self.name, self.time_step = self.manifest.algorithm, self.manifest.time_step
         self.spec = EnvSpec.from_json(self.manifest.spaces)
         settable = [n for n in _SETTABLE if n in config_class(self.manifest.algorithm).model_fields]
         for name in self._explicit.keys() - settable:
@@ -72,6 +80,15 @@ class StoredPolicy:
             self.checkpoint, self.models, self.config.device, changes, policy=self._policy
         ).policy
 
+    def open_player(
+        self, env: EnvLike | None, command: str, stack: ExitStack, **kwargs: Any
+    ) -> tuple[Any, Player]:
+        """The same, with the wrappers' statistics frozen and the policy as a player."""
+        made, policy = self.open(env, command, stack, **kwargs)
+        if learnt := statistics_for(made, self.checkpoint):
+            stack.enter_context(Statistics(made, frozen_too=True).frozen(learnt))
+        return made, PolicyPlayer(lambda: policy, self.config.eval_mode)
+
     def open_env(self, env: EnvLike | None, command: str, stack: ExitStack, **kwargs: Any) -> Any:
         """The environment alone."""
         manifest, explicit = self.manifest, self._explicit
@@ -82,3 +99,61 @@ class StoredPolicy:
         self.config = settings_on(task, manifest, explicit)
         require_named_wrappers(self.config, explicit, command)
         return env_for(task, self.config, self.spec, **kwargs)
+
+
+class Controller:
+    """The user's function or random play, where a `StoredPolicy` could be.
+
+    The function takes an observation, and in a team the agent's name too.
+    """
+
+    def __init__(self, source: Any, settings: Mapping[str, Any], seed: int) -> None:
+        self._source, self._seed = source, seed
+        self.name = os.path.basename(getattr(source, "__name__", str(source)))
+        for name in merge(settings).keys() - (settable := _OF_THE_RUN[:-1]):
+            raise InputError(
+                f"With a controller, {', '.join(settable)} can be set, but not {name}."
+            )
+        self.config = _ControllerConfig.layered(settings)
+        self.checkpoint, self.models = None, dict[str, Any]()
+        self.time_step = self.longest_episode = 0
+
+    def open_player(
+        self, env: EnvLike | None, command: str, stack: ExitStack, **kwargs: Any
+    ) -> tuple[Any, Player]:
+        """The environment, without the normalisers that a run would absorb, and the player."""
+        if env is None:
+            raise InputError(
+                f"To {command} {brief(self._source)}, name its environment with --env."
+            )
+        task = Task(env, stack)
+        made = task.make(self.config, **{} if task.source.single else kwargs)
+        absorb(made, [kind for kind in NORMALISERS if absorbable(made, kind)])
+        self.source, self.spec = task.source, spec_of(made)
+        if self._source == "random":
+            return made, random_player(self.spec, self._seed)
+        act = self._source if callable(self._source) else load_callable(self._source)
+        by_agent = act if self.spec.team else lambda seen, _: act(seen)
+        return made, function_player(self.spec, by_agent, "the controller")
+
+
+class _ControllerConfig(AlgorithmConfig):
+    title: ClassVar[str] = "A controller"
+
+
+def who_plays(
+    source: Any, checkpoint: str | int, settings: Mapping[str, Any], seed: int, **of_a_run: Any
+) -> StoredPolicy | Controller:
+    """A run or a trained agent; a function, or its name as `file.py:function`; or "random"."""
+    is_text = isinstance(source, str) and not user_path(source).is_dir()
+    is_name = is_text and (
+        source == "random" or (source.rpartition(":")[2].isidentifier() and ":" in source)
+    )
+    if callable(source) or is_name:
+        return Controller(source, settings, seed)
+    if not isinstance(source, str | os.PathLike | TrainedAgent):
+        raise InputError(
+            f'Expected a run\'s folder, a trained agent, a function or "random", but got '
+            f"{brief(source)}."
+        )
+    return StoredPolicy(source, checkpoint, settings, **of_a_run)

@@ -73,9 +73,11 @@ def _reference(agent: TrainedAgent, graph: Graph) -> Callable[..., tuple[Any, An
 
     def predict(seen: Any, state: Any, masks: Any) -> tuple[Any, Any]:
         if not names:
-            return agent.predict(seen, state, action_masks=masks)
+            return agent.predict(seen, state, deterministic=True, action_masks=masks)
         by_agent = None if masks is None else {names[0]: masks}
-        actions, state = agent.predict({names[0]: seen}, state, action_masks=by_agent)
+        actions, state = agent.predict(
+            {names[0]: seen}, state, deterministic=True, action_masks=by_agent
+        )
         return actions[names[0]], state
 
     def network(seen: Any, state: Any, masks: Any) -> tuple[Any, Any]:
@@ -110,7 +112,7 @@ def cases(agent: TrainedAgent, graph: Graph) -> Iterator[tuple[Arrays, Arrays]]:
             leaves |= {MASK_KEY: given[graph.mask]} if MASK_KEY in leaves else {}
         action, state = predict(group.observation.join(leaves), state, masks)
         parts = group.action.split(action, "action")
-        steps.append((given, {graph.actions[key]: x for key, x in parts.items()}))
+        steps.append((given, {graph.likeliest[key]: x for key, x in parts.items()}))
     larger = _LARGER_BATCHES if graph.any_size else ()
     batches = [graph.size] * ((size - sum(larger)) // graph.size) + list(larger)
     for start, end in pairwise(accumulate(batches, initial=0)):
@@ -126,11 +128,11 @@ def compare(agent: TrainedAgent, graph: Graph, run: Runtime) -> Match:
     """Raise `RunError` unless the file acts as the agent does."""
     scales, smooth, resizes = {}, [], agent.config.resize or agent.config.max_image_side
     for key, leaf in graph.part.group.action.leaves.items():
-        if leaf.kind == "Box" and not resizes:
-            smooth.append(graph.actions[key])
+        if leaf.dtype.startswith("float") and not resizes:
+            smooth.append(graph.likeliest[key])
         half = leaf.high / 2 - leaf.low / 2
-        scales[graph.actions[key]] = np.where(
-            (half > 1) & (half < 1e30) & (leaf.kind == "Box"), half, 1
+        scales[graph.likeliest[key]] = np.where(
+            (half > 1) & (half < 1e30) & leaf.dtype.startswith("float"), half, 1
         )
     specs = {name: graph.inputs[name] for name in graph.states.values()}
     state: Arrays = {}

@@ -16,10 +16,11 @@ from tfddpg.core.errors import (
     RunError,
     brief,
     notice,
+    require_ending,
     require_members,
     require_new,
 )
-from tfddpg.core.paths import user_path
+from tfddpg.core.paths import quoted, shown, user_path
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.text import as_file_name
 from tfddpg.envs.references import require_installed
@@ -36,6 +37,8 @@ FORMATS = {
     "onnx": (".onnx", ("tf2onnx", "onnxruntime")),
     "litert": (".tflite", ("ai_edge_litert",)),
 }
+#: The settings that stand between the environment and the policy, and are not in an export.
+_OF_THE_TASK = "wrappers", "atari_preprocessing"
 
 
 def export(
@@ -73,6 +76,7 @@ def export(
         raise InputError(f"batch_size should be from 1 to 65536, but is {brief(batch_size)}.")
     target, (ending, packages) = user_path(out), FORMATS[format]
     given = Path(out).expanduser()
+    require_ending(target, f"the format {format}", *filter(None, [ending]))
     stored = read_policy(run, checkpoint, algorithm)
     for path in (given, _beside(given)):
         require_new(path)
@@ -131,13 +135,14 @@ def _write(
     agent: TrainedAgent, part: "ExportPart", kind: str, size: int | None, path: Path
 ) -> dict[str, Any]:
     from tfddpg.run.export.comparison import compare
-    from tfddpg.run.export.formats import write_and_open
+    from tfddpg.run.export.formats import runtime_of, write
     from tfddpg.run.export.graph import Graph
 
-    graph = Graph(part, size, search=kind == "savedmodel")
+    graph = Graph(part, size, kind == "savedmodel", agent.config.eval_mode != "greedy")
     tensors = graph.describe()
     try:
-        run = write_and_open(graph, kind, path)
+        write(graph, kind, path)
+        run = runtime_of(kind, path)
     except Exception as error:  # each converter has failures of its own
         raise RunError(f"This policy cannot be written as {kind}: {str(error)[:600]}") from error
     learnt = agent.wrapper_statistics.items()
@@ -146,12 +151,18 @@ def _write(
             "this export takes observations as the run's wrappers gave them. Their statistics are "
             "under wrapper_statistics in its JSON file."
         )
+    if getattr(agent.config, "eval_simulations", 0) != 0 and not graph.searches:
+        notice(
+            "this export holds the network alone, and evaluations search. To see what it scores, "
+            f"run: tfddpg eval {quoted(shown(agent.dir))} --set eval_simulations=0"
+        )
     facts = {
         "format": kind,
         "algorithm": agent.algorithm,
         "time_step": agent.time_step,
         "tfddpg": tfddpg.__version__,
         "action_repeat": agent.config.action_repeat,
+        **{name: x for name, x in agent.config.to_json().items() if name in _OF_THE_TASK and x},
         **({"wrapper_statistics": statistics} if statistics else {}),
         **({"agents": part.agents} if part.agents else {}),
         **({"search": graph.searches} if graph.searches or graph.network_only else {}),

@@ -29,13 +29,18 @@ _MEANINGS = {
 
 
 def _identifiers(prefix: str, keys: Iterable[str]) -> dict[str, str]:
-    """A name for each key that every format accepts."""
-    names: dict[str, str] = {}
-    for key in keys:
-        name = "_".join([prefix, *re.findall(r"[a-z0-9]+", key.lower())])
-        while name in names.values() or name == MASK_KEY:
-            name += "_"
-        names[key] = name
+    """A name for each key that every format accepts. One that is such a name keeps it."""
+
+    def spelt(key: str) -> str:
+        letters = (x if x.isascii() else f"u{ord(x):04x}" for x in key)
+        return "_".join([prefix, *re.findall(r"\w+", "".join(letters))])
+
+    names = {key: spelt(key) for key in keys}
+    taken = {MASK_KEY}
+    for key in sorted(names, key=lambda key: names[key] != f"{prefix}_{key}"):
+        while names[key] in taken:
+            names[key] += "_"
+        taken.add(names[key])
     return names
 
 
@@ -49,11 +54,12 @@ def _padded(rows: tf.Tensor, length: int) -> tf.Tensor:
 
 
 class Graph:
-    """It acts as `predict` does, without exploring.
+    """It acts as `predict` does.
 
     Args:
         size: The observations that a call takes. None stands for any number.
         search: Whether a policy that can search does. If not, it takes its network's best move.
+        draws: Whether actions are drawn. The `likeliest` ones are then further outputs.
 
     Attributes:
         observations, actions, states: Tensor names, by leaf or by the name of a part of the state.
@@ -61,7 +67,9 @@ class Graph:
         size: It is 1 if calls take `any_size`.
     """
 
-    def __init__(self, part: ExportPart, size: int | None, search: bool) -> None:
+    def __init__(
+        self, part: ExportPart, size: int | None, search: bool, draws: bool = False
+    ) -> None:
         self.any_size, size = size is None, size or 1
         self.part, self.size, self._policy = part, size, part.policy
         self.searches = search and part.policy.searches
@@ -69,6 +77,7 @@ class Graph:
         group, masked = part.group, part.policy.masked
         self.observations = _identifiers("observation", group.observation.leaves)
         self.actions = _identifiers("action", group.action.leaves)
+        self.likeliest = {k: f"likeliest_{x}" if draws else x for k, x in self.actions.items()}
         self.inputs = {
             self.observations[key]: tf.TensorSpec([size, *leaf.shape], _dtype(leaf))
             for key, leaf in group.observation.leaves.items()
@@ -187,10 +196,16 @@ class Graph:
                 )
             kept = under("memory", state)
             memory |= select(given[START], {name: memory[name] for name in kept}, kept)
-        with for_export():
+        with for_export(size or tf.shape(example)[0]):
             policy_output, extras = policy.exported(inputs, memory, self.searches)
+            chosen = [(self.likeliest, policy_output)]
+            if self.likeliest != self.actions:
+                tick = tf.constant(0, tf.int64)
+                chosen.append((self.actions, policy.act(inputs, memory, tick, "sample")))
         outputs = {
-            self.actions[key]: x[:, place] for key, x in policy_output.actions[group.name].items()
+            names[key]: x[:, place]
+            for names, output in chosen
+            for key, x in output.actions[group.name].items()
         }
         outputs |= {n.rpartition("/")[2]: x[:, place] if "/" in n else x for n, x in extras.items()}
         if whole.unpadded and "probabilities" in outputs:
@@ -205,6 +220,7 @@ class Graph:
         group, meanings = self.part.group, dict(_MEANINGS)
         spaces = (
             ("observation", self.observations, group.observation),
+            ("likeliest action", self.likeliest, group.action),
             ("action", self.actions, group.action),
         )
         for what, names, space in spaces:

@@ -12,6 +12,7 @@ from tfddpg.core.records import State, Step, Trajectory
 from tfddpg.core.seeding import share
 from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.instance import spec_of
+from tfddpg.envs.adapters.reseeding import part_ways
 from tfddpg.envs.adapters.stepper import require_alike, unlike
 from tfddpg.envs.adapters.watchdog import pulse
 from tfddpg.envs.source import tensor_form
@@ -74,6 +75,7 @@ class Worker:
             raise unlike(worker_spec.spec, spec_of(envs[0]))
         envs += [] if tensor_form(envs[0]) else [task.make(config) for _ in self._envs[1:]]
         require_alike(envs)
+        part_ways(self._envs.start)
         self._recorder = _RolloutRecorder(
             make_policy(algorithm, worker_spec.spec, config), *self._pace
         )
