@@ -1,4 +1,7 @@
-"""Usage: python -m benchmarks NAME [OPTIONS]."""
+"""Usage: python -m benchmarks NAME [OPTIONS] [--store].
+
+With --store, the results replace those in benchmarks/results and in docs/benchmarks.md.
+"""
 
 import ast
 import os
@@ -7,6 +10,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import PEERS, ROOT
+from benchmarks.harness.results import STORE
 
 
 def benchmarks() -> dict[str, Path]:
@@ -36,6 +40,9 @@ def main() -> None:
     paths = [str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
     os.environ["PYTHONPATH"] = os.pathsep.join(paths)
     del sys.argv[1]
+    if "--store" in sys.argv:
+        sys.argv.remove("--store")
+        os.environ[STORE] = "1"
     module = f"benchmarks.{known[name].parent.name}.{name}"
     runpy.run_module(module, run_name="__main__", alter_sys=True)
 

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -72,3 +73,8 @@ def spread(values: list[float], form: str = ".3g") -> str:
     """The median, and each seed."""
     between = "; " if "," in form else ", "
     return f"{median(values):{form}} ({between.join(format(value, form) for value in values)})"
+
+
+def games(scores: Iterable[dict]) -> str:
+    """Each seed's wins, draws and losses, where it played any."""
+    return ", ".join(f"{x['wins']}-{x['draws']}-{x['losses']}" for x in scores if "wins" in x)

@@ -61,6 +61,15 @@ class Worker:
         """What the start took beyond an ordinary block."""
         return max(0.0, self._first - self._block / median(self.speeds))
 
+    @property
+    def with_cores(self) -> str:
+        """The speeds, and the cores that gave them."""
+        return f"{self} on {self.threads}"
+
+    def over(self, other: "Worker") -> str:
+        """The ratio of the median speeds."""
+        return f"{median(self.speeds) / median(other.speeds):.2f}"
+
     def __str__(self) -> str:
         low, middle, high = quantiles(self.speeds, n=4)
         digits = 1 if middle < 100 else 0

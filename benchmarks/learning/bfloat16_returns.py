@@ -6,6 +6,7 @@ benchmark resumes.
 
 import sys
 
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import as_asked, spread
 from tfddpg.runtime.devices import cpu_has_bfloat16
 
@@ -26,7 +27,10 @@ TASKS = {
 if __name__ == "__main__":
     if not cpu_has_bfloat16():
         sys.exit("This processor has no bfloat16, so both kinds of run would be the same.")
-    results = as_asked(TASKS, __doc__)
-    print("| run | return |\n|-|-|")
-    for name, seeds in results.items():
-        print(f"| {name} | {spread([score['mean_return'] for (score,) in seeds])} |")
+    rows: dict[str, dict[str, str]] = {}
+    for name, seeds in as_asked(TASKS, __doc__).items():
+        algorithm, dtype = name.split("-")
+        row = rows.setdefault(algorithm, {"algorithm": algorithm})
+        row[dtype] = spread([score["mean_return"] for (score,) in seeds])
+    for row in rows.values():
+        report("bfloat16_returns", row)

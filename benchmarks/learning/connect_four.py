@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import tfddpg
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import each_seed, spread
 from benchmarks.tasks.solved_positions import (
     SETS,
@@ -19,12 +20,10 @@ from benchmarks.tasks.solved_positions import (
     outcome,
     read,
 )
-from tfddpg.algorithms.alphazero import presets as alphazero
-from tfddpg.algorithms.muzero import presets as muzero
 
 ENV, GAMES, OPENING = "TFConnectFour-v0", 200, 4
 DEPTHS = {"alphazero": (4, 6), "muzero": (2, 4)}
-PRESETS = {"alphazero": alphazero.PRESETS, "muzero": muzero.WITH_OBSERVED_STATE}
+STEPS = {"alphazero": 4_000_000, "muzero": 2_500_000}
 #: The checkpoints that are scored, in eighths of a run.
 EIGHTHS = 1, 4, 8
 
@@ -35,8 +34,8 @@ def match(run: Path, depth: int) -> dict[str, float]:
     # Side 0 is to move after an even opening.
     fair = [g for g in result.games if outcome(tuple(g.moves[:OPENING])) * (1 - 2 * g.side) >= 0]
     return {
-        f"depth {depth}, all games": sum(g.result == 1 for g in result.games) / GAMES,
-        f"depth {depth}, not lost by force": sum(g.result == 1 for g in fair) / len(fair),
+        "% won of all games": sum(g.result == 1 for g in result.games) / GAMES,
+        "of those not lost by force": sum(g.result == 1 for g in fair) / len(fair),
     }
 
 
@@ -55,28 +54,31 @@ def scores(run: Path, algorithm: str, folder: Path) -> dict:
         chosen = [min(steps, key=lambda step: abs(step - max(steps) * n / 8)) for n in EIGHTHS]
         agents, sets = (tfddpg.load(run, step) for step in chosen), positions(folder).items()
         rates = [{name: mistakes(agent, own) for name, own in sets} for agent in agents]
-        wins = {k: x for depth in DEPTHS[algorithm] for k, x in match(run, depth).items()}
+        wins = {f"minimax:{depth}": match(run, depth) for depth in DEPTHS[algorithm]}
         file.write_text(json.dumps({"steps": chosen, "mistakes": rates, "wins": wins}))
     return json.loads(file.read_text())
 
 
-def report(algorithm: str, folder: Path, home: Path, seeds: int) -> None:
+def measure(algorithm: str, folder: Path, home: Path, seeds: int) -> None:
     """Train, score, and print two tables."""
-    every = PRESETS[algorithm][ENV]["steps"] // 8
+    every = STEPS[algorithm] // 8
     saving = f"--set checkpoint_every={every} --set checkpoint_minutes=999 --set keep_checkpoints=9"
-    task = f"{algorithm} --env {ENV} {saving}", ["--opponent random"]
+    task = f"{algorithm} --env {ENV} --steps {STEPS[algorithm]} {saving}", ["--opponent random"]
     trained = each_seed({algorithm: task}, home, {algorithm: seeds})[algorithm]
     minutes = max(score["minutes"] for (score,) in trained)
     found = [scores(home / f"{algorithm}-seed{seed}", algorithm, folder) for seed in range(seeds)]
-    names = list(found[0]["mistakes"][0])
-    print(f"\n| {algorithm}: steps | minutes | {' | '.join(names)} |\n{'|-' * (len(names) + 2)}|")
+
+    def percentages(seeds: list[dict[str, float]]) -> dict[str, str]:
+        return {name: spread([100 * own[name] for own in seeds], ".1f") for name in seeds[0]}
+
     for place, eighths in enumerate(EIGHTHS):
-        rates = [spread([100 * x["mistakes"][place][name] for x in found], ".1f") for name in names]
-        cells = f"{found[0]['steps'][place]:,}", f"{minutes * eighths / 8:.1f}", *rates
-        print(f"| {' | '.join(cells)} |")
-    print("\n| against minimax | % won |\n|-|-|")
-    for name in found[0]["wins"]:
-        print(f"| {name} | {spread([100 * x['wins'][name] for x in found], '.1f')} |")
+        row = {"algorithm": algorithm, "steps": f"{found[0]['steps'][place]:,}"}
+        row["minutes"] = f"{minutes * eighths / 8:.1f}"
+        report("connect_four", row | percentages([x["mistakes"][place] for x in found]), keys=2)
+    for opponent in found[0]["wins"]:
+        row = {"algorithm": algorithm, "opponent": f"`{opponent}`"}
+        wins = percentages([x["wins"][opponent] for x in found])
+        report("connect_four_games", row | wins, keys=2)
 
 
 if __name__ == "__main__":
@@ -86,4 +88,4 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
     options = parser.parse_args()
-    report(options.algorithm, options.positions, options.dir, options.seeds)
+    measure(options.algorithm, options.positions, options.dir, options.seeds)

@@ -10,10 +10,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from statistics import median
 
 from benchmarks import PEERS
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
 from tfddpg.core.seeding import episode_seed
 
 ENV, TRACKS = "CarRacing-v3", 100
@@ -76,12 +76,10 @@ def main() -> None:
         theirs(peer_python(options.peer_python), options.minutes, home / "sb3-seed0.json")
 
     results = {file.stem: json.loads(file.read_text()) for file in sorted(home.glob("*.json"))}
-    print("| run | steps | return | standard deviation | peak GB |\n|-|-|-|-|-|")
     for name, own in results.items():
-        scores = f"{own['mean_return']:.0f} | {own['std_return']:.0f}"
-        print(f"| {name} | {own['time_step']:,} | {scores} | {own['gigabytes']:.1f} |")
-    if returns := [own["mean_return"] for name, own in results.items() if "ddpg" in name]:
-        print(f"\nThe median of DDPG's seeds is {median(returns):.0f}.")
+        row = {"run": name, "steps": f"{own['time_step']:,}", "return": round(own["mean_return"])}
+        row["deviation over tracks"] = round(own["std_return"])
+        report("driving", row | {"peak GB": f"{own['gigabytes']:.1f}"})
 
 
 if __name__ == "__main__":

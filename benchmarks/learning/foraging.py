@@ -6,10 +6,13 @@ of the food. Runs are kept under --dir. Run nothing else meanwhile.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import spread
 
 #: The defaults were chosen on the first task alone.
@@ -49,6 +52,12 @@ if __name__ == "__main__":
     given = parser.parse_args()
     task = TASKS[given.task]
     runs = [scored(given.algorithm, task, given.minutes, s, given.dir) for s in range(given.seeds)]
-    steps = spread([run["time_step"] for run in runs], ",.0f")
-    returns = spread([sum(run["agent_returns"].values()) for run in runs], ".2f")
-    print(f"| {given.algorithm} | {task} | {given.minutes:g} | {steps} | {returns} |")
+    row = {
+        "algorithm": given.algorithm,
+        "task": task,
+        "minutes": f"{given.minutes:g}",
+        "cores": len(os.sched_getaffinity(0)),
+        "steps": f"{median(run['time_step'] for run in runs):,.0f}",
+        "return": spread([sum(run["agent_returns"].values()) for run in runs], ".2f"),
+    }
+    report("foraging", row, keys=2)

@@ -1,5 +1,6 @@
 """Success rates with hindsight, on 100 unseen episodes, as a table."""
 
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import as_asked, spread
 
 PARKING = "highway_env:parking-v0"
@@ -10,8 +11,6 @@ TASKS = {
 }
 
 if __name__ == "__main__":
-    results = as_asked(TASKS, __doc__)
-    print("| command | success rate |\n|-|-|")
-    for name, seeds in results.items():
+    for name, seeds in as_asked(TASKS, __doc__).items():
         rates = spread([score["success_rate"] for (score,) in seeds])
-        print(f"| `tfddpg train {TASKS[name][0]}` | {rates} |")
+        report("goals", {"`tfddpg train`": f"`{TASKS[name][0]}`", "success rate": rates})

@@ -3,49 +3,52 @@
 Each result is kept under --dir, so an interrupted benchmark goes on; delete it to measure anew.
 """
 
-from benchmarks.harness.seeds import as_asked, spread
+from benchmarks.harness.results import report
+from benchmarks.harness.seeds import as_asked, games, spread
 
 _GAMES = "--episodes 400 --opponent"
 _WHOLE = "--set max_episode_steps=500"  # the preset trains on shorter games
 _EARLY = "step-507904"  # the first snapshot that has learnt
-_PLAIN = "--set pool_size=0"
+_SYMMETRIC = "random", "scripted"
+#: The policy and the opponent of each match on the asymmetric field, and its options.
+_ASYMMETRIC = {
+    ("last", "untrained"): f"{_GAMES} step-0",
+    ("last", "early"): f"{_GAMES} {_EARLY}",
+    ("early", "early"): f"--policy {_EARLY} {_GAMES} {_EARLY}",
+    ("last", "scripted"): f"{_GAMES} scripted",
+}
 
 #: The arguments of `tfddpg train`, and those of each `tfddpg eval` that scores it.
 TASKS = {
-    "symmetric": ("selfplay", [f"{_WHOLE} {_GAMES} random", f"{_WHOLE} {_GAMES} scripted"]),
-    "asymmetric": (
-        "selfplay --env BattlefieldAsym-v0",
-        [
-            *(f"{_GAMES} {opponent}" for opponent in ("step-0", _EARLY, "scripted")),
-            f"--policy {_EARLY} {_GAMES} {_EARLY}",
-        ],
-    ),
+    "symmetric": ("selfplay", [f"{_WHOLE} {_GAMES} {opponent}" for opponent in _SYMMETRIC]),
+    "asymmetric": ("selfplay --env BattlefieldAsym-v0", list(_ASYMMETRIC.values())),
     "rock-paper-scissors": ("selfplay --env RockPaperScissors-v0", [""]),
-    "rock-paper-scissors-plain": (f"selfplay --env RockPaperScissors-v0 {_PLAIN}", [""]),
+    "rock-paper-scissors-plain": ("selfplay --env RockPaperScissors-v0 --set pool_size=0", [""]),
     "kuhn": ("selfplay --env KuhnPoker-v0", [""]),
 }
 
 
-def _counts(games: dict[str, int]) -> str:
-    return f"{games['wins']}-{games['draws']}-{games['losses']}"
-
-
 def main() -> None:
     """Run the tasks that were asked for."""
-    results = as_asked(TASKS, __doc__)
-    for name, seeds in results.items():
-        training, scorings = TASKS[name]
-        minutes = max(own[0]["minutes"] for own in seeds)
-        print(f"{training}: {seeds[0][0]['time_step']:,} steps, {minutes:.1f} minutes")
-        for scoring, scores in zip(scorings, zip(*seeds, strict=True), strict=True):
-            for member in scores[0].get("exploitability", ()):
-                values = [score["exploitability"][member] for score in scores]
-                print(f"  exploitability of {member}: {spread(values)}")
-            if scoring:
-                print(f"  {scoring}: {', '.join(map(_counts, scores))}")
-                for side in scores[0]["by_seat"]:
-                    own = [_counts(score["by_seat"][side]) for score in scores]
-                    print(f"    as {side}: {', '.join(own)}")
+    for name, seeds in as_asked(TASKS, __doc__).items():
+        matches = list(zip(*seeds, strict=True))
+        if name == "symmetric":
+            for opponent, scores in zip(_SYMMETRIC, matches, strict=True):
+                row = {"opponent": opponent, "wins-draws-losses by seed": games(scores)}
+                report("battlefield", row)
+        elif name == "asymmetric":
+            for (policy, opponent), scores in zip(_ASYMMETRIC, matches, strict=True):
+                row = {"policy": policy, "opponent": opponent}
+                for place, side in enumerate(["as attackers", "as defenders"]):
+                    seats = [list(score["by_seat"].values())[place] for score in scores]
+                    row[side] = ", ".join(str(seat["wins"]) for seat in seats)
+                report("battlefield_sides", row, keys=2)
+        else:
+            row = {"`tfddpg train selfplay`": f"`{TASKS[name][0].removeprefix('selfplay ')}`"}
+            for place, member in enumerate(["last learner", "`mixture`", "`average`"]):
+                values = [list(score["exploitability"].values())[place] for score in matches[0]]
+                row[member] = spread(values)
+            report("exploitability", row)
 
 
 if __name__ == "__main__":

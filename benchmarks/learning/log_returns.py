@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import tfddpg
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import SEEDS, spread
 
 ENV, MIDDLING, GOAL = "Hopper-v5", (1_100, 1_800), (2_500, math.inf)
@@ -68,16 +69,17 @@ def main() -> None:
     options.dir.mkdir(exist_ok=True)
     log = options.dir / "hopper-log"
     print(f"The policy's return is {kept(options.dir / 'hopper-policy', make_log, log):.0f}.")
+    online = f"steps to a return of {GOAL[0]:,}"
     rows = {
-        "bc": lambda folder, seed: offline("bc", folder, seed, log),
-        "td3bc": lambda folder, seed: offline("td3bc", folder, seed, log),
-        "steps-with-log": lambda *run: sac_until(GOAL, *run, log, **THRIFTY).time_step,
-        "steps-alone": lambda *run: sac_until(GOAL, *run, **THRIFTY).time_step,
+        "bc": (f"return after {UPDATES // 2:,} updates", lambda *run: offline("bc", *run, log)),
+        "td3bc": (f"return after {UPDATES:,} updates", lambda *run: offline("td3bc", *run, log)),
+        "sac-with-log": (online, lambda *run: sac_until(GOAL, *run, log, **THRIFTY).time_step),
+        "sac-alone": (online, lambda *run: sac_until(GOAL, *run, **THRIFTY).time_step),
     }
-    for name, measure in rows.items():
+    for name, (what, measure) in rows.items():
         if name.startswith(tuple(options.rows) or ""):
             found = [kept(options.dir / f"hopper-{name}-{s}", measure, s) for s in range(SEEDS)]
-            print(f"| {name} | {spread(found, ',.0f')} |", flush=True)
+            report("logs", {"run": name, "measure": what, "result": spread(found, ",.0f")})
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 Each result is kept under --dir, so an interrupted benchmark goes on; delete it to measure anew.
 """
 
-from benchmarks.harness.seeds import as_asked, spread
+from benchmarks.harness.results import report
+from benchmarks.harness.seeds import as_asked, games, spread
 
 _CARTPOLE = "--episodes 100"
 _TIC = "--env classic/tictactoe-v3 --episodes 200 --opponent"
@@ -21,21 +22,17 @@ TASKS = {
 
 def main() -> None:
     """Run the tasks that were asked for."""
-    results = as_asked(TASKS, __doc__)
-    print("| `tfddpg train` | steps | minutes | opponent | return | wins-draws-losses by seed |")
-    print("|-|-|-|-|-|-|")
-    for name, seeds in results.items():
+    for name, seeds in as_asked(TASKS, __doc__).items():
         for scores in zip(*seeds, strict=True):
-            games = [f"{s['wins']}-{s['draws']}-{s['losses']}" for s in scores if "wins" in s]
-            cells = [
-                f"`{TASKS[name][0]}`",
-                f"{scores[0]['time_step']:,}",
-                f"{max(score['minutes'] for score in scores):.1f}",
-                scores[0].get("opponent", ""),
-                spread([score["mean_return"] for score in scores]),
-                ", ".join(games),
-            ]
-            print("| " + " | ".join(cells) + " |")
+            row = {
+                "`tfddpg train`": f"`{TASKS[name][0]}`",
+                "opponent": scores[0].get("opponent", ""),
+                "steps": f"{scores[0]['time_step']:,}",
+                "minutes": f"{max(score['minutes'] for score in scores):.1f}",
+                "return": spread([score["mean_return"] for score in scores]),
+                "wins-draws-losses by seed": games(scores),
+            }
+            report("muzero", row, keys=2)
 
 
 if __name__ == "__main__":

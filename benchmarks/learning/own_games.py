@@ -4,6 +4,7 @@ None of them had a part in choosing the defaults. Runs and results are kept unde
 """
 
 from benchmarks import ROOT
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import as_asked, spread
 
 GAMES = {
@@ -28,9 +29,13 @@ TASKS["alphazero-pig"] = (
 )
 
 if __name__ == "__main__":
-    print("| run | steps | against | % won | % lost |\n|-|-|-|-|-|")
     for name, seeds in as_asked(TASKS, __doc__).items():
-        for scoring, scores in zip(TASKS[name][1], zip(*seeds, strict=True), strict=True):
-            won, lost = (spread([x[key] / 2 for x in scores], ".1f") for key in ("wins", "losses"))
-            steps, against = scores[0]["time_step"], scoring.partition("--opponent ")[2]
-            print(f"| {name} | {steps:,} | {against} | {won} | {lost} |")
+        won = [spread([x["wins"] / 2 for x in own], ".1f") for own in zip(*seeds, strict=True)]
+        row = {
+            "run": name,
+            "opponent": f"`{seeds[0][0]['opponent']}`",
+            "steps": f"{seeds[0][0]['time_step']:,}",
+            "% won with a search": won[0],
+            "by the network alone": "".join(won[1:]),
+        }
+        report("own_games", row)

@@ -5,14 +5,16 @@ under --dir, so an interrupted benchmark resumes; delete that folder to measure 
 """
 
 import argparse
+import sys
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from typing import NamedTuple
 
 import gymnasium
 
 import tfddpg.envs.builtin  # noqa: F401
-from benchmarks.harness.seeds import each_seed
+from benchmarks.harness.results import report
+from benchmarks.harness.seeds import each_seed, spread
 from tfddpg.core.seeding import episode_seed
 
 EPISODES = 100
@@ -84,19 +86,16 @@ def main() -> None:
         parser.error("give the start of a task's name")
     jobs = {name: (task.arguments, [f"--episodes {EPISODES}"]) for name, task in tasks.items()}
     scores = each_seed(jobs, options.dir, {name: task.seeds for name, task in tasks.items()})
-    print("| command | steps | median | by seed, from 0 | random | optimal |\n|-|-|-|-|-|-|")
     for name, task in tasks.items():
-        returns = [score["mean_return"] for (score,) in scores[name]]
-        optimal = reference(task.env, optimal=True)
-        cells = [
-            f"`tfddpg train {task.arguments}`",
-            f"{scores[name][0][0]['time_step']:,}",
-            f"{median(returns):.4g}",
-            ", ".join(f"{value:.4g}" for value in returns),
-            f"{reference(task.env, optimal=False):.4g}",
-            "" if optimal is None else f"{optimal:.4g}",
-        ]
-        print("| " + " | ".join(cells) + " |", flush=True)
+        row = {
+            "`tfddpg train`": f"`{task.arguments}`",
+            "steps": f"{scores[name][0][0]['time_step']:,}",
+            "return": spread([score["mean_return"] for (score,) in scores[name]], ".4g"),
+            "random": f"{reference(task.env, optimal=False):.4g}",
+        }
+        report("returns", row)
+        if (optimal := reference(task.env, optimal=True)) is not None:
+            print(f"Optimal play on {task.env} has {optimal:.4g}.", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 from statistics import mean
 
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import SEEDS, each_seed, spread
 from tfddpg.core.seeding import episode_seed
 from tfddpg.envs.source import EnvSource
@@ -54,14 +55,14 @@ def play(env_id: str, run: Path | None = None, side: str = "") -> tuple[dict[str
 
 def show_sides(home: Path) -> None:
     """Each side of simple_adversary against a random opponent."""
-    print("\n| side | trained, against random | random, against random |\n|-|-|-|")
     for side in ("agent", "adversary"):
         runs = [None, *(home / f"maddpg-adversary-seed{seed}" for seed in range(SEEDS))]
         random, *trained = (
             mean(x for agent, x in play(ADVERSARY, run, side)[0].items() if agent.startswith(side))
             for run in runs
         )
-        print(f"| {side} | {spread(trained)} | {random:.3g} |")
+        row = {"side": side, "trained, against random": spread(trained)}
+        report("team_sides", row | {"random, against random": f"{random:.3g}"})
 
 
 def main() -> None:
@@ -75,21 +76,20 @@ def main() -> None:
         parser.error("give the start of a task's name")
     tasks = {n: (TASKS[n][0], [f"--env {TASKS[n][1]} --episodes {EPISODES}"]) for n in names}
     scores = each_seed(tasks, options.dir)
-    print(
-        "| `tfddpg train` | steps | minutes | return | random | length | random |\n|-|-|-|-|-|-|-|"
-    )
     for name in names:
         results, (returns, length) = [only for (only,) in scores[name]], play(TASKS[name][1])
         lengths = [each["mean_length"] for each in results]
-        cells = [
-            f"`{TASKS[name][0]}`",
-            f"{results[0]['time_step']:,}",
-            f"{max(each['minutes'] for each in results):.1f}",
-            spread([each["mean_return"] for each in results]),
-            f"{mean(returns.values()):.3g}",
-            *(["", ""] if set(lengths) == {length} else [spread(lengths), f"{length:.3g}"]),
-        ]
-        print("| " + " | ".join(cells) + " |", flush=True)
+        varies = set(lengths) != {length}
+        row = {
+            "`tfddpg train`": f"`{TASKS[name][0]}`",
+            "steps": f"{results[0]['time_step']:,}",
+            "minutes": f"{max(each['minutes'] for each in results):.1f}",
+            "return": spread([each["mean_return"] for each in results]),
+            "random": f"{mean(returns.values()):.3g}",
+            "length": spread(lengths) * varies,
+            "random length": f"{length:.3g}" * varies,
+        }
+        report("teams", row)
     if "maddpg-adversary" in names:
         show_sides(options.dir)
 

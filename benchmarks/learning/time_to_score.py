@@ -21,8 +21,9 @@ from typing import Any
 
 from benchmarks import PEERS, ROOT
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
 from benchmarks.learning.time_to_score_curves import PEERS as RIVALS
-from benchmarks.learning.time_to_score_curves import STORED, Curves, table
+from benchmarks.learning.time_to_score_curves import STORED, Curves, rows
 from benchmarks.learning.time_to_score_tasks import BUDGET, TASKS
 from tfddpg.runtime.devices import cpu_has_bfloat16
 
@@ -131,7 +132,8 @@ def main() -> None:
     python, cores = peer_python(options.peer_python), sorted(os.sched_getaffinity(0))
     runner = Runner(curves, cores[: options.cores], python)
     run_missing(runner, curves, tasks, options.peers, options.cores)
-    print(table(curves))
+    for row in rows(curves):
+        report("time_to_score", row)
     drawing = [python, HERE / "time_to_score_picture.py", options.curves, options.picture]
     subprocess.run(drawing, check=True)
 

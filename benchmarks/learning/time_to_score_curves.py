@@ -6,6 +6,7 @@ SAC made just before. Curves from machines of different speeds can then be compa
 
 import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -104,30 +105,24 @@ def sooner(ours: float, peers: list[Curve]) -> str:
     return f"{ratio:.1f}" if quickest.time_to_score < math.inf else f"over {ratio * 10 // 1 / 10}"
 
 
-def table(curves: Curves) -> str:
-    """Each library's time to the score, in Markdown. A peer's best return follows in brackets.
+def rows(curves: Curves) -> Iterator[dict[str, str]]:
+    """Each library's time to the score. A peer's best return follows in brackets.
 
     A run of ours on a processor with bfloat16 is marked (b).
     """
     peers = [peer.split("-") for peer in PEERS]
-    heads = [
-        f"{NAMES[library]}, {settings.replace('zoo', 'RL Zoo')}" for library, settings in peers
-    ]
-    rows = [["task", "score", "tfddpg", "by seed", *heads, "times sooner"]]
-    rows.append(["-"] * len(rows[0]))
     for name, task in TASKS.items():
         ours = sorted(curves.of(name, "tfddpg"), key=lambda curve: curve.time_to_score)
         if not ours:
             continue
         theirs = [curves.like(dict(zip(_IDENTITY, (name, *p, 0), strict=True))) for p in peers]
-        rows.append(
-            [
-                f"{task.algorithm.upper()} on {task.env}",
-                f"{task.score:,.0f}",
-                _time(ours[len(ours) // 2]),
-                "; ".join(_time(x) + " (b)" * x.bfloat16 for x in curves.of(name, "tfddpg")),
-                *(f"{_time(x)} ({max(x.returns):,.0f})" if x else "not run" for x in theirs),
-                sooner(curves.our_time(name), list(filter(None, theirs))),
-            ]
-        )
-    return "\n".join("| " + " | ".join(row) + " |" for row in rows)
+        row = {
+            "task": f"{task.algorithm.upper()} on {task.env}",
+            "score": f"{task.score:,.0f}",
+            "tfddpg": _time(ours[len(ours) // 2]),
+            "by seed": "; ".join(_time(x) + " (b)" * x.bfloat16 for x in curves.of(name, "tfddpg")),
+        }
+        for (library, settings), x in zip(peers, theirs, strict=True):
+            head = f"{NAMES[library]}, {settings.replace('zoo', 'RL Zoo')}"
+            row[head] = f"{_time(x)} ({max(x.returns):,.0f})" if x else "not run"
+        yield row | {"times sooner": sooner(curves.our_time(name), list(filter(None, theirs)))}

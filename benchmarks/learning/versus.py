@@ -10,10 +10,11 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
 
 from benchmarks import PEERS
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
+from benchmarks.harness.seeds import spread
 from benchmarks.learning.versus_tasks import TASKS
 
 
@@ -48,13 +49,11 @@ def main() -> None:
             for name in TASKS
             for library in pythons
         }
-    print("| task | steps | tfddpg | by seed | Stable-Baselines3 | by seed |\n|-|-|-|-|-|-|")
     for name, task in TASKS.items():
-        cells = [f"{task.algorithm.upper()} on {task.env}", f"{task.steps:,}"]
-        for library in pythons:
-            returns = [job.result() for job in jobs[name, library]]
-            cells += [f"{median(returns):.0f}", ", ".join(f"{value:.0f}" for value in returns)]
-        print("| " + " | ".join(cells) + " |")
+        row = {"task": f"{task.algorithm.upper()} on {task.env}", "steps": f"{task.steps:,}"}
+        for library, title in ("tfddpg", "tfddpg"), ("sb3", "Stable-Baselines3"):
+            row[title] = spread([job.result() for job in jobs[name, library]], ".0f")
+        report("versus", row)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import tfddpg
+from benchmarks.harness.results import report
 from tfddpg.run.trained import TrainedAgent
 
 GAME = "MatchingPennies-v0"
@@ -41,7 +42,6 @@ def main() -> None:
     """Print a row for each seed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", nargs="*", type=int, default=[0, 1, 2])
-    print("| seed | at the start | with wolf=0.25 | without |\n|-|-|-|-|")
     for seed in parser.parse_args().seeds:
         with tempfile.TemporaryDirectory() as home:
             start, given = Path(home, "start"), SETTINGS | {"seed": seed}
@@ -51,7 +51,8 @@ def main() -> None:
                 cells.append(
                     heads(tfddpg.train("selfplay", GAME, dir=f"{start}{wolf}", config=own))
                 )
-        print(f"| {seed} | {' | '.join(cells)} |", flush=True)
+        columns = "seed", "at the start", "with `wolf=0.25`", "without"
+        report("wolf_pennies", dict(zip(columns, [seed, *cells], strict=True)))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
 from benchmarks.harness.seeds import SEEDS, each_seed, spread
 from benchmarks.learning.versus_tasks import EPISODES
 
@@ -67,11 +68,13 @@ def main() -> None:
             name: [pool.submit(peer, python, file, seed, options.dir) for seed in seeds]
             for name, file in files.items()
         }
-    print("| entry | tfddpg | RL Zoo |\n|-|-|-|")
     for name in files:
-        env = ENTRIES[name]
-        own = spread([score["mean_return"] for (score,) in ours[f"zoo-{name}"]])
-        print(f"| {env} in `{name}.yml` | {own} | {spread([x.result() for x in theirs[name]])} |")
+        row = {
+            "entry": f"{ENTRIES[name]} in `{name}.yml`",
+            "tfddpg": spread([score["mean_return"] for (score,) in ours[f"zoo-{name}"]]),
+            "RL Zoo": spread([job.result() for job in theirs[name]]),
+        }
+        report("zoo_returns", row)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import argparse
 from statistics import median
 
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
 from benchmarks.harness.timing import Worker, contest
 from benchmarks.peers.alphazero_speed_worker import BLOCK
 
@@ -23,13 +24,14 @@ def main() -> None:
     parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     python = peer_python(options.peer_python)
-    print("| tfddpg in | moves: tfddpg | mctx | ratio | games: tfddpg | mctx |\n|-|-|-|-|-|-|")
     for row in ("float32", "bfloat16"):
         job = "alphazero_speed_worker.py", row, BLOCK
         ours, best = contest(job, "mctx", options.rounds, python)
-        ratio = median(ours.speeds) / median(best.speeds)
-        games = " | ".join(f"{games_per_second(each):.0f}" for each in (ours, best))
-        print(f"| {row} | {ours} | {best} on {best.threads} | {ratio:.2f} | {games} |", flush=True)
+        moves = {"moves": ours, "mctx's moves": best.with_cores, "ratio": ours.over(best)}
+        games = {"games": games_per_second(ours), "mctx's games": games_per_second(best)}
+        report(
+            "alphazero_speed", {"tfddpg in": row} | moves | {k: round(x) for k, x in games.items()}
+        )
 
 
 if __name__ == "__main__":

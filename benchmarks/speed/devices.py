@@ -8,6 +8,8 @@ from multiprocessing import get_context
 
 import numpy as np
 
+from benchmarks.harness.results import report
+
 _REPLAY = {"learning_starts": 200, "train_freq": 50}
 _PIXELS = {"learning_starts": 40, "train_freq": 20, "buffer_size": 2000}
 _PPO = {"steps": 10**9, "num_envs": 1024, "n_steps": 128, "batch_size": 4096, "n_epochs": 4}
@@ -69,10 +71,8 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", default=list(ROWS), help=", ".join(ROWS))
     parser.add_argument("--devices", nargs="+", default=["cpu", "gpu"])
     options = parser.parse_args()
-    print(f"| row | {' | '.join(options.devices)} |\n|-|{'-|' * len(options.devices)}")
     for name in options.rows:
-        cells = [measure(name, device) for device in options.devices]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        report("devices", {"row": name} | {own: measure(name, own) for own in options.devices})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import tfddpg
+from benchmarks.harness.results import report
 from tfddpg.run.export.exporting import FORMATS
 
 TASKS = (
@@ -19,14 +20,13 @@ TASKS = (
 def main() -> None:
     """Print a row for each task, with its preset's networks after one iteration."""
     argparse.ArgumentParser(description=__doc__).parse_args()
-    print(f"| policy | {' | '.join(FORMATS)} |\n|-|{'-|' * len(FORMATS)}")
     for algorithm, env in TASKS:
         with tempfile.TemporaryDirectory() as home:
             run, quiet = Path(home, "run"), {"eval_every": 0, "progress": False}
             tfddpg.train(algorithm, env, dir=run, config=quiet, callback=lambda _: False)
-            each = [tfddpg.export(run, kind, Path(home, kind)).popitem()[1] for kind in FORMATS]
-        cells = " | ".join(f"{facts['check']['microseconds']:,.0f}" for facts in each)
-        print(f"| {algorithm}, {env} | {cells} |", flush=True)
+            each = {x: tfddpg.export(run, x, Path(home, x)).popitem()[1] for x in FORMATS}
+        times = {kind: f"{facts['check']['microseconds']:,.0f}" for kind, facts in each.items()}
+        report("exports", {"policy": f"{algorithm}, {env}"} | times)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 
+from benchmarks.harness.results import report
+
 
 class Unlike(gym.Env):
     """Agents whose observations all have different lengths."""
@@ -44,19 +46,16 @@ def measure(algorithm: str, task: str, agents: int) -> str:
         began = time.monotonic()
         tfddpg.train(algorithm, env, steps=1, dir=folder, config=config)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return f"| {algorithm} | {task} | {agents} | {time.monotonic() - began:.0f} | {peak:.1f} |"
+    return f"{time.monotonic() - began:.0f} {peak:.1f}"
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
         print(measure(*sys.argv[1:3], int(sys.argv[3])))
     else:
-        print("| algorithm | task | agents | seconds | peak GB |\n|-|-|-|-|-|", flush=True)
         rows = [(name, "unlike", n) for name in ("mappo", "maddpg", "qmix") for n in (3, 30)]
-        rows += [
-            ("mappo", "unpadded", 30),
-            ("mappo", "pistonball", 20),
-            ("mappo", "pistonball", 200),
-        ]
+        rows += [("mappo", "unpadded", 30), *(("mappo", "pistonball", n) for n in (20, 200))]
         for row in rows:
-            subprocess.run([sys.executable, __file__, *map(str, row)], check=True)
+            said = subprocess.check_output([sys.executable, __file__, *map(str, row)], text=True)
+            columns = "algorithm", "task", "agents", "seconds", "peak GB"
+            report("large_teams", dict(zip(columns, [*row, *said.split()], strict=True)), keys=3)

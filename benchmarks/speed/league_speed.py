@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
 from benchmarks.harness.timing import CORES, Worker
 from benchmarks.peers.league_speed_worker import BLOCKS
 
@@ -39,9 +40,9 @@ def main() -> None:
             for worker in workers.values():
                 worker.take_turn()
     best = max(median(w.speeds) for w in workers.values() if w.library == "rllib")
-    print("| trainer | steps per second | times RLlib's best |\n|-|-|-|")
     for label, worker in workers.items():
-        print(f"| {label} | {worker} | {median(worker.speeds) / best:.1f} |")
+        row = {"trainer": label, "steps per second": worker}
+        report("league_speed", row | {"times RLlib's best": f"{median(worker.speeds) / best:.1f}"})
 
 
 if __name__ == "__main__":

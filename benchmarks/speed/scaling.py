@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 
+from benchmarks.harness.results import report
+
 _REPLAY = {"num_envs": 16, "train_freq": 16, "gradient_steps": 8, "net_arch": [64, 64]}
 _REPLAY |= {"batch_size": 64, "steps": 100_000, "buffer_size": 50_000}
 _PPO = {"steps": 1_000_000, "num_envs": 64, "n_steps": 128, "batch_size": 2048, "n_epochs": 4}
@@ -76,13 +78,12 @@ def main() -> None:
     parser.add_argument("--only", choices=ROWS, help="print this row's figures as JSON")
     if name := parser.parse_args().only:
         return measure(name)
-    print("| run | steps | seconds | MB after an eleventh | MB at the end | time in checkpoints |")
-    print("|-|-|-|-|-|-|")
     for name in ROWS:
         said = subprocess.check_output([sys.executable, __file__, "--only", name])
         steps, seconds, early, late, share = json.loads(said)
-        cells = f"{steps:,} | {seconds:.0f} | {early:.0f} | {late:.0f} | {share:.1%}"
-        print(f"| {name} | {cells} |", flush=True)
+        row = {"run": name, "steps": f"{steps:,}", "seconds": round(seconds)}
+        row |= {"MB after an eleventh": round(early), "MB at the end": round(late)}
+        report("scaling", row | {"time in checkpoints": f"{share:.1%}"})
     return None
 
 

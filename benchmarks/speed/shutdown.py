@@ -8,13 +8,16 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.harness.results import report
+
 WORKER = """
 import resource, sys, tfddpg
+
 
 steps, folder = int(sys.argv[1]), sys.argv[2]
 
 def report(progress):
-    if progress.time_step == 1000 or progress.time_step >= steps + 20:
+    if progress.time_step >= steps + 20:
         print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, flush=True)
 
 config = {"buffer_size": steps, "learning_starts": steps, "checkpoint_every": 0, "eval_every": 0}
@@ -32,21 +35,24 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-c", WORKER, str(steps), folder]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
-            early, full = (int(run.stdout.readline()) for _ in range(2))
+            full = int(run.stdout.readline())
             began = time.perf_counter()
             run.send_signal(signal.SIGTERM)
-            status, seconds = run.wait(), time.perf_counter() - began
+            run.wait()
+            stopping = time.perf_counter() - began
         size = sum(path.stat().st_size for path in Path(folder, "replay").iterdir())
-        print(f"Peak memory: {early / 1e9:.2f} GB at step 1,000, {full / 1e9:.2f} GB when full")
-        print(f"Replay on disk: {size / 1e9:.2f} GB for {steps:,} steps")
-        print(f"SIGTERM to exit (status {status}): {seconds:.1f} s")
         began = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
             int(run.stdout.readline())
-            print(
-                f"Start to the first update of the resumed run: {time.perf_counter() - began:.1f} s"
-            )
+            starting = time.perf_counter() - began
             run.kill()
+    for measure, figure in {
+        "the replay's files": f"{size / 1e9:.2f} GB",
+        "the process at its peak": f"{full / 1e9:.2f} GB",
+        "from SIGTERM to the exit, with a checkpoint": f"{stopping:.1f} s",
+        "from starting again to the first update": f"{starting:.0f} s",
+    }.items():
+        report("shutdown", {"measure": measure, "figure": figure})
 
 
 if __name__ == "__main__":

@@ -14,9 +14,12 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
 from benchmarks.harness.timing import CORES, Worker
 from benchmarks.speed.speed_limit import operations_per_step
 from benchmarks.speed.speed_rows import ROWS
+
+COLUMNS = {"sb3": ("Stable-Baselines3", "ratio"), "sbx": ("SBX", "ratio to SBX")}
 
 
 @cache
@@ -28,8 +31,8 @@ def limit(python: str, dtype: str) -> float:
     return found
 
 
-def measure(row: str, rounds: int, python: str) -> str:
-    """One line of the table."""
+def measure(row: str, rounds: int, python: str) -> None:
+    """Report a row."""
     with ExitStack() as stack:
         job = "speed_worker.py", row, ROWS[row].block
         ours = Worker(sys.executable, "tfddpg", *job, len(CORES), stack)
@@ -41,18 +44,15 @@ def measure(row: str, rounds: int, python: str) -> str:
         for _ in range(rounds):
             for worker in [ours, *others]:
                 worker.take_turn()
-    cells, starts = [row, str(ours)], [f"{ours.compile_seconds:.1f}"]
-    for library in ("sb3", "sbx"):
+    cells, starts = {"row": row, "tfddpg": ours}, [f"{ours.compile_seconds:.1f}"]
+    for library, (name, ratio) in COLUMNS.items():
         tried = [worker for worker in others if worker.library == library]
-        if not tried:
-            cells, starts = [*cells, "", ""], [*starts, "-"]
-            continue
-        best = max(tried, key=lambda worker: median(worker.speeds))
-        cells += [f"{best} on {best.threads}", f"{median(ours.speeds) / median(best.speeds):.2f}"]
-        starts.append(f"{best.compile_seconds:.1f}")
+        best = max(tried, key=lambda worker: median(worker.speeds), default=None)
+        cells |= {name: best.with_cores if best else "", ratio: ours.over(best) if best else ""}
+        starts.append(f"{best.compile_seconds:.1f}" if best else "-")
     dtype = "bfloat16" if ROWS[row].settings.get("mixed_precision") else "float32"
     share = median(ours.speeds) * operations_per_step(ROWS[row]) / limit(python, dtype)
-    return "| " + " | ".join([*cells, " / ".join(starts), f"{share:.0%}"]) + " |"
+    report("speed", cells | {"compile seconds": " / ".join(starts), "of limit": f"{share:.0%}"})
 
 
 def main() -> None:
@@ -66,13 +66,9 @@ def main() -> None:
     if not rows or options.rounds < 2:
         parser.error("give the start of a row's name, and at least 2 rounds")
     python = peer_python(options.peer_python)
-    print(
-        f"Steps per second on {len(CORES)} cores: median (quartiles) on the peer's best threads.\n"
-    )
-    print("| row | tfddpg | Stable-Baselines3 | ratio | SBX | ratio | compile seconds | of limit |")
-    print("|-|-|-|-|-|-|-|-|", flush=True)
+    print(f"Steps per second on {len(CORES)} cores: median (quartiles) on the peer's best threads.")
     for row in rows:
-        print(measure(row, options.rounds, python), flush=True)
+        measure(row, options.rounds, python)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import time
 from statistics import median
 
 import tfddpg
+from benchmarks.harness.results import report
 
 ROWS = ("sac", "Hopper-v5"), ("sac", "Ant-v5"), ("ppo", "Ant-v5")
 ROWS += ("sac", "BipedalWalker-v3"), ("ppo", "LunarLander-v3"), ("ppo", "CartPole-v1")
@@ -31,9 +32,9 @@ def speed(algorithm: str, env: str, **settings: object) -> float:
 
 
 if __name__ == "__main__":
-    print("| task | `subprocesses=0` | `subprocesses=2` | `subprocesses=1`, `step_in_main` |")
-    print("|-|-|-|-|")
     for algorithm, env in ROWS:
         rounds = [[speed(algorithm, env, **way) for way in WAYS] for _ in range(ROUNDS)]
         cells = [f"{median(each):,.0f}" for each in zip(*rounds, strict=True)]
-        print(f"| {algorithm.upper()} on {env} | {' | '.join(cells)} |", flush=True)
+        ways = "`subprocesses=0`", "`subprocesses=2`", "`subprocesses=1`, `step_in_main`"
+        task = {"task": f"{algorithm.upper()} on {env}"}
+        report("subprocesses", task | dict(zip(ways, cells, strict=True)))

@@ -10,20 +10,21 @@ from itertools import pairwise, product
 from statistics import median
 
 from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
 from benchmarks.harness.timing import contest
 from benchmarks.speed.team_speed_rows import ROWS, WIDTHS
 
 SIZES = 3, 10, 30
 
 
-def measure(name: str, rounds: int, python: str) -> str:
-    """One line of the table."""
+def measure(name: str, rounds: int, python: str) -> None:
+    """Report a row."""
     ours, best = contest(
         ("team_speed_worker.py", name, ROWS[name].block), "torchrl", rounds, python
     )
     shares = [f"{median(w.inside):.0%}" if any(w.inside) else "-" for w in (ours, best)]
-    ratio = f"{median(ours.speeds) / median(best.speeds):.2f}"
-    return f"| {name} | {ours} | {best} on {best.threads} | {ratio} | {' / '.join(shares)} |"
+    row = {"row": name, "tfddpg": ours, "TorchRL": best.with_cores, "ratio": ours.over(best)}
+    report("team_speed", row | {"time inside the task": " / ".join(shares)})
 
 
 def update_milliseconds(algorithm: str, agents: int, shared: bool) -> float:
@@ -59,14 +60,15 @@ def main() -> None:
     wanted = tuple(options.rows) or ""
     if rows := [row for row in ROWS if row.startswith(wanted)]:
         python = peer_python(options.peer_python)
-        print("| row | tfddpg | TorchRL | ratio | time inside the task |\n|-|-|-|-|-|", flush=True)
         for row in rows:
-            print(measure(row, options.rounds, python), flush=True)
+            measure(row, options.rounds, python)
     if "sizes".startswith(wanted):
-        print(f"\n| ms per update | {' | '.join(f'{n} agents' for n in SIZES)} |\n|-|-|-|-|")
         for algorithm, shared in product(("maddpg", "mappo"), (False, True)):
-            times = " | ".join(f"{update_milliseconds(algorithm, n, shared):.1f}" for n in SIZES)
-            print(f"| {algorithm}, {'shared' if shared else 'separate'} | {times} |", flush=True)
+            times = {
+                f"{n} agents": f"{update_milliseconds(algorithm, n, shared):.1f}" for n in SIZES
+            }
+            name = f"{algorithm}, {'shared' if shared else 'separate'}"
+            report("team_updates", {"ms per update": name} | times)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 import tfddpg
+from benchmarks.harness.results import report
 from tfddpg.run.remote.pool import WorkerPool
 
 ENVS, ROLLOUT, ITERATIONS = 8, 64, 5
@@ -51,13 +52,14 @@ def main() -> None:
     """Print a row for each count."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("counts", nargs="*", type=int, default=[1, 8])
-    print("| workers | steps per second | ratio | bytes up per step | bytes down per rollout |")
-    print("|-|-|-|-|-|")
     first = None
     for count in parser.parse_args().counts:
         speed, up, down = measure(count)
         first = first or speed
-        print(f"| {count} | {speed:.0f} | {speed / first:.1f} | {up:.0f} | {down:,} |", flush=True)
+        row = {"workers": count, "steps per second": f"{speed:.0f}"}
+        row |= {"times one worker's": f"{speed / first:.1f}", "bytes sent up per step": f"{up:.0f}"}
+        report("workers", row)
+    print(f"Each rollout sends {down:,} bytes of weights to each worker.")
 
 
 if __name__ == "__main__":
