@@ -195,3 +195,13 @@ def test_what_record_writes_is_read_in_the_units_of_a_run():
 def test_an_algorithm_without_a_replay_says_what_to_do_with_a_log():
     with pytest.raises(InputError, match=r"cannot learn from a log.*--init-from"):
         tfddpg.train("ppo", Walk, dataset="log.csv")
+
+
+@pytest.mark.parametrize("cell", ["n/a", "", "#DIV/0!", "101,325.0", "101 325", "21 °C"])
+@pytest.mark.parametrize("row", [0, 2])
+def test_a_sensor_with_a_bad_cell_is_refused_and_never_dropped(cell, row):
+    rows = [f"{n};{cell if n == row else n};0.{n};1;;Shift {n}" for n in range(4)]
+    header = "Level;Pressure;action;reward;Comment;Crew"
+    with pytest.raises(InputError, match=f"line {row + 2}, column Pressure.*ignore"):
+        read(header, rows)
+    assert list(read(header, rows, ignore="Pressure").spec.solo.observation.parts) == ["Level"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tfddpg.core.errors import brief, suggestion
 from tfddpg.core.spaces import Space, field_name
 from tfddpg.core.spec import EnvSpec
-from tfddpg.run.datasets.table import Choice, is_number
+from tfddpg.run.datasets.table import Choice, begins_as_a_number
 from tfddpg.run.evaluate.trajectories import column_names
 
 OF_A_SPACE = re.compile(r"(observation|action|next_observation)(?:\.(.+?))?((?:\[\d{1,6}\])*)")
@@ -67,7 +67,7 @@ class Layout(NamedTuple):
         is_named = _plain(name).lower() in (_plain(x).lower() for x in named)
         return is_named or bool(known and known[0] not in ("episode", "agent"))
 
-    def __call__(self, header: list[str], first_row: list[str]) -> Choice:
+    def __call__(self, header: list[str], typical: list[str]) -> Choice:
         places = {name: _place(name, header) for name in _names_in(self.given.get("ignore", ()))}
         free = dict(enumerate(header))
         time = [_place(name, header) for name in _names_in(self.given.get("time", ()))]
@@ -78,13 +78,13 @@ class Layout(NamedTuple):
         for what in ("action", "observation"):
             chosen |= self._by_the_space(what, free, chosen)
         if "step" not in chosen:
-            time = time or _time_columns(free, first_row)
+            time = time or _time_columns(free, typical)
         if (
             "observation" not in map(_role, chosen)
             and not self.spec
             and "action" in map(_role, chosen)
         ):
-            chosen |= self._sensors(free, first_row)
+            chosen |= self._sensors(free, typical)
         for what in {"observation", "action"}.difference(map(_role, chosen)):
             raise ValueError(
                 f"none of its columns ({', '.join(filter(None, header))}) is known to be the "
@@ -123,12 +123,13 @@ class Layout(NamedTuple):
             if _plain(name) in keys
         }
 
-    def _sensors(self, free: dict[int, str], first_row: list[str]) -> dict[str, int]:
+    def _sensors(self, free: dict[int, str], typical: list[str]) -> dict[str, int]:
         """Every other column of numbers, as a part of a Dict."""
         places = [
             place
             for place, name in free.items()
-            if (is_number(first_row[place]) or not first_row[place].strip())
+            if begins_as_a_number(typical[place])
+            and not (_DATE.search(typical[place]) or _CLOCK.search(typical[place]))
             and not _ROW_NUMBER.fullmatch(name.lower())
             and not (_known(name) or name.lower().startswith("info."))
         ]
@@ -201,10 +202,10 @@ def _by_their_names(free: dict[int, str], taken: set[str]) -> dict[str, int]:
     return chosen
 
 
-def _time_columns(free: dict[int, str], first_row: list[str]) -> list[int]:
+def _time_columns(free: dict[int, str], typical: list[str]) -> list[int]:
     """One with a date and a time of day, or one for each, or else one that is named as a time."""
-    dates = [place for place in free if _DATE.search(first_row[place])]
-    clocks = [place for place in free if _CLOCK.search(first_row[place])]
+    dates = [place for place in free if _DATE.search(typical[place])]
+    clocks = [place for place in free if _CLOCK.search(typical[place])]
     named = [
         p for p, x in free.items() if _TIME_NAME.fullmatch(_plain(x).lower().replace(" ", "_"))
     ]

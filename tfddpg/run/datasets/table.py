@@ -5,9 +5,9 @@ import io
 import json
 import re
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -22,6 +22,8 @@ _WORDS = {"true": 1.0, "false": 0.0}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 #: A title and notes may stand above the header.
 _MOST_ABOVE = 100
+#: The rows that show what kind of values each column has.
+_SAMPLE = 10_000
 
 
 class Choice(NamedTuple):
@@ -44,8 +46,8 @@ class Chooser(Protocol):
     def marks_the_header(self, name: str) -> bool:
         """Whether a row with this cell is the header."""
 
-    def __call__(self, header: list[str], first_row: list[str]) -> Choice:
-        """The columns to read. Raises `ValueError` if they will not do."""
+    def __call__(self, header: list[str], typical: list[str]) -> Choice:
+        """The columns to read, by a cell of each. Raises `ValueError` if they will not do."""
 
 
 class Table(NamedTuple):
@@ -70,6 +72,19 @@ def is_number(cell: str) -> bool:
     return False
 
 
+def begins_as_a_number(cell: str) -> bool:
+    """Whether a cell is meant for one, even if it has a unit or separators."""
+    return bool(re.match(r"\s*[-+(\u2212]?[.,]?\d", cell)) or is_number(cell)
+
+
+def _typical(cells: Iterable[str]) -> str:
+    """A cell of the kind that most of those that are not empty have."""
+    filled = [cell for cell in cells if cell.strip()]
+    numeric = list(filter(begins_as_a_number, filled))
+    others = [cell for cell in filled if not begins_as_a_number(cell)]
+    return [*(numeric if len(numeric) >= len(others) else others), ""][0]
+
+
 class _Numbers:
     """Reads cells, and notes which decimal marks they had."""
 
@@ -86,7 +101,7 @@ class _Numbers:
             found = f"holds {brief(text)}" if text else "is empty"
             raise ValueError(
                 f"line {line}, column {column} {found}. Give a plain number, with no unit or "
-                "thousands separator"
+                "thousands separator, or name the column in dataset_columns.ignore"
             ) from None
         mark = "grouped" if _GROUPED.fullmatch(text) else "comma" if "," in text else "point"
         if not getattr(self, mark) and ("," in text or "." in text):
@@ -139,12 +154,14 @@ def _read(file: io.TextIOWrapper, choose: Chooser) -> Table:
         first = next(rows, None)
     if not first:
         raise ValueError("it has a header, and no rows")
-    places, labels, time = choose(header, first[1])
-    if len(time) == 1 and is_number(first[1][time[0]]):
+    sample = [first, *islice(rows, _SAMPLE)]
+    typical = [_typical(column) for column in zip(*(cells for _, cells in sample), strict=False)]
+    places, labels, time = choose(header, typical)
+    if len(time) == 1 and is_number(typical[time[0]]):
         places = places | {"time": time[0]}
     values, lines, numbers, times = array("d"), array("q"), _Numbers(), []
     codes = {name: dict[str, int]() for name in labels}
-    for line, cells in chain([first], rows):
+    for line, cells in chain(sample, rows):
         lines.append(line)
         if time and "time" not in places:
             times.append(" ".join(cells[place] for place in time))
