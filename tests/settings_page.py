@@ -1,62 +1,61 @@
 """Writes docs/settings.md from the configs: python -m tests.settings_page"""
 
 import json
+from collections import Counter, defaultdict
 from pathlib import Path
 
-from tfddpg.agents.settings.actor_critic import ActorCriticConfig
 from tfddpg.algorithms.registry import ALGORITHMS, config_class
-from tfddpg.core.config import NetworkSettings, ObservationSettings, RunSettings
-from tfddpg.league.config import LeagueConfig
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 HEAD = """# All settings
 
 Give a setting as `--set NAME=VALUE`, in a `--config` file, or in the `config` of `tfddpg.train`.
-The first sections apply to every algorithm, and each later one lists what one adds or changes.
+`tfddpg config ALGO --env ID` lists one algorithm's, with the values that a task really gets.
 
-A setting that is marked *Fixed* cannot change when a run resumes. A preset may replace a default,
-and `tfddpg config ALGO --env ID` shows the values that a task really gets. This page is written
-from the code by `python -m tests.settings_page`.
+A setting that is marked *Fixed* cannot change when a run resumes. A league has the settings of its
+`learner`. This page is written from the code by `python -m tests.settings_page`.
 """
 
 
-def rows(kind):
-    found = {}
-    for name, default in kind().to_json().items():
-        meaning = kind.model_fields[name].description.replace("|", r"\|")
-        is_listed = name in kind.listed_settings() if hasattr(kind, "title") else True
-        if is_listed and not kind.is_internal(name):
-            fixed = " *Fixed.*" * kind.is_fixed(name)
-            found[name] = f"| `{name}` | `{json.dumps(default)}` | {meaning}{fixed} |"
+def owner(kind, name):
+    """The class that gave a setting its meaning."""
+    meaning = kind.model_fields[name].description
+    bases = [x for x in kind.__mro__ if name in getattr(x, "model_fields", ())]
+    return [x for x in bases if x.model_fields[name].description == meaning][-1]
+
+
+def gathered():
+    """By class and setting, each algorithm's default."""
+    found = defaultdict(lambda: defaultdict(dict))
+    for algorithm in ALGORITHMS:
+        kind = config_class(algorithm)
+        for name, default in kind().to_json().items():
+            if name in kind.listed_settings() and not kind.is_internal(name):
+                found[owner(kind, name)][name][algorithm] = f"`{json.dumps(default)}`"
     return found
 
 
-def section(title, own, lead=""):
-    head = ["| setting | default | meaning |", "|-|-|-|"]
-    return "\n".join(["", f"## {title}", "", *[lead, ""] * bool(lead), *head, *own, ""])
+def row(kind, name, defaults, users):
+    (usual, _), *others = Counter(defaults.values()).most_common()
+    values = [f"{x} in {', '.join(a for a in defaults if defaults[a] == x)}" for x, _ in others]
+    meaning = kind.model_fields[name].description.replace("|", r"\|")
+    meaning += " *Fixed.*" * config_class(next(iter(defaults))).is_fixed(name)
+    if lacking := [algorithm for algorithm in users if algorithm not in defaults]:
+        fewer = min(("Not in", lacking), ("Only in", [*defaults]), key=lambda x: len(x[1]))
+        meaning += f" {fewer[0]} {', '.join(fewer[1])}."
+    return f"| `{name}` | {'; '.join([usual, *values])} | {meaning} |"
 
 
 def page():
-    run, observations = rows(RunSettings), rows(ObservationSettings)
-    networks = {n: row for n, row in rows(NetworkSettings).items() if n not in observations}
-    common = {"The run": run, "Observations": observations, "Networks": networks}
-    shared = run | observations | networks
-    parts = {n: row for n, row in rows(ActorCriticConfig).items() if n not in shared}
-    common["Your own parts (MuZero has only auxiliary)"] = parts
-    text = HEAD + "".join(section(title, own.values()) for title, own in common.items())
-    tables = {}
-    for kind in map(config_class, ALGORITHMS):
-        own, known, lead = rows(kind), shared | parts, ""
-        like = [other for other in tables if issubclass(kind, other)]
-        for other in like[-1:]:
-            known, lead = tables[other], f"It has {other.title}'s settings, and these."
-        if issubclass(kind, LeagueConfig):
-            lead += " With another `learner`, it has that algorithm's settings in place of PPO's."
-        if lacking := [name for name in kind.lacking_settings() if name in known]:
-            lead = f"{lead} It has no {', '.join(f'`{name}`' for name in lacking)}.".strip()
-        text += section(kind.title, [row for n, row in own.items() if known.get(n) != row], lead)
-        tables[kind] = own
-    return text
+    sections = defaultdict(list)
+    for kind, settings in gathered().items():
+        users = tuple(a for a in ALGORITHMS if any(a in own for own in settings.values()))
+        sections[users] += [row(kind, name, own, users) for name, own in settings.items()]
+    lines = [HEAD]
+    for users in sorted(sections, key=len, reverse=True):
+        title = "All algorithms" if len(users) == len(ALGORITHMS) else ", ".join(users)
+        lines += [f"## {title}\n", "| setting | default | meaning |\n|-|-|-|", *sections[users], ""]
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":
