@@ -89,7 +89,7 @@ def test_a_csv_as_a_spreadsheet_saves_it_gives_the_same_episodes(text, encoding)
         ("0.25", "25%", "holds '25%'"),
         ("0.25", "1.25", r"in line 3, action should lie in Box\(\[-1\], \[1\]"),
         ("0.4", "nan", "in line 5, observation should be finite"),
-        ("0.4", "400", "observation goes far beyond its bounds"),
+        ("0.4", "400", "observation holds 400, which is far beyond"),
         ("1.5", '"1,500"', "decimal comma or a thousands separator"),
         ("1.5", "1,5,0", "line 2 has 11 cells"),
         ("observation[0]", "observation[1]", r"lacks observation\[0\] and has observation\[1\]"),

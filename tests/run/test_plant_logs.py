@@ -205,3 +205,38 @@ def test_a_sensor_with_a_bad_cell_is_refused_and_never_dropped(cell, row):
     with pytest.raises(InputError, match=f"line {row + 2}, column Pressure.*ignore"):
         read(header, rows)
     assert list(read(header, rows, ignore="Pressure").spec.solo.observation.parts) == ["Level"]
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("time_s", None), ("unix_time", None), ("Timestamp", "%Y%m%d%H%M"), ("Clock", "%H:%M")],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_more_ways_to_write_the_time(name, form, order):
+    stamps = [x.strftime(form) if form else int(x.timestamp()) for x in TIMES]
+    rows = [f"{stamp};{n};0,{n};1" for n, stamp in enumerate(stamps)]
+    assert seen(read(f"{name};observation[0];action[0];reward", rows[::order])) == STRETCHES
+
+
+@pytest.mark.parametrize("form", ["%b %d, %Y", "%y-%m-%d", "%Y%m%d"])
+def test_daily_rows_go_on_over_the_end_of_a_month(form):
+    days = [(datetime(2026, 3, 28) + timedelta(n)).strftime(form) for n in range(7)]
+    rows = [f"{day};{n};0,{n};1" for n, day in enumerate(days)]
+    assert seen(read("Date;observation[0];action[0];reward", rows[::-1])) == [[*range(7)]]
+
+
+def test_a_gap_in_time_counts_beside_steps_and_sensors_keep_awkward_names():
+    rows = [f"{time},{n},{n},0.{n},1,12,{n % 2}" for n, time in enumerate(TIMES)]
+    log = read("When,step,level [1],action,reward,Terminal (V),Residence time", rows)
+    assert seen(log, "level") == STRETCHES
+    assert list(log.spec.solo.observation.parts) == ["Residence time", "Terminal", "level"]
+
+
+def test_headers_match_the_keys_of_a_dict_in_any_case_and_a_stray_reading_has_its_line():
+    env, box = Walk(), gym.spaces.Box(0, 9, (1,))
+    env.observation_space = gym.spaces.Dict({"level": box, "T": box, "t": box})
+    rows = [f"{n},1,2,0.{n},1" for n in range(3)]
+    log = read("Level [m],t,T,action,reward", rows, spec_of(env))
+    assert (seen(log, "level"), seen(log, "T")) == ([[0, 1, 2]], [[2, 2, 2]])
+    with pytest.raises(InputError, match=r"line 5, observation.level holds -9999"):
+        read("Level [m],t,T,action,reward", [*rows, "-9999,1,2,0,1"], spec_of(env))

@@ -70,17 +70,16 @@ def _checked(raw: RawEpisode, group: Group) -> LoggedEpisode:
     return LoggedEpisode(observation, action, reward, episode.terminated, legal)
 
 
-def _strays(episode: LoggedEpisode, space: Space) -> set[str]:
-    """The parts of the observation that go beyond their bounds by more than the range itself."""
-    return {
-        field_name("observation", name)
-        for name, leaf in space.leaves.items()
-        if leaf.dtype.startswith("float")
-        and (
-            (episode.observation[name].min(axis=0) < leaf.low - (leaf.high - leaf.low)).any()
-            or (episode.observation[name].max(axis=0) > leaf.high + (leaf.high - leaf.low)).any()
-        )
-    }
+def _require_near_bounds(episode: LoggedEpisode, space: Space, raw: RawEpisode) -> None:
+    """An observation may pass its bounds by their range, since many environments do that."""
+    for name, leaf in space.leaves.items():
+        if leaf.dtype.startswith("float"):
+            values, width = episode.observation[name], leaf.high - leaf.low
+            for at in np.argwhere((values < leaf.low - width) | (values > leaf.high + width))[:1]:
+                raise BadValueError(
+                    f"in {raw.place(at[0])}, {field_name('observation', name)} holds "
+                    f"{values[tuple(at)]:g}, which is far beyond its bounds in {leaf}"
+                )
 
 
 def checked(
@@ -93,28 +92,21 @@ def checked(
 
     def episodes() -> Iterator[LoggedEpisode]:
         try:
-            yield from (_checked(raw, spec.solo) for raw in read() if len(raw.episode.reward))
+            for raw in (raw for raw in read() if len(raw.episode.reward)):
+                episode = _checked(raw, spec.solo)
+                if not own_spaces:
+                    _require_near_bounds(episode, spec.solo.observation, raw)
+                yield episode
         except BadValueError as error:
             raise InputError(
-                f"The log {name} does not fit: {error}. Correct the log, or name the environment "
-                "that it came from."
+                f"The log {name} does not fit: {error}. Correct or delete that step, give the log "
+                "the environment's units, or name the environment that it came from."
             ) from None
 
-    steps, strays = 0, set[str]()
-    for episode in episodes():
-        steps, strays = (
-            steps + len(episode.reward),
-            strays | _strays(episode, spec.solo.observation),
-        )
+    steps = sum(len(episode.reward) for episode in episodes())
     if not steps:
         raise InputError(
             f"The log {name} has no step to learn from. A step needs the observation that follows "
             "it, unless it is terminated."
-        )
-    if strays and not own_spaces:
-        raise InputError(
-            f"The log {name} does not fit: {', '.join(sorted(strays))} goes far beyond its bounds "
-            f"in {spec.solo.observation}. Give the log the environment's units, or correct the "
-            "bounds."
         )
     return Dataset(spec, steps, episodes)

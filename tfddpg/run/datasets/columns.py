@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tfddpg.core.errors import brief, suggestion
 from tfddpg.core.spaces import Space, field_name
 from tfddpg.core.spec import EnvSpec
-from tfddpg.run.datasets.table import Choice, begins_as_a_number
+from tfddpg.run.datasets.table import Choice, as_number, begins_as_a_number, is_number, typical
 from tfddpg.run.evaluate.trajectories import column_names
 
 OF_A_SPACE = re.compile(r"(observation|action|next_observation)(?:\.(.+?))?((?:\[\d{1,6}\])*)")
@@ -27,7 +29,12 @@ _USUAL = {
 _OURS = {other: ours for ours, others in _USUAL.items() for other in others.split()}
 _UNIT = re.compile(r"\s*(\[(?!\d+\])[^\[\]]*\]|\([^()]*\))$")
 _TIME_NAME = re.compile(r"time|time_?stamp|date_?time|date")
-_DATE, _CLOCK = re.compile(r"\d{1,4}([-./ ])\w{1,9}\1\d{2,4}"), re.compile(r"\d:\d\d")
+#: A name such as time_s or unix_time. Its column is the time only if it runs one way.
+_TIME_WORD = re.compile(r"time|stamp|date|epoch|unix|elapsed|(?<![a-z])(ts|days?|seconds)(?![a-z])")
+_DATE = re.compile(r"\d{1,4}([-./ ])\w{1,9}\1\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}")
+_CLOCK = re.compile(r"\d:\d\d")
+#: These have no unit, so a column of such a name that has one is a sensor.
+_COUNTS_AND_FLAGS = "terminated", "truncated", "done", "episode", "step"
 _ROW_NUMBER = re.compile(r"|index|#|unnamed: 0")
 
 
@@ -43,6 +50,8 @@ def _known(name: str) -> tuple[str, bool] | None:
         return None
     head = found[1].lower().replace(" ", "_")
     ours = _OURS.get(head, head) + (f"[{int(found[2])}]" if found[2] else found[3] or "")
+    if ours in _COUNTS_AND_FLAGS and re.search(r"[\[(](?!bool|flag)[^\W\d]", name, re.I):
+        return None
     is_known = ours in _USUAL or OF_A_SPACE.fullmatch(ours)
     return (ours, head in _USUAL and not found[2]) if is_known else None
 
@@ -67,7 +76,7 @@ class Layout(NamedTuple):
         is_named = _plain(name).lower() in (_plain(x).lower() for x in named)
         return is_named or bool(known and known[0] not in ("episode", "agent"))
 
-    def __call__(self, header: list[str], typical: list[str]) -> Choice:
+    def __call__(self, header: list[str], sample: list[Sequence[str]]) -> Choice:
         places = {name: _place(name, header) for name in _names_in(self.given.get("ignore", ()))}
         free = dict(enumerate(header))
         time = [_place(name, header) for name in _names_in(self.given.get("time", ()))]
@@ -77,18 +86,19 @@ class Layout(NamedTuple):
         chosen |= _by_their_names(free, {_role(name) for name in chosen})
         for what in ("action", "observation"):
             chosen |= self._by_the_space(what, free, chosen)
-        if "step" not in chosen:
-            time = time or _time_columns(free, typical)
+        time = time or _time_columns(free, sample)
         if (
             "observation" not in map(_role, chosen)
             and not self.spec
             and "action" in map(_role, chosen)
         ):
-            chosen |= self._sensors(free, typical)
+            chosen |= self._sensors(free, [*map(typical, sample)])
         for what in {"observation", "action"}.difference(map(_role, chosen)):
+            space = self._space(what)
+            how = f".{next(iter(space.leaves))}=NAME" if space and space.parts else "=NAME,NAME"
             raise ValueError(
                 f"none of its columns ({', '.join(filter(None, header))}) is known to be the "
-                f'{what}. Name them in their order, as in --set "dataset_columns.{what}=NAME,NAME"'
+                f'{what}. Name them in their order, as in --set "dataset_columns.{what}{how}"'
             )
         if unused := [x for x in free.values() if x and not x.lower().startswith("info.")]:
             self.notes.append(f"the log's columns {', '.join(unused)} are not used.")
@@ -117,23 +127,25 @@ class Layout(NamedTuple):
         if not space or what in map(_role, chosen):
             return {}
         keys = {key: own[0] for key, own in column_names(what, space).items() if len(own) == 1}
-        return {
-            keys[_plain(name)]: _take(free, p)
-            for p, name in [*free.items()]
-            if _plain(name) in keys
-        }
+        found: dict[str, int] = {}
+        for spelt in (str.strip, str.lower):  # an exact name goes first, as with T beside t
+            wanted = {spelt(key): ours for key, ours in keys.items() if ours not in found}
+            for place, name in [*free.items()]:
+                if ours := wanted.pop(spelt(_plain(name)), ""):
+                    found[ours] = _take(free, place)
+        return found
 
-    def _sensors(self, free: dict[int, str], typical: list[str]) -> dict[str, int]:
+    def _sensors(self, free: dict[int, str], cells: list[str]) -> dict[str, int]:
         """Every other column of numbers, as a part of a Dict."""
         places = [
             place
             for place, name in free.items()
-            if begins_as_a_number(typical[place])
-            and not (_DATE.search(typical[place]) or _CLOCK.search(typical[place]))
+            if begins_as_a_number(cells[place])
+            and not (_DATE.search(cells[place]) or _CLOCK.search(cells[place]))
             and not _ROW_NUMBER.fullmatch(name.lower())
             and not (_known(name) or name.lower().startswith("info."))
         ]
-        names = [_plain(free[place]) for place in places]
+        names = [_plain(free[place]).removesuffix(" [1]") for place in places]
         for name in [name for name in names if names.count(name) > 1]:
             raise ValueError(f"it has two columns named {name}. Rename one")
         if names:
@@ -202,12 +214,23 @@ def _by_their_names(free: dict[int, str], taken: set[str]) -> dict[str, int]:
     return chosen
 
 
-def _time_columns(free: dict[int, str], typical: list[str]) -> list[int]:
+def _time_columns(free: dict[int, str], sample: list[Sequence[str]]) -> list[int]:
     """One with a date and a time of day, or one for each, or else one that is named as a time."""
-    dates = [place for place in free if _DATE.search(typical[place])]
-    clocks = [place for place in free if _CLOCK.search(typical[place])]
+    cells = {place: typical(sample[place]) for place in free}
+    dates = [place for place in free if _DATE.search(cells[place])]
+    clocks = [place for place in free if _CLOCK.search(cells[place])]
     named = [
         p for p, x in free.items() if _TIME_NAME.fullmatch(_plain(x).lower().replace(" ", "_"))
     ]
+    named += [p for p, x in free.items() if _TIME_WORD.search(x.lower()) and _runs_on(sample[p])]
     places = [p for p in dates if p in clocks][:1] or dates[:1] + clocks[:1] or named[:1]
     return [_take(free, place) for place in places]
+
+
+def _runs_on(cells: Sequence[str]) -> bool:
+    """Whether numbers all rise or all fall, most of them by the same amount."""
+    if len(cells) < 3 or not all(map(is_number, cells)):
+        return False
+    rises = np.diff([as_number(cell) for cell in cells])
+    usual = np.median(rises)
+    return bool((rises * usual > 0).all() and np.isclose(rises, usual, 0.2, 0).mean() > 0.5)

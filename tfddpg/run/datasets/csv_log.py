@@ -26,7 +26,7 @@ class _Log:
     """The table's columns, under our names."""
 
     def __init__(self, path: Path, table: Table) -> None:
-        self._path, self._time_name = path, table.time_name
+        self._path, self._time_name, self._names = path, table.time_name, table.names
         self.lines, self.columns = table.lines, table.columns
         done, truncated = self.flag("done"), self.flag("truncated")
         self.terminated = (
@@ -40,7 +40,10 @@ class _Log:
     def flag(self, name: str) -> np.ndarray:
         values = self.columns.get(name, np.zeros(len(self.lines)))
         for row in np.flatnonzero((values != 0) & (values != 1))[:1]:
-            raise self.refusal(f"has {name}={values[row]:g} in line {self.lines[row]}. Give 0 or 1")
+            raise self.refusal(
+                f"has {self._names[name]}={values[row]:g} in line {self.lines[row]}. Give 0 or 1, "
+                f"or rename the column if it does not mean {name}"
+            )
         flags: np.ndarray = values == 1
         return flags
 
@@ -90,9 +93,14 @@ class _Log:
         """The rows of each unbroken stretch of steps, in their order."""
         columns = self.columns
         if not {"episode", "step", "time", "terminated", "truncated", "done"} & columns.keys():
-            notice(f"the log {shown(self._path)} marks no episodes, so it is taken as one.")
+            notice(
+                f"the log {shown(self._path)} marks no episodes, so it is taken as one, with its "
+                "oldest row first. If it has times, name their column as dataset_columns.time."
+            )
         is_timed = "time" in columns and "step" not in columns
         rows, follows = self._by_time() if is_timed else self._by_step()
+        if "time" in columns and not is_timed:
+            follows &= self._is_next_in_time(rows)
         goes_on = self._in_one_episode(rows) & ~self.ended[rows[:-1]]
         for name in [name for name in columns if name.startswith("next_observation")]:
             now = columns.get(name.removeprefix("next_"), columns[name])
@@ -120,13 +128,18 @@ class _Log:
         if episode is not None:
             for at in np.flatnonzero(self._in_one_episode(rows) & (rises == 0))[:1]:
                 twice = " and ".join(map(str, self.lines[rows[at : at + 2]]))
-                raise self.refusal(f"has the same episode and step in lines {twice}. Keep one")
+                raise self.refusal(
+                    f"has the same episode and step in lines {twice}. Keep one, or if "
+                    f"{self._names['step']} counts no steps, name it in dataset_columns.ignore"
+                )
         else:
             misplaced = (rises == 0) | ((rises < 0) & (step[1:] > step.min()))
             for at in np.flatnonzero(~self.ended[:-1] & misplaced)[:1]:
                 raise self.refusal(
                     f"has step {step[at + 1]:g} after step {step[at]:g} in line "
-                    f"{self.lines[at + 1]}. Put the rows in order of time, or add a column episode"
+                    f"{self.lines[at + 1]}. Put the rows in order of time, or add a column "
+                    f"episode. If {self._names['step']} counts no steps, name it in "
+                    "dataset_columns.ignore"
                 )
         return rows, rises == 1
 
@@ -149,8 +162,13 @@ class _Log:
                 "oldest row first, and name their column as dataset_columns.ignore"
             )
         notice(f"the log's rows are taken in the order of its {self._time_name}.")
-        period = np.median(periods[periods > 0]) if periods.any() else 0
-        return rows, (rises > 0) & (rises <= _GAP * period)
+        return rows, (rises > 0) & self._is_next_in_time(rows)
+
+    def _is_next_in_time(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each of these rows is no more than a usual period before the next."""
+        rises = np.diff(self.columns["time"][rows])
+        periods = rises[self._in_one_episode(rows) & (rises > 0)]
+        return np.asarray(rises <= _GAP * np.median(periods if len(periods) else 0))
 
 
 def _joined(leaves: dict[str, Space]) -> Space:

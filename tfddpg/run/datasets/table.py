@@ -5,7 +5,7 @@ import io
 import json
 import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.paths import shown
-from tfddpg.run.datasets.times import read_times
+from tfddpg.run.datasets.times import COMPACT, read_times
 
 _DELIMITERS = ",;\t|"
 _WORDS = {"true": 1.0, "false": 0.0}
@@ -46,8 +46,8 @@ class Chooser(Protocol):
     def marks_the_header(self, name: str) -> bool:
         """Whether a row with this cell is the header."""
 
-    def __call__(self, header: list[str], typical: list[str]) -> Choice:
-        """The columns to read, by a cell of each. Raises `ValueError` if they will not do."""
+    def __call__(self, header: list[str], sample: list[Sequence[str]]) -> Choice:
+        """The columns to read, by the first cells of each. Raises `ValueError` if none do."""
 
 
 class Table(NamedTuple):
@@ -57,17 +57,24 @@ class Table(NamedTuple):
         columns: By name, with any `time`. One of labels holds a number for each distinct label.
         lines: The line of the file that each row is on.
         time_name: What the header calls the time.
+        names: What it calls each of the others.
     """
 
     columns: dict[str, np.ndarray]
     lines: np.ndarray
     time_name: str
+    names: dict[str, str]
+
+
+def as_number(cell: str) -> float:
+    """Raises `ValueError` unless the cell holds one, or true or false."""
+    return _Numbers().read(cell)
 
 
 def is_number(cell: str) -> bool:
-    """Whether a cell holds one, or true or false."""
+    """Whether it does."""
     with suppress(ValueError):
-        _Numbers().read(cell)
+        as_number(cell)
         return True
     return False
 
@@ -77,7 +84,7 @@ def begins_as_a_number(cell: str) -> bool:
     return bool(re.match(r"\s*[-+(\u2212]?[.,]?\d", cell)) or is_number(cell)
 
 
-def _typical(cells: Iterable[str]) -> str:
+def typical(cells: Iterable[str]) -> str:
     """A cell of the kind that most of those that are not empty have."""
     filled = [cell for cell in cells if cell.strip()]
     numeric = list(filter(begins_as_a_number, filled))
@@ -101,7 +108,8 @@ class _Numbers:
             found = f"holds {brief(text)}" if text else "is empty"
             raise ValueError(
                 f"line {line}, column {column} {found}. Give a plain number, with no unit or "
-                "thousands separator, or name the column in dataset_columns.ignore"
+                "thousands separator, or delete the row. dataset_columns.ignore leaves out a "
+                "column that is not needed"
             ) from None
         mark = "grouped" if _GROUPED.fullmatch(text) else "comma" if "," in text else "point"
         if not getattr(self, mark) and ("," in text or "." in text):
@@ -155,9 +163,10 @@ def _read(file: io.TextIOWrapper, choose: Chooser) -> Table:
     if not first:
         raise ValueError("it has a header, and no rows")
     sample = [first, *islice(rows, _SAMPLE)]
-    typical = [_typical(column) for column in zip(*(cells for _, cells in sample), strict=False)]
-    places, labels, time = choose(header, typical)
-    if len(time) == 1 and is_number(typical[time[0]]):
+    by_column: list[Sequence[str]] = [*zip(*(cells for _, cells in sample), strict=False)]
+    places, labels, time = choose(header, by_column)
+    cell = typical(by_column[time[0]]) if time else ""
+    if len(time) == 1 and is_number(cell) and not COMPACT.fullmatch(cell.strip()):
         places = places | {"time": time[0]}
     values, lines, numbers, times = array("d"), array("q"), _Numbers(), []
     codes = {name: dict[str, int]() for name in labels}
@@ -180,7 +189,8 @@ def _read(file: io.TextIOWrapper, choose: Chooser) -> Table:
     numbered = np.frombuffer(lines, np.int64)
     if times:
         columns["time"] = read_times(times, numbered)
-    return Table(columns, numbered, " and ".join(header[place] for place in time))
+    names = {name: header[place] for name, place in places.items()}
+    return Table(columns, numbered, " and ".join(header[place] for place in time), names)
 
 
 def read_table(path: Path, choose: Chooser) -> Table:
