@@ -251,9 +251,24 @@ def test_behind_a_users_wrapper_rewards_are_checked_on_real_steps(factor):
             seen, reward, *rest = self.env.step(action)
             return seen, factor * reward, *rest
 
-    run = partial(train, lambda: Scaled(Bits()), "run", 20, "dqn", preset="auto")
+    class Costly(Bits):
+        def step(self, action):
+            seen, reward, *rest = super().step(action)
+            return seen, reward - 0.5, *rest
+
+    run = partial(train, lambda: Scaled(Costly()), "run", algorithm="dqn", preset="auto")
     if factor == 1:
-        assert run().config.her
+        assert run(20).config.her and run(40).time_step == 40
     else:
-        with pytest.raises(tfddpg.RunError, match="paid -10 where compute_reward gives -1"):
-            run()
+        with pytest.raises(tfddpg.RunError, match=r"turned the reward -1.5 into -15"):
+            run(20)
+        assert run(20, her_checks_rewards=False).config.her
+
+
+def test_a_wrapper_that_changes_the_goals_is_caught():
+    class Swapped(gym.ObservationWrapper):
+        def observation(self, seen):
+            return seen | {"desired_goal": 1 - seen["desired_goal"]}
+
+    with pytest.raises(tfddpg.RunError, match="turned the desired_goal"):
+        train(Swapped(Bits()), "run", 20, "dqn", preset="auto")

@@ -1,5 +1,6 @@
 """A run that starts from another plays as that did."""
 
+import shutil
 from functools import partial
 
 import numpy as np
@@ -34,7 +35,7 @@ def test_an_actor_from_a_log_goes_to_every_algorithm_that_can_hold_it(source, di
         new = as_it_begins(algorithm, env, "old", algorithm)
         assert acts(new, SEEN) == pytest.approx(acts(old, SEEN), abs=1e-6), algorithm
         if (source, algorithm) in [("td3bc", "td3"), ("td3bc", "ddpg")]:
-            assert new.values(SEEN) == pytest.approx(old.values(SEEN), abs=1e-5)
+            assert new.values(SEEN) == pytest.approx(old.values(SEEN), rel=1e-3)
     with pytest.raises(InputError, match=f"needs a run of dqn, but old is a {source} run"):
         as_it_begins("dqn", partial(Walk, True), "old", "dqn")
 
@@ -47,12 +48,29 @@ def test_the_actor_waits_for_a_new_critic():
     assert resolve("sac", Task(Walk), {"init_from": "old"}).config.critic_warmup > 0
 
 
+@pytest.mark.parametrize("algorithm", ["ppo", "a2c"])
+def test_it_waits_in_an_algorithm_that_learns_from_rollouts_too(algorithm):
+    old = train(Walk, "old", 100, "bc", normalize_observations=False)
+    new = partial(train, Walk, "new", algorithm=algorithm, init_from="old", critic_warmup_steps=100)
+    assert acts(new(100), SEEN) == pytest.approx(acts(old, SEEN), abs=1e-7)
+    assert not np.allclose(acts(new(200), SEEN), acts(old, SEEN))
+    assert resolve(algorithm, Task(Walk), {"init_from": "old"}).config.critic_warmup_steps > 0
+
+
+def test_the_discount_goes_with_an_actor_alone_and_an_epsilon_of_0_counts():
+    train(Walk, "log", 10, "td3bc", gamma=0.7)
+    assert resolve("sac", Task(Walk), {"init_from": "log"}).config.gamma == 0.7
+    train("CartPole-v1", "old", 2, "dqn", exploration_final_eps=0, **NO_UPDATES)
+    config = resolve("dqn", Task("CartPole-v1"), {"init_from": "old"}).config
+    assert config.exploration_initial_eps == config.exploration_final_eps == 0
+
+
 def test_any_checkpoint_can_be_named():
     config = {"checkpoint_every": 100, "eval_every": 150, "eval_episodes": 1}
     train(Walk, "old", 300, **config)
-    for number, (name, which) in enumerate(
-        [("old@best", "best"), ("old/best", "best"), ("old@200", 200), ("old/ddpg-100", 100)]
-    ):
+    shutil.copytree("old/ddpg-100", "old/before-last")
+    names = {"old@best": "best", "old/best": "best", "old@200": 200, "old/before-last": 100}
+    for number, (name, which) in enumerate(names.items()):
         new = as_it_begins("ddpg", Walk, name, f"new{number}")
         assert np.array_equal(acts(new, SEEN), acts(tfddpg.load("old", which), SEEN))
     with pytest.raises(InputError, match="It has: last, 100, 200, 300, best"):

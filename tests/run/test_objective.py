@@ -44,10 +44,24 @@ def test_only_an_input_that_shows_the_limit_and_nothing_else_is_a_clock(seed):
     def episodes(time):
         return [[[rng.normal(), 7, time(t)] for t in range(5)] for _ in range(3)]
 
-    for clock in lambda t: t, lambda t: 1 - t / 4, lambda t: t == 4:
+    for clock in lambda t: t, lambda t: 1 - t / 4:
         assert ends_by_clock(episodes(clock)) == [False, True, True]
-    for other in lambda t: t % 4, lambda t: min(t, 3), lambda t: t + rng.random():
+    for slow in lambda t: t == 4, lambda t: t // 2:
+        assert ends_by_clock(episodes(slow)) == [False, False, True]
+    prices = rng.normal(size=5).tolist()
+    for other in (
+        lambda t: t % 4,
+        lambda t: min(t, 3),
+        lambda t: t + rng.random(),
+        prices.__getitem__,
+    ):
         assert ends_by_clock(episodes(other)) == [False] * 3
+
+
+def test_a_clock_may_start_at_any_time_but_a_wall_at_which_episodes_are_cut_is_none():
+    assert ends_by_clock([[[t] for t in range(n, 6)] for n in (0, 3, 1)]) == [False, True, True]
+    for walks in [[0, 1, 0, 1, 2]] * 3, [[0, 1, 1, 2], [0, 0, 0, 1, 2], [0, 1, 2], [0, 0, 0, 1, 2]]:
+        assert not any(ends_by_clock([[[x] for x in walk] for walk in walks]))
 
 
 class Shift(Probe):
@@ -97,15 +111,15 @@ def test_what_is_known_of_clocks_resumes():
 
 @given(st.lists(st.floats(-1e6, 1e6, width=32), min_size=2, max_size=6), st.booleans())
 def test_normalised_rewards_keep_their_proportions(rewards, rare):
-    rewards = np.float32(rewards + [rewards[0]] * 500 * rare)[None]
-    normaliser, yes = RewardNormaliser(rewards.size, 0.9, clips=False), np.ones(rewards.shape, bool)
+    rewards = np.float32(2 * rewards + [rewards[0]] * 500 * rare)[None]
+    normaliser, yes = RewardNormaliser(rewards.size, 0.9, robust=True), np.ones(rewards.shape, bool)
     normaliser.update(tf.constant(rewards), tf.constant(yes), tf.constant(yes))
     restored = normaliser.restore_units(scaled := normaliser(rewards)).numpy()
     assert restored == pytest.approx(rewards, rel=1e-4, abs=1e-20) and np.abs(scaled).max() <= 10
 
 
 def test_no_general_preset_shifts_or_clips_rewards_or_changes_the_task():
-    changing = {"standardize_rewards", "clip_normalized_rewards", "max_episode_steps", "env_kwargs"}
+    changing = {"standardize_rewards", "robust_normalizers", "max_episode_steps", "env_kwargs"}
     for kind in map(config_class, ALGORITHMS):
         for name in "vector_preset", "image_preset", "team_preset", "game_preset", "fast_settings":
             assert not changing & settings_of(getattr(kind, name), lambda _: True).keys()

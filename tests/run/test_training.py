@@ -29,7 +29,8 @@ def test_an_interval_fires_once_per_multiple_on_a_counter_that_jumps():
 
 def test_the_user_wins_over_the_task_which_wins_over_the_image_preset():
     spec = spec_of(gym.make("PixelReach-v0"))
-    assert new_settings(DDPGConfig, "Mine", spec_of(Walk()), {}) == DDPGConfig()
+    normalised = DDPGConfig(normalize_observations=True, normalize_rewards=True)
+    assert new_settings(DDPGConfig, "Mine", spec_of(Walk()), {}) == normalised
     assert new_settings(DDPGConfig, "Mine", spec, {}).batch_size == 64
     config = new_settings(DDPGConfig, "PixelReach-v0", spec, {"batch_size": 7})
     assert (config.batch_size, config.steps) == (7, DDPGConfig.presets["PixelReach-v0"]["steps"])

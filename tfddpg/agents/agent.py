@@ -49,7 +49,7 @@ class BaseAgent:
         elif getattr(config, "normalize_rewards", False):
             envs = config.num_envs * len(policy.spec.players)
             self.reward_normaliser = RewardNormaliser(
-                envs, config.gamma, clips=getattr(config, "clip_normalized_rewards", False)
+                envs, config.gamma, robust=config.robust_normalizers
             )
             self.counters["running_return"] = self.reward_normaliser.carried
         if getattr(config, "team_reward", None) == "shared":

@@ -92,12 +92,12 @@ class Logged:
             self.replay.add(self.replay.pack(rows))
             policy.track(under("inputs", rows), rows["valid"])
             if rewards:
-                steps = zip(rows["reward"].tolist(), rows["first"].tolist(), strict=True)
+                paid = np.asarray(rewards.admit(rows["reward"]))
+                steps = zip(paid.tolist(), rows["first"].tolist(), strict=True)
                 _, *returns = accumulate(
                     steps, lambda before, now: now[0] + gamma * before * (not now[1]), initial=total
                 )
                 total = returns[-1]
-                rewards.note_sizes(rows["reward"])
                 rewards.moments.update(tf.constant(returns)[:, None], rows["valid"])
 
     def sample_beside(self, online: Replay, config: OffPolicyConfig, update: Array) -> Arrays:

@@ -16,7 +16,7 @@ from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.nn.team_inputs import ACTING, STATE, TeamPreprocessor
 from tfddpg.nn.weights import Tensors, Variables, VariableState
 from tfddpg.ops.arrays import Array
-from tfddpg.ops.normalisers import ImageNormaliser, RunningMeanStd
+from tfddpg.ops.normalisers import ImageNormaliser, RobustMeanStd, RunningMeanStd
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested, by_mode
 
@@ -84,16 +84,18 @@ class BasePolicy:
         sizes = preprocessor.vectors if config.normalize_observations else {}
         self._real_options = {group.name: group.real_options for group in spec.groups}
         unlike = {f"{g.name}/{VECTOR}": len(g.unpadded) for g in spec.groups if len(g.unpadded) > 1}
-        self._moments = {
-            n: RunningMeanStd(size, members=unlike.get(n)) for n, size in sizes.items()
-        }
+        kind = RobustMeanStd if config.robust_normalizers else RunningMeanStd
+        self._moments = {name: kind(size, members=unlike.get(name)) for name, size in sizes.items()}
         self.variables, self.tracked = dict(weights), list(self._moments)
         for name, moments in self._moments.items():
             owner = name.removesuffix(VECTOR)
             self.variables |= prefixed(f"{owner}observation_moments", moments.variables)
             if owner + ACTING in preprocessor.columns:
                 self.tracked.append(owner + ACTING)
-        self._image_normalisers = {n: ImageNormaliser() for n in preprocessor.normalised_images}
+        self._image_normalisers = {
+            name: ImageNormaliser(scale_free=config.robust_normalizers)
+            for name in preprocessor.normalised_images
+        }
         for name, normaliser in self._image_normalisers.items():
             self.variables |= prefixed(f"{name}_moments", normaliser.moments.variables)
             self.tracked.append(name)
@@ -231,6 +233,8 @@ class BasePolicy:
                 own = group if told else replace(group, players=(player,), unpadded=spaces)
                 alone = make(EnvSpec((own,), team=True))
                 for name, variable in alone.saved.named.items():
+                    if name.endswith("moments/ends"):  # only learning needs them
+                        continue
                     stacked = whole[name].shape != variable.shape
                     variable.assign(whole[name][place] if stacked else whole[name])
                 alone.masked = self.masked if alone.masked is not None else None

@@ -29,7 +29,7 @@ _FOR_TEAMS = "tuple_agents", "pad_spaces"
 _FOR_ONE_AGENT = (
     *("wrappers", "atari_preprocessing", "atari_noop_max", "atari_life_loss", "atari_clip_reward"),
     *("her", "goal_selection_strategy", "n_sampled_goal", "her_extra_reward", "her_terminated"),
-    *("her_checks_rewards", "dataset", "dataset_share", "dataset_columns"),
+    *("dataset", "dataset_share", "dataset_columns"),
 )
 
 #: What a setting holds in place of a model that was passed from Python.
@@ -62,6 +62,12 @@ class ObservationSettings(Settings):
     normalize_observations: bool = setting(
         False,
         "Standardise observations, apart from images, by their running mean and variance.",
+        fixed=True,
+    )
+    robust_normalizers: bool = setting(
+        True,
+        "Normalisers suit values of any size, and discount a single outlier. If false they add "
+        "1e-8 to each variance and clip rewards to 10, as Stable-Baselines3's do.",
         fixed=True,
     )
     image_keys: Names | None = setting(
@@ -251,6 +257,9 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     #: Settings that replace the defaults on a single agent's task with no preset and no image.
     vector_preset: ClassVar[Mapping[str, Any]] = {}
+    #: What makes the units of such a task's sensors and rewards irrelevant. A task with a preset
+    #: gets these too if a wrapper may have changed its units.
+    units_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults on a team's task with no preset and no image.
     team_preset: ClassVar[Mapping[str, Any]] = {}
     #: The same for a team that sees images, on top of `image_preset`.

@@ -47,6 +47,11 @@ class TaskSettings(Settings):
         "If both spaces of a Gymnasium environment are Tuples, each entry is one agent's.",
         fixed=True,
     )
+    her_checks_rewards: bool = setting(
+        False,
+        "Stop if a wrapper changes a step's goals or reward. A new run with hindsight turns it on "
+        "if one lies around whatever has compute_reward.",
+    )
     single_agent: bool = setting(
         False,
         "A PettingZoo environment with just one agent is played as a Gymnasium one.",

@@ -58,18 +58,9 @@ class HindsightReplay(HostReplay):
         self._forget()
 
     def add(self, rows: Arrays) -> None:
-        """Append rows, whose rewards and endings must be those that relabelling works out."""
+        """Append rows, whose endings must be those that relabelling works out."""
         goals = self._goals
         real = rows[_AFTER][:, goals.achieved], rows[_NOW][:, goals.desired[-1]]
-        if self._config.her_checks_rewards:
-            paid, computed = (x[rows["valid"]] for x in (rows["reward"], goals.reward(*real)))
-            for row in np.flatnonzero(~np.isclose(paid, computed, 1e-3, 1e-5))[:1]:
-                raise RunError(
-                    f"a step paid {paid[row]:.4g} where compute_reward gives {computed[row]:.4g}, "
-                    "so hindsight would learn wrong rewards. Give the wrapper a compute_reward of "
-                    "its own, or start a new run with her=false. If the difference never depends "
-                    "on the goal, set her_checks_rewards=false"
-                )
         if goals.ends:
             said = goals.ends(*real)
             if (said & rows["valid"] & ~rows["terminated"]).any():

@@ -7,6 +7,7 @@ import gymnasium as gym
 
 from tfddpg.core.errors import InputError
 from tfddpg.core.run_settings import TaskSettings
+from tfddpg.envs.adapters.goal_check import with_goal_check
 from tfddpg.envs.adapters.hidden_masks import tap_masks
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
 from tfddpg.envs.adapters.layers import is_standard, wrappers_of
@@ -110,7 +111,7 @@ def _prepared(env: EnvInstance, config: TaskSettings) -> EnvInstance:
     env = wrapped(env, config.wrappers, SignReward if clips else None)
     tap_masks(env, config.hidden_masks)
     absorb(env, config.absorbed_wrappers)
-    return env
+    return with_goal_check(env) if config.her_checks_rewards else env
 
 
 def seeding_of(env: EnvInstance, setting: str) -> str:

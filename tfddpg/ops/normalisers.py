@@ -6,7 +6,32 @@ from tfddpg.ops.returns import running_returns
 from tfddpg.runtime.backend import tf
 
 CLIP = 10.0
+#: What Stable-Baselines3 adds to each variance. It hides whatever varies by less than 1e-4.
 EPSILON = 1e-8
+#: A robust variance is at least this share of the squared mean, which is float32's own precision.
+_PRECISION, _TINY = 1e-14, 1e-36
+_NONE_YET = -1e39
+#: How far a value that has occurred only once may lie beyond all others: a sensor's in their
+#: range, and a reward in their size. A task may well pay one thing far more than all else.
+_SENSOR_REACH, _REWARD_REACH = 10.0, 1_000.0
+
+
+class TwoLargest:
+    """The largest and the second largest value so far. A single outlier cannot move the second."""
+
+    def __init__(self, shape: list[int]) -> None:
+        self.values = tf.Variable(tf.fill([2, *shape], tf.constant(_NONE_YET, tf.float64)), False)
+
+    def update(self, rows: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
+        """Take in the valid ones of float64 [N, *shape] rows, and give the second largest."""
+        none = tf.constant(_NONE_YET, tf.float64)
+        known = tf.concat([self.values, tf.where(valid, rows, none)], axis=0)
+        first = tf.reduce_max(known, axis=0)
+        is_first = tf.equal(known, first)
+        recurs = tf.reduce_sum(tf.cast(is_first, tf.int32), axis=0) > 1
+        second = tf.where(recurs, first, tf.reduce_max(tf.where(is_first, none, known), axis=0))
+        self.values.assign(tf.stack([first, second]))
+        return second
 
 
 class RunningMeanStd:
@@ -14,10 +39,21 @@ class RunningMeanStd:
 
     Columns that are kept `apart` each have their own `valid` flags, and so their own count. So do
     `members`, which add an axis after the first to the rows and the flags.
+
+    Args:
+        scale_free: Whether it standardises values of any size alike. It then gives zeros until it
+            has seen some.
     """
 
-    def __init__(self, size: int, *, apart: bool = False, members: int | None = None) -> None:
-        shape = [members, size] if members else [size]
+    def __init__(
+        self,
+        size: int,
+        *,
+        apart: bool = False,
+        members: int | None = None,
+        scale_free: bool = False,
+    ) -> None:
+        shape, self._scale_free = [members, size] if members else [size], scale_free
         self.count = tf.Variable(tf.zeros(shape if apart else shape[:-1], tf.float64), False)
         self.mean = tf.Variable(tf.zeros(shape, tf.float64), trainable=False)
         self.variance = tf.Variable(tf.ones(shape, tf.float64), trainable=False)
@@ -45,7 +81,11 @@ class RunningMeanStd:
 
     def shift_and_scale(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Float32 `mean` and `1 / standard deviation`."""
-        scale = tf.math.rsqrt(self.variance + EPSILON)
+        if self._scale_free:
+            scale = tf.math.rsqrt(self.variance + _PRECISION * self.mean**2 + _TINY)
+            scale *= tf.sign(tf.reshape(self.count, [*self.mean.shape[:-1], -1]))
+        else:
+            scale = tf.math.rsqrt(self.variance + EPSILON)
         return tf.cast(self.mean, tf.float32), tf.cast(scale, tf.float32)
 
     def standardise(self, rows: tf.Tensor) -> tf.Tensor:
@@ -54,11 +94,29 @@ class RunningMeanStd:
         return tf.clip_by_value((rows - shift) * scale, -CLIP, CLIP)
 
 
+class RobustMeanStd(RunningMeanStd):
+    """It is free of scale, and a single outlier, which would leave a sensor flat, hardly counts."""
+
+    def __init__(self, size: int, *, members: int | None = None) -> None:
+        super().__init__(size, members=members, scale_free=True)
+        self._ends = TwoLargest([2, *self.mean.shape])
+        self.variables["ends"] = self._ends.values
+
+    def update(self, rows: tf.Tensor, valid: tf.Tensor) -> None:
+        """The first two rows only begin the range, since either could be the outlier."""
+        rows = tf.cast(rows, tf.float64)
+        ends = self._ends.update(tf.stack([rows, -rows], axis=1), valid[:, None, ..., None])
+        high, low = ends[0], -ends[1]
+        reach = _SENSOR_REACH * (high - low)
+        has_range = tf.reduce_all(reach >= 0, axis=-1)
+        super().update(tf.clip_by_value(rows, low - reach, high + reach), valid & has_range)
+
+
 class ImageNormaliser:
     """One mean and variance for all the pixels of an image."""
 
-    def __init__(self) -> None:
-        self.moments = RunningMeanStd(1)
+    def __init__(self, *, scale_free: bool) -> None:
+        self.moments = RunningMeanStd(1, scale_free=scale_free)
 
     def update(self, images: tf.Tensor, valid: tf.Tensor) -> None:
         """Take in those of [N, C, H, W] images that the [N] bool `valid` marks."""
@@ -77,41 +135,55 @@ class RewardNormaliser:
     The players of a team each count as one of `envs`, and have one scale between them.
 
     Args:
-        clips: Whether a result beyond 10 is clipped. If not, the scale keeps them all within it.
+        robust: Whether the scale suits rewards of any size, and keeps all within 10 but for a
+            single outlier. If not, whatever lies beyond 10 is clipped.
     """
 
-    def __init__(self, envs: int, gamma: float, *, clips: bool = True) -> None:
+    def __init__(self, envs: int, gamma: float, *, robust: bool = False) -> None:
         self.moments = RunningMeanStd(1)
         self.carried = tf.Variable(tf.zeros([envs]), trainable=False)
         self._gamma = gamma
-        self._largest = None if clips else tf.Variable(0.0, trainable=False)
-        self.variables = self.moments.variables | ({} if clips else {"largest": self._largest})
+        self._sizes = TwoLargest([]) if robust else None
+        self.variables = self.moments.variables | (
+            {"largest": self._sizes.values} if self._sizes else {}
+        )
 
-    def note_sizes(self, reward: tf.Tensor) -> None:
-        """Make room for these rewards."""
-        if self._largest is not None:
-            self._largest.assign(tf.maximum(self._largest, tf.reduce_max(tf.abs(reward))))
+    def admit(self, reward: tf.Tensor) -> tf.Tensor:
+        """Make room for these rewards, and give them as they are to count in the deviation."""
+        if not self._sizes:
+            return reward
+        second = self._sizes.update(tf.reshape(tf.cast(tf.abs(reward), tf.float64), [-1]), True)
+        reach = tf.cast(_REWARD_REACH * tf.maximum(second, 0.0), tf.float32)
+        return tf.clip_by_value(reward, -reach, reach)
+
+    def _reach(self) -> tf.Tensor:
+        """The first reward that is not 0 is no outlier, since there is nothing beside it."""
+        assert self._sizes
+        second = self._sizes.values[1]
+        return tf.where(second > 0, _REWARD_REACH * second, tf.constant(np.inf, tf.float64))
 
     def _scale(self) -> tf.Tensor:
-        scale = self.moments.shift_and_scale()[1][0]
-        return (
-            scale
-            if self._largest is None
-            else scale / tf.maximum(1.0, scale * self._largest / CLIP)
-        )
+        if not self._sizes:
+            return self.moments.shift_and_scale()[1][0]
+        largest = tf.minimum(self._sizes.values[0], self._reach())
+        spread = tf.maximum(tf.sqrt(self.moments.variance[0]), largest / CLIP)
+        return tf.cast(tf.where(largest > 0, 1 / tf.maximum(spread, _TINY), 1.0), tf.float32)
 
     def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
         """Take in [T, B] rewards, or [T, B, players], with [T, B] flags."""
         if reward.shape.rank == 3:
             first, valid = (tf.repeat(x, reward.shape[2], axis=1) for x in (first, valid))
             reward = tf.reshape(reward, first.shape)
+        reward = self.admit(reward)
         returns = running_returns(self.carried.read_value(), reward, first, gamma=self._gamma)
         self.carried.assign(returns[-1])
-        self.note_sizes(reward)
         self.moments.update(tf.reshape(returns, [-1, 1]), tf.reshape(valid, [-1]))
 
     def __call__(self, reward: tf.Tensor) -> tf.Tensor:
         """Scaled rewards. They are not shifted: that would change the task."""
+        if self._sizes:
+            reach = tf.cast(self._reach(), tf.float32)
+            reward = tf.clip_by_value(reward, -reach, reach)
         return tf.clip_by_value(reward * self._scale(), -CLIP, CLIP)
 
     def restore_units(self, value: tf.Tensor) -> tf.Tensor:

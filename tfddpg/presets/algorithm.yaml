@@ -1,6 +1,7 @@
 # For every algorithm.
 ported_preset:
   end_by_clock: false
+  robust_normalizers: false
   when:
     policy=MultiInputPolicy: {features_dim: 256}
 

@@ -1,3 +1,5 @@
+units_preset: {} # it has no rewards, and normalises observations by default
+
 probe_preset:
   net_arch: [32, 32]
   batch_size: 32

@@ -1,4 +1,9 @@
 # For every algorithm that learns Q functions from a replay.
+units_preset:
+  normalize_rewards: true
+  when:
+    builtin_encoder: {normalize_observations: true} # a user's may rely on the task's own units
+
 image_preset:
   batch_size: 32
   buffer_size: 100_000
@@ -13,7 +18,7 @@ goal_preset:
   tau: 0.03
   sample_recency: 1.0
   when: &normalised
-    builtin_encoder: {normalize_observations: true} # a user's may rely on the task's own units
+    builtin_encoder: {normalize_observations: true}
 
 dataset_preset:
   layer_norm: true
@@ -22,11 +27,15 @@ dataset_preset:
 ported_preset:
   extends: true
   share_encoder: false
-  clip_normalized_rewards: true
 
 sb3_preset:
   her_extra_reward: false
   her_terminated: false
+
+probe_preset: # the probes' known values then come without a normaliser's noise
+  extends: true
+  normalize_observations: false
+  normalize_rewards: false
 
 search_space:
   extends: true

@@ -1,3 +1,8 @@
+units_preset:
+  normalize_rewards: true
+  when:
+    builtin_encoder: {normalize_observations: true} # a user's may rely on the task's own units
+
 vector_preset:
   n_steps: 1024
   batch_size: 128
@@ -5,9 +10,6 @@ vector_preset:
   gamma: 0.995
   gae_lambda: 0.97
   activation: relu
-  normalize_rewards: true
-  when:
-    builtin_encoder: {normalize_observations: true} # a user's may rely on the task's own units
 
 # Short rollouts of many copies. Choices bear larger steps and a longer horizon than Boxes.
 fast_settings:
@@ -98,6 +100,5 @@ presets:
 
 ported_preset:
   extends: true
-  clip_normalized_rewards: true
   when:
     policy=CnnPolicy: {net_arch: []}

@@ -10,6 +10,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.seeding import generator
 from tfddpg.data.hindsight import OfGoals
+from tfddpg.envs.adapters.goal_check import GOALS
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.adapters.layers import wrappers_of
 from tfddpg.envs.adapters.normalising import is_indifferent
@@ -17,7 +18,6 @@ from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.nn.inputs import image_leaves
 
-_GOALS = "achieved_goal", "desired_goal"
 _ENDING = "compute_terminated"
 _OFF = "To learn without hindsight, set her=false."
 
@@ -25,7 +25,7 @@ _OFF = "To learn without hindsight, set her=false."
 def _lacks(env: EnvInstance) -> str | None:
     if isinstance(env, Team):
         return "it has several agents"
-    if missing := [key for key in _GOALS if key not in spec_of(env).solo.observation.parts]:
+    if missing := [key for key in GOALS if key not in spec_of(env).solo.observation.parts]:
         return f"its observation has no {' and no '.join(missing)}"
     inside = isinstance(env.unwrapped, VectorView) and env.unwrapped.has_inside("compute_reward")
     found = inside or env.has_wrapper_attr("compute_reward")
@@ -39,10 +39,10 @@ def _misfit(env: EnvInstance, config: AlgorithmConfig) -> str | None:
             "that makes one environment, with num_envs"
         )
     observation = spec_of(env).solo.observation
-    achieved, desired = (observation.parts[key] for key in _GOALS)
+    achieved, desired = (observation.parts[key] for key in GOALS)
     if {achieved.kind, desired.kind} - {"Box", "MultiBinary"} or achieved.shape != desired.shape:
         return f"its goals should be Boxes of one shape, and are {achieved} and {desired}"
-    return "its goals are images" if {*_GOALS} & {*image_leaves(observation, config)} else None
+    return "its goals are images" if {*GOALS} & {*image_leaves(observation, config)} else None
 
 
 def _between(env: EnvInstance) -> list[Any]:
@@ -97,7 +97,7 @@ class GoalReward:
                 f" which {name_of(env)} is not: {problem}. {_OFF}"
             )
         self._compute = env.get_wrapper_attr("compute_reward")
-        self._leaf = spec_of(env).solo.observation.parts[_GOALS[0]]
+        self._leaf = spec_of(env).solo.observation.parts[GOALS[0]]
         if problem := self._fails_on_a_batch():
             raise InputError(
                 f"Hindsight replay calls compute_reward(achieved_goal, desired_goal, info) with a "

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfddpg.agents.settings.on_policy import OnPolicyConfig
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import NETWORK_ROLES, ROLES, AlgorithmConfig, NetworkSettings
 from tfddpg.core.errors import InputError, notice
@@ -15,43 +16,58 @@ from tfddpg.core.records import State, prefixed
 from tfddpg.core.run_settings import TaskSettings
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.instance import NoEnvironment
+from tfddpg.envs.adapters.instance import FROM_A_LOG, NoEnvironment
 from tfddpg.envs.adapters.wrappers import users_own
 from tfddpg.ops.actions import BoxActions, squashed_by_tanh
 from tfddpg.search.settings import SearchSettings
 from tfddpg.storage.checkpoint import WRAPPERS, Checkpoint
 from tfddpg.storage.manifest import MANIFEST
-from tfddpg.storage.run_folder import BEST, RunFolder
+from tfddpg.storage.run_folder import RunFolder, read_whole
 
 #: The fixed settings that are about a run and its data, and not about what its weights mean.
 _OF_THE_RUN = {
     *("seed", "num_envs", "preset", "init_from", "eval_env", "eval_opponent", "auxiliary"),
     *("env_kwargs", "max_episode_steps", "env_seeding", "rules", "pool_size", "end_by_clock"),
-    *("her", "dataset", "dataset_columns", "buffer_size", "train_freq", "n_steps"),
+    *(
+        "her",
+        "her_checks_rewards",
+        "dataset",
+        "dataset_columns",
+        "buffer_size",
+        "train_freq",
+        "n_steps",
+    ),
     *("prioritized_replay", "priority_alpha"),
 }
 #: Those that may change in a run, but decide how its policy plays or what its values mean.
 _OF_THE_POLICY = {
     *SearchSettings.model_fields,
-    *("gamma", "eval_deterministic", "eval_simulations", "eval_search", "eval_policy_temperature"),
+    *("gamma", "exploration_final_eps"),
+    *("eval_deterministic", "eval_simulations", "eval_search", "eval_policy_temperature"),
 }
-_OF_THE_ACTOR = {*NetworkSettings.model_fields, *TaskSettings.model_fields, *NETWORK_ROLES[:3]}
+_OF_THE_ACTOR = {
+    *NetworkSettings.model_fields,
+    *TaskSettings.model_fields,
+    *NETWORK_ROLES[:3],
+    "gamma",
+}
 #: The log standard deviation with which another algorithm's actor begins to explore.
 _LOG_STD = -2.0
-_CRITIC_WARMUP = 2_000
+#: Without them, a critic that knows nothing yet, or large first steps, would undo the actor.
+_FOR_A_NEW_CRITIC = {"critic_warmup": 2_000, "critic_warmup_steps": 5_000}
+_GENTLE = {"learning_rate": 1e-4, "target_kl": 0.02}
 
 
 def starting_point(run: str | None, algorithm: str) -> Checkpoint | None:
     """The checkpoint that `init_from` names: RUN, RUN@best, RUN@STEP, or a checkpoint's folder."""
     if not run:
         return None
-    path, which = user_path(run), "last"
+    path, which, parts = user_path(run), "last", ["policy", "weights", WRAPPERS]
     if "@" in path.name and not path.exists():
         name, _, which = path.name.rpartition("@")
         path = path.with_name(name)
-    elif (path / MANIFEST).exists():
-        path, which = path.parent, path.name.rpartition("-")[2]
-    source = RunFolder(path).read(which, ["policy", "weights", WRAPPERS])
+    is_checkpoint = (path / MANIFEST).exists()
+    source = read_whole(path, parts) if is_checkpoint else RunFolder(path).read(which, parts)
     if source.manifest.algorithm not in (
         known := (algorithm, *config_class(algorithm).starts_from)
     ):
@@ -59,8 +75,6 @@ def starting_point(run: str | None, algorithm: str) -> Checkpoint | None:
             f"--init-from needs a run of {' or '.join(dict.fromkeys(known))}, but {run} is a "
             f"{source.manifest.algorithm} run."
         )
-    if "weights" not in source.states and which == BEST:
-        raise InputError(f"{run} holds no critic, so a run cannot go on from it. Give {path}.")
     return source
 
 
@@ -102,9 +116,9 @@ def inherited_settings(
     further: dict[str, Any] = {}
     if start.manifest.algorithm != algorithm:
         further = _for_another_actor(theirs, kind, spec)
-    elif final := start.manifest.config.get("exploration_final_eps"):
+    elif (final := start.manifest.config.get("exploration_final_eps")) is not None:
         further = {"exploration_initial_eps": explicit.get("exploration_final_eps", final)}
-    return _lasting(start, kind) | {n: x for n, x in further.items() if n in kind.model_fields}
+    return _lasting(start, kind) | {n: x for n, x in further.items() if n in kind.listed_settings()}
 
 
 def _for_another_actor(
@@ -124,7 +138,8 @@ def _for_another_actor(
     settings["share_encoder"] = "share_encoder" in theirs.listed_settings() and getattr(
         theirs, "shares_encoder", False
     )
-    return settings | ({} if _keeps_critics(theirs, kind) else {"critic_warmup": _CRITIC_WARMUP})
+    settings |= _GENTLE if issubclass(kind, OnPolicyConfig) else {}
+    return settings | ({} if _keeps_critics(theirs, kind) else _FOR_A_NEW_CRITIC)
 
 
 def mention_changes(start: Checkpoint, config: AlgorithmConfig) -> None:
@@ -137,15 +152,16 @@ def mention_changes(start: Checkpoint, config: AlgorithmConfig) -> None:
 
 
 def require_fit(source: Checkpoint, run: object, spec: EnvSpec) -> None:
-    """Refuse weights that are for other spaces."""
+    """Refuse weights that are for other spaces, or are not all there."""
     theirs = EnvSpec.from_json(source.manifest.spaces)
+    remedy = FROM_A_LOG * (source.manifest.env == NoEnvironment.__name__)
     if not theirs.has_players_of(spec) or not all(
         old.observation.accepts(new.observation) and old.action.accepts(new.action)
         for old, new in zip(theirs.own_spaces(), spec.own_spaces(), strict=True)
     ):
         raise InputError(
-            f"--init-from needs the same agents and spaces of the same shapes, but {run} has "
-            f"{theirs} and this environment has {spec}."
+            f"--init-from needs the same agents and spaces of the same shapes, with keys in the "
+            f"same order, but {run} has {theirs} and this environment has {spec}.{remedy}"
         )
     for old, new in zip(theirs.groups, spec.groups, strict=True):
         if _stored(source).learns_by_bounds and not old.observation.has_bounds_of(new.observation):
@@ -156,12 +172,13 @@ def require_fit(source: Checkpoint, run: object, spec: EnvSpec) -> None:
             )
         if not old.action.has_bounds_of(new.action):
             differ = f"{run} has the actions {old.action}, and this environment {new.action}"
-            if source.manifest.env == NoEnvironment.__name__:
-                raise InputError(
-                    f"--init-from needs the same bounds, but {differ}. Train that run with --env, "
-                    "so that it gets the environment's."
-                )
+            if remedy:
+                raise InputError(f"--init-from needs the same bounds, but {differ}.{remedy}")
             notice(f"{differ}, so what it has learnt is stretched to the new bounds.")
+    if "weights" not in source.states:
+        raise InputError(
+            f"{run} holds no critic, so a run cannot go on from it. Give {source.path.parent}."
+        )
 
 
 def take_weights(start: Checkpoint, algorithm: str, parts: Mapping[str, Stateful]) -> None:

@@ -1,5 +1,6 @@
 """A policy that is called with raw observations."""
 
+import secrets
 import threading
 from typing import Any
 
@@ -22,6 +23,7 @@ class Predictor:
     def __init__(self, policy: Policy, mode: str = "greedy") -> None:
         self.policy = policy
         self._mode, self._calls = mode, 0
+        self._elsewhere = secrets.randbits(40)  # no opponent can then foresee a first move
         self._reader = ObservationReader(policy)
         self._acting = threading.Lock()
 
@@ -46,7 +48,7 @@ class Predictor:
                 begins episodes.
             episode_start: Which of the observations begin an episode.
             deterministic: True takes the likeliest action, and False explores as training does. By
-                default it acts as evaluations do.
+                default it acts as evaluations do, with draws that differ from load to load.
             action_masks: Which actions are legal, in any form that an environment may give. By
                 default, the observation's `action_mask` if it has one.
             game: For AlphaZero, the environment that is being played, or a list of them. It
@@ -65,13 +67,14 @@ class Predictor:
 
             games, observations = shown_games(game, policy.spec, observations)
         inputs, memory = self._inputs(observations, size, state, episode_start)
+        start = self._elsewhere if deterministic is None else 0
         deterministic = self._mode == "greedy" if deterministic is None else deterministic
         mode = "greedy" if deterministic else "sample"
+        draws = not deterministic or policy.mixes
         with self._acting:
-            output = act(
-                policy, (lambda: games) if games else None, inputs, memory, self._calls, mode
-            )
-            self._calls += not deterministic or policy.mixes
+            tick = self._calls + start * draws
+            output = act(policy, (lambda: games) if games else None, inputs, memory, tick, mode)
+            self._calls += draws
         state = None
         if policy.has_memory or (output.memory and not deterministic):
             state = prefixed("inputs", inputs) | prefixed("memory", output.memory)

@@ -24,12 +24,14 @@ class TaskFacts(NamedTuple):
     Attributes:
         by_id: Whether the user has named it by its id, and has not made it with their own code.
         single: Whether only one copy of it can exist.
+        wrapped: Whether a wrapper may change its observations or rewards.
     """
 
     name: str
     spec: EnvSpec
     by_id: bool = False
     single: bool = False
+    wrapped: bool = False
 
 
 class Layer(NamedTuple):
@@ -83,7 +85,10 @@ def _chosen(
             yield "images", block("image_preset")
         if holds("images") and asked.policy != "MlpPolicy":
             yield "images", block("convolution_preset")
-        if is_auto and (own := _task_preset(asked, task, holds)):
+        own = _task_preset(asked, task, holds) if is_auto else {}
+        if is_auto and holds("vectors") and not spec.team and (task.wrapped or not own):
+            yield "any units", block("units_preset")
+        if own:
             yield task.name, own
         elif spec.team and for_teams:
             yield "teams", for_teams

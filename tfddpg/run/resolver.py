@@ -19,6 +19,8 @@ from tfddpg.core.limits import require_spaces_within_limits, require_within_limi
 from tfddpg.core.machine import core_count
 from tfddpg.core.settings import merge
 from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.layers import wrappers_of
+from tfddpg.envs.adapters.normalising import is_indifferent
 from tfddpg.envs.adapters.starting import start_method
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.integrations import openspiel
@@ -60,7 +62,8 @@ def resolve(algorithm: str, task: Task, explicit: Mapping[str, Any]) -> Resolved
     require_fitting_tuples(env, asked)
     source, name = task.source, name_of(env)
     single = source.single and not (tensor_form(env) or source.vector)
-    facts = TaskFacts(name, spec_of(env), is_typed_as_id(source.typed, name), single)
+    wrapped = not all(map(is_indifferent, wrappers_of(env)))
+    facts = TaskFacts(name, spec_of(env), is_typed_as_id(source.typed, name), single, wrapped)
     require_spaces_within_limits(facts.spec, name)
     if start:
         require_fit(start, asked.init_from, facts.spec)

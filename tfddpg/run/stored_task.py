@@ -7,7 +7,7 @@ from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import InputError
 from tfddpg.core.spec import EnvSpec
-from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
+from tfddpg.envs.adapters.instance import FROM_A_LOG, EnvInstance, name_of, spec_of
 from tfddpg.envs.task import Task
 from tfddpg.storage.manifest import Identity
 
@@ -28,5 +28,6 @@ def env_for(task: Task, config: AlgorithmConfig, spec: EnvSpec, **kwargs: Any) -
     made = task.make(config, **{} if task.source.single else kwargs)
     if not spec.accepts(spec_of(made)):
         name = task.source.reference or name_of(made)
-        raise InputError(f"The policy needs {spec}, but {name} has {spec_of(made)}.")
+        remedy = FROM_A_LOG * config.offline
+        raise InputError(f"The policy needs {spec}, but {name} has {spec_of(made)}.{remedy}")
     return made

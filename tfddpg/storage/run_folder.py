@@ -29,6 +29,16 @@ def default_folder(algorithm: str, env: str, seed: int) -> Path:
     return Path(f"models_{algorithm}") / f"{name}-seed{seed}"
 
 
+def read_whole(path: Path, parts: Iterable[str] | None = None) -> Checkpoint:
+    """The checkpoint in a folder, which is refused if it is damaged."""
+    try:
+        return read_checkpoint(path, parts)
+    except DamagedError as error:
+        raise InputError(
+            f"{shown(path)} is damaged ({error}). Choose another checkpoint."
+        ) from None
+
+
 class RunFolder:
     """A run's folder, whether or not it exists yet."""
 
@@ -154,9 +164,4 @@ class RunFolder:
             raise InputError(
                 f"{self} has no checkpoint {brief(which)}. It has: last, {', '.join(known)}.{why}"
             )
-        try:
-            return read_checkpoint(known[str(which)], parts)
-        except DamagedError as error:
-            raise InputError(
-                f"{shown(known[str(which)])} is damaged ({error}). Choose another --checkpoint."
-            ) from None
+        return read_whole(known[str(which)], parts)

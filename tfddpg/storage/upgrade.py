@@ -3,11 +3,8 @@
 from typing import Any
 
 Json = dict[str, Any]
-#: By setting: one that marks the algorithms which have it, and how a run without it behaves.
-_BEFORE_THEY_EXISTED = {
-    "clip_normalized_rewards": ("normalize_rewards", True),
-    "end_by_clock": ("seed", False),
-}
+#: How a run behaves that was stored before these settings existed.
+_BEFORE = {"robust_normalizers": False, "end_by_clock": False}
 
 
 def upgraded(manifest: Json) -> Json:
@@ -17,10 +14,8 @@ def upgraded(manifest: Json) -> Json:
             manifest = step(manifest)
     if episodes := manifest.get("parts", {}).get("episodes"):
         episodes["meta"].setdefault("longest", 0)
-    config = manifest["config"]
-    earlier = {name: x for name, (beside, x) in _BEFORE_THEY_EXISTED.items() if beside in config}
-    earlier |= {"squash_output": False} if manifest.get("algorithm") == "bc" else {}
-    return manifest | {"config": earlier | config}
+    earlier = _BEFORE | ({"squash_output": False} if manifest.get("algorithm") == "bc" else {})
+    return manifest | {"config": earlier | manifest["config"]}
 
 
 def _from_format_1(manifest: Json) -> Json:

@@ -9,6 +9,7 @@ from tfddpg.testing.checks import (
     check_resuming,
     check_seeding,
     check_time_limits,
+    check_units,
 )
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "check_resuming",
     "check_seeding",
     "check_time_limits",
+    "check_units",
 ]

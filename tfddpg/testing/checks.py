@@ -11,12 +11,13 @@ import numpy as np
 from tfddpg.algorithms.registry import config_class, resolve
 from tfddpg.core.errors import listed
 from tfddpg.envs.adapters.team import Team
+from tfddpg.presets import settings_of
 from tfddpg.run.datasets.recording import record
 from tfddpg.run.evaluate.evaluating import evaluate
 from tfddpg.run.export.exporting import export
 from tfddpg.run.trained import load
 from tfddpg.testing.loops import exported, returns_of
-from tfddpg.testing.probes import Choice, Constant, Delayed, Endless, Seen, Walk
+from tfddpg.testing.probes import Choice, Constant, Delayed, Endless, InOtherUnits, Seen, Walk
 from tfddpg.testing.runs import (
     ProbeAgent,
     acts,
@@ -168,6 +169,34 @@ def check_one_score(
         )
 
 
+def check_units(algorithm: Any, **settings: Any) -> None:
+    """One agent learns the same, whatever the units of its sensor and its reward.
+
+    It runs with the algorithm's `units_preset`, and requires nothing of a team or without one.
+    """
+    make, seen = probe(Walk, algorithm), np.linspace(-0.5, 0.5, 9)[:, None]
+    preset = settings_of(config_class(resolve(algorithm)).units_preset, lambda _: True)
+    if isinstance(made(make), Team) or not preset:
+        return
+    learnt, settings = {}, preset | settings
+    for units in (1.0, 0.0, 1.0), (1e7, 3e7, 1e-7), (1e-7, -1e-6, 1e7):
+
+        def env(units: tuple[float, float, float] = units) -> InOtherUnits:
+            return InOtherUnits(make(), *units)
+
+        with TemporaryDirectory() as scratch:
+            agent = train_briefly(env, Path(scratch, "run"), 150, algorithm, **settings)
+            readings = env().reading(seen)
+            learnt[units] = np.append(acts(agent, readings), agent.values(readings) / units[2])
+    usual = learnt.pop((1.0, 0.0, 1.0))
+    for (sensor, offset, reward), found in learnt.items():
+        _require(
+            np.allclose(found, usual, 0.02, 0.02),
+            f"With a sensor of {offset:g} + {sensor:g} x and rewards times {reward:g}, its actions "
+            f"and values are {found.round(3)} in place of {usual.round(3)}.",
+        )
+
+
 CHECKS = (
     check_seeding,
     check_learning,
@@ -175,6 +204,7 @@ CHECKS = (
     check_resuming,
     check_loading,
     check_one_score,
+    check_units,
 )
 
 

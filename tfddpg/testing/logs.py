@@ -23,7 +23,7 @@ def log_of(probe: Any) -> Dataset:
     spec, rng = spec_of(env), np.random.default_rng(0)
 
     def act(seen: np.ndarray, _: str) -> Any:
-        action = 2 * seen + rng.normal(0, 0.5)
+        action = 2 * getattr(env, "plain", seen) + rng.normal(0, 0.5)
         return int(action[0] > 0) if spec.solo.action.kind == "Discrete" else action
 
     player = with_noise(function_player(spec, act), spec, 0, 0)

@@ -89,6 +89,31 @@ class Walk(Probe):
         return -abs(self.x), abs(self.x) == 1, self.t == 13
 
 
+class InOtherUnits(gym.Wrapper[Any, Any, Any, Any]):
+    """A probe whose sensor reads `offset + sensor * x`, and whose rewards are times `reward`.
+
+    Attributes:
+        plain: The probe's own latest observation.
+    """
+
+    def __init__(self, env: Probe, sensor: float, offset: float, reward: float) -> None:
+        super().__init__(env)
+        self.observation_space = spaces.Box(-np.inf, np.inf, (1,))
+        self._sensor, self._offset, self._reward = sensor, offset, reward
+
+    def reading(self, x: np.ndarray) -> np.ndarray:
+        """What the sensor gives for the probe's own observation."""
+        return np.asarray(self._offset + self._sensor * x.astype(float), np.float32)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self.plain, info = self.env.reset(seed=seed)
+        return self.reading(self.plain), info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self.plain, reward, ended, cut, info = self.env.step(action)
+        return self.reading(self.plain), self._reward * float(reward), ended, cut, info
+
+
 class Side(ParallelEnv):  # type: ignore[misc]
     """Agents that each play a Gymnasium environment of their own. They leave as theirs end."""
 

@@ -77,11 +77,6 @@ class OffPolicyConfig(RewardSettings, ReplayConfig, ActorCriticConfig):
         "A relabelled step keeps what the task paid beyond compute_reward, such as the cost of a "
         "crash.",
     )
-    her_checks_rewards: bool = setting(
-        False,
-        "Stop if a real step's reward is not that of compute_reward. A new run turns it on if a "
-        "wrapper lies between the two, since that may change rewards or goals.",
-    )
     her_terminated: bool = setting(
         True,
         "A relabelled step ends where the task's compute_terminated says so, if it has that "
@@ -104,8 +99,7 @@ class OffPolicyConfig(RewardSettings, ReplayConfig, ActorCriticConfig):
 
     only_with: ClassVar[Mapping[str, str]] = {
         "n_steps!=1": "n_step_recency",
-        "her=true": "goal_selection_strategy n_sampled_goal her_extra_reward her_terminated "
-        "her_checks_rewards",
+        "her=true": "goal_selection_strategy n_sampled_goal her_extra_reward her_terminated",
         "dataset!=null": "dataset_share dataset_columns",
         "prioritized_replay=false": "sample_recency",
         "init_from=null": "output_init",

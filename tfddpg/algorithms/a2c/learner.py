@@ -3,7 +3,6 @@
 from tfddpg.algorithms.a2c.config import A2CConfig
 from tfddpg.algorithms.a2c.losses import a2c_loss
 from tfddpg.algorithms.ppo.learner import PPOLearner
-from tfddpg.algorithms.ppo.losses import evaluate
 from tfddpg.nn.optimiser import Optimiser
 from tfddpg.nn.weights import Blocks
 from tfddpg.parts import Minibatch, RMSprop, Update, as_rows, factor_at, tf
@@ -33,7 +32,7 @@ class A2CLearner(PPOLearner):
         entropy = factor_at(config.ent_schedule, minibatch.step, config.last_step)
         loss = self.adam.minimise(
             lambda: a2c_loss(
-                evaluate(self._policy, self.critic, steps, training=True),
+                self.evaluate(steps, minibatch.step),
                 as_rows(old),
                 tf.cast(as_rows(minibatch.valid), tf.float32),
                 vf_coef=config.vf_coef,

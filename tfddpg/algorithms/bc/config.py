@@ -26,5 +26,5 @@ class BCConfig(OfflineConfig):
     lacks: ClassVar[Mapping[str, str]] = {
         "behaviour cloning has no critic": "gamma tau n_steps normalize_rewards share_encoder "
         "critic_net_arch critic_learning_rate critic_weight_decay critic_encoder critic_torso "
-        "critic_head clip_normalized_rewards"
+        "critic_head"
     }

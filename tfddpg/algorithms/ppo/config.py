@@ -52,6 +52,12 @@ class PPOConfig(RewardSettings, SDESettings, PolicyGradientConfig):
         f"the longest that does, up to {USUAL_SEQUENCE}.",
         ge=1,
     )
+    critic_warmup_steps: int = setting(
+        0,
+        "The first steps, from which only the critic learns. A run gets some if init_from brings "
+        "an actor and no critic.",
+        ge=0,
+    )
 
     title: ClassVar[str] = "PPO"
     starts_from: ClassVar[tuple[str, ...]] = ("bc", "td3bc")

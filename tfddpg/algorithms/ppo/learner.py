@@ -83,7 +83,7 @@ class PPOLearner(Learner):
 
         def loss() -> Loss:
             return losses.ppo_loss(
-                losses.evaluate(self._policy, self.critic, steps, training=True),
+                self.evaluate(steps, minibatch.step),
                 as_rows(old),
                 tf.cast(as_rows(minibatch.valid), tf.float32),
                 clip_range=clip * config.clip_range,
@@ -101,6 +101,17 @@ class PPOLearner(Learner):
 
         result = self.adam.minimise(loss, unless=too_far)
         return Update(result.metrics, stop=too_far(result))
+
+    def evaluate(self, steps: Steps, step: tf.Tensor) -> losses.Evaluated:
+        """For a loss. During `critic_warmup_steps`, no gradient reaches the actor."""
+        new = losses.evaluate(self._policy, self.critic, steps, training=True)
+        if not (warmup := self.config.critic_warmup_steps):
+            return new
+
+        def held(x: tf.Tensor) -> tf.Tensor:
+            return tf.where(step < warmup, tf.stop_gradient(x), x)
+
+        return new._replace(log_p=held(new.log_p), entropy=held(new.entropy))
 
     def _values(self, observation: Tensors, state: tf.Tensor | None) -> tf.Tensor:
         return self.critic.forward(self.critic.encoder(observation), state=state)["output"][:, 0]

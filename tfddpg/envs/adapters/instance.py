@@ -36,6 +36,10 @@ def name_of(env: EnvInstance) -> str:
     return inner.spec.id if inner.spec else type(getattr(inner, "tensorflow_env", inner)).__name__
 
 
+#: What to do with a policy that has a log's spaces, where an environment has others.
+FROM_A_LOG = " Train that run with --env, so that it gets these spaces and not its log's."
+
+
 class NoEnvironment(gym.Env[Any, Any]):
     """It has only the spaces. A stored run names it as its environment."""
 

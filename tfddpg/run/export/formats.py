@@ -72,6 +72,9 @@ def _onnx(graph: Graph, path: Path) -> None:
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     traced = _traced(graph, graph.any_size and not graph.loops, {})
     model, _ = tf2onnx.convert.from_function(*traced, opset=ONNX_OPSET)
+    for node in model.graph.node:  # a seed would give every process the same draws
+        for attribute in [x for x in node.attribute if x.name == "seed"]:
+            node.attribute.remove(attribute)
     if graph.loops:
         scan_over_batch(model)
     if graph.any_size:
