@@ -33,9 +33,11 @@ def address(monkeypatch):
     with loopback.self_contained():
         from ray.cluster_utils import Cluster
 
+        before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell's & leaves it
         nodes = Cluster(initialize_head=True, head_node_args=node)
         try:
             nodes.add_node(**node)
+            signal.signal(signal.SIGINT, before)
             yield nodes.address
         finally:
             nodes.shutdown()

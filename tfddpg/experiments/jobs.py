@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -82,11 +83,17 @@ def in_a_process(job: Job, slot: Slot, directory: str, stop: Callable[[], bool] 
     return status
 
 
+def _as_a_task(job: Job, directory: str) -> int:
+    """A cluster that was started in the background ignores SIGINT, by which Ray cancels."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    return in_a_process(job, Slot([]), directory)
+
+
 def _on_ray(ray: Any, job: Job, gpus: int, directory: str, stop: Callable[[], bool]) -> int:
     """Ray starts a job again if its node is lost, and the run then resumes."""
     options = {"max_retries": 3, "runtime_env": {"env_vars": ONE_THREAD}}
-    task = ray.remote(num_cpus=1, num_gpus=gpus, **options)(in_a_process)
-    result = task.remote(job, Slot([]), directory)
+    task = ray.remote(num_cpus=1, num_gpus=gpus, **options)(_as_a_task)
+    result = task.remote(job, directory)
     is_cancelled = False
     while not ray.wait([result], timeout=_POLL_SECONDS)[0]:
         if stop() and not is_cancelled:
