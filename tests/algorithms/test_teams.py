@@ -92,9 +92,10 @@ def test_every_space_trains_every_layer(algorithm):
     small = {"conv_layers": [[2, 4, 4]], "features_dim": 4, "frame_stack": 2, "preset": "none"}
     run = Eager(algorithm, env, TINY[algorithm] | small | {"normalize_observations": True})
     before = run.arrays()
-    run.agent.learn(run.collector.collect(4))
+    for _ in range(2):  # the first rollout only starts the normaliser
+        run.agent.learn(run.collector.collect(4))
     after, given = run.arrays(), run.envs[0].env.envs["player_1"].actions
-    assert len(given) == 4 and all(map(does.contains, given)) and run.agent.policy.masked
+    assert len(given) == 8 and all(map(does.contains, given)) and run.agent.policy.masked
     assert "policy/group0/actor/encoder/image.camera/conv0/1/kernel" in after
     learnt = [name for name in after if name.startswith(("policy/", "weights/"))]
     assert [name for name in learnt if np.array_equal(before[name], after[name])] == []

@@ -87,7 +87,8 @@ def test_a_run_ends_as_on_the_cpu_and_resumes_there(algorithm, places):
             assert acts(agent, batch) == pytest.approx(acts(here, batch), abs=1e-3)
     places.clear()
     assert (
-        train(env, "there", here.time_step + 1, algorithm, device="cpu").time_step > here.time_step
+        train(env, "there", here.time_step + 1, algorithm, device="cpu", **settings).time_step
+        > here.time_step
     )
     assert places == {"device:CPU:0"}
 

@@ -82,12 +82,12 @@ def test_a_sensor_that_stands_still_is_0_and_counts_once_it_moves():
 
 
 @given(SIZES)
-def test_one_huge_reward_counts_as_a_thousand_usual_ones_until_it_comes_again(size):
+def test_one_huge_reward_counts_as_a_hundred_usual_ones_until_it_comes_again(size):
     normaliser, yes = RewardNormaliser(4, 0.0, robust=True), tf.ones([1, 4], tf.bool)
     rewards = tf.constant([[0, size, size, 1e9 * size]])
     normaliser.update(0 * rewards, yes, yes)
     assert not normaliser(0 * rewards).numpy().any()
-    for expected in 1e3, 1e9:
+    for expected in 1e2, 1e9:
         normaliser.update(rewards, yes, yes)
         usual, huge = normaliser(rewards).numpy()[0, 2:]
         assert huge / usual == pytest.approx(expected, 1e-3)

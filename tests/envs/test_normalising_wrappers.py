@@ -63,8 +63,9 @@ def test_absorbed_wrappers_give_the_run_that_the_settings_give(capsys):
     env = as_cleanrl_wraps_it()
     own = {"normalize_observations": True, "normalize_rewards": True}
     train(celsius, "bare", 100, **NO_UPDATES, **own)
-    train(as_cleanrl_wraps_it, "wrapped", 60, **NO_UPDATES)
-    agent = train(as_cleanrl_wraps_it, "wrapped", 100, absorbed_wrappers=None, **NO_UPDATES)
+    wrapped = partial(train, as_cleanrl_wraps_it, "wrapped", **NO_UPDATES, **own)
+    wrapped(60)
+    agent = wrapped(100, absorbed_wrappers=None)
     assert "predict and exports take observations that are not" in capsys.readouterr().err
     assert not differences("bare", "wrapped")
     assert 15 < stored("wrapped")["policy/observation_moments/mean"] < 25
@@ -105,7 +106,9 @@ def test_statistics_that_stay_in_their_wrappers_are_shared_saved_and_resumed(cap
 def test_an_environment_object_is_absorbed_again():
     env = w.NormalizeObservation(celsius())
     for folder in "ab":
-        assert train(env, folder, 2, **NO_UPDATES).config.normalize_observations
+        config = {"preset": "none", "progress": False, "eval_every": 0}
+        agent = tfddpg.train("ddpg", env, steps=2, dir=folder, config=config)
+        assert agent.config.normalize_observations
     refusing = partial(train, normalize_observations=False, **NO_UPDATES)
     count = "NormalizeObservation/obs_rms/count"
     first = refusing(env, "c", 9).wrapper_statistics[count]

@@ -77,8 +77,8 @@ def test_masks_and_a_native_vector_under_a_normaliser_are_understood():
         doors = w.RecordEpisodeStatistics(SyncVectorEnv([way] * 2))
         assert train(doors, f"doors{number}", 60, "sac", **NO_UPDATES).policy.masked
     make = lambda: w.NormalizeObservation(gym.make_vec("CartPole-v1", 4))  # noqa: E731
-    agent = train(make, "poles", 40, "sac", **NO_UPDATES)
-    assert (agent.config.num_envs, agent.config.normalize_observations) == (4, True)
+    agent = train(make, "poles", 40, "sac", normalize_observations=True, **NO_UPDATES)
+    assert (agent.config.num_envs, *agent.config.absorbed_wrappers) == (4, "NormalizeObservation")
     result = tfddpg.evaluate(agent, make, episodes=6)
     assert result.returns == result.lengths and len(result.returns) == 6
 

@@ -114,7 +114,7 @@ def test_a_league_gives_each_thread_the_weights_of_its_own_seats():
             assert_array_equal(flat(agent.action_probabilities(seen)), expected)
             return expected
         seated = state | {"memory/seat": np.full_like(state["memory/seat"], slot)}
-        return agent.predict(seen, seated)[0]
+        return agent.predict(seen, seated, deterministic=True)[0]
 
     work(1)  # or the other thread would be done before this had compiled
     assert_as_alone(work, [None, 1], repeats=100)

@@ -13,7 +13,7 @@ _PRECISION, _TINY = 1e-14, 1e-36
 _NONE_YET = -1e39
 #: How far a value that has occurred only once may lie beyond all others: a sensor's in their
 #: range, and a reward in their size. A task may well pay one thing far more than all else.
-_SENSOR_REACH, _REWARD_REACH = 10.0, 1_000.0
+_SENSOR_REACH, _REWARD_REACH = 10.0, 100.0
 
 
 class TwoLargest:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.algorithms.registry import config_class, make_agent, resolve
+from tfddpg.core.config import NORMALISERS
 from tfddpg.core.errors import InputError
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.records import GroupObservation, Observations
@@ -66,7 +67,10 @@ def train_briefly(
 ) -> TrainedAgent:
     """A small, quiet run with the algorithm's `probe_preset`, and if it needs one a log."""
     kind = config_class(resolve(algorithm))
-    config = {**kind.probe_preset, "eval_every": 0, "progress": False, **settings}
+    config = dict(kind.probe_preset)
+    if "init_from" in settings or RunFolder(folder).checkpoints():  # those have their normalisers
+        config = {name: x for name, x in config.items() if name not in NORMALISERS.values()}
+    config |= {"eval_every": 0, "progress": False, **settings}
     log = log_of(env) if kind.offline and "dataset" not in settings else None
     return train(
         algorithm, env, steps=steps, dir=folder, config=config, callback=callback, dataset=log
