@@ -60,9 +60,8 @@ class HindsightReplay(HostReplay):
     def add(self, rows: Arrays) -> None:
         """Append rows, whose endings must be those that relabelling works out."""
         goals = self._goals
-        real = rows[_AFTER][:, goals.achieved], rows[_NOW][:, goals.desired[-1]]
         if goals.ends:
-            said = goals.ends(*real)
+            said = goals.ends(rows[_AFTER][:, goals.achieved], rows[_NOW][:, goals.desired[-1]])
             if (said & rows["valid"] & ~rows["terminated"]).any():
                 raise RunError(
                     "compute_terminated was true for a step that did not end the task, so "

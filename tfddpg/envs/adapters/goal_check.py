@@ -6,10 +6,10 @@ import gymnasium as gym
 import numpy as np
 
 from tfddpg.core.errors import RunError
+from tfddpg.envs.adapters.instance import GymEnv
 from tfddpg.envs.adapters.layers import wrappers_of
 
 GOALS = "achieved_goal", "desired_goal"
-GymEnv = gym.Env[Any, Any]
 
 
 def _goals_and_reward(result: tuple[Any, ...]) -> dict[str, np.ndarray]:

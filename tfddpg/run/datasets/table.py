@@ -86,10 +86,12 @@ def begins_as_a_number(cell: str) -> bool:
 
 def typical(cells: Iterable[str]) -> str:
     """A cell of the kind that most of those that are not empty have."""
-    filled = [cell for cell in cells if cell.strip()]
-    numeric = list(filter(begins_as_a_number, filled))
-    others = [cell for cell in filled if not begins_as_a_number(cell)]
-    return [*(numeric if len(numeric) >= len(others) else others), ""][0]
+    numeric: list[str] = []
+    others: list[str] = []
+    for cell in filter(str.strip, cells):
+        (numeric if begins_as_a_number(cell) else others).append(cell)
+    most = numeric if len(numeric) >= len(others) else others
+    return most[0] if most else ""
 
 
 class _Numbers:
