@@ -3,7 +3,7 @@
 import io
 import shutil
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 
 import gymnasium as gym
 import numpy as np
@@ -196,9 +196,10 @@ def test_predict_searches_where_it_has_the_rules_and_says_what_does_not_fit():
         game.step(column)
     seen, settings = game.last()[0], {"eval_simulations": 400}
     built_in, plain = (
-        Predictor(untrained(game, rules=x, **settings)) for x in ("connect_four", None)
+        Predictor(cache(partial(untrained, game, rules=x, **settings)))
+        for x in ("connect_four", None)
     )
-    alone = Predictor(untrained(game, rules="connect_four", eval_simulations=0))
+    alone = Predictor(cache(partial(untrained, game, rules="connect_four", eval_simulations=0)))
     assert alone.predict(seen, game=game)[0] == plain.predict(seen)[0] != 6
     assert built_in.predict(seen)[0] == plain.predict(seen, game=game)[0] == 6
     assert plain.predict(seen, game=ConnectFour())[0] == 6

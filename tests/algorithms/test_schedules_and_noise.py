@@ -65,7 +65,7 @@ def test_schedules_go_by_the_runs_steps_across_a_resume(env):
     """From step 30 the rate is 0, so the actor stays as it was."""
     falling = [[10, 1], [30, 0]]
     settings = {"lr_schedule": falling, "noise_schedule": falling}
-    settings |= {"learning_starts": 10, "batch_size": 4}
+    settings |= {"learning_starts": 10, "batch_size": 4, "weight_averaging": 0}
     train(env, "unbroken", 50, **settings)
     train(env, "broken", 20, **settings)
     actors = [stored("broken")["policy/actor/output/bias"]]

@@ -25,6 +25,11 @@ def test_the_units_make_no_difference(algorithm):
     testing.check_units(algorithm)
 
 
+@pytest.mark.parametrize("algorithm", in_tiers("", "sac ddpg"))
+def test_they_make_none_with_the_fast_preset(algorithm):
+    testing.check_units(algorithm, preset="fast", num_envs=2, train_freq=5)
+
+
 @pytest.mark.extended
 def test_the_check_fails_with_the_usual_epsilon():
     with pytest.raises(AssertionError, match="With a sensor of"):

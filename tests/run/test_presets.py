@@ -35,12 +35,12 @@ def settled(algorithm, env=NUMBERS, name="Own", single=False, **explicit):
 def test_fast_does_not_read_the_tasks_name(algorithm):
     names = "Own", "Pendulum-v1", "MountainCarContinuous-v0"
     first, *others = (settled(algorithm, name=name, preset="fast") for name in names)
-    assert first.num_envs >= 16 and others == [first, first]
+    assert first.num_envs >= 8 and others == [first, first]
 
 
 @given(st.integers(1, 16))
 def test_fewer_copies_than_a_presets_play_a_rollout_of_at_least_its_size(envs):
-    config = settled("sac", preset="fast", num_envs=envs)
+    config = settled("td3", preset="fast", num_envs=envs)
     assert (config.num_envs, config.gradient_steps) == (envs, 6)
     assert 16 <= config.round_size < 16 + envs
 
@@ -97,7 +97,7 @@ def test_fast_says_what_it_is_not_for(algorithm, env, said):
 def test_fast_with_one_object_says_how_to_pass_a_factory(capsys):
     config = QUIET | {"preset": "fast"}
     agent = tfddpg.train("sac", gymnasium.make("Pendulum-v1"), steps=32, dir="a", config=config)
-    assert (agent.config.num_envs, agent.config.train_freq) == (1, 16)
+    assert (agent.config.num_envs, agent.config.train_freq) == (1, 8)
     assert "cannot be copied" in (said := capsys.readouterr().err) and "env=lambda" in said
 
 

@@ -83,7 +83,7 @@ def test_each_value_shows_its_source(command, tmp_path):
         *("default", "preset for speed", "--config", "--set"),
         "the preset's rollout, with num_envs=4",
     ]
-    assert yaml.safe_load(text)["train_freq"] == 4
+    assert yaml.safe_load(text)["train_freq"] == 2
 
 
 def test_an_algorithm_lists_only_its_own_settings_and_accepts_the_others(command, capfd):

@@ -30,7 +30,7 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_any_damaged_file_of_the_newest_checkpoint_falls_back_with_a_warning(run, damage, capsys):
     paths = list((run / "ddpg-300").iterdir())
-    assert len(paths) == 8
+    assert len(paths) == 9
     for path in paths:
         whole = path.read_bytes()
         DAMAGE[damage](path)

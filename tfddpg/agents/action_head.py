@@ -67,6 +67,16 @@ class ActionHead:
             drawn = self._noises[kind, stream].at(tick, envs)
         return swap(tf.reshape(drawn, [-1, self.players, size])) if self._team else drawn
 
+    def pink_noise(self, hold: int, tick: Array, envs: int, stream: str) -> Array:
+        """Standard normal numbers for an output, of parts held for 1, 2, 4 and up to `hold` steps.
+
+        That is the Voss-McCartney generator. It needs no state, so a run resumes by its `tick`.
+        """
+        total, count = self.noise("normal", self.size, tick, envs, stream), hold.bit_length()
+        for k in range(1, count):
+            total = total + self.noise("normal", self.size, tick // 2**k, envs, f"{stream}/{k}")
+        return total * count**-0.5 if count > 1 else total
+
     def table(self, logits: Array, inputs: Arrays) -> Array:
         """[..., choices, widest] logits, in which only the legal options have a chance."""
         if not self._team:

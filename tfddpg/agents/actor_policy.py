@@ -21,6 +21,8 @@ from tfddpg.runtime.devices import on_accelerator
 
 #: Products in one step up to which NumPy acts even beside a GPU. It is an estimate, not measured.
 MOST_HOST_WORK = 2**22
+#: Held noise that is any wider throws a body over, and the replay then holds little else.
+WARM_UP_DEVIATION = 0.5
 
 
 class ActorPolicy(BasePolicy):
@@ -114,7 +116,7 @@ Choice = tuple[Array, Arrays]
 class WarmUpPolicy(ActorPolicy):
     """A subclass writes `choose(inputs, memory, tick, mode)`, which gives a `Choice`.
 
-    The first `learning_starts` actions are uniform, if the settings ask for that. A decision
+    The first `learning_starts` actions are random, if the settings ask for that. A decision
     records the `action` as a vector.
     """
 
@@ -133,7 +135,11 @@ class WarmUpPolicy(ActorPolicy):
         xp, envs = ops_for(example), example.shape[0]
 
         def at_random() -> Choice:
-            scores = head.noise("uniform", head.size, tick, envs, "warmup")
+            if self.config.warmup == "noise":
+                noise = head.pink_noise(self.config.noise_hold, tick, envs, "warmup")
+                scores = xp.tanh(WARM_UP_DEVIATION * noise)
+            else:
+                scores = head.noise("uniform", head.size, tick, envs, "warmup")
             return head.to_vector(head.from_vector(scores, inputs)), memory
 
         def own() -> Choice:

@@ -17,10 +17,22 @@ from tfddpg.core.records import Chunks, Trajectory, prefixed
 from tfddpg.nn.team_inputs import ACTING
 from tfddpg.nn.weights import VariableState, counter
 from tfddpg.ops.arrays import HOST, Array, ops_for
-from tfddpg.ops.normalisers import RewardNormaliser, RewardStandardiser
+from tfddpg.ops.normalisers import ReturnRange, RewardNormaliser, RewardStandardiser
 from tfddpg.ops.products import mixed_precision
+from tfddpg.ops.support import Histogram
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.devices import stays_outside_loops
+
+
+def _reward_normaliser(config: Any, players: int) -> RewardNormaliser | None:
+    envs = config.num_envs * players
+    if getattr(config, "histogram_bins", 0):
+        return ReturnRange(envs, config.gamma, Histogram.LARGEST_RETURN)
+    if getattr(config, "standardize_rewards", False):
+        return RewardStandardiser(0, config.gamma)
+    if getattr(config, "normalize_rewards", False):
+        return RewardNormaliser(envs, config.gamma, robust=config.robust_normalizers)
+    return None
 
 
 class BaseAgent:
@@ -43,14 +55,8 @@ class BaseAgent:
         self.outside_xla = stays_outside_loops(policy.convolves or learner.convolves)
         self.runs_in_graph = not (policy.preprocessor.images or self.outside_xla)
         self.counters: dict[str, tf.Variable] = {}
-        self.reward_normaliser: RewardNormaliser | None = None
-        if getattr(config, "standardize_rewards", False):
-            self.reward_normaliser = RewardStandardiser(0, config.gamma)
-        elif getattr(config, "normalize_rewards", False):
-            envs = config.num_envs * len(policy.spec.players)
-            self.reward_normaliser = RewardNormaliser(
-                envs, config.gamma, robust=config.robust_normalizers
-            )
+        self.reward_normaliser = _reward_normaliser(config, len(policy.spec.players))
+        if self.reward_normaliser and not isinstance(self.reward_normaliser, RewardStandardiser):
             self.counters["running_return"] = self.reward_normaliser.carried
         if getattr(config, "team_reward", None) == "shared":
             self.counters["unequal_rewards"] = counter()

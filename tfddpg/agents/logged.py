@@ -1,7 +1,6 @@
 """A log inside an agent: a replay that is filled once, and is stored with the run."""
 
 from collections.abc import Callable, Iterator
-from itertools import accumulate
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from tfddpg.data.replay import Replay
 from tfddpg.nn.inputs import LEGAL
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.normalisers import RewardNormaliser
-from tfddpg.runtime.backend import tf
 
 #: Rows are preprocessed and added about so many at a time, so that little is held twice.
 _PIECE = 1024
@@ -87,18 +85,11 @@ class Logged:
     def fill(self, dataset: Dataset, policy: BasePolicy, rewards: RewardNormaliser | None) -> None:
         """Take in the log, and let the normalisers see it."""
         self._make_room(dataset.steps)
-        total, gamma = 0.0, policy.config.gamma
         for rows in _in_pieces(policy, dataset):
             self.replay.add(self.replay.pack(rows))
             policy.track(under("inputs", rows), rows["valid"])
             if rewards:
-                paid = np.asarray(rewards.admit(rows["reward"]))
-                steps = zip(paid.tolist(), rows["first"].tolist(), strict=True)
-                _, *returns = accumulate(
-                    steps, lambda before, now: now[0] + gamma * before * (not now[1]), initial=total
-                )
-                total = returns[-1]
-                rewards.moments.update(tf.constant(returns)[:, None], rows["valid"])
+                rewards.update_from_log(rows)
 
     def sample_beside(self, online: Replay, config: OffPolicyConfig, update: Array) -> Arrays:
         """A batch of which a fixed part is the log's, as in RLPD (Ball et al. 2023)."""

@@ -60,7 +60,8 @@ class OffPolicyAgent(ReplayAgent):
         )
         self.logged = Logged(self._make_replay) if config.dataset or config.offline else None
         self._sampled = [*self._columns, "length"]
-        self._tracked = ["reward", "first", "valid", *[f"inputs/{name}" for name in policy.tracked]]
+        boundary = self.reward_normaliser.boundary if self.reward_normaliser else "first"
+        self._tracked = ["reward", boundary, "valid", *[f"inputs/{n}" for n in policy.tracked]]
         if self.priorities:
             self._sampled += ["number", "weight"]
             self._tracked.append("number")

@@ -7,6 +7,8 @@ from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.network import Network
 from tfddpg.nn.optimiser import Adam
 from tfddpg.nn.weights import Blocks, soft_update
+from tfddpg.ops.losses import td_error
+from tfddpg.ops.support import Histogram
 from tfddpg.runtime.backend import tf
 
 N = TypeVar("N", bound=Network, covariant=True)
@@ -17,6 +19,7 @@ class QFunction(Network):
 
     A continuous action joins the features before the torso. For `discrete` ones, which come
     one-hot, each Q function has an output for every action. A subclass may ask for more `outputs`.
+    With the setting `critic_bins`, each value is the mean of a `Histogram`.
     """
 
     def __init__(
@@ -28,12 +31,13 @@ class QFunction(Network):
         discrete: bool = False,
         outputs: int = 1,
     ) -> None:
-        self._discrete = discrete
+        self._discrete, self._actions, bins = discrete, actions, config.histogram_bins
+        self._histogram = Histogram(bins) if bins else None
         super().__init__(
             "critic",
             preprocessor,
             config,
-            actions if discrete else outputs,
+            (actions if discrete else outputs) * (bins or 1),
             shares_encoder=config.shares_encoder,
             joined_inputs=0 if discrete else actions,
             members=count,
@@ -49,13 +53,40 @@ class QFunction(Network):
         first_only: bool = False,
     ) -> tf.Tensor:
         """[count, B] values for the encoder's features, or [1, B] by the first Q function."""
+        return self._mean(self._outputs(features, action, training, first_only))
+
+    def fit(
+        self, features: tf.Tensor, action: tf.Tensor, y: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """[count, B] values in training, and their losses against the [B] target `y`.
+
+        A loss is the squared error, or with bins the cross-entropy.
+        """
+        outputs = self._outputs(features, action, True, False)
+        q = self._mean(outputs)
+        return q, self._histogram.loss(outputs, y) if self._histogram else tf.square(td_error(y, q))
+
+    def of_each_choice(self, features: tf.Tensor) -> tf.Tensor:
+        """[count, B, A] values of all the `discrete` actions."""
+        return self._mean(self._by_choice(features, False, False))
+
+    def _by_choice(self, features: tf.Tensor, training: bool, first_only: bool) -> tf.Tensor:
+        output = self.layers(features, training, first_only)["output"]
+        count, width = output.shape[0], output.shape[-1] // self._actions
+        return tf.reshape(output, [count, -1, self._actions, width])
+
+    def _outputs(
+        self, features: tf.Tensor, action: tf.Tensor, training: bool, first_only: bool
+    ) -> tf.Tensor:
         with tf.name_scope("critic"):
             if self._discrete:
-                return tf.reduce_sum(
-                    self.layers(features, training, first_only)["output"] * action, -1
-                )
+                each = self._by_choice(features, training, first_only)
+                return tf.reduce_sum(each * action[..., None], axis=-2)
             joined = tf.concat([features, action], axis=-1)
-            return self.layers(joined, training, first_only)["output"][..., 0]
+            return self.layers(joined, training, first_only)["output"]
+
+    def _mean(self, outputs: tf.Tensor) -> tf.Tensor:
+        return self._histogram.decode(outputs) if self._histogram else outputs[..., 0]
 
     def q_values(self, observation: dict[str, tf.Tensor], action: tf.Tensor) -> tf.Tensor:
         """[B] values by the first Q function."""

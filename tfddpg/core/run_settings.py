@@ -217,6 +217,14 @@ class RunSettings(TaskSettings):
         10.0, "The longest time between two checkpoints, in minutes.", gt=0
     )
     keep_checkpoints: int = setting(3, "How many of the newest checkpoints are kept.", ge=1)
+    weight_averaging: float = setting(
+        0.0,
+        "The policy that is evaluated, saved and returned is a running average of the one that "
+        "trains, over about this last share of the steps so far. With 0 it is that one itself.",
+        ge=0,
+        le=1,
+        fixed=True,
+    )
     eval_every: int | None = setting(
         None,
         "Steps between evaluations. 0 turns evaluation off. By default, eval_min_interval and "

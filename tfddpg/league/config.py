@@ -127,6 +127,7 @@ class LeagueConfig(_Base):
     lacks: ClassVar[Mapping[str, str]] = {
         "a league's learners warm up by their policies": "warmup",
         "a league deals out its steps by who is alive": "end_by_clock",
+        "a league keeps its earlier policies whole": "weight_averaging",
     }
     only_with: ClassVar[Mapping[str, str]] = {
         "matchmaking=pfsp": "pfsp_power",

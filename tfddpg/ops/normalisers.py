@@ -1,5 +1,7 @@
 """Running statistics that standardise observations and scale rewards."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from tfddpg.ops.returns import running_returns
@@ -139,10 +141,13 @@ class RewardNormaliser:
             single outlier. If not, whatever lies beyond 10 is clipped.
     """
 
+    #: The column of flags that `update` takes.
+    boundary = "first"
+
     def __init__(self, envs: int, gamma: float, *, robust: bool = False) -> None:
         self.moments = RunningMeanStd(1)
         self.carried = tf.Variable(tf.zeros([envs]), trainable=False)
-        self._gamma = gamma
+        self._gamma, self._logged = gamma, 0.0
         self._sizes = TwoLargest([]) if robust else None
         self.variables = self.moments.variables | (
             {"largest": self._sizes.values} if self._sizes else {}
@@ -166,8 +171,23 @@ class RewardNormaliser:
         if not self._sizes:
             return self.moments.shift_and_scale()[1][0]
         largest = tf.minimum(self._sizes.values[0], self._reach())
-        spread = tf.maximum(tf.sqrt(self.moments.variance[0]), largest / CLIP)
-        return tf.cast(tf.where(largest > 0, 1 / tf.maximum(spread, _TINY), 1.0), tf.float32)
+        unit = tf.maximum(self._unit(largest), _TINY)
+        return tf.cast(tf.where(largest > 0, 1 / unit, 1.0), tf.float32)
+
+    def _unit(self, largest_reward: tf.Tensor) -> tf.Tensor:
+        return tf.maximum(tf.sqrt(self.moments.variance[0]), largest_reward / CLIP)
+
+    def update_from_log(self, rows: Mapping[str, np.ndarray]) -> None:
+        """Take in the next rows of a log, and leave the environments' sums as they are."""
+        paid, returns = np.asarray(self.admit(rows["reward"])).tolist(), []
+        restarts = rows["first"] & (self.boundary == "first")
+        for now, restart, ended in zip(paid, restarts, rows["terminated"], strict=True):
+            returns.append(now + (0.0 if restart else self._gamma * self._logged))
+            self._logged = 0.0 if ended else returns[-1]
+        self._take(tf.constant(returns), rows["valid"])
+
+    def _take(self, returns: tf.Tensor, valid: tf.Tensor) -> None:
+        self.moments.update(tf.reshape(returns, [-1, 1]), tf.reshape(valid, [-1]))
 
     def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
         """Take in [T, B] rewards, or [T, B, players], with [T, B] flags."""
@@ -177,7 +197,7 @@ class RewardNormaliser:
         reward = self.admit(reward)
         returns = running_returns(self.carried.read_value(), reward, first, gamma=self._gamma)
         self.carried.assign(returns[-1])
-        self.moments.update(tf.reshape(returns, [-1, 1]), tf.reshape(valid, [-1]))
+        self._take(returns, valid)
 
     def __call__(self, reward: tf.Tensor) -> tf.Tensor:
         """Scaled rewards. They are not shifted: that would change the task."""
@@ -189,6 +209,35 @@ class RewardNormaliser:
     def restore_units(self, value: tf.Tensor) -> tf.Tensor:
         """A value that was learnt from scaled rewards, in the task's own units."""
         return value / self._scale()
+
+
+class ReturnRange(RewardNormaliser):
+    """Scales rewards so that the largest discounted return so far has the given `size`.
+
+    A value looks beyond a time limit, so only a true end starts a sum again.
+    """
+
+    boundary = "terminated"
+
+    def __init__(self, envs: int, gamma: float, size: float) -> None:
+        super().__init__(envs, gamma, robust=True)
+        self._size, self._largest = size, tf.Variable(0.0, dtype=tf.float64, trainable=False)
+        self.variables = {"largest": self.variables["largest"], "largest_return": self._largest}
+
+    def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
+        """Take in [T, B] rewards. The flags in the place of `first` are those of `terminated`."""
+        reward, ended = tf.where(valid, self.admit(reward), 0.0), first
+        begins = tf.concat([tf.zeros_like(ended[:1]), ended[:-1]], axis=0)
+        returns = running_returns(self.carried.read_value(), reward, begins, gamma=self._gamma)
+        self.carried.assign(tf.where(ended[-1], 0.0, returns[-1]))
+        self._take(returns, valid)
+
+    def _take(self, returns: tf.Tensor, valid: tf.Tensor) -> None:
+        largest = tf.cast(tf.reduce_max(tf.abs(returns)), tf.float64)
+        self._largest.assign(tf.maximum(self._largest, largest))
+
+    def _unit(self, largest_reward: tf.Tensor) -> tf.Tensor:
+        return tf.maximum(self._largest, largest_reward) / self._size
 
 
 class RewardStandardiser(RewardNormaliser):

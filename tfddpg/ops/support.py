@@ -1,4 +1,4 @@
-"""Numbers as distributions over bins (Schrittwieser et al. 2020, appendix F)."""
+"""Numbers as distributions over bins."""
 
 import math
 from typing import Any
@@ -26,6 +26,8 @@ def unsquash(y: tf.Tensor) -> tf.Tensor:
 
 class Support:
     """`bins` points, evenly spaced once squashed, from `-largest` to `largest`.
+
+    They are those of Schrittwieser et al. (2020), appendix F.
 
     Args:
         grows: Whether `cover` may stretch the points.
@@ -71,6 +73,32 @@ class Support:
         if logits.shape[-1] == 1:
             return tf.square(squash(logits[..., 0]) - squash(target))
         return -tf.reduce_sum(self.encode(target) * tf.nn.log_softmax(logits), axis=-1)
+
+
+class Histogram:
+    """`bins` points from -5 to 5. A number is learnt as a Gaussian around it: HL-Gauss.
+
+    That is Imani & White's (2018) loss, with the width of Farebrother et al. (2024). Its gradient
+    is bounded, so a rare large error, such as a fall, does not upset what was learnt elsewhere.
+    """
+
+    #: Returns are scaled to be at most this large, which leaves room for better ones.
+    LARGEST_RETURN = 4.0
+
+    def __init__(self, bins: int) -> None:
+        self._points = np.linspace(-5, 5, bins, dtype=np.float32)
+        self._deviation = 0.75 * (self._points[1] - self._points[0])
+
+    def decode(self, logits: tf.Tensor) -> tf.Tensor:
+        """The means of [..., bins] logits."""
+        return tf.reduce_sum(tf.nn.softmax(logits) * self._points, axis=-1)
+
+    def loss(self, logits: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        """The [..., B] cross-entropy of [..., B, bins] logits, for a [B] target."""
+        target = tf.ensure_shape(tf.stop_gradient(target), logits.shape[-2:-1])
+        inside = tf.clip_by_value(target, self._points[0], self._points[-1])
+        wanted = tf.nn.softmax(-0.5 * tf.square((inside[:, None] - self._points) / self._deviation))
+        return -tf.reduce_sum(wanted * tf.nn.log_softmax(logits), axis=-1)
 
 
 def bound_state(state: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,7 @@ block may have these keys:
 
     extends  With true, it adds to the block that the class inherits, and does not replace it.
     only     The conditions under which the block applies at all.
-    when     Further settings, each set of them under its conditions.
+    when     Further settings, each set of them under its conditions. With null, none is inherited.
 
 Conditions are words with spaces between, and all must hold. `run/preset_choice.py` lists them.
 """
@@ -38,8 +38,10 @@ def with_presets(name: str) -> Callable[[Config], Config]:
 
 
 def _extended(inherited: Block, block: Block) -> Block:
-    variants = {**inherited.get("when", {}), **block.get("when", {})}
-    return {**inherited, **block, **({"when": variants} if variants else {})}
+    own = block.get("when", {})
+    variants = {} if own is None else {**inherited.get("when", {}), **own}
+    settings = {name: x for name, x in {**inherited, **block}.items() if name != "when"}
+    return settings | ({"when": variants} if variants else {})
 
 
 def settings_of(block: Block, holds: Callable[[str], bool]) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 # What DDPG, TD3, SAC and TQC share.
 
+vector_preset:
+  weight_averaging: 0.05
+
 # It spends cheap steps to save updates, with enough copies that acting costs little.
 fast_settings:
   steps: 500_000
@@ -18,6 +21,7 @@ fast_settings:
   n_steps: 3
   n_step_recency: 0.5
   sample_recency: 2.0
+  weight_averaging: 0.05
 
 # DrQ-v2 (Yarats et al. 2022), at a size for a CPU.
 image_preset:

@@ -3,7 +3,6 @@ fast_settings:
   extends: true
   noise_sigma: 0.3
   n_steps: 5
-  normalize_observations: true
 
 image_preset:
   extends: true

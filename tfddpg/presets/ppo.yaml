@@ -10,6 +10,9 @@ vector_preset:
   gamma: 0.995
   gae_lambda: 0.97
   activation: relu
+  # Once a policy is good, its advantages are mostly noise, and at the first rate it wanders off.
+  lr_schedule: [[20_000, 1.0], [100_000, 0.3], [1_000_000, 0.1]]
+  weight_averaging: 0.1
 
 # Short rollouts of many copies. Choices bear larger steps and a longer horizon than Boxes.
 fast_settings:
@@ -18,8 +21,7 @@ fast_settings:
   batch_size: 256
   n_epochs: 8
   activation: relu
-  normalize_observations: true
-  normalize_rewards: true
+  weight_averaging: 0.05
   when:
     discrete: {num_envs: 32, n_steps: 32, learning_rate: 3.0e-3, gamma: 0.999, gae_lambda: 0.97}
     continuous:

@@ -1,4 +1,7 @@
+# A fixed temperature is in the reward's own units, and hindsight and logs bring returns that the
+# run has never seen. Those runs, and a head of the user's, get the plain critics.
 vector_preset:
+  extends: true
   learning_rate: 1.0e-3
   ent_coef: 0.1
   tau: 0.01
@@ -6,11 +9,30 @@ vector_preset:
   n_steps: 3
   n_step_recency: 0.5
   sample_recency: 2.0
+  when:
+    &usual continuous learn_ent_coef=true her=false dataset=null critic_head=null: &scale_free
+      critic_bins: 51
+      n_critics: 1
+      min_with_online: true
+      layer_norm: true
+      ent_coef: 0.01
+      learning_rate: 6.0e-4
+      tau: 0.01
+      noise_hold: 16
+      warmup: noise
+      sample_recency: 1.0 # a policy that has gone astray finds its way back by the oldest steps
 
 fast_settings:
   extends: true
   policy_delay: 2
   ent_coef: 0.1
+  when:
+    *usual :
+      <<: *scale_free
+      num_envs: 8
+      gradient_steps: 4
+      learning_starts: 20_000
+      critic_net_arch: [192, 128]
 
 image_preset:
   extends: true

@@ -37,7 +37,7 @@ _OF_THE_RUN = {
         "train_freq",
         "n_steps",
     ),
-    *("prioritized_replay", "priority_alpha"),
+    *("prioritized_replay", "priority_alpha", "weight_averaging"),
 }
 #: Those that may change in a run, but decide how its policy plays or what its values mean.
 _OF_THE_POLICY = {

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from tfddpg.algorithms.registry import make_policy
 from tfddpg.core.errors import RunError, notice, require_members
 from tfddpg.core.interfaces import Agent, HasSummaries, Stateful
 from tfddpg.core.paths import shown
@@ -14,6 +16,7 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.run.averaging import WeightAverage
 from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer, crossed
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.dataset_collector import DatasetCollector
@@ -74,7 +77,12 @@ class Loop:
             self._supply("use_goals", plan.goal_reward)
         self._has_statistics = not (vector or config.offline) and bool(Statistics(plan.envs[0]))
         estimates, path = agent.estimates, plan.writer.folder.path
-        self.trained = TrainedAgent(agent.policy, plan.identity, config, path, 0, lambda: estimates)
+        self._average, latest = None, agent.policy
+        if config.weight_averaging and not config.has_members:
+            make = partial(make_policy, plan.identity.algorithm, plan.spec, config)
+            self._average = WeightAverage(latest, make, config.weight_averaging)
+        policy = self._average.policy if self._average else lambda: latest
+        self.trained = TrainedAgent(policy, plan.identity, config, path, 0, lambda: estimates)
         self.trained.env = plan.source.given
         self._memory = CallbackMemory(self._log)
 
@@ -129,6 +137,8 @@ class Loop:
             if self._stop.is_late and self._evaluated_at < self.steps:
                 with self._stop.without_deadline():
                     self._evaluate()  # after the checkpoint, so a resumed run keeps its schedule
+            if self._average:  # the agent's values are then those of the policy that is returned
+                self._agent.policy.restore(self._average.state())
         except RunError as error:
             raise RunError(f"Stopped at step {self.steps}: {error}.{self._fallback()}") from error
         except Exception as error:
@@ -160,6 +170,8 @@ class Loop:
                 if self._untrained:
                     self._take_the_folder()
                 now = self.trained.time_step = self.steps
+                if self._average:
+                    self._average.follow(before, now)
                 if self._episodes.longest > self._plan.identity.longest_episode:
                     self._plan.identity.longest_episode = self._episodes.longest
                 done = now >= config.last_step
@@ -170,9 +182,8 @@ class Loop:
                 elif self._evaluates_at_boundaries:
                     self._evaluate_if_due()
                 if self._clips and crossed(config.video_every, before, now):
-                    self._log.picture(
-                        now, "clip", self._clips.film(agent.policy, self._statistics())
-                    )
+                    clip = self._clips.film(self.trained.policy, self._statistics())
+                    self._log.picture(now, "clip", clip)
                 due = self._timer.is_due(config, before, now)
                 if due and not self._memory.in_use:
                     self._save()
@@ -200,6 +211,8 @@ class Loop:
 
     def _parts(self) -> dict[str, Stateful]:
         own: dict[str, Stateful] = {"collector": self._collector, "episodes": self._episodes}
+        if self._average:
+            own |= {"policy": self._average, "latest_policy": self._agent.policy}
         return self._agent.parts() | own | {"loop": self}
 
     def _open(self) -> None:
@@ -312,7 +325,7 @@ class Loop:
         interrupted = self._stop if at_boundary and not self._has_callbacks else lambda: False
         self._evaluator.allow(self._episodes.longest)
         try:
-            result = self._evaluator.run(self._agent.policy, interrupted, self._statistics())
+            result = self._evaluator.run(self.trained.policy, interrupted, self._statistics())
         except RunError as error:
             raise RunError(f"in evaluation, {error}") from error
         if result is None:
@@ -324,7 +337,7 @@ class Loop:
         self.last_score = score = result.score(self._config)
         self._log.scalars(self.steps, evaluation_points(result, self._teams))
         if self.best_score is None or score >= self.best_score:
-            parts = self._agent.parts()
+            parts = self._parts()
             states = {name: x.state() for name, x in parts.items() if name in ("policy", "weights")}
             states = self._with_statistics(states)
             self._plan.writer.save_best(self._plan.identity, self.steps, states, score)

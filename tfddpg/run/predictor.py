@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,23 @@ class Predictor:
 
     Acting changes a policy: it counts its draws, keeps a block of noise, and in a league loads each
     member's weights into one network.
+
+    Args:
+        policy: Gives it as it is now, which changes while a run trains.
     """
 
-    def __init__(self, policy: Policy, mode: str = "greedy") -> None:
-        self.policy = policy
+    def __init__(self, policy: Callable[[], Policy], mode: str = "greedy") -> None:
+        self._current = policy
         self._mode, self._calls = mode, 0
         self._elsewhere = secrets.randbits(40)  # no opponent can then foresee a first move
-        self._reader = ObservationReader(policy)
-        self._acting = threading.Lock()
+        self._reader = ObservationReader(policy())
+        self._acting = threading.RLock()
+
+    @property
+    def policy(self) -> Policy:
+        """The policy as it is now."""
+        with self._acting:
+            return self._current()
 
     def predict(
         self,

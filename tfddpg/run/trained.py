@@ -46,7 +46,7 @@ class TrainedAgent(Predictor):
 
     def __init__(
         self,
-        policy: Policy,
+        policy: Callable[[], Policy],
         identity: Identity,
         config: AlgorithmConfig,
         dir: Path,
@@ -252,7 +252,7 @@ def from_checkpoint(
         made.choose(policy)
     estimates = partial(_stored_estimates, checkpoint._replace(states={}), config)
     agent = TrainedAgent(
-        made, manifest, config, checkpoint.path.parent, manifest.time_step, estimates
+        lambda: made, manifest, config, checkpoint.path.parent, manifest.time_step, estimates
     )
     agent.member = policy
     agent.wrapper_statistics = checkpoint.states.get(WRAPPERS, State()).arrays

@@ -1,7 +1,9 @@
 """What the actor-critic algorithms for continuous actions share."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Literal
+
+from pydantic import field_validator
 
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.settings import Settings, setting
@@ -18,9 +20,46 @@ class ContinuousControlConfig(OffPolicyConfig):
         "an actor and no critic.",
         ge=0,
     )
+    critic_bins: int = setting(
+        0,
+        "A critic learns each value as a distribution over this many bins, and rewards are scaled "
+        "so that all returns so far fit into them. With 0 it learns one number, by squared error.",
+        ge=0,
+        le=1024,
+        fixed=True,
+    )
+    min_with_online: bool = setting(
+        False,
+        "A target takes the lower value of the target critic and the trained one. That curbs "
+        "overestimation without a second critic to train.",
+    )
+    noise_hold: int = setting(
+        1,
+        "Exploration noise is a sum of equal parts that are held for 1, 2, 4 and up to this many "
+        "steps, which is pink noise. With 1, each step's is independent.",
+        ge=1,
+        le=2**12,
+    )
+    warmup: Literal["uniform", "noise", "policy"] = setting(  # type: ignore[assignment]
+        "uniform",
+        "How actions are chosen before learning_starts: uniformly at random, by noise of half the "
+        "actions' reach that is held as noise_hold says, or by the policy with its exploration.",
+    )
 
+    only_with: ClassVar[Mapping[str, str]] = {"critic_bins=0": "normalize_rewards"}
     starts_from: ClassVar[tuple[str, ...]] = ("bc", "td3bc")
     takes_critics: ClassVar[bool] = True
+
+    @field_validator("critic_bins")
+    @classmethod
+    def _spans_a_range(cls, bins: int) -> int:
+        if 0 < bins < 11:
+            raise ValueError("input should be 0, or at least 11, since fewer cannot hold a value")
+        return bins
+
+    @property
+    def histogram_bins(self) -> int:
+        return 0 if "critic_bins" in self.lacking_settings() else self.critic_bins
 
 
 class TwinSettings(Settings):

@@ -98,8 +98,8 @@ class ReplayConfig(AlgorithmConfig):
 
     @property
     def warms_up_at_random(self) -> bool:
-        """Whether the first `learning_starts` actions are uniform."""
-        return self.warmup == "uniform" and not self.init_from
+        """Whether the first `learning_starts` actions are random."""
+        return self.warmup != "policy" and not self.init_from
 
     @property
     def rows_needed(self) -> int:

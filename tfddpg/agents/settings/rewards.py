@@ -12,3 +12,8 @@ class RewardSettings(Settings):
         "of the largest reward if that is more.",
         fixed=True,
     )
+
+    @property
+    def histogram_bins(self) -> int:
+        """Those of a `Histogram` in which values are learnt, or 0."""
+        return 0

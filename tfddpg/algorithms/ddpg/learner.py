@@ -47,7 +47,19 @@ class DDPGLearner(Learner):
 
     def td_target(self, batch: Batch, next_features: Features, count: tf.Tensor) -> tf.Tensor:
         """The [B] targets of the critic."""
-        return losses.td_target(self.targets, batch, next_features)
+        y = self.target_by(self.targets, batch, next_features, count)
+        if not self.config.min_with_online:
+            return y
+        critic = self.networks.critic
+        features = next_features._replace(critic=critic.encoder(batch.next_observation))
+        online = self.targets._replace(critic=critic)
+        return tf.minimum(y, self.target_by(online, batch, features, count))
+
+    def target_by(
+        self, nets: Networks, batch: Batch, next_features: Features, count: tf.Tensor
+    ) -> tf.Tensor:
+        """The [B] targets that these networks give."""
+        return losses.td_target(nets, batch, next_features)
 
     def actor_loss(self, batch: Batch, features: tf.Tensor) -> Loss:
         """What the actor minimises. `features` are the critic's."""

@@ -31,16 +31,16 @@ def td_target(target: Networks, batch: Batch, next_features: Features) -> tf.Ten
 def critic_loss(critic: QFunction, batch: Batch, y: tf.Tensor, *, weight_decay: float) -> Loss:
     """L = the mean of (y - Q(s, a))^2: equation 4. The weight decay is that of section 7.
 
-    Several Q functions, as TD3 has, each add their own.
+    Several Q functions, as TD3 has, each add their own. With `critic_bins`, a cross-entropy takes
+    the place of the square.
     """
     features = critic.encoder(batch.observation, training=True)
-    q = critic.q(features, batch.action, training=True)
-    error = td_error(y, q)
-    loss = tf.reduce_sum(weighted_mean(tf.square(error), batch.weight))
+    q, each = critic.fit(features, batch.action, y)
+    loss = tf.reduce_sum(weighted_mean(each, batch.weight))
     if weight_decay:
         loss += weight_decay * half_sum_of_squares(trainable(critic.weights))
     metrics = {"loss/critic": loss, "q/mean": tf.reduce_mean(q), "q/target": tf.reduce_mean(y)}
-    return Loss(loss, metrics, {"td_error": error, "features": features})
+    return Loss(loss, metrics, {"td_error": td_error(y, q), "features": features})
 
 
 def actor_loss(

@@ -26,11 +26,12 @@ class DDPGPolicy(WarmUpPolicy):
     def choose(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Choice:
         """The actor's action, with noise unless the mode is greedy."""
         output = self.run(inputs, memory)["output"]
-        xp, (envs, size) = ops_for(output), output.shape
+        xp, envs = ops_for(output), output.shape[0]
         action = xp.tanh(output)
         if mode == "greedy":
             return action, memory
-        config, normal = self.config, self.head.noise("normal", size, tick, envs, "noise")
+        config = self.config
+        normal = self.head.pink_noise(config.noise_hold, tick, envs, "noise")
         factor = factor_at(config.noise_schedule, self.steps(tick, envs), config.last_step)
         sigma = factor * self._sigma
         if config.noise == "ou":

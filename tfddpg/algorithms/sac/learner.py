@@ -67,7 +67,12 @@ class SACLearner(Learner):
 
     def td_target(self, batch: Batch, alpha: tf.Tensor, normal: losses.Normal) -> tf.Tensor:
         """What the critics are trained towards."""
-        return losses.td_target(self.networks, batch, alpha, normal)
+        nets = self.networks
+        y = losses.td_target(nets, batch, alpha, normal)
+        if not self.config.min_with_online:
+            return y
+        online = nets._replace(target_critic=nets.critic)
+        return tf.minimum(y, losses.td_target(online, batch, alpha, normal))
 
     def critic_loss(self, batch: Batch, y: tf.Tensor) -> Loss:
         """Their distance from it."""

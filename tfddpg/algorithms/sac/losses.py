@@ -47,7 +47,7 @@ def _q_and_entropy(
     """[B] min_i Q_i(s, a) and [B] -log pi(a | s), for a ~ pi. `results` are the actor's."""
     if actor.discrete:
         log_p = tf.nn.log_softmax(tf.where(observation[LEGAL], results["output"], ILLEGAL))
-        p, q = tf.exp(log_p), tf.reduce_min(critic.layers(features)["output"], axis=0)
+        p, q = tf.exp(log_p), tf.reduce_min(critic.of_each_choice(features), axis=0)
         return tf.reduce_sum(p * q, axis=-1), -tf.reduce_sum(p * log_p, axis=-1)
     action, log_p = draw(actor, results, normal)
     return tf.reduce_min(critic.q(features, action), axis=0), -log_p
@@ -62,15 +62,17 @@ def td_target(nets: Networks, batch: Batch, alpha: tf.Tensor, normal: Normal) ->
 
 
 def critic_loss(critic: QFunction, batch: Batch, y: tf.Tensor, *, weight_decay: float) -> Loss:
-    """J_Q = the mean of (Q(s, a) - y)^2 / 2, for each Q function: equation 5."""
+    """J_Q = the mean of (Q(s, a) - y)^2 / 2, for each Q function: equation 5.
+
+    With `critic_bins`, a cross-entropy takes the place of the square.
+    """
     features = critic.encoder(batch.observation, training=True)
-    q = critic.q(features, batch.action, training=True)
-    error = td_error(y, q)
-    loss = 0.5 * tf.reduce_sum(weighted_mean(tf.square(error), batch.weight))
+    q, each = critic.fit(features, batch.action, y)
+    loss = 0.5 * tf.reduce_sum(weighted_mean(each, batch.weight))
     if weight_decay:
         loss += weight_decay * half_sum_of_squares(trainable(critic.weights))
     metrics = {"loss/critic": loss, "q/mean": tf.reduce_mean(q), "q/target": tf.reduce_mean(y)}
-    return Loss(loss, metrics, {"td_error": error, "features": features})
+    return Loss(loss, metrics, {"td_error": td_error(y, q), "features": features})
 
 
 def actor_loss(

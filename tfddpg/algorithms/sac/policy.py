@@ -39,9 +39,8 @@ class SACPolicy(WarmUpPolicy):
             return xp.tanh(mean)
         if self._sde:
             return xp.tanh(mean + self._sde(results["latent"], log_std, tick))
-        return xp.tanh(
-            mean + xp.exp(log_std) * head.noise("normal", head.size, tick, envs, "noise")
-        )
+        noise = head.pink_noise(self.config.noise_hold, tick, envs, "noise")
+        return xp.tanh(mean + xp.exp(log_std) * noise)
 
     def distribution(self, inputs: Arrays, memory: Arrays) -> Arrays:
         results = self.run(inputs, memory)

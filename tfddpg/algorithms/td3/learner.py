@@ -1,7 +1,7 @@
 """The order of TD3's update: DDPG's, with its own target and a delayed actor."""
 
 from tfddpg.algorithms.ddpg.learner import DDPGLearner
-from tfddpg.algorithms.ddpg.networks import Features
+from tfddpg.algorithms.ddpg.networks import Features, Networks
 from tfddpg.algorithms.td3 import losses
 from tfddpg.algorithms.td3.config import TD3Config
 from tfddpg.parts import Batch, tf
@@ -13,10 +13,12 @@ class TD3Learner(DDPGLearner):
 
     config: TD3Config
 
-    def td_target(self, batch: Batch, next_features: Features, count: tf.Tensor) -> tf.Tensor:
+    def target_by(
+        self, nets: Networks, batch: Batch, next_features: Features, count: tf.Tensor
+    ) -> tf.Tensor:
         config = self.config
         return losses.td_target(
-            self.targets,
+            nets,
             batch,
             next_features,
             standard_normal(config.seed, "target", count, batch.action.shape),

@@ -1,5 +1,6 @@
 """TQC's settings."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Self
 
 from pydantic import model_validator
@@ -8,8 +9,10 @@ from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.core.settings import setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.ops.actions import require_bounded
+from tfddpg.presets import with_presets
 
 
+@with_presets("tqc")
 class TQCConfig(SACConfig):
     """Settings for TQC (Kuznetsov et al. 2020), under SB3-Contrib's names."""
 
@@ -25,6 +28,9 @@ class TQCConfig(SACConfig):
     )
 
     title: ClassVar[str] = "TQC"
+    lacks: ClassVar[Mapping[str, str]] = {
+        "TQC's critics learn quantiles, and drop the highest": "critic_bins min_with_online"
+    }
 
     @model_validator(mode="after")
     def _some_quantiles_remain(self) -> Self:

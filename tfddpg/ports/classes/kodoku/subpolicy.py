@@ -57,7 +57,7 @@ class Subpolicy(Predictor):
     def __init__(
         self, name: str, learner: Learner, league: LeagueAgent, rate: Callable[[float], float]
     ) -> None:
-        super().__init__(learner.agent.policy)
+        super().__init__(lambda: learner.agent.policy)
         self.name, self.number, self.learner = name, learner.slot, learner
         self._league, self._rate = league, rate
 
