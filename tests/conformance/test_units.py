@@ -20,7 +20,7 @@ NORMALISED = {"normalize_observations": True, "normalize_rewards": True}
 SIZES = st.sampled_from([1e-7, 1e-3, 1.0, 1e4, 1e7])
 
 
-@pytest.mark.parametrize("algorithm", in_tiers("sac", "ddpg ppo dqn td3bc"))
+@pytest.mark.parametrize("algorithm", in_tiers("sac mappo", "ddpg ppo dqn td3bc maddpg qmix muzero"))
 def test_the_units_make_no_difference(algorithm):
     testing.check_units(algorithm)
 
@@ -36,7 +36,9 @@ def test_the_check_fails_with_the_usual_epsilon():
         testing.check_units("ppo", robust_normalizers=False)
 
 
-@pytest.mark.parametrize("algorithm", ["ddpg", "td3", "sac", "tqc", "ppo", "a2c", "dqn", "td3bc"])
+@pytest.mark.parametrize(
+    "algorithm", "ddpg td3 sac tqc ppo a2c dqn td3bc mappo maddpg qmix vdn muzero".split()
+)
 def test_a_new_run_normalises_by_default(algorithm):
     config = resolve(algorithm, Task(probe(Choice, algorithm)), {}).config
     assert NORMALISED.items() <= config.to_json().items() and config.robust_normalizers

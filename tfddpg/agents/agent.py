@@ -19,15 +19,14 @@ from tfddpg.nn.weights import VariableState, counter
 from tfddpg.ops.arrays import HOST, Array, ops_for
 from tfddpg.ops.normalisers import ReturnRange, RewardNormaliser, RewardStandardiser
 from tfddpg.ops.products import mixed_precision
-from tfddpg.ops.support import Histogram
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.devices import stays_outside_loops
 
 
 def _reward_normaliser(config: Any, players: int) -> RewardNormaliser | None:
     envs = config.num_envs * players
-    if getattr(config, "histogram_bins", 0):
-        return ReturnRange(envs, config.gamma, Histogram.LARGEST_RETURN)
+    if largest := getattr(config, "largest_scaled_return", 0):
+        return ReturnRange(envs, config.gamma, largest)
     if getattr(config, "standardize_rewards", False):
         return RewardStandardiser(0, config.gamma)
     if getattr(config, "normalize_rewards", False):

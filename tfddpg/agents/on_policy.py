@@ -42,6 +42,8 @@ class OnPolicyAgent(BaseAgent):
     def rollout_of(self, trajectory: Trajectory) -> Rollout:
         """What the learner prepares. The reward normaliser takes the rewards in."""
         reward, normalise = self._rewards_of(trajectory), self.policy.normalise
+        if (correction := trajectory.extras.get(CORRECTION_KEY)) is not None:
+            reward -= self.config.penalty_factor * tf.maximum(correction, 0.0)
         if self.reward_normaliser:
             self.reward_normaliser.update(reward, trajectory.first, trajectory.valid)
             reward = self.reward_normaliser(reward)

@@ -21,6 +21,7 @@ from tfddpg.nn.inputs import Column
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array, ops_for
 from tfddpg.ops.keys import key
+from tfddpg.ops.normalisers import RewardNormaliser
 from tfddpg.ops.returns import running_returns
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
@@ -42,6 +43,7 @@ class SearchAgent(ReplayAgent):
         complaints: What each of the flags from `_columns_of` means.
     """
 
+    policy: SearchingPolicy
     complaints: ClassVar[Sequence[str]] = ()
 
     def __init__(
@@ -65,7 +67,7 @@ class SearchAgent(ReplayAgent):
             self._mirrors = Mirrors(config.game_symmetries, policy.preprocessor)  # type: ignore[arg-type]
         self._support, self._warned = policy.support, False
         self._earned = tf.Variable(tf.zeros([config.num_envs]), trainable=False)
-        if config.grow_value_range:
+        if config.grow_value_range and not self.reward_normaliser:
             self.counters["running_return"] = self._earned
         self._round = Nested(self._learn_graph, "learn")
         self._store = Nested(self._store_graph, "store")
@@ -110,11 +112,19 @@ class SearchAgent(ReplayAgent):
     def _store_graph(self, rows: Tensors) -> tf.Tensor:
         numbers = self.table.append(rows)
         self.policy.track(under("inputs", rows), tf.ones_like(numbers, tf.bool))
-        if self.config.grow_value_range:
+        if self.reward_normaliser:
+            self._follow_rewards(self.reward_normaliser, rows)
+        elif self.config.grow_value_range:
             self._follow_returns(rows)
         if self.priorities:
             self.priorities.add(numbers)
         return numbers[-1]
+
+    def _follow_rewards(self, normaliser: RewardNormaliser, rows: Tensors) -> None:
+        shape = [-1, self.config.num_envs]
+        reward, ended = (tf.reshape(rows[name], shape) for name in ("reward", "terminated"))
+        normaliser.update(reward, ended, tf.ones_like(ended))
+        self.policy.reward_unit.assign(normaliser.restore_units(1.0))
 
     def _follow_returns(self, rows: Tensors) -> None:
         """Widen the range of values to what has really been paid, with every reward as a gain.

@@ -29,6 +29,9 @@ class SearchingPolicy(BasePolicy):
     also has the `shares` of the visits.
 
     A subclass writes `decide`, and `guess`: the network's [B, A] logits and the mover's [B] value.
+
+    Attributes:
+        reward_unit: What a reward of 1 in its model is in the task's own units.
     """
 
     searches = True
@@ -42,6 +45,9 @@ class SearchingPolicy(BasePolicy):
     ) -> None:
         self.support: Support = network.support
         weights = network.blocks | self.support.variables
+        self.reward_unit = tf.Variable(1.0, trainable=False)
+        if getattr(config, "normalize_rewards", False):
+            weights["value_range/unit"] = self.reward_unit
         super().__init__(spec, config, preprocessor, weights, convolves=network.convolves)
         self.head, self.actions = self.heads[spec.solo.name], preprocessor.options
 
@@ -90,7 +96,10 @@ class SearchingPolicy(BasePolicy):
         logits, value = self.guess(inputs)
         logits = tf.where(inputs[LEGAL], logits, ILLEGAL)
         policy_output = PolicyOutput(self._to_env(tf.argmax(logits, axis=1)), {}, {})
-        return policy_output, {"probabilities": tf.nn.softmax(logits), "value": value}
+        return policy_output, self._shown(tf.nn.softmax(logits), value)
+
+    def _shown(self, probabilities: tf.Tensor, value: tf.Tensor) -> Tensors:
+        return {"probabilities": probabilities, "value": value * self.reward_unit}
 
     def exported(
         self, inputs: Tensors, memory: Tensors, search: bool
@@ -98,7 +107,7 @@ class SearchingPolicy(BasePolicy):
         if not search:
             return self.without_search(inputs)
         output = self.decide(inputs, memory, tf.constant(0, tf.int64), "greedy")
-        return output, {"probabilities": output.record["policy"], "value": output.record["value"]}
+        return output, self._shown(output.record["policy"], output.record["value"])
 
     def probabilities_in_graph(self, inputs: Tensors, memory: Tensors) -> Tensors:
         """The search's policy."""

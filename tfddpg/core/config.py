@@ -257,8 +257,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     #: Settings that replace the defaults on a single agent's task with no preset and no image.
     vector_preset: ClassVar[Mapping[str, Any]] = {}
-    #: What makes the units of such a task's sensors and rewards irrelevant. A task with a preset
-    #: gets these too if a wrapper may have changed its units.
+    #: What makes the units of a task's sensors and rewards irrelevant. One with a preset of its
+    #: own gets these only if a wrapper may have changed its units.
     units_preset: ClassVar[Mapping[str, Any]] = {}
     #: Settings that replace the defaults on a team's task with no preset and no image.
     team_preset: ClassVar[Mapping[str, Any]] = {}

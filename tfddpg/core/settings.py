@@ -169,9 +169,9 @@ class Settings(BaseModel):
         return self.is_fixed(name)
 
     def holds(self, condition: str) -> bool:
-        """Whether `NAME=VALUE` or `NAME!=VALUE` is so. The value is written as in JSON."""
+        """Whether `NAME=VALUE` or `NAME!=VALUE` is so, in JSON's words. What it lacks is null."""
         name, sign, value = re.split("(!?=)", condition)
-        actual = json.dumps(getattr(self, name), default=str).strip('"')
+        actual = json.dumps(getattr(self, name, None), default=str).strip('"')
         return (actual == value) == (sign == "=")
 
     def unmet_conditions(self, holds: Callable[[str], bool]) -> dict[str, str]:

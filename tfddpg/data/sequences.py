@@ -3,7 +3,7 @@
 Rows are numbered as a `Ring`'s are. Observations are kept in one of those, beside this table.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -80,7 +80,14 @@ class SearchTable(DeviceReplay):
         breaks = (window >= self.added) | (rows["first"] > 0)
         return rows, steps < tf.reduce_min(tf.where(breaks[1:], steps[1:], count), axis=0)
 
-    def unrolled(self, numbers: tf.Tensor, unroll: int, n_steps: int, discount: float) -> Window:
+    def unrolled(
+        self,
+        numbers: tf.Tensor,
+        unroll: int,
+        n_steps: int,
+        discount: float,
+        scaled: Callable[[tf.Tensor], tf.Tensor] | None = None,
+    ) -> Window:
         """What follows these [B] rows, up to the end of each episode or the newest step.
 
         Rewards and values are the mover's. With the column `AGAIN`, the discount changes its sign
@@ -93,7 +100,7 @@ class SearchTable(DeviceReplay):
             steps[: unroll + 1, None],
         )
         ended = tf.reduce_any(inside & (rows["terminated"] > 0), axis=0)
-        reward = tf.where(inside, rows["reward"], 0.0)
+        reward = tf.where(inside, scaled(rows["reward"]) if scaled else rows["reward"], 0.0)
 
         ahead = steps - positions  # [K + 1, steps]
         weights = np.float32(

@@ -143,6 +143,7 @@ class RewardNormaliser:
 
     #: The column of flags that `update` takes.
     boundary = "first"
+    _clip = CLIP
 
     def __init__(self, envs: int, gamma: float, *, robust: bool = False) -> None:
         self.moments = RunningMeanStd(1)
@@ -204,9 +205,9 @@ class RewardNormaliser:
         if self._sizes:
             reach = tf.cast(self._reach(), tf.float32)
             reward = tf.clip_by_value(reward, -reach, reach)
-        return tf.clip_by_value(reward * self._scale(), -CLIP, CLIP)
+        return tf.clip_by_value(reward * self._scale(), -self._clip, self._clip)
 
-    def restore_units(self, value: tf.Tensor) -> tf.Tensor:
+    def restore_units(self, value: tf.Tensor | float) -> tf.Tensor:
         """A value that was learnt from scaled rewards, in the task's own units."""
         return value / self._scale()
 
@@ -221,7 +222,8 @@ class ReturnRange(RewardNormaliser):
 
     def __init__(self, envs: int, gamma: float, size: float) -> None:
         super().__init__(envs, gamma, robust=True)
-        self._size, self._largest = size, tf.Variable(0.0, dtype=tf.float64, trainable=False)
+        self._size = self._clip = size
+        self._largest = tf.Variable(0.0, dtype=tf.float64, trainable=False)
         self.variables = {"largest": self.variables["largest"], "largest_return": self._largest}
 
     def update(self, reward: tf.Tensor, first: tf.Tensor, valid: tf.Tensor) -> None:
@@ -251,7 +253,7 @@ class RewardStandardiser(RewardNormaliser):
         shift, scale = self.moments.shift_and_scale()
         return (reward - shift[0]) * scale[0]
 
-    def restore_units(self, value: tf.Tensor) -> tf.Tensor:
+    def restore_units(self, value: tf.Tensor | float) -> tf.Tensor:
         """The mean is added for a task that goes on for ever, so this is too much near an end."""
         shift, scale = self.moments.shift_and_scale()
         return value / scale[0] + shift[0] / max(1 - self._gamma, 1e-4)

@@ -82,9 +82,6 @@ class Histogram:
     is bounded, so a rare large error, such as a fall, does not upset what was learnt elsewhere.
     """
 
-    #: Returns are scaled to be at most this large, which leaves room for better ones.
-    LARGEST_RETURN = 4.0
-
     def __init__(self, bins: int) -> None:
         self._points = np.linspace(-5, 5, bins, dtype=np.float32)
         self._deviation = 0.75 * (self._points[1] - self._points[0])

@@ -1,9 +1,4 @@
 # For every algorithm that learns Q functions from a replay.
-units_preset:
-  normalize_rewards: true
-  when:
-    builtin_encoder: {normalize_observations: true} # a user's may rely on the task's own units
-
 image_preset:
   batch_size: 32
   buffer_size: 100_000

@@ -1,8 +1,3 @@
-units_preset:
-  normalize_rewards: true
-  when:
-    builtin_encoder: {normalize_observations: true} # a user's may rely on the task's own units
-
 vector_preset:
   n_steps: 1024
   batch_size: 128

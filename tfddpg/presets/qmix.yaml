@@ -17,7 +17,6 @@ team_preset:
   log_every: 10_000
   when:
     many_groups: {pad_spaces: true}
-    standardize_rewards=false: {normalize_rewards: true}
     # It takes two degrees of freedom from an observation, so it needs many.
     builtin_encoder size>=10: {feature_norm: true}
 

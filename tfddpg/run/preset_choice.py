@@ -86,7 +86,7 @@ def _chosen(
         if holds("images") and asked.policy != "MlpPolicy":
             yield "images", block("convolution_preset")
         own = _task_preset(asked, task, holds) if is_auto else {}
-        if holds("vectors") and not spec.team and (task.wrapped or not own):
+        if task.wrapped or not own:
             yield "any units", block("units_preset")
         if own:
             yield task.name, own

@@ -26,6 +26,7 @@ from tfddpg.testing.runs import (
     made,
     probe,
     train_briefly,
+    values,
 )
 
 
@@ -170,24 +171,24 @@ def check_one_score(
 
 
 def check_units(algorithm: Any, **settings: Any) -> None:
-    """One agent learns the same, whatever the units of its sensor and its reward.
+    """It learns the same, whatever the units of the sensors and the reward.
 
-    It runs with the algorithm's `units_preset`, and requires nothing of a team or without one.
+    It runs with the algorithm's `units_preset`, and requires nothing of one that has none.
     """
-    make, seen = probe(Walk, algorithm), np.linspace(-0.5, 0.5, 9)[:, None]
+    seen = np.linspace(-0.5, 0.5, 9)[:, None]
     preset = settings_of(config_class(resolve(algorithm)).units_preset, lambda _: True)
-    if isinstance(made(make), Team) or not preset:
+    if not preset:
         return
     learnt, settings = {}, preset | settings
     for units in (1.0, 0.0, 1.0), (1e7, 3e7, 1e-7), (1e-7, -1e-6, 1e7):
 
-        def env(units: tuple[float, float, float] = units) -> InOtherUnits:
-            return InOtherUnits(make(), *units)
+        def walk(discrete: bool, units: tuple[float, float, float] = units) -> InOtherUnits:
+            return InOtherUnits(Walk(discrete), *units)
 
         with TemporaryDirectory() as scratch:
+            env, readings = probe(walk, algorithm), walk(False).reading(seen)
             agent = train_briefly(env, Path(scratch, "run"), 150, algorithm, **settings)
-            readings = env().reading(seen)
-            learnt[units] = np.append(acts(agent, readings), agent.values(readings) / units[2])
+            learnt[units] = np.append(acts(agent, readings), values(agent, readings) / units[2])
     usual = learnt.pop((1.0, 0.0, 1.0))
     for (sensor, offset, reward), found in learnt.items():
         _require(

@@ -33,12 +33,12 @@ def made(env: Any) -> EnvInstance:
     return EnvSource(env).make({}, None)
 
 
-def _form(kind: type[Probe], team: bool, discrete: bool) -> Callable[[], Any]:
+def _form(kind: Callable[[bool], Any], team: bool, discrete: bool) -> Callable[[], Any]:
     one = partial(kind, discrete)
     return partial(Side, one, one) if team else one
 
 
-def probe(kind: type[Probe], algorithm: Any) -> Callable[[], Any]:
+def probe(kind: Callable[[bool], Any], algorithm: Any) -> Callable[[], Any]:
     """A function that makes the first form of a probe that the algorithm accepts.
 
     That has a Box or a Discrete action, and one agent or two who each play their own.
@@ -84,6 +84,14 @@ def acts(agent: TrainedAgent, observations: np.ndarray) -> np.ndarray:
         return np.asarray(agent.predict(observations, deterministic=True)[0])
     actions, _ = agent.predict(dict.fromkeys(spec.players, observations), deterministic=True)
     return np.column_stack(list(actions.values()))
+
+
+def values(agent: TrainedAgent, observations: np.ndarray) -> np.ndarray:
+    """The values of [B, 1] observations, in the same way."""
+    spec = agent.policy.spec
+    if not spec.team:
+        return np.asarray(agent.values(observations))
+    return np.column_stack(list(agent.values(dict.fromkeys(spec.players, observations)).values()))
 
 
 def stored(folder: Place) -> Arrays:

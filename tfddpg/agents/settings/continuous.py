@@ -61,6 +61,10 @@ class ContinuousControlConfig(OffPolicyConfig):
     def histogram_bins(self) -> int:
         return 0 if "critic_bins" in self.lacking_settings() else self.critic_bins
 
+    @property
+    def largest_scaled_return(self) -> float:
+        return 4.0 if self.histogram_bins else 0.0  # bins reach 5, which leaves room for better
+
 
 class TwinSettings(Settings):
     """The defaults are those of Fujimoto et al. (2018)."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
 )
+from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.core.errors import InputError
 from tfddpg.core.records import Requirements
@@ -15,7 +16,7 @@ from tfddpg.presets import with_presets
 
 
 @with_presets("mappo")
-class MAPPOConfig(PolicyGradientConfig, TeamConfig):
+class MAPPOConfig(RewardSettings, PolicyGradientConfig, TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
 
     steps: int | None = with_default(TeamConfig, "steps", 200_000)

@@ -116,7 +116,7 @@ class MAPPOLearner(Learner):
             alive = acting = tf.broadcast_to(~rollout.terminated[..., None], reward.shape)
         leaves = ~acting | rollout.truncated[..., None]
         advantage = advantages(
-            reward - config.penalty_factor * tf.maximum(correction, 0.0),
+            reward,
             value,
             then,
             ~alive | rollout.terminated[..., None] if config.bootstrap_time_limits else leaves,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.agents.settings.search import HIDDEN, SearchConfig
 from tfddpg.algorithms.muzero.flags import MOST_FLAGS, flag_layout, why_no_flags
 from tfddpg.core.errors import InputError, listed, notice
@@ -26,7 +27,7 @@ def _own_model(role: str) -> Any:
 
 
 @with_presets("muzero")
-class MuZeroConfig(SearchConfig):
+class MuZeroConfig(RewardSettings, SearchConfig):
     """Settings for MuZero (Schrittwieser et al. 2020)."""
 
     unroll_steps: int = setting(
@@ -86,7 +87,12 @@ class MuZeroConfig(SearchConfig):
         "representation=null": "net_arch dense_blocks activation layer_norm state_size",
         "dynamics!=null": "one_hot_action",
         "turns": "shared_reward",
+        "simultaneous": "normalize_rewards",
     }
+
+    @property
+    def largest_scaled_return(self) -> float:
+        return self.largest_return / 2 if self.normalize_rewards else 0.0
 
     @property
     def reanalysed_per_round(self) -> int:
