@@ -22,6 +22,7 @@ from .algorithms.td3bc.config import TD3BCConfig as TD3BCConfig
 from .algorithms.tqc.config import TQCConfig as TQCConfig
 from .core.errors import InputError as InputError
 from .core.errors import RunError as RunError
+from .envs.jax.making import from_jax as from_jax
 from .envs.tensor.env import TensorFlowEnv as TensorFlowEnv
 from .envs.tensor.game import TensorFlowGame as TensorFlowGame
 from .envs.tensor.team import TensorFlowTeam as TensorFlowTeam

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -76,14 +77,19 @@ class Worker:
         return f"{middle:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
 
 
-def contest(
-    job: tuple[str, str, int], peer: str, rounds: int, python: str
-) -> tuple[Worker, Worker]:
-    """tfddpg and one peer at its better thread count, on a script, a row and a size of block."""
+def contest(job: tuple[str, str, int], peers: str, rounds: int, python: str) -> list[Worker]:
+    """tfddpg, and each peer at its better thread count, on a script, a row and a size of block.
+
+    Args:
+        peers: Their names, with spaces between.
+    """
     with ExitStack() as stack:
         ours = Worker(sys.executable, "tfddpg", *job, len(CORES), stack)
-        peers = [Worker(python, peer, *job, threads, stack) for threads in sorted({1, len(CORES)})]
+        theirs = [
+            [Worker(python, peer, *job, threads, stack) for threads in sorted({1, len(CORES)})]
+            for peer in peers.split()
+        ]
         for _ in range(rounds):
-            for worker in [ours, *peers]:
+            for worker in chain([ours], *theirs):
                 worker.take_turn()
-    return ours, max(peers, key=lambda worker: median(worker.speeds))
+    return [ours, *(max(own, key=lambda worker: median(worker.speeds)) for own in theirs)]

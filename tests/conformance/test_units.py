@@ -12,7 +12,7 @@ from tfddpg.envs.task import Task
 from tfddpg.ops.normalisers import RewardNormaliser, RobustMeanStd
 from tfddpg.run.resolver import resolve
 from tfddpg.runtime.backend import tf
-from tfddpg.testing.probes import Choice
+from tfddpg.testing.probes import Choice, InOtherUnits
 from tfddpg.testing.runs import probe
 from tfddpg.testing.runs import train_briefly as train
 
@@ -20,7 +20,9 @@ NORMALISED = {"normalize_observations": True, "normalize_rewards": True}
 SIZES = st.sampled_from([1e-7, 1e-3, 1.0, 1e4, 1e7])
 
 
-@pytest.mark.parametrize("algorithm", in_tiers("sac mappo", "ddpg ppo dqn td3bc maddpg qmix muzero"))
+@pytest.mark.parametrize(
+    "algorithm", in_tiers("sac mappo", "ddpg ppo dqn td3bc maddpg qmix muzero")
+)
 def test_the_units_make_no_difference(algorithm):
     testing.check_units(algorithm)
 
@@ -37,11 +39,32 @@ def test_the_check_fails_with_the_usual_epsilon():
 
 
 @pytest.mark.parametrize(
-    "algorithm", "ddpg td3 sac tqc ppo a2c dqn td3bc mappo maddpg qmix vdn muzero".split()
+    "algorithm",
+    [
+        "ddpg",
+        "td3",
+        "sac",
+        "tqc",
+        "ppo",
+        "a2c",
+        "dqn",
+        "td3bc",
+        "mappo",
+        "maddpg",
+        "qmix",
+        "vdn",
+        "muzero",
+    ],
 )
 def test_a_new_run_normalises_by_default(algorithm):
-    config = resolve(algorithm, Task(probe(Choice, algorithm)), {}).config
+    env = probe(lambda discrete: InOtherUnits(Choice(discrete), 1e3, 0, 1), algorithm)
+    config = resolve(algorithm, Task(env), {}).config
     assert NORMALISED.items() <= config.to_json().items() and config.robust_normalizers
+
+
+def test_a_team_sees_the_small_numbers_of_a_grid_as_they_are():
+    config = resolve("mappo", Task("Foraging-8x8-2p-2f-coop-v3"), {}).config
+    assert config.normalize_rewards and not config.normalize_observations
 
 
 def test_a_task_with_a_preset_is_normalised_once_a_wrapper_may_have_changed_its_units():

@@ -30,6 +30,7 @@ def show_envs() -> None:
     print("\nPettingZoo's ids (and with the mpe extra, mpe/simple_spread-v4 and its family):")
     _show_ids({*pettingzoo.parallel_registry, *pettingzoo.aec_registry} - {*TEAM_TASKS, *GAMES})
     print("\nOpenSpiel's games, with the openspiel extra: --env openspiel/NAME")
+    print("\nTasks in JAX, with the jax or jumanji extra: --env pgx/NAME or --env jumanji/NAME")
     print("\nYour own: --env module:callable, --env file.py:callable or --env module:EnvId")
 
 

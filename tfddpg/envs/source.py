@@ -17,6 +17,7 @@ from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.integrations import openspiel
+from tfddpg.envs.jax import making as jax_envs
 from tfddpg.envs.providers import import_provider, provider_of, require_provider
 from tfddpg.envs.references import load_home, missing_package
 from tfddpg.envs.tensor.env import GymView, TensorFlowEnv
@@ -30,13 +31,15 @@ EnvLike: TypeAlias = str | _Object | Callable[..., _Object]
 
 _FORMS = "a Gymnasium or PettingZoo id, module:callable or file.py:callable"
 
+#: The ids that begin so are made by their library, and not through a registry.
+_BY_PREFIX = openspiel.PREFIX, *jax_envs.PREFIXES
 #: Without a render mode, pistonball draws neither its ball nor any change, so its agents are blind.
 _NEEDED = {"butterfly/pistonball-v6": {"render_mode": "rgb_array"}}
 
 
 def is_registered(name: str) -> bool:
     """Whether a name can be made without importing anything that the name itself points to."""
-    if name.startswith(openspiel.PREFIX):
+    if name.startswith(_BY_PREFIX):
         return True
     home, _, bare = name.rpartition(":")
     if (provider := provider_of(bare)) and provider.module == home:
@@ -54,9 +57,7 @@ def is_typed_as_id(typed: str | None, env_name: str) -> bool:
         return False
     bare = typed.rpartition(":")[2]
     in_zoo = bare in pettingzoo.parallel_registry or bare in pettingzoo.aec_registry
-    return (
-        in_zoo or bare.startswith(openspiel.PREFIX) or (bare == env_name and bare in gym.registry)
-    )
+    return in_zoo or bare.startswith(_BY_PREFIX) or (bare == env_name and bare in gym.registry)
 
 
 def _ids() -> set[str]:
@@ -76,7 +77,8 @@ class EnvSource:
     """
 
     def __init__(self, env: EnvLike) -> None:
-        self.given = env
+        jax_envs.spare_the_gpu()
+        self.given = env = jax_envs.from_jax(env) if jax_envs.is_of_a_jax_library(env) else env
         self.reference: str | None = None
         self.typed = env if isinstance(env, str) else None
         self._ready_made = not isinstance(env, str) and not callable(env)
@@ -121,6 +123,8 @@ class EnvSource:
             if type(env) is not gym.vector.SyncVectorEnv:
                 return VectorView(env)
             env = env.envs[0]
+        if jax_envs.is_of_a_jax_library(env):
+            env = jax_envs.from_jax(env)
         if isinstance(env, TensorFlowTeam):
             env = env.to_pettingzoo()
         if view := _view_of(env):
@@ -204,6 +208,8 @@ def _make_by_id(env_id: str, **kwargs: Any) -> GymEnv:
 def _by_id(env_id: str) -> Callable[..., Any]:
     if env_id.startswith(openspiel.PREFIX):
         return partial(openspiel.make, env_id.removeprefix(openspiel.PREFIX))
+    if env_id.startswith(jax_envs.PREFIXES):
+        return partial(jax_envs.make, env_id)
     if env_id in gym.registry:
         return partial(_make_by_id, env_id)
     if env_id in pettingzoo.parallel_registry:

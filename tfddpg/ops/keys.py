@@ -63,11 +63,19 @@ class Key:
         """An unrelated key for each value of a counter, which is one number or [size]."""
         return Key(_mix(self._bits + _mix(tf.cast(counter, tf.uint64) + _bits(1))))
 
+    def rows(self, places: tf.Tensor) -> "Key":
+        """The key of the environments at these places."""
+        return Key(tf.gather(self._bits, places))
+
     def _draw(self, shape: Sequence[int], bits: int) -> tf.Tensor:
         places = self._drawn + 1 + np.arange(math.prod(shape), dtype=np.uint64)
         self._drawn += len(places)
         drawn = _mix(self._bits[:, None] + _bits(places * np.uint64(_GOLDEN)))
         return tf.reshape(tf.bitwise.right_shift(drawn, _bits(64 - bits)), [self.size, *shape])
+
+    def bits(self) -> tf.Tensor:
+        """[size, 2] uint32, which is the form of JAX's keys."""
+        return tf.cast(self._draw([2], 32), tf.uint32)
 
     def uniform(self, shape: Sequence[int] = (), low: Any = 0.0, high: Any = 1.0) -> tf.Tensor:
         """Float32 numbers between `low` and `high`, which broadcast against `shape`."""

@@ -1,3 +1,15 @@
+vector_preset:
+  steps: 250_000
+  train_freq: 16
+  gradient_steps: 4
+  layer_norm: true
+  learning_rate: 1.0e-3
+  lr_schedule: [[20_000, 1.0], [100_000, 0.3], [1_000_000, 0.1]]
+  exploration_steps: 20_000
+  target_update_interval: 500
+  weight_averaging: 0.05
+  eval_min_interval: 20_000
+
 image_preset:
   batch_size: 32
   buffer_size: 100_000
@@ -32,32 +44,6 @@ atari_preset:
 goal_preset:
   extends: true
   tau: 1.0
-
-presets:
-  CartPole-v1: &small
-    only: vectors
-    steps: 60_000
-    exploration_steps: 6_000
-    net_arch: [64, 64]
-    train_freq: 32
-    gradient_steps: 16
-    learning_rate: 1.0e-3
-    lr_schedule: linear
-    eval_min_interval: 20_000
-  MountainCar-v0:
-    <<: *small
-    steps: 120_000
-    exploration_steps: 12_000
-    normalize_observations: true
-    learning_rate: 3.0e-3
-    gamma: 0.98
-    n_steps: 4
-  LunarLander-v3:
-    <<: *small
-    steps: 300_000
-    exploration_steps: 30_000
-    net_arch: [128, 128]
-    gradient_steps: 8
 
 sb3_preset:
   extends: true

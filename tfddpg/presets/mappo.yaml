@@ -28,6 +28,8 @@ team_preset:
         critic_net_arch: null
         gamma: 0.99
         ent_coef: 0.015
+    # A grid's coordinates and counts have no units, and teams stalled once those were standardised.
+    small_numbers: {normalize_observations: false}
     # It takes two degrees of freedom from an observation, so it needs many.
     builtin_encoder size>=10: {feature_norm: true}
 

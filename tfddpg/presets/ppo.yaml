@@ -21,6 +21,20 @@ fast_settings:
     discrete: {num_envs: 32, n_steps: 32, learning_rate: 3.0e-3, gamma: 0.999, gae_lambda: 0.97}
     continuous:
       {num_envs: 16, n_steps: 128, learning_rate: 1.0e-3, gamma: 0.995, log_std_init: -1.0}
+    # Steps then cost less than updates, so each is used less often.
+    compiled:
+      steps: 10_000_000
+      eval_min_interval: 500_000
+      num_envs: 256
+      n_steps: 32
+      n_epochs: 2
+      batch_size: 1024
+      net_arch: [128, 128]
+      learning_rate: 2.0e-3
+      gamma: 0.99
+      log_every: 50_000
+    compiled discrete: {ent_coef: 0.01}
+    compiled accelerator: {num_envs: 4096, batch_size: 4096, steps: 50_000_000}
 
 image_preset:
   n_steps: 256

@@ -1,9 +1,12 @@
 """The conditions in a preset's `only` and `when`, and in a config's `only_with`."""
 
 from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.padding import is_worth_padding
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
+
+_SMALL = 32
 
 
 class Conditions:
@@ -13,7 +16,7 @@ class Conditions:
     numbers that any agent observes, and `NAME=VALUE` or `NAME!=VALUE` for a setting.
     """
 
-    def __init__(self, config: AlgorithmConfig, spec: EnvSpec) -> None:
+    def __init__(self, config: AlgorithmConfig, spec: EnvSpec, compiled: bool = False) -> None:
         self._config = config
         preprocessors = [Preprocessor(group.observation, config) for group in spec.groups]
         sides = [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]
@@ -22,10 +25,15 @@ class Conditions:
         boxes = [x.kind == "Box" for g in spec.groups for x in g.action.leaves.values()]
         own_encoders = all(map(config.encoder_role, ["actor", "critic"]))
         is_plain = not (own_encoders or config.is_residual(len(sides)))
+        bounds = [each.bounds for each in preprocessors if each.vector_size]
+        is_small = all((abs(x) <= _SMALL).all() and (x[1] - x[0] >= 1).all() for x in bounds)
         self._words = {  # whether each holds, and what it means
             "images": (sides, "an observation with an image"),
             "vectors": (not sides, "an observation with no image"),
             "numbers": (any(x.vector_size for x in preprocessors), "inputs that are no images"),
+            "small_numbers": (is_small, f"numbers that span at least 1, within {_SMALL} of 0"),
+            "compiled": (compiled, "an environment in TensorFlow or JAX"),
+            "accelerator": (may_leave_the_host(config.device), "a GPU"),
             "convolutions": (
                 sides and is_plain and config.policy != "MlpPolicy",
                 "an image and the plain, built-in convolutions",

@@ -25,6 +25,7 @@ class TaskFacts(NamedTuple):
         by_id: Whether the user has named it by its id, and has not made it with their own code.
         single: Whether only one copy of it can exist.
         wrapped: Whether a wrapper may change its observations or rewards.
+        compiled: Whether it runs in the graph.
     """
 
     name: str
@@ -32,6 +33,7 @@ class TaskFacts(NamedTuple):
     by_id: bool = False
     single: bool = False
     wrapped: bool = False
+    compiled: bool = False
 
 
 class Layer(NamedTuple):
@@ -47,7 +49,8 @@ def preset_layers(asked: AlgorithmConfig, task: TaskFacts) -> list[Layer]:
     asked = asked.model_copy(
         update={name: x for name, x in screen.items() if name not in asked.model_fields_set}
     )
-    layers = [*_chosen(asked, task, Conditions(asked, task.spec)), ("Atari's screen", screen)]
+    holds = Conditions(asked, task.spec, task.compiled)
+    layers = [*_chosen(asked, task, holds), ("Atari's screen", screen)]
     return [Layer(f"preset for {purpose}", values) for purpose, values in layers if values]
 
 

@@ -63,7 +63,8 @@ def resolve(algorithm: str, task: Task, explicit: Mapping[str, Any]) -> Resolved
     source, name = task.source, name_of(env)
     single = source.single and not (tensor_form(env) or source.vector)
     wrapped = not all(map(is_indifferent, wrappers_of(env)))
-    facts = TaskFacts(name, spec_of(env), is_typed_as_id(source.typed, name), single, wrapped)
+    by_id, compiled = is_typed_as_id(source.typed, name), bool(tensor_form(env))
+    facts = TaskFacts(name, spec_of(env), by_id, single, wrapped, compiled)
     require_spaces_within_limits(facts.spec, name)
     if start:
         require_fit(start, asked.init_from, facts.spec)

@@ -98,3 +98,10 @@ def saved_model_type() -> Any:
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     return SavedModel
+
+
+def jax2tf() -> Any:
+    """JAX's converter, which imports TensorFlow itself."""
+    from jax.experimental import jax2tf
+
+    return jax2tf

@@ -56,7 +56,11 @@ class MuZeroAgent(SearchAgent):
     def _targets(self, numbers: tf.Tensor) -> Window:
         config = self.config
         return self.table.unrolled(
-            numbers, config.unroll_steps, config.n_steps, self.policy.discount, self.reward_normaliser
+            numbers,
+            config.unroll_steps,
+            config.n_steps,
+            self.policy.discount,
+            self.reward_normaliser,
         )
 
     def _sample(self, numbers: Array, weight: Array, window: Window, read: Reader) -> Sample:

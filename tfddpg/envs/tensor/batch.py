@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.records import NO_REQUIREMENTS, Actions, Observations, Requirements, State, Step
+from tfddpg.envs.tensor.env import TensorFlowEnv, title_of
 from tfddpg.envs.tensor.rules import Carry, Rules
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
@@ -15,16 +16,12 @@ from tfddpg.runtime.compiled import Nested
 _IMPURE = ("Random", "Rng", "TruncatedNormal", "Multinomial", "Assign", "ResourceScatter")
 
 
-if TYPE_CHECKING:
-    from tfddpg.envs.tensor.env import TensorFlowEnv
-
-
 class TensorBatch:
     """A collector may instead run `rules` in a graph of its own, between `read` and `write`."""
 
     def __init__(
         self,
-        env: "TensorFlowEnv",
+        env: TensorFlowEnv,
         size: int,
         limit: int | None,
         seed: int,
@@ -35,7 +32,7 @@ class TensorBatch:
         repeat: int = 1,
     ) -> None:
         self.rules = rules = Rules(env, size, limit, seed, stream, needs, first, repeat)
-        self.spec, self.size, self._name = rules.spec, size, type(env).__name__
+        self.spec, self.size, self._name = rules.spec, size, title_of(env)
 
         def rehearse() -> Carry:
             group = rules.group

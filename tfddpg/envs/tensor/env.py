@@ -27,11 +27,13 @@ class TensorFlowEnv(ABC):
     Attributes:
         observation_space, action_space: Gymnasium spaces, of one environment.
         max_episode_steps: The time limit, which tfddpg counts itself.
+        name: What presets, logs and messages call it. By default, its class.
     """
 
     observation_space: gym.Space[Any]
     action_space: gym.Space[Any]
     max_episode_steps: int | None = None
+    name: str | None = None
 
     @abstractmethod
     def reset(self, key: Key) -> Any:
@@ -39,7 +41,10 @@ class TensorFlowEnv(ABC):
 
     @abstractmethod
     def step(self, state: Any, action: Any, key: Key) -> tuple[Any, ...]:
-        """The next state, the [B] reward, [B] terminated, and optionally a dict of [B] numbers."""
+        """The next state, the [B] reward, [B] terminated, and optionally a dict of [B] numbers.
+
+        If the task itself can cut an episode short, [B] truncated comes before that dict.
+        """
 
     def observe(self, state: Any) -> Any:
         """The observations, nested as their space is. By default they are the state."""
@@ -55,19 +60,19 @@ class TensorFlowEnv(ABC):
         return gym.wrappers.TimeLimit(GymView(self), limit) if limit else GymView(self)
 
 
+def title_of(env: TensorFlowEnv) -> str:
+    """Its name, or else its class."""
+    return env.name or type(env).__name__
+
+
 class GymView(gym.Env[Any, Any]):
     """A `TensorFlowEnv` stepped from Python, with no time limit."""
 
     def __init__(self, inner: TensorFlowEnv) -> None:
-        self.inner = inner
+        self.inner, self.name = inner, title_of(inner)
         for space in ("observation_space", "action_space"):
             setattr(self, space, getattr(inner, space, None))
         self.batch: TensorBatch | None = None
-
-    @property
-    def tensorflow_env(self) -> TensorFlowEnv:
-        """The environment whose name this one goes by."""
-        return self.inner
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -87,7 +92,8 @@ class GymView(gym.Env[Any, Any]):
         step = self.batch.step({SOLO: leaves})
         observation, info = self._seen(step.final)
         info |= {key: float(values[0]) for key, values in step.extras.items()}
-        return observation, float(step.reward[SOLO][0, 0]), bool(step.terminated[0]), False, info
+        ended, cut = bool(step.terminated[0]), bool(step.truncated[0])
+        return observation, float(step.reward[SOLO][0, 0]), ended, cut, info
 
     def _seen(self, observations: Observations) -> tuple[Any, dict[str, Any]]:
         assert self.batch

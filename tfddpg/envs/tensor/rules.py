@@ -22,14 +22,18 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.corrections import CORRECTED_KEY, correction_size
 from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 from tfddpg.envs.adapters.team import Team
+from tfddpg.envs.tensor.env import TensorFlowEnv, title_of
 from tfddpg.ops.graph_arrays import select
 from tfddpg.ops.keys import Key
 from tfddpg.runtime.backend import tf
+from tfddpg.runtime.devices import on_accelerator
 
 if TYPE_CHECKING:
-    from tfddpg.envs.tensor.env import TensorFlowEnv
     from tfddpg.envs.tensor.game import TensorFlowGame
     from tfddpg.envs.tensor.team import TensorFlowTeam
+
+#: The environments that are reset together are at most one in so many.
+_RESET_GROUPS = 8
 
 
 class Carry(NamedTuple):
@@ -54,7 +58,7 @@ class Rules:
 
     def __init__(
         self,
-        env: "TensorFlowEnv",
+        env: TensorFlowEnv,
         size: int,
         limit: int | None,
         seed: int,
@@ -66,7 +70,7 @@ class Rules:
         self._numbers = [0] * size if first is None else range(first, first + size)
         self.repeat = repeat
         self.env, self._size, self._limit, self._needs = env, size, limit, needs
-        self._seed, self._stream, self._name = seed, stream, type(env).__name__
+        self._seed, self._stream, self._name = seed, stream, title_of(env)
         self._team = cast("TensorFlowTeam", env) if hasattr(env, "to_pettingzoo") else None
         if self._team:
             self.spec = Team(self._team.to_pettingzoo()).spec
@@ -158,8 +162,32 @@ class Rules:
     def advance(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
         """One decision, after which an episode that ended has begun anew."""
         going_on, step = self.move(carry, actions)
-        carry = select(step.terminated | step.truncated, self.start(carry.episode + 1), going_on)
+        carry = self._restart(going_on, step.terminated | step.truncated)
         return carry, step._replace(observations=self.observations(carry.state))
+
+    def _restart(self, carry: Carry, ended: tf.Tensor) -> Carry:
+        """Begin the next episode where one has ended.
+
+        A reset may cost far more than a step, so a CPU makes only those that are due, a few at a
+        time. An accelerator makes all at once in less time than it takes to branch.
+        """
+        episode = carry.episode + tf.cast(ended, tf.int64)
+        if on_accelerator():
+            return select(ended, self.start(episode), carry)
+        count, key = -(-self._size // _RESET_GROUPS), self._key(episode, 0)
+        passed = tf.cumsum(tf.cast(ended, tf.int32))
+
+        def some(done: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+            rows = tf.searchsorted(passed, done + tf.range(count), side="right")
+            fresh = self.env.reset(key.rows(tf.minimum(rows, self._size - 1)))
+            place = passed - 1 - done
+            spread = tf.nest.map_structure(
+                lambda x: tf.gather(x, tf.clip_by_value(place, 0, count - 1)), fresh
+            )
+            return done + count, select(ended & (place >= 0) & (place < count), spread, state)
+
+        _, state = tf.while_loop(lambda done, _: done < passed[-1], some, (0, carry.state))
+        return Carry(state, episode, tf.where(ended, 0 * carry.length, carry.length))
 
     def move(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
         """One decision, with no reset."""
@@ -201,21 +229,23 @@ class Rules:
         length = carry.length + 1
         own = tf.nest.map_structure(lambda x: x, carry.state)  # it may write to its dict
         result = self.env.step(own, action, self._key(carry.episode, length))
-        if not isinstance(result, tuple) or len(result) not in (3, 4):
+        if not isinstance(result, tuple) or len(result) not in (3, 4, 5):
             raise InputError(
                 f"step() of {self._name} should give (state, reward, terminated), and optionally a "
-                f"dict, but gave {brief(result)}. max_episode_steps sets a time limit."
+                f"dict, or truncated and a dict, but gave {brief(result)}. max_episode_steps sets a time limit."
             )
-        state, info = result[0], result[3] if len(result) == 4 else {}
+        state, info = result[0], result[-1] if len(result) > 3 else {}
         before, after = (tf.nest.map_structure(_describe, s) for s in (carry.state, state))
         if before != after or not isinstance(info, dict):
             raise InputError(
                 f"step() of {self._name} should give a state like that of reset(), {before}, and "
-                f"a dict if it gives a fourth value, but gave {after} and {brief(info)}."
+                f"a dict as the last of four or five values, but gave {after} and {brief(info)}."
             )
         reward = self._by_player(result[1], (), "float32", "reward")
         terminated = self._shaped(result[2], (), "bool", "terminated flag")
         truncated = length >= self._limit if self._limit else tf.zeros_like(terminated)
+        if len(result) == 5:
+            truncated |= self._shaped(result[3], (), "bool", "truncated flag")
         final = self.observations(state)
         view = final.views[name]
         if self._team:

@@ -16,7 +16,7 @@ from tfddpg.core.records import OUTCOME_KEY
 from tfddpg.core.seeding import drawn_episode
 from tfddpg.envs.adapters.forms import blank_value
 from tfddpg.envs.canvas import check_render_mode
-from tfddpg.envs.tensor.env import TensorFlowEnv
+from tfddpg.envs.tensor.env import TensorFlowEnv, title_of
 
 if TYPE_CHECKING:
     from tfddpg.core.records import Observations
@@ -33,14 +33,13 @@ class TensorFlowTeam(TensorFlowEnv):
         possible_agents: The names of the agents.
         observation_space, action_space: Those of one agent.
         state_space: The space of `global_state`, if there is one.
-        name: What presets and logs call it. By default, its class.
         pays_absent: Whether agents that are not `alive` keep their rewards.
+        hidden_information: Whether the state holds what a player must not know.
     """
 
     possible_agents: Sequence[str]
     state_space: gym.Space[Any] | None = None
-    name: str | None = None
-    pays_absent = False
+    pays_absent = hidden_information = False
     render_fps = 10
 
     def alive(self, state: Any) -> Any:
@@ -71,7 +70,7 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
     """A `TensorFlowTeam` stepped from Python."""
 
     def __init__(self, inner: TensorFlowTeam, render_mode: str | None = None) -> None:
-        name = inner.name or type(inner).__name__
+        name = title_of(inner)
         for needed in ("possible_agents", "observation_space", "action_space"):
             if getattr(inner, needed, None) is None:
                 raise InputError(f"{name} has no {needed}. Set self.{needed} in its constructor.")
@@ -81,6 +80,7 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
             "name": name,
             "render_modes": ["rgb_array"],
             "render_fps": inner.render_fps,
+            "hidden_information": inner.hidden_information,
         }
         self.possible_agents = list(inner.possible_agents)
         self.agents: list[str] = []
@@ -121,7 +121,8 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
         seen, infos = self._look(step.final)
         paid = dict(zip(self.possible_agents, step.reward[group.name][0].tolist(), strict=True))
         ended = {agent: agent not in self.agents for agent in seen}
-        cut = {agent: self._length == self.limit and not ended[agent] for agent in seen}
+        is_cut = self._length == self.limit or bool(step.truncated[0])
+        cut = {agent: is_cut and not ended[agent] for agent in seen}
         self.agents = [agent for agent in self.agents if not cut[agent]]
         for info in infos.values():
             info |= {key: float(values[0]) for key, values in step.extras.items()}

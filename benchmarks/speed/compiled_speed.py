@@ -1,0 +1,33 @@
+"""Steps per second of PPO on tasks in JAX, beside Rejax and a plain scanned PPO.
+
+It measures as `speed.py` does, and needs the jax extra and gymnax. Run nothing else meanwhile.
+"""
+
+import argparse
+
+from benchmarks.harness.peers import peer_python
+from benchmarks.harness.results import report
+from benchmarks.harness.timing import contest
+from benchmarks.peers.compiled_speed_worker import BLOCK, TASKS
+
+ROWS = [f"{task}-{precision}" for task in TASKS for precision in ("float32", "bfloat16")]
+
+
+def main() -> None:
+    """Print the table."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of: {', '.join(ROWS)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
+    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    options = parser.parse_args()
+    python = peer_python(options.peer_python)
+    for row in options.rows or ROWS:
+        job = "compiled_speed_worker.py", row, BLOCK
+        ours, plain, rejax = contest(job, "plain rejax", options.rounds, python)
+        peers = {"plain JAX": plain.with_cores, "Rejax": rejax.with_cores}
+        ratio = min(ours.over(plain), ours.over(rejax), key=float)
+        report("compiled_speed", {"row": row, "tfddpg": ours, **peers, "to the faster": ratio})
+
+
+if __name__ == "__main__":
+    main()
