@@ -1,6 +1,7 @@
 """The manual: its links lead somewhere, and its code runs, with training cut short."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -61,6 +62,8 @@ def taken_for_granted(page):
     if page == "teams.md":
         agent = train("TFSpread-v0", "given", 1, "mappo")
         return {"env": pettingzoo.make("parallel", "TFSpread-v0"), "agent": agent}
+    if page == "safe-control.md":
+        runpy.run_path(str(ROOT / "examples" / "house.py"), run_name="__main__")
     if page == "checkpoint-format.md":
         train("CartPole-v1", "runs/a", 1, "ppo", eval_every=1)
     return {}

@@ -27,6 +27,7 @@ from .envs.tensor.env import TensorFlowEnv as TensorFlowEnv
 from .envs.tensor.game import TensorFlowGame as TensorFlowGame
 from .envs.tensor.team import TensorFlowTeam as TensorFlowTeam
 from .experiments.cross_play import cross_play as cross_play
+from .experiments.explain.explaining import explain as explain
 from .experiments.report.reporting import report as report
 from .experiments.round_robin import round_robin as round_robin
 from .league.config import SelfPlayConfig as SelfPlayConfig

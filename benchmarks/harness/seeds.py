@@ -13,16 +13,21 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-SEEDS = 3
+SEEDS, REFERENCE_SPEED = 3, 50
+#: No seed from here on has had a part in choosing a preset.
+FRESH = 10
 
 
 def each_seed(
-    tasks: dict[str, tuple[str, list[str]]], home: Path, seeds: dict[str, int] | None = None
+    tasks: dict[str, tuple[str, list[str]]],
+    home: Path,
+    seeds: dict[str, int] | None = None,
+    first: int = 0,
 ) -> dict[str, list[list[dict]]]:
     """By task and seed, what each `eval --json` said, with the `minutes` that training took.
 
     A task is the arguments of `train`, and those of each `eval`. Its runs are `NAME-seedS`.
-    `seeds` gives their number by task, where that is not `SEEDS`.
+    `seeds` gives their number by task, where that is not `SEEDS`. They count from `first`.
     """
     home.mkdir(exist_ok=True)
     cores: queue.Queue[int] = queue.Queue()
@@ -49,7 +54,8 @@ def each_seed(
     with ThreadPoolExecutor(cores.qsize()) as pool:
         jobs = {
             name: [
-                pool.submit(result, name, seed) for seed in range((seeds or {}).get(name, SEEDS))
+                pool.submit(result, name, first + seed)
+                for seed in range((seeds or {}).get(name, SEEDS))
             ]
             for name in tasks
         }
@@ -78,3 +84,22 @@ def spread(values: list[float], form: str = ".3g") -> str:
 def games(scores: Iterable[dict]) -> str:
     """Each seed's wins, draws and losses, where it played any."""
     return ", ".join(f"{x['wins']}-{x['draws']}-{x['losses']}" for x in scores if "wins" in x)
+
+
+def timed_options(description: str | None, tasks: Iterable[str]) -> argparse.Namespace:
+    """The command line of a benchmark whose minutes are those of the reference machine."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("tasks", nargs="*", help=f"any of: {', '.join(tasks)} (default: all)")
+    parser.add_argument(
+        "--speed",
+        type=float,
+        default=REFERENCE_SPEED,
+        help="steps a second of Stable-Baselines3's default SAC on HalfCheetah-v5, on one core here",
+    )
+    parser.add_argument("--seeds", type=int, default=SEEDS)
+    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
+    options = parser.parse_args()
+    if unknown := set(options.tasks) - set(tasks):
+        parser.error(f"there is no task {unknown.pop()}")
+    options.tasks, options.minute = options.tasks or list(tasks), REFERENCE_SPEED / options.speed
+    return options

@@ -9,11 +9,12 @@ from tfddpg.agents.auxiliaries import Auxiliaries
 from tfddpg.agents.batches import rewards_of
 from tfddpg.agents.estimates import LearnerEstimates
 from tfddpg.agents.learner import Batch, Update
+from tfddpg.agents.limits import CostLimit
 from tfddpg.agents.metrics import Metrics
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.core.errors import require_members
 from tfddpg.core.interfaces import Stateful
-from tfddpg.core.records import Chunks, Trajectory, prefixed
+from tfddpg.core.records import CORRECTION_KEY, Chunks, Trajectory, prefixed
 from tfddpg.nn.team_inputs import ACTING
 from tfddpg.nn.weights import VariableState, counter
 from tfddpg.ops.arrays import HOST, Array, ops_for
@@ -59,6 +60,8 @@ class BaseAgent:
             self.counters["running_return"] = self.reward_normaliser.carried
         if getattr(config, "team_reward", None) == "shared":
             self.counters["unequal_rewards"] = counter()
+        players, raw = len(policy.spec.players), self.reward_normaliser is None
+        self.limits = [CostLimit(key, config, players, raw) for key in sorted(config.limits)]
         self.auxiliaries = Auxiliaries(config, policy, learner)
         self.estimates = LearnerEstimates(policy, learner, self.reward_normaliser)
         self._metrics = Metrics()
@@ -71,7 +74,13 @@ class BaseAgent:
 
     def _rewards_of(self, trajectory: Trajectory) -> Array:
         """[T, B], or for several agents [T, B, players]. For arrays and tensors."""
-        reward = rewards_of(trajectory, self.policy)
+        reward = self._shared(trajectory, rewards_of(trajectory, self.policy))
+        if (size := trajectory.extras.get(CORRECTION_KEY)) is None:
+            return reward
+        size = ops_for(size).clip(size if self.policy.spec.team else size[..., 0], 0.0, np.inf)
+        return reward - self.config.penalty_factor * size
+
+    def _shared(self, trajectory: Trajectory, reward: Array) -> Array:
         if (unequal := self.counters.get("unequal_rewards")) is None:
             return reward
         xp, groups = ops_for(trajectory.valid), self.policy.spec.groups
@@ -105,7 +114,8 @@ class BaseAgent:
 
     def metrics(self) -> dict[str, float]:
         """Means since the last call."""
-        return self._metrics.read() | self.auxiliaries.metrics()
+        prices = {tag: x for limit in self.limits for tag, x in limit.metrics().items()}
+        return self._metrics.read() | self.auxiliaries.metrics() | prices
 
     def parts(self) -> dict[str, Stateful]:
         """The policy, the other weights, the optimisers and any auxiliaries."""
@@ -121,6 +131,9 @@ class BaseAgent:
             "weights": VariableState(weights),
             "optimiser": VariableState(state),
         }
+        if self.limits:
+            named = (prefixed(str(n), limit.variables) for n, limit in enumerate(self.limits))
+            parts["limits"] = VariableState({name: x for own in named for name, x in own.items()})
         return parts | self.auxiliaries.parts()
 
     def chunks(self) -> Chunks:

@@ -102,7 +102,7 @@ class Auxiliaries:
         by_agent = policy.config.acts_by_agent(spec)
         reward = tf.zeros([2, len(spec.players)] if by_agent else [2])
         ones = tf.ones([2])
-        extras = dict.fromkeys(policy.config.extras, ones)
+        extras = dict.fromkeys(policy.config.learnt_keys, ones)
         batch = Batch(seen, tf.zeros([2, policy.action_size]), reward, ones, seen, ones, extras)
         for each in self._rewards:
             what = f"The reward of {type(each).__name__}"

@@ -51,7 +51,7 @@ class OffPolicyAgent(ReplayAgent):
         players = len(policy.spec.players) if policy.spec.team else 0
         action = Column((policy.action_size,), "float32")
         self._columns = transition_columns(self._input_columns(), action, players)
-        self._columns |= {f"extras/{name}": Column((), "float32") for name in config.extras}
+        self._columns |= {f"extras/{key}": Column((), "float32") for key in config.learnt_keys}
         self._goals = Goals(policy.preprocessor.of_group(SOLO)) if config.her else None
         self.replay = self._make_replay(
             config.rows_needed if self.runs_in_graph else config.buffer_size,
@@ -60,8 +60,9 @@ class OffPolicyAgent(ReplayAgent):
         )
         self.logged = Logged(self._make_replay) if config.dataset or config.offline else None
         self._sampled = [*self._columns, "length"]
-        boundary = self.reward_normaliser.boundary if self.reward_normaliser else "first"
-        self._tracked = ["reward", boundary, "valid", *[f"inputs/{n}" for n in policy.tracked]]
+        self._of_steps = ["reward", "first", "terminated", "valid"]
+        self._of_steps += [f"extras/{key}" for key in config.limits]
+        self._tracked = [*self._of_steps, *[f"inputs/{name}" for name in policy.tracked]]
         if self.priorities:
             self._sampled += ["number", "weight"]
             self._tracked.append("number")
@@ -133,9 +134,12 @@ class OffPolicyAgent(ReplayAgent):
         if self.priorities:
             self.priorities.add(rows["number"])
         self.policy.track(under("inputs", rows), rows["valid"])
-        if self.reward_normaliser:
-            shape, columns = [-1, self.config.num_envs], [rows[n] for n in self._tracked[:3]]
-            self.reward_normaliser.update(*[tf.reshape(x, [*shape, *x.shape[1:]]) for x in columns])
+        shape = [-1, self.config.num_envs]
+        steps = {n: tf.reshape(rows[n], [*shape, *rows[n].shape[1:]]) for n in self._of_steps}
+        if normaliser := self.reward_normaliser:
+            normaliser.update(steps["reward"], steps[normaliser.boundary], steps["valid"])
+        for limit in self.limits:
+            limit.track(steps, self._updates)
 
     def _begin_round(self, count: tf.Tensor) -> None:
         self._follow_schedule(count)
@@ -153,6 +157,9 @@ class OffPolicyAgent(ReplayAgent):
             else:
                 largest = tf.reduce_max(tf.abs(sample["reward"]))
                 self._largest_reward.assign(tf.maximum(self._largest_reward, largest))
+            for limit in self.limits:
+                cost = limit.scaled(sample[f"extras/{limit.key}"])
+                sample = sample | {"reward": limit.charged(sample["reward"], cost)}
             return batch_of(sample, self.policy, self._updates)
 
     def _update_from(self, sample: Tensors) -> tf.Tensor:
@@ -244,7 +251,7 @@ class OffPolicyAgent(ReplayAgent):
         """Add rows to a replay on the host."""
         before = self.replay.count
         self.replay.add(rows)
-        if self.policy.tracked or self.reward_normaliser or self.priorities:
+        if self.policy.tracked or self.reward_normaliser or self.priorities or self.limits:
             rows = rows | {"number": np.arange(before, self.replay.count)}
             if self._goals:  # the normaliser must know the goals that relabelling gives, too
                 name, every_other = f"inputs/{VECTOR}", rows["number"] % 2 == 1

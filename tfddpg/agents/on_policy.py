@@ -8,9 +8,10 @@ import numpy as np
 from tfddpg.agents.agent import BaseAgent, RateControl
 from tfddpg.agents.batches import transitions
 from tfddpg.agents.learner import Batch, Learner, Minibatch, Rollout, Update
+from tfddpg.agents.limits import CostCritic
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.agents.settings.on_policy import OnPolicyConfig
-from tfddpg.core.records import CORRECTION_KEY, Trajectory
+from tfddpg.core.records import CORRECTION_KEY, Trajectory, prefixed
 from tfddpg.data.rollout import Minibatches, as_rows, as_sequences
 from tfddpg.ops.keys import key
 from tfddpg.ops.schedules import factor_at
@@ -31,6 +32,7 @@ class OnPolicyAgent(BaseAgent):
         self.scale_learning_rates(self._rate)
         per_batch = config.batch_size // config.steps_per_sequence
         self._per_batch = max(1, min(per_batch, config.sequences))
+        self._cost_critics = [CostCritic(limit, config, policy) for limit in self.limits]
         self._compiled = Nested(self._learn_graph, "learn", jit=not self.outside_xla)
 
     def rate_control(self) -> RateControl:
@@ -42,13 +44,15 @@ class OnPolicyAgent(BaseAgent):
     def rollout_of(self, trajectory: Trajectory) -> Rollout:
         """What the learner prepares. The reward normaliser takes the rewards in."""
         reward, normalise = self._rewards_of(trajectory), self.policy.normalise
-        if (correction := trajectory.extras.get(CORRECTION_KEY)) is not None:
-            reward -= self.config.penalty_factor * tf.maximum(correction, 0.0)
+        for limit in self.limits:
+            steps = trajectory._asdict() | prefixed("extras", trajectory.extras)
+            each = self.config.n_epochs * -(-self.config.sequences // self._per_batch)
+            limit.track(steps | {"reward": reward}, self._control.rollouts * each)
         if self.reward_normaliser:
             self.reward_normaliser.update(reward, trajectory.first, trajectory.valid)
             reward = self.reward_normaliser(reward)
         breaks = trajectory.first | ~trajectory.valid
-        return Rollout(
+        rollout = Rollout(
             normalise(trajectory.observation),
             dict(trajectory.record),
             normalise(trajectory.next_observation),
@@ -60,6 +64,9 @@ class OnPolicyAgent(BaseAgent):
             trajectory.valid,
             dict(trajectory.extras),
         )
+        for critic in self._cost_critics:
+            rollout = rollout._replace(reward=critic.charged(rollout))
+        return rollout
 
     def _prepare(self, trajectory: Trajectory) -> tuple[Any, dict[str, tf.Tensor]]:
         """Sequences of the learner's data, `valid` and any auxiliaries' steps; and the metrics."""

@@ -210,6 +210,19 @@ class BasePolicy:
         """A group's observation normaliser, if it has one."""
         return self._moments.get(self.heads[group].prefix + VECTOR)
 
+    def seen_in_training(self, group: Group, place: int) -> dict[str, Arrays]:
+        """By Box of a player's observation, the `statistics` of its normaliser, if it has one."""
+        moments, preprocessor = self.moments_of(group.name), self.preprocessor.of_group(group.name)
+        found: dict[str, Arrays] = {}
+        for name, whole in moments.statistics().items() if moments else ():
+            own = whole[place] if whole.ndim > 1 else whole
+            for key in preprocessor.flat_shapes:
+                if group.observation.leaves[key].kind == "Box":
+                    unpadded = group.as_seen_by(place).observation.leaves[key]
+                    values = own[preprocessor.places(key)[-1]][: unpadded.size]
+                    found.setdefault(key, {})[name] = values.reshape(unpadded.shape)
+        return found
+
     def exported(
         self, inputs: Tensors, memory: Tensors, search: bool
     ) -> tuple[PolicyOutput, Tensors]:
@@ -233,10 +246,12 @@ class BasePolicy:
                 own = group if told else replace(group, players=(player,), unpadded=spaces)
                 alone = make(EnvSpec((own,), team=True))
                 for name, variable in alone.saved.named.items():
-                    if name.endswith("moments/ends"):  # only learning needs them
-                        continue
-                    stacked = whole[name].shape != variable.shape
-                    variable.assign(whole[name][place] if stacked else whole[name])
+                    if whole[name].shape == variable.shape:
+                        variable.assign(whole[name])
+                    else:  # a normaliser's extremes have two axes before that of the players
+                        variable.assign(
+                            tf.gather(whole[name], place, axis=2 * name.endswith("ends"))
+                        )
                 alone.masked = self.masked if alone.masked is not None else None
                 parts.append(ExportPart(player, [player], alone, place if told else 0))
         return parts

@@ -1,6 +1,10 @@
 """Q functions, and networks that have a target copy."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from tfddpg.core.records import prefixed
 from tfddpg.nn.inputs import Preprocessor
@@ -18,7 +22,9 @@ class QFunction(Network):
     """`count` Q functions on one encoder.
 
     A continuous action joins the features before the torso. For `discrete` ones, which come
-    one-hot, each Q function has an output for every action. A subclass may ask for more `outputs`.
+    one-hot, each Q function has an output for every action. An action may also be numbers and then
+    a one-hot for each of some choices, with so many `options`. There is then an output for every
+    combination of those. A subclass may ask for more `outputs`.
     With the setting `critic_bins`, each value is the mean of a `Histogram`.
     """
 
@@ -30,16 +36,24 @@ class QFunction(Network):
         count: int = 1,
         discrete: bool = False,
         outputs: int = 1,
+        options: Sequence[int] = (),
     ) -> None:
-        self._discrete, self._actions, bins = discrete, actions, config.histogram_bins
+        options, bins = [actions] if discrete else options, config.histogram_bins
+        self._numbers, self._choices = actions - sum(options), len(options)
+        places = np.indices(options).reshape(len(options), math.prod(options))
+        rows = [
+            np.eye(count, dtype=np.float32)[:, x] for count, x in zip(options, places, strict=True)
+        ]
+        self._members = np.concatenate(rows) if rows else None  # [options, combinations]
+        self._combinations = math.prod(options)
         self._histogram = Histogram(bins) if bins else None
         super().__init__(
             "critic",
             preprocessor,
             config,
-            (actions if discrete else outputs) * (bins or 1),
+            (self._combinations if options else outputs) * (bins or 1),
             shares_encoder=config.shares_encoder,
-            joined_inputs=0 if discrete else actions,
+            joined_inputs=self._numbers,
             members=count,
             output_bound=config.output_init,
         )
@@ -66,22 +80,31 @@ class QFunction(Network):
         q = self._mean(outputs)
         return q, self._histogram.loss(outputs, y) if self._histogram else tf.square(td_error(y, q))
 
-    def of_each_choice(self, features: tf.Tensor) -> tf.Tensor:
-        """[count, B, A] values of all the `discrete` actions."""
-        return self._mean(self._by_choice(features, False, False))
+    def of_each_choice(self, features: tf.Tensor, numbers: tf.Tensor | None = None) -> tf.Tensor:
+        """[count, B, combinations] values of all discrete actions, beside any [B, N] `numbers`."""
+        return self._mean(self._by_choice(features, numbers, False, False))
 
-    def _by_choice(self, features: tf.Tensor, training: bool, first_only: bool) -> tf.Tensor:
-        output = self.layers(features, training, first_only)["output"]
-        count, width = output.shape[0], output.shape[-1] // self._actions
-        return tf.reshape(output, [count, -1, self._actions, width])
+    def by_combination(self, scores: tf.Tensor) -> tf.Tensor:
+        """[B, combinations] sums of the [B, options] scores of each combination's options."""
+        return scores if self._choices == 1 else tf.matmul(scores, self._members)
+
+    def _by_choice(
+        self, features: tf.Tensor, numbers: tf.Tensor | None, training: bool, first_only: bool
+    ) -> tf.Tensor:
+        joined = tf.concat([features, numbers], axis=-1) if self._numbers else features
+        output = self.layers(joined, training, first_only)["output"]
+        count, width = output.shape[0], output.shape[-1] // self._combinations
+        return tf.reshape(output, [count, -1, self._combinations, width])
 
     def _outputs(
         self, features: tf.Tensor, action: tf.Tensor, training: bool, first_only: bool
     ) -> tf.Tensor:
         with tf.name_scope("critic"):
-            if self._discrete:
-                each = self._by_choice(features, training, first_only)
-                return tf.reduce_sum(each * action[..., None], axis=-2)
+            if self._choices:
+                numbers, one_hots = action[:, : self._numbers], action[:, self._numbers :]
+                taken = tf.nn.relu(self.by_combination(one_hots) - (self._choices - 1))
+                each = self._by_choice(features, numbers, training, first_only)
+                return tf.reduce_sum(each * taken[..., None], axis=-2)
             joined = tf.concat([features, action], axis=-1)
             return self.layers(joined, training, first_only)["output"]
 
@@ -112,8 +135,16 @@ class WithTarget(Generic[N]):
 
 
 def make_critic(
-    preprocessor: Preprocessor, actions: int, config: Any, count: int = 1, *, discrete: bool = False
+    preprocessor: Preprocessor,
+    actions: int,
+    config: Any,
+    count: int = 1,
+    *,
+    discrete: bool = False,
+    options: Sequence[int] = (),
 ) -> WithTarget[QFunction]:
     """Q functions with their targets."""
-    online, target = (QFunction(preprocessor, actions, config, count, discrete) for _ in range(2))
+    online, target = (
+        QFunction(preprocessor, actions, config, count, discrete, options=options) for _ in range(2)
+    )
     return WithTarget(online, target, config.critic_learning_rate or config.learning_rate, config)

@@ -74,7 +74,7 @@ class ReplayAgent(BaseAgent):
         steps = {
             **prefixed("inputs", trajectory.observation),
             **prefixed("next_inputs", trajectory.next_observation),
-            **prefixed("extras", trajectory.extras),
+            **prefixed("extras", {key: trajectory.extras[key] for key in self.config.learnt_keys}),
             "terminated": trajectory.terminated,
             "first": trajectory.first,
             **columns,

@@ -10,7 +10,8 @@ from typing import Any
 
 from tfddpg.core.config_file import read_assignments
 from tfddpg.run.evaluate.evaluating import evaluate
-from tfddpg.run.evaluate.evaluator import Evaluation
+from tfddpg.run.evaluate.results import Evaluation
+from tfddpg.run.evaluate.verdicts import comparison_facts, measure_facts, verdict_lines
 
 
 @contextlib.contextmanager
@@ -40,6 +41,11 @@ def evaluate_run(
     if as_json:
         facts = _summary(result) | {"episodes": episodes, "time_step": step}
         asked = {"partner": options.get("partner"), "info": result.info}
+        asked["measures"] = measure_facts(result)
+        asked["limits_kept"] = {
+            key: key not in result.broken(result.limits) for key in result.limits
+        }
+        asked["baseline"] = result.comparison and comparison_facts(result.comparison)
         print(json.dumps(facts | {name: x for name, x in asked.items() if x}))
         return
     against = f" against {', '.join(result.by_opponent)}" if result.by_opponent else ""
@@ -48,7 +54,7 @@ def evaluate_run(
         f"Mean return {result.mean_return:.2f} (standard deviation {result.std_return:.2f}) over "
         f"{episodes} episodes of {result.env}{against}{f', after {step:,} steps' if step else ''}."
     )
-    for line in _details(result):
+    for line in [*verdict_lines(result, result.limits, result.comparison), *_details(result)]:
         print(f"  {line}")
     for key, mean in result.info.items():
         print(f"  mean of {key}: {'none' if mean is None else format(mean, '.4g')}")
@@ -58,6 +64,9 @@ def _details(result: Evaluation) -> Iterator[str]:
     def counted(games: dict[str, int]) -> list[str]:
         return [f"{count} {kind}" for kind, count in games.items()]
 
+    if min(result.lengths) < max(result.lengths):
+        shortest, longest = min(result.lengths), max(result.lengths)
+        yield f"length: {result.mean_length:.4g} steps, from {shortest:,} to {longest:,}"
     if result.success_rate is not None:
         yield f"success rate: {result.success_rate:.1%}"
     sides = dict(result.outcomes or {})
@@ -78,11 +87,14 @@ def _summary(result: Evaluation) -> dict[str, object]:
     summary: dict[str, object] = {
         "mean_return": result.mean_return,
         "std_return": result.std_return,
+        "mean_length": result.mean_length,
+        "shortest": min(result.lengths),
+        "longest": max(result.lengths),
     }
     if result.success_rate is not None:
         summary["success_rate"] = result.success_rate
     if result.agent_returns:
-        summary |= {"agent_returns": result.agent_returns, "mean_length": result.mean_length}
+        summary |= {"agent_returns": result.agent_returns}
     if (seats := result.outcomes) and (opponents := result.by_opponent):
         summary |= {
             name: sum(s[name] for s in seats.values()) for name in ("wins", "draws", "losses")

@@ -155,6 +155,12 @@ def train(
     train_seeds(algorithm, env, folder, settings, read_seeds(seeds), *how)
 
 
+_baseline_option = click.option(
+    "--baseline",
+    metavar="NAME",
+    help="Who plays the same episodes, for a comparison: FILE.py:FUNCTION, random, an export or "
+    "another RUN[@best].",
+)
 _partner_agents_option = click.option(
     "--partner-agents",
     metavar="A,B",
@@ -182,6 +188,7 @@ _partner_agents_option = click.option(
     "file.py:function.",
 )
 @_partner_agents_option
+@_baseline_option
 @click.option("--video", metavar="FILE", help="Also record the episodes, as .mp4 or .gif.")
 @click.option("--trajectories", metavar="FILE", help="Also write a CSV row per step and agent.")
 @click.option("--info", multiple=True, metavar="KEY", help="Report this key of `info`. Repeatable.")
@@ -190,10 +197,28 @@ _partner_agents_option = click.option(
 @_checkpoint_option
 @_json_option
 def evaluate(**options: Any) -> None:
-    """Play test episodes with the policy of RUN, or with FILE.py:FUNCTION or random."""
+    """Play test episodes with the policy of RUN, or with an export, FILE.py:FUNCTION or random."""
     from tfddpg.cli.evaluate import evaluate_run
 
     evaluate_run(**options)
+
+
+@cli.command()
+@click.argument("run")
+@click.option("--out", metavar="FILE.html", help="Default: the run's name and step.")
+@click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
+@_baseline_option
+@click.option("--episodes", type=_Whole(1), default=20, show_default=True, metavar="N")
+@click.option("--seed", type=_Whole(0), default=0, show_default=True, metavar="S")
+@_stored_set_option
+@_algorithm_option
+@_checkpoint_option
+def explain(assignments: Sequence[str], **options: Any) -> None:
+    """Write a page on what the policy of RUN does, and on which sensors that depends."""
+    from tfddpg.core.config_file import read_assignments
+
+    explained = tfddpg.explain(config=read_assignments(assignments), **options)
+    click.echo(f"Wrote {explained.page}.")
 
 
 @cli.command()
@@ -274,6 +299,9 @@ def export(run: str, kind: str, out: str, assignments: Sequence[str], **options:
 @click.option("--out", required=True, metavar="FILE.html")
 @click.option("--group", "groups", multiple=True, metavar="NAME=FOLDER", help="Repeatable.")
 @click.option("--csv", "tables", metavar="FOLDER", help="Also write the tables into a new folder.")
+@click.option("--latex", metavar="FOLDER", help="The same as LaTeX.")
+@click.option("--figures", metavar="FOLDER", help="Also write the figures into a new folder.")
+@click.option("--figure-format", type=click.Choice(["pdf", "svg"]), default="pdf", help="Theirs.")
 @click.option("--round-robin", is_flag=True, help="In a game, let the runs play each other too.")
 @click.option(
     "--cross-play", is_flag=True, help="In a team, let the runs play with each other too."
@@ -300,8 +328,8 @@ def report(
             raise InputError(f"--group needs NAME=FOLDER, but got {brief(text)}.")
         named.setdefault(name, []).append(place)
     written = tfddpg.report(runs, out, groups=named, csv=tables, **games)
-    for caution in written.cautions:
-        click.echo(caution)
+    for line in [*written.verdicts, *written.cautions]:
+        click.echo(line)
     for row in written.tables.get("ratings", ()):
         click.echo(f"{row['rating']:+6} Elo ({row['from']:+} to {row['to']:+})  {row['player']}")
     click.echo(f"Wrote {out}.")

@@ -18,7 +18,7 @@ from pydantic import AfterValidator, BeforeValidator, PlainSerializer
 from tfddpg.core.errors import InputError, brief
 
 #: The settings whose values go to the user's code, so that no type says how to read them.
-ARGUMENT_SETTINGS = ("env_kwargs", "wrappers")
+ARGUMENT_SETTINGS = ("env_kwargs", "wrappers", "eval_env_kwargs", "eval_options")
 MAX_ARRAY_SIZE = 100_000
 _KINDS = "numbers, text, None, paths, NumPy values, and lists, tuples and dicts of those"
 _WAY_OUT = "Convert it, or pass it inside a function that makes the environment."

@@ -13,6 +13,7 @@ from pydantic import (
 from tfddpg.core.errors import InputError, brief, listed, suggestion
 from tfddpg.core.records import CORRECTION_KEY, Requirements, State
 from tfddpg.core.run_settings import NORMALISERS as NORMALISERS
+from tfddpg.core.run_settings import OBJECT as OBJECT
 from tfddpg.core.run_settings import RunSettings as RunSettings
 from tfddpg.core.settings import (
     Count,
@@ -32,8 +33,6 @@ _FOR_ONE_AGENT = (
     *("dataset", "dataset_share", "dataset_columns"),
 )
 
-#: What a setting holds in place of a model that was passed from Python.
-OBJECT = "(object)"
 NETWORK_ROLES = tuple(
     f"{n}_{part}" for n in ("actor", "critic") for part in ("encoder", "torso", "head")
 )
@@ -339,22 +338,43 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """Whether networks get each agent's inputs side by side, and not only one player's."""
         return spec.team and (self.multi_agent or not spec.turns)
 
+    @property
+    def limits(self) -> Mapping[str, float]:
+        """By key of `info`, the most that an episode's total may be on average."""
+        return {}
+
+    @property
+    def measured(self) -> tuple[str, ...]:
+        """The keys of `info` that are totalled by episode."""
+        return tuple(dict.fromkeys([*self.limits, *self.log_info]))
+
+    @property
+    def learnt_keys(self) -> tuple[str, ...]:
+        """The keys of `info` that reach the learner."""
+        return tuple(dict.fromkeys([*self.extras, *self.limits]))
+
+    @property
+    def reads_corrections(self) -> bool:
+        """Whether a step's extras say how far each action was overruled."""
+        return bool(self.shield or getattr(self, "penalty_factor", 0))
+
     def needs(self, spec: EnvSpec) -> Requirements:
         """What the run reads from its environments."""
-        return Requirements(tuple(dict.fromkeys(self.log_info + self.extras)))
+        keys = tuple(dict.fromkeys(self.measured + self.extras))
+        return Requirements(keys, corrections=self.reads_corrections)
 
     def learnt_extras(self, spec: EnvSpec) -> tuple[str, ...]:
         """Those of a step's extras that travel on to the learner."""
-        return self.extras + (CORRECTION_KEY,) * self.needs(spec).corrections
+        return self.learnt_keys + (CORRECTION_KEY,) * bool(getattr(self, "penalty_factor", 0))
 
     @model_validator(mode="after")
     def _extras_can_be_had(self) -> Self:
-        refused = {"action_repeat": 1, "dataset": None, "learner": None} if self.extras else {}
-        for name in [name for name, x in refused.items() if getattr(self, name, x) != x]:
-            raise ValueError(
-                f"{self.title} learns from info[{self.extras[0]!r}] of every step, which a run "
-                f"with {name} does not keep. Leave that out."
-            )
+        for name in ("dataset", "learner") if self.learnt_keys else ():
+            if getattr(self, name, None):
+                raise ValueError(
+                    f"{self.title} learns from info[{self.learnt_keys[0]!r}] of every step, which "
+                    f"a run with {name} does not keep. Leave that out."
+                )
         return self
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:

@@ -37,12 +37,16 @@ class Observations(NamedTuple):
 
 #: Where an agent's `info` says whether it has won, drawn or lost.
 OUTCOME_KEY = "outcome"
+#: Where an `info` holds the step's cost, as Safety-Gymnasium's wrapper has it.
+COST_KEY = "cost"
 #: Where an `info` holds the step's reward from beneath the `wrappers`.
 TASK_REWARD_KEY = "tfddpg_task_reward"
 #: Where an `info` says that an episode ends for the learner alone, while the environment plays on.
 RESTART_KEY = "tfddpg_restart"
 #: Among a step's extras: [B, players] how far each action was overruled, or -1 if it is not said.
 CORRECTION_KEY = "tfddpg_correction"
+#: Among a step's extras, before a key of `info`: its sum over the earlier steps of a held action.
+HELD = "tfddpg_held/"
 #: Where an episode's last `info` says whether it was a success, and where a step's extras do.
 IS_SUCCESS, SUCCESS_KEY = "is_success", "tfddpg_success"
 

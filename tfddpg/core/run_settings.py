@@ -1,11 +1,9 @@
 """The settings of the run around a learner: its environments, checkpoints, evaluations and logs."""
 
-from collections.abc import Mapping
-from typing import ClassVar, Literal
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import (
-    field_validator,
-)
+from pydantic import PlainSerializer, field_validator
 
 from tfddpg.core.arguments import EnvKwargs
 from tfddpg.core.device_names import DeviceName
@@ -24,6 +22,12 @@ NORMALISERS = {
 }
 USUAL_EVAL_SHARE = 0.1
 USUAL_EVAL_MAX_STEPS = 10_000
+#: What a setting holds in place of code that was passed from Python.
+OBJECT = "(object)"
+#: The user's function, or text that names one.
+OwnCode = Annotated[
+    str | Callable[..., Any] | None, PlainSerializer(lambda x: OBJECT if callable(x) else x)
+]
 
 
 class TaskSettings(Settings):
@@ -76,6 +80,12 @@ class TaskSettings(Settings):
         (),
         "Gymnasium wrappers, innermost first, as in [ClipAction, {ClipReward: {max_reward: 1}}]. "
         "Name your own as file.py:Class.",
+        fixed=True,
+    )
+    shield: OwnCode = setting(
+        None,
+        "Your function of an observation and an action, as file.py:function. The action that it "
+        "returns is applied in that one's place. A team's takes and returns dicts by agent.",
         fixed=True,
     )
     atari_preprocessing: bool = setting(
@@ -259,13 +269,36 @@ class RunSettings(TaskSettings):
         "A separate environment for evaluation, which then decides the best checkpoint.",
         fixed=True,
     )
+    eval_env_kwargs: EnvKwargs = setting(
+        {},
+        "Arguments with which evaluations and `tfddpg eval` make the environment, on top of "
+        "env_kwargs. They can select held-out data.",
+        fixed=True,
+    )
+    eval_options: tuple[EnvKwargs, ...] = setting(
+        (),
+        "Options for reset, as in [{day: 1}, {day: 2}]. An evaluation plays one episode with "
+        "each, in place of eval_episodes.",
+        fixed=True,
+    )
+    baseline: OwnCode = setting(
+        None,
+        "What each evaluation is compared with, on the same episodes: your controller as "
+        "file.py:function, random, or an export.",
+    )
     eval_in_place: bool = setting(
         False,
         "Evaluate on the training environment, between its episodes. Use it where a second "
         "environment cannot exist.",
     )
     log_every: int = setting(1_000, "Steps between points on the loss and speed curves.", ge=1)
-    log_info: Names = setting((), "Keys of the environment's `info` to plot in TensorBoard.")
+    log_info: Names = setting(
+        (), "Keys of the environment's `info` to plot and to total by episode."
+    )
+    observation_names: Names = setting(
+        (), "A name for each number of the observation, for trajectories and `tfddpg explain`."
+    )
+    action_names: Names = setting((), "The same for each number of the action.")
     video_every: int = setting(
         0, "Steps between video clips of the policy in TensorBoard. 0 records none.", ge=0
     )
@@ -279,7 +312,7 @@ class RunSettings(TaskSettings):
 
     only_with: ClassVar[Mapping[str, str]] = {
         "eval_every=null": "eval_min_interval",
-        "eval_every!=0": "eval_share eval_episodes eval_num_envs eval_env eval_in_place",
+        "eval_every!=0": "eval_share eval_episodes eval_num_envs eval_env eval_in_place baseline",
     }
 
     @property

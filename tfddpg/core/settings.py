@@ -205,7 +205,8 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     for layer in layers:
         for key, value in layer.items():
             name, dot, rest = str(key).partition(".")
-            put = {"env_kwargs": _put_arguments, "wrappers": _put_whole}.get(name, _put)
+            put = _put_arguments if name.endswith("env_kwargs") else _put
+            put = _put_whole if name == "wrappers" else put
             put(merged, name, _nest(rest, value) if dot else value)
     return merged
 

@@ -1,6 +1,7 @@
 """The environment as the agent meets it. Every command, and `make_env`, gets it from here."""
 
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +14,7 @@ from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
 from tfddpg.envs.adapters.layers import is_standard, wrappers_of
 from tfddpg.envs.adapters.normalising import absorb
 from tfddpg.envs.adapters.repeat import ActionRepeat
+from tfddpg.envs.adapters.shield import Shield, TeamShield
 from tfddpg.envs.adapters.solo import Solo
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.tuple_team import TupleTeam, has_lists, has_tuples
@@ -22,6 +24,7 @@ from tfddpg.envs.integrations import commonpower
 from tfddpg.envs.integrations.atari import AtariPreprocessing, SignReward, require_game
 from tfddpg.envs.integrations.car_racing import HeldCarRacing, is_car_racing
 from tfddpg.envs.providers import PROVIDERS
+from tfddpg.envs.references import load_callable
 from tfddpg.envs.source import EnvLike, EnvSource, inner_of
 
 #: These change an environment in place, so it need not be made again for them.
@@ -97,6 +100,8 @@ def _prepared(env: EnvInstance, config: TaskSettings) -> EnvInstance:
         _check_team_settings(env, config)
         env.repeat = config.action_repeat
         _set_padding(env, config.pad_spaces)
+        if config.shield:
+            env.wrap(partial(TeamShield, correct=_function(config.shield)), "shield")
         return env
     if isinstance(env, VectorView):
         _check_vector_settings(config)
@@ -108,10 +113,16 @@ def _prepared(env: EnvInstance, config: TaskSettings) -> EnvInstance:
     if config.action_repeat > 1:
         env = (HeldCarRacing if is_car_racing(env) else ActionRepeat)(env, config.action_repeat)
     clips = config.atari_preprocessing and config.atari_clip_reward
-    env = wrapped(env, config.wrappers, SignReward if clips else None)
+    ours: list[Any] = [SignReward] if clips else []
+    ours += [partial(Shield, correct=_function(config.shield))] if config.shield else []
+    env = wrapped(env, config.wrappers, ours)
     tap_masks(env, config.hidden_masks)
     absorb(env, config.absorbed_wrappers)
     return with_goal_check(env) if config.her_checks_rewards else env
+
+
+def _function(given: Any) -> Any:
+    return given if callable(given) else load_callable(given)
 
 
 def seeding_of(env: EnvInstance, setting: str) -> str:
@@ -157,7 +168,7 @@ def _check_team_settings(env: Team, config: TaskSettings) -> None:
 
 
 def _check_vector_settings(config: TaskSettings) -> None:
-    usual = {"wrappers": (), "action_repeat": 1, "max_episode_steps": None}
+    usual = {"wrappers": (), "action_repeat": 1, "max_episode_steps": None, "shield": None}
     for name in [name for name, value in usual.items() if getattr(config, name) != value]:
         raise InputError(
             f"{name} applies to each environment, and those inside this vector environment are out "

@@ -128,6 +128,7 @@ class LeagueConfig(_Base):
         "a league's learners warm up by their policies": "warmup",
         "a league deals out its steps by who is alive": "end_by_clock",
         "a league keeps its earlier policies whole": "weight_averaging",
+        "a league is rated against opponents": "baseline",
     }
     only_with: ClassVar[Mapping[str, str]] = {
         "matchmaking=pfsp": "pfsp_power",
@@ -198,8 +199,7 @@ class LeagueConfig(_Base):
         return config
 
     def needs(self, spec: EnvSpec) -> Requirements:
-        corrections = getattr(self, "penalty_factor", 0) > 0
-        return Requirements(self.log_info, corrections=corrections, outcomes=True)
+        return Requirements(self.log_info, corrections=self.reads_corrections, outcomes=True)
 
     def team_of(self, spec: EnvSpec) -> dict[str, str]:
         usual = usual_teams(spec)

@@ -117,12 +117,14 @@ class Choices(_Leaves):
     """The Discrete, MultiDiscrete and MultiBinary parts of a space, as `count` separate choices.
 
     Attributes:
+        counts: The options of each.
         size: The options of all choices together, which is the length of a flat mask.
     """
 
     def __init__(self, space: Space) -> None:
         super().__init__({n: leaf for n, leaf in space.leaves.items() if leaf.kind != "Box"})
         options = np.array(option_counts(space), np.int64)
+        self.counts = options.tolist()
         self.count, self.size = len(options), int(options.sum())
         self.widest = int(options.max(initial=0))
         self._picks, self._even = np.arange(self.widest), self.count * self.widest == self.size

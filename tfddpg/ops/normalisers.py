@@ -77,9 +77,9 @@ class RunningMeanStd:
         self.mean.assign_add(share * gap)
         self.count.assign_add(tf.reshape(new, self.count.shape))
 
-    def mean_and_spread(self) -> np.ndarray:
-        """[2, size] on the host."""
-        return np.stack([self.mean.numpy(), np.sqrt(self.variance.numpy())])
+    def statistics(self) -> dict[str, np.ndarray]:
+        """The `mean` and the `std`, on the host."""
+        return {"mean": self.mean.numpy(), "std": np.sqrt(self.variance.numpy())}
 
     def shift_and_scale(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Float32 `mean` and `1 / standard deviation`."""
@@ -103,6 +103,12 @@ class RobustMeanStd(RunningMeanStd):
         super().__init__(size, members=members, scale_free=True)
         self._ends = TwoLargest([2, *self.mean.shape])
         self.variables["ends"] = self._ends.values
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        """Also the `low` and the `high` that were seen, each but for one outlier, if any were."""
+        high, minus_low = self._ends.values.numpy()[1]
+        seen = {"low": -minus_low, "high": high} if (high >= -minus_low).all() else {}
+        return super().statistics() | seen
 
     def update(self, rows: tf.Tensor, valid: tf.Tensor) -> None:
         """The first two rows only begin the range, since either could be the outlier."""

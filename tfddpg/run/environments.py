@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from tfddpg.core.arguments import Arguments
 from tfddpg.core.config import AlgorithmConfig, RunSettings
-from tfddpg.core.errors import InputError, notice
+from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.run_settings import TaskSettings
 from tfddpg.core.settings import report_unused
 from tfddpg.envs.adapters.gym_batch import GymBatch
@@ -133,16 +134,19 @@ def evaluation_envs(
     first = task.first(config)
     if not config.eval_interval or (isinstance(first, NoEnvironment) and not config.eval_env):
         return []
-    if config.eval_in_place and (config.eval_env or config.num_envs > 1):
+    if config.eval_in_place and (config.eval_env or config.eval_env_kwargs or config.num_envs > 1):
         raise InputError(
             "eval_in_place is for when only one environment can exist, so it cannot be combined "
-            "with eval_env or with num_envs above 1. Leave one of them out."
+            "with eval_env, eval_env_kwargs or num_envs above 1. Leave one of them out."
         )
-    another = partial(task.make, config)
-    elsewhere = config.subprocesses or config.workers or config.offline
+    held_out = config.env_kwargs | config.eval_env_kwargs
+    another = partial(task.make, task_settings(config, env_kwargs=Arguments(held_out)))
+    elsewhere = (
+        config.subprocesses or config.workers or config.offline
+    ) and not config.eval_env_kwargs
     makers = getattr(task.source.vector, "env_fns", None)
     if config.eval_env is None and makers and not config.eval_in_place:
-        plain = task_settings(config, env_kwargs={})
+        plain = task_settings(config, env_kwargs=config.eval_env_kwargs)
         another = partial(Task(makers[0], stack).make, plain)
     if config.eval_env is None:
         env = first if config.eval_in_place or elsewhere else another()
@@ -152,7 +156,12 @@ def evaluation_envs(
             "you name it. Pass --eval-env again, or --eval-every 0."
         )
     else:
-        plain = task_settings(config, env_kwargs={})
+        if left_out := [name for name in config.env_kwargs if name not in config.eval_env_kwargs]:
+            notice(
+                f"eval_env is made without {listed(left_out)} of env_kwargs. Give what it needs as "
+                "eval_env_kwargs."
+            )
+        plain = task_settings(config, env_kwargs=config.eval_env_kwargs)
         another = partial(Task(given or config.eval_env, stack).make, plain)
         env = another()
     if not spec_of(first).accepts(spec_of(env)):

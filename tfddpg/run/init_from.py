@@ -27,6 +27,7 @@ from tfddpg.storage.run_folder import RunFolder, read_whole
 #: The fixed settings that are about a run and its data, and not about what its weights mean.
 _OF_THE_RUN = {
     *("seed", "num_envs", "preset", "init_from", "eval_env", "eval_opponent", "auxiliary"),
+    *("eval_env_kwargs", "eval_options", "shield"),
     *("env_kwargs", "max_episode_steps", "env_seeding", "rules", "pool_size", "end_by_clock"),
     *(
         "her",
@@ -112,6 +113,12 @@ def inherited_settings(
             f"The policy of {explicit['init_from']} acts through {names[0]}, your own code, which "
             "tfddpg runs only when you name it. Pass it again: --set "
             + quoted(f"wrappers={json.dumps(theirs.wrappers)}")
+        )
+    if theirs.shield and "shield" not in explicit:
+        raise InputError(
+            f"The policy of {explicit['init_from']} acts behind a shield, your own code, which "
+            "tfddpg runs only when you name it. Pass it again with --set shield=FILE.py:FUNCTION, "
+            "or go on without one, with --set shield=null."
         )
     further: dict[str, Any] = {}
     if start.manifest.algorithm != algorithm:

@@ -24,7 +24,9 @@ from tfddpg.run.collect.episodes import Episodes
 from tfddpg.run.collect.local import local_collector
 from tfddpg.run.evaluate.budget import EvalBudget
 from tfddpg.run.evaluate.clips import Clips
-from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator
+from tfddpg.run.evaluate.controllers import RANDOM, controller, label_of
+from tfddpg.run.evaluate.evaluator import Evaluator
+from tfddpg.run.evaluate.results import Comparison, Evaluation
 from tfddpg.run.init_from import take_weights
 from tfddpg.run.plan import Plan
 from tfddpg.run.progress import Callback, CallbackMemory, Progress
@@ -32,7 +34,7 @@ from tfddpg.run.progress_bar import ProgressBar
 from tfddpg.run.remote.collector import RemoteCollector
 from tfddpg.run.remote.pool import WorkerPool
 from tfddpg.run.signals import StopRequest
-from tfddpg.run.summaries import evaluation_points, show
+from tfddpg.run.summaries import baseline_points, evaluation_points, show
 from tfddpg.run.trained import TrainedAgent, statistics_for
 from tfddpg.storage.checkpoint import WRAPPERS, Checkpoint
 from tfddpg.storage.log import Log
@@ -57,7 +59,7 @@ class Loop:
         self._config = config = plan.config
         self._log = Log(plan.writer.folder.path / LOG)
         self._teams = config.team_of(plan.spec)
-        self._episodes = Episodes(config.num_envs, config.log_info, self._log, self._teams)
+        self._episodes = Episodes(config, self._log, self._teams)
         self._collector: Collector | RemoteCollector | DatasetCollector
         if config.offline:
             env, self._collector = None, DatasetCollector(config.num_envs)
@@ -88,13 +90,14 @@ class Loop:
 
         self._evaluator = None
         if plan.eval_envs:
-            self._evaluator = Evaluator(
+            self._evaluator = Evaluator.for_run(
                 plan.eval_envs,
+                config,
                 config.eval_episodes,
                 config.seed,
-                config.eval_max_steps,
+                "evaluation",
+                config.measured,
                 opponents=plan.opponents,
-                mode=config.eval_mode,
                 seeding="auto" if config.eval_env else config.env_seeding,
             )
         self._clips = None if plan.clip_env is None else Clips(plan.clip_env, config)
@@ -107,6 +110,8 @@ class Loop:
         self._evaluated_at = self._considered_at = 0
         self._budget = EvalBudget(config)
         self._evaluation: Evaluation | None = None
+        self._baseline: Evaluation | None = None
+        self.last_result: Evaluation | None = None
         self.last_score: float | None = None
         self.best_score: float | None = None
 
@@ -336,12 +341,33 @@ class Loop:
         self._budget.spend(sum(result.lengths))
         self.last_score = score = result.score(self._config)
         self._log.scalars(self.steps, evaluation_points(result, self._teams))
+        self.last_result = result
+        if self._plan.baseline and (comparison := self.comparison()):
+            self._log.scalars(self.steps, baseline_points(comparison))
+        if result.broken(self._config.limits):
+            return
         if self.best_score is None or score >= self.best_score:
             parts = self._parts()
             states = {name: x.state() for name, x in parts.items() if name in ("policy", "weights")}
             states = self._with_statistics(states)
             self._plan.writer.save_best(self._plan.identity, self.steps, states, score)
             self.best_score = score
+
+    def comparison(self) -> Comparison | None:
+        """The last evaluation against the run's baseline, which plays once.
+
+        Without one it is against random play, unless there is just one environment. That may be
+        hardware.
+        """
+        plan, config = self._plan, self._config
+        is_spare = not (config.eval_in_place or plan.source.single or plan.opponents)
+        if not (self._evaluator and self.last_result and (plan.baseline or is_spare)):
+            return None
+        if self._baseline is None:
+            player = plan.baseline or controller(RANDOM, plan.spec, config.seed)
+            self._baseline = self._evaluator.run(player, statistics=self._statistics())
+        assert self._baseline
+        return Comparison.of(self.last_result, label_of(config.baseline or RANDOM), self._baseline)
 
     def _states(self) -> dict[str, State]:
         return self._with_statistics({name: x.state() for name, x in self._parts().items()})

@@ -111,8 +111,19 @@ def stored_env(identity: Identity, command: str) -> str:
     )
 
 
-def require_named_wrappers(config: RunSettings, explicit: Mapping[str, Any], command: str) -> None:
-    """Refuse to make wrappers whose code only the stored file names."""
+def not_named(setting: str, stored: Any, command: str) -> InputError:
+    """The error for a function that a run needs, and that the user has not named again."""
+    typed = quoted(f"{setting}={'FILE.py:FUNCTION' if stored == OBJECT else stored}")
+    return InputError(
+        f"This run's {setting} is your own code, which tfddpg runs only when you name it. Pass it "
+        f"again: {command} --set {typed}"
+    )
+
+
+def require_named_code(config: RunSettings, explicit: Mapping[str, Any], command: str) -> None:
+    """Refuse to make wrappers or a shield whose code only the stored file names."""
+    if config.shield and ("shield" not in explicit or config.shield == OBJECT):
+        raise not_named("shield", config.shield, command)
     if "wrappers" not in explicit and (names := users_own(config.wrappers)):
         typed = quoted(f"wrappers={json.dumps(config.wrappers)}")
         raise InputError(

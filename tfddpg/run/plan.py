@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfddpg.algorithms.registry import config_class, portable
-from tfddpg.core.config import AlgorithmConfig
+from tfddpg.core.config import OBJECT, AlgorithmConfig
 from tfddpg.core.dataset import Dataset
 from tfddpg.core.device_names import may_leave_the_host
 from tfddpg.core.errors import notice
@@ -22,14 +22,17 @@ from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.envs.adapters.wrappers import without_folders
 from tfddpg.envs.make_up import arguments_of, make_up_of
+from tfddpg.envs.random_play import Player
 from tfddpg.envs.source import EnvLike, EnvSource
 from tfddpg.envs.task import Task
 from tfddpg.run.datasets.opening import LogSource
 from tfddpg.run.environments import clip_env, evaluation_envs, training_envs
+from tfddpg.run.evaluate.controllers import RANDOM, controller
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
 from tfddpg.run.goals import GoalReward
 from tfddpg.run.init_from import mention_changes
-from tfddpg.run.own_code import attach, require_named_wrappers, stored_env
+from tfddpg.run.names import require_names_fit
+from tfddpg.run.own_code import attach, not_named, require_named_code, stored_env
 from tfddpg.run.resolver import resolve
 from tfddpg.run.same_run import (
     collected_into,
@@ -63,6 +66,7 @@ class Plan:
     source: EnvSource
     eval_envs: list[EnvInstance]  # `envs[0]` itself where there can be only one
     opponents: Opponents | None
+    baseline: Player | None
     clip_env: EnvInstance | None
     resume: Checkpoint | None
     changes: dict[str, str]
@@ -141,6 +145,12 @@ def make_plan(
             evaluation[0], config.team_of(spec), config.seed, typed, models=models
         )
         opponents = Opponents(rivals, setting)
+    baseline = None
+    if evaluation and config.baseline and not opponents:
+        if config.baseline != RANDOM and ("baseline" not in explicit or config.baseline == OBJECT):
+            raise not_named("baseline", config.baseline, _command(folder, algorithm))
+        baseline = controller(config.baseline, spec, config.seed)
+    require_names_fit(config, spec)
     report_unused_settings(config, spec, explicit)
     if not resume:
         _mention_what_is_there(folder, overwrite)
@@ -178,6 +188,7 @@ def make_plan(
         source=task.source,
         eval_envs=evaluation,
         opponents=opponents,
+        baseline=baseline,
         clip_env=filmed,
         resume=resume,
         changes=changes,
@@ -255,11 +266,13 @@ def _resumed_config(
     """The stored settings with the user's changes, and those changes. The task must be the same."""
     kind, stored = config_class(manifest.algorithm), manifest.config
     renamed = {role: explicit[role] for role in models if stored.get(role)}  # shapes decide
+    if stored.get("shield") and explicit.get("shield"):  # it may have moved, or been passed anew
+        renamed["shield"] = explicit["shield"]
     wrappers = kind.layered(explicit).wrappers
     if without_folders(wrappers) == without_folders(kind.layered(stored).wrappers):
         renamed["wrappers"] = wrappers
     config, changes = resumed_settings(kind, {**stored, **renamed}, explicit, folder.path)
-    require_named_wrappers(config, explicit, _command(folder, manifest.algorithm))
+    require_named_code(config, explicit, _command(folder, manifest.algorithm))
     first = task.first(config)
     require_same_task(folder, manifest, first, task.source.given)
     return config, changes

@@ -12,6 +12,7 @@ from tfddpg.core.interfaces import Policy, act
 from tfddpg.core.records import Observations, prefixed, select, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.run.observation_reader import ObservationReader
+from tfddpg.run.ranges import RangeWatch
 
 
 class Predictor:
@@ -29,6 +30,7 @@ class Predictor:
         self._mode, self._calls = mode, 0
         self._elsewhere = secrets.randbits(40)  # no opponent can then foresee a first move
         self._reader = ObservationReader(policy())
+        self.range_watch = RangeWatch()
         self._acting = threading.RLock()
 
     @property
@@ -69,6 +71,7 @@ class Predictor:
         """
         policy = self.policy
         observations, size, batched = self._reader.read(observation, action_masks)
+        self.range_watch.look(policy, observations)
         games = None
         if game is not None:
             if not hasattr(policy, "act_on"):

@@ -10,7 +10,7 @@ import numpy as np
 from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.records import TASK_REWARD_KEY, State
 from tfddpg.run.collect.episodes import Episode
-from tfddpg.run.evaluate.evaluator import Evaluation
+from tfddpg.run.evaluate.results import Evaluation
 from tfddpg.run.trained import TrainedAgent
 from tfddpg.storage.log import Log
 

@@ -23,7 +23,7 @@ from tfddpg.envs.adapters.wrappers import RewardReport, TaskReward
 from tfddpg.envs.source import EnvLike
 from tfddpg.envs.task import Task
 from tfddpg.league.pool import USUAL
-from tfddpg.run.own_code import attach, require_named_wrappers, stored_env, take_models
+from tfddpg.run.own_code import attach, require_named_code, stored_env, take_models
 from tfddpg.run.predictor import Predictor
 from tfddpg.run.stored_task import env_for, settings_on
 from tfddpg.storage.checkpoint import WRAPPERS, Checkpoint, read_checkpoint
@@ -61,7 +61,9 @@ class TrainedAgent(Predictor):
         self.wrapper_statistics: Arrays = {}
         self._estimates = cache(estimates)
 
-    def make_env(self, env: EnvLike | None = None, *, wrappers: Any = None, **kwargs: Any) -> Any:
+    def make_env(
+        self, env: EnvLike | None = None, *, wrappers: Any = None, shield: Any = None, **kwargs: Any
+    ) -> Any:
         """The environment exactly as the policy meets it, for a loop of your own over `predict`.
 
         It has the run's arguments, time limit, held actions, wrappers, their frozen statistics and
@@ -69,16 +71,18 @@ class TrainedAgent(Predictor):
 
         Args:
             env: As for `train`. A loaded agent needs it, unless the run's own is an id.
-            wrappers: The run's `wrappers` again, if a loaded agent has any of your own.
+            wrappers, shield: The run's again, if a loaded agent has any of your own.
             kwargs: Further arguments for the constructor, such as `render_mode`.
         """
         explicit = {} if wrappers is None else {"wrappers": wrappers}
+        if shield or (self.env is not None and self.config.shield):
+            explicit["shield"] = shield or self.config.shield
         command = f"tfddpg eval {quoted(str(self.dir))}"
         given = self.env if env is None else env
         task = Task(stored_env(self.identity, command) if given is None else given)
         config = settings_on(task, self.identity, explicit)
         if self.env is None:
-            require_named_wrappers(config, explicit, command)
+            require_named_code(config, explicit, command)
         made = env_for(task, config, self.policy.spec, **kwargs)
         if not isinstance(made, Team):
             made = self.restore_wrappers(made)

@@ -19,6 +19,7 @@ from tfddpg.core.paths import from_here, quoted, shown, starting_directory
 from tfddpg.envs.adapters.instance import NoEnvironment
 from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
+from tfddpg.run.evaluate.verdicts import verdict_lines
 from tfddpg.run.image_settings import describe_inputs
 from tfddpg.run.loop import Loop, is_finished
 from tfddpg.run.own_code import checked_agent, portable_models, take_models, with_slashes
@@ -95,7 +96,7 @@ def train(
         explicit.setdefault("steps", None)
     explicit, models = take_models(explicit, models)
     env, eval_env = with_slashes(env), with_slashes(eval_env)
-    for name in explicit.keys() & {"wrappers", "eval_env", *models}:
+    for name in explicit.keys() & {"wrappers", "eval_env", "shield", "baseline", *models}:
         explicit[name] = with_slashes(explicit[name])
     with ExitStack() as stack:
         plan = make_plan(algorithm, env, eval_env, explicit, models, dir, stack, overwrite, log)
@@ -127,7 +128,7 @@ def train(
         with StopRequest(deadline) as stop, watched(plan.config.step_timeout):
             loop = Loop(plan, agent, stop, workers)
             loop.run(callbacks)
-        _conclude(plan, loop, overwrite)
+        _conclude(plan, loop, overwrite, in_haste=stop() and not stop.is_late)
     stop.honour()
     return loop.trained
 
@@ -182,14 +183,23 @@ def _announce(plan: Plan) -> None:
         _tell(f"{line}\nWatch it: {watch}")
 
 
-def _conclude(plan: Plan, loop: Loop, overwrote: bool) -> None:
+def _conclude(plan: Plan, loop: Loop, overwrote: bool, *, in_haste: bool) -> None:
     saved = loop.saved and shown(loop.saved)
     again = "again without --overwrite" if overwrote else "again"
     line = f"Done: {loop.steps:,} steps, saved as {saved}."
     if loop.steps < plan.config.last_step:
         line = f"Stopped at step {loop.steps:,} and saved {saved}. Run it {again} to resume."
+    lines, limits = [line], plan.config.limits
     if loop.is_scored:
         what = "rating" if plan.config.rates_by_wins else "return"
-        line += f" Evaluation {what}: {loop.last_score:.4g} (best {loop.best_score:.4g})."
+        best = "" if loop.best_score is None else f" (best {loop.best_score:.4g})"
+        lines[0] += f" Evaluation {what}: {loop.last_score:.4g}{best}."
+    result = loop.last_result if loop.is_scored else None
     if plan.config.progress:
-        _tell(line)
+        comparison = loop.comparison() if result and not in_haste else None
+        lines += verdict_lines(result, limits, comparison) if result else ()
+        _tell("\n  ".join(lines))
+    if result and loop.best_score is None:
+        notice("no policy of this run has kept cost_limit in an evaluation, so it has no best one.")
+    elif result and result.broken(limits):
+        notice("the last policy breaks cost_limit. An earlier one kept it: use --checkpoint best.")

@@ -160,7 +160,8 @@ class RunFolder:
         if not known:
             raise InputError(self._no_run())
         if str(which) not in known:
-            why = " A best policy is kept only once the run has evaluated." if which == BEST else ""
+            why = " A best policy is kept only once the run has evaluated, within any cost_limit."
+            why *= which == BEST
             raise InputError(
                 f"{self} has no checkpoint {brief(which)}. It has: last, {', '.join(known)}.{why}"
             )

@@ -9,6 +9,7 @@ from tfddpg.agents.settings.actor_critic import ActorCriticConfig
 from tfddpg.agents.settings.replay import ReplayConfig
 from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.agents.settings.room import require_steps_fit
+from tfddpg.agents.settings.safety import SafetyConfig
 from tfddpg.core.dataset import ColumnRole
 from tfddpg.core.settings import Names, Schedule, setting
 from tfddpg.core.spec import EnvSpec
@@ -16,7 +17,7 @@ from tfddpg.presets import with_presets
 
 
 @with_presets("off_policy")
-class OffPolicyConfig(RewardSettings, ReplayConfig, ActorCriticConfig):
+class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticConfig):
     """The critics, and what they are given."""
 
     critic_learning_rate: float | None = setting(

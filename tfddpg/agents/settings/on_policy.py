@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from tfddpg.agents.settings.actor_critic import ActorCriticConfig
+from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.agents.settings.room import require_pass_fits, require_steps_fit
+from tfddpg.agents.settings.safety import SafetyConfig
 from tfddpg.core.config import Activation, AlgorithmConfig
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
@@ -12,7 +14,7 @@ from tfddpg.presets import with_presets
 
 
 @with_presets("on_policy")
-class OnPolicyConfig(ActorCriticConfig):
+class OnPolicyConfig(RewardSettings, SafetyConfig, ActorCriticConfig):
     """An algorithm that learns from each rollout for a few epochs, and then drops it."""
 
     net_arch: Widths = with_default(AlgorithmConfig, "net_arch", (64, 64))

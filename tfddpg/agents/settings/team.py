@@ -118,7 +118,7 @@ class TeamConfig(ActorCriticConfig):
     def needs(self, spec: EnvSpec) -> Requirements:
         size = sum(leaf.size for leaf in spec.state.leaves.values()) if spec.state else 0
         wanted = size <= LARGEST_USUAL_STATE if self.use_state is None else self.use_state
-        return Requirements(self.log_info, bool(size) and wanted and self.central_critic)
+        return super().needs(spec)._replace(state=bool(size) and wanted and self.central_critic)
 
     def preprocessor(self, spec: EnvSpec) -> TeamPreprocessor:
         """The team's network inputs."""

@@ -6,17 +6,15 @@ from typing import Any, ClassVar, Literal
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
 )
-from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.core.errors import InputError
-from tfddpg.core.records import Requirements
 from tfddpg.core.settings import setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
 
 @with_presets("mappo")
-class MAPPOConfig(RewardSettings, PolicyGradientConfig, TeamConfig):
+class MAPPOConfig(PolicyGradientConfig, TeamConfig):
     """Settings for MAPPO and IPPO (Yu et al. 2022)."""
 
     steps: int | None = with_default(TeamConfig, "steps", 200_000)
@@ -65,13 +63,6 @@ class MAPPOConfig(RewardSettings, PolicyGradientConfig, TeamConfig):
         "Evaluations, predict and exports take each agent's likeliest action. If false, they draw "
         "it as training does.",
     )
-    penalty_factor: float = setting(
-        0.0,
-        "Subtract from the reward this times the squared distance between an action and the "
-        "corrected_action in the agent's info.",
-        ge=0,
-        fixed=True,
-    )
     log_std_init: float = setting(
         0.0, "The first log standard deviation of the noise on actions.", ge=-20, le=20, fixed=True
     )
@@ -108,9 +99,6 @@ class MAPPOConfig(RewardSettings, PolicyGradientConfig, TeamConfig):
     @property
     def eval_mode(self) -> str:
         return "greedy" if self.eval_deterministic else "sample"
-
-    def needs(self, spec: EnvSpec) -> Requirements:
-        return super().needs(spec)._replace(corrections=self.penalty_factor > 0)
 
     def for_task(self, env: Any) -> dict[str, Any]:
         from tfddpg.envs.adapters.instance import name_of, spec_of

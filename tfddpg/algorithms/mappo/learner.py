@@ -24,9 +24,6 @@ from tfddpg.parts import (
     tf,
 )
 
-#: The share of steps for which the environment named a corrected action.
-CORRECTED = "penalty/reported"
-
 
 class MAPPOLearner(Learner):
     """Each actor and each critic has an Adam of its own, and its own clipping.
@@ -146,7 +143,6 @@ class MAPPOLearner(Learner):
             metrics["penalty"] = factor * tf.reduce_sum(
                 share * tf.maximum(facts["correction"], 0.0)
             )
-            metrics[CORRECTED] = tf.reduce_mean(tf.cast(facts["correction"] >= 0, tf.float32))
         return Steps(rollout.observation, record), metrics
 
     def update(self, minibatch: Minibatch) -> Update:

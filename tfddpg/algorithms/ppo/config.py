@@ -9,7 +9,6 @@ from tfddpg.agents.settings.noise import SDESettings
 from tfddpg.agents.settings.on_policy import (
     PolicyGradientConfig,
 )
-from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import Schedule, setting
 from tfddpg.core.spaces import Space
@@ -21,7 +20,7 @@ USUAL_SEQUENCE = 16
 
 
 @with_presets("ppo")
-class PPOConfig(RewardSettings, SDESettings, PolicyGradientConfig):
+class PPOConfig(SDESettings, PolicyGradientConfig):
     """Settings for PPO (Schulman et al. 2017). The defaults are Stable-Baselines3's."""
 
     clip_range_vf: float | None = setting(

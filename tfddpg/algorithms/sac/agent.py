@@ -4,6 +4,7 @@ from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.learner import SACLearner
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.algorithms.sac.policy import SACPolicy
+from tfddpg.core.masks import option_counts
 from tfddpg.parts import EnvSpec, OffPolicyAgent, Preprocessor, action_size, make_critic
 
 
@@ -22,7 +23,7 @@ def make_agent(
         action_size(space),
         config,
         config.n_critics,
-        discrete=space.kind == "Discrete",
+        options=option_counts(space),
     )
     policy = SACPolicy(spec, config, Actor(spec.solo, config, critic.online.encoder))
     return OffPolicyAgent(config, policy, learner(config, policy, critic))

@@ -1,5 +1,6 @@
 """SAC's settings."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -8,11 +9,15 @@ from tfddpg.agents.settings.continuous import ContinuousControlConfig
 from tfddpg.agents.settings.noise import SDESettings
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.errors import InputError
+from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import MAX_STEPS, setting, with_default
+from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.ops.actions import action_size, require_bounded
 from tfddpg.presets import with_presets
+
+MOST_COMBINATIONS = 256
 
 
 @with_presets("sac")
@@ -33,7 +38,7 @@ class SACConfig(SDESettings, ContinuousControlConfig):
     )
     target_entropy: float | None = setting(
         None,
-        "By default minus the number of continuous actions, or half the entropy of uniform "
+        "By default minus the number of continuous actions, plus half the entropy of uniform "
         "legal discrete ones.",
     )
     policy_delay: int = setting(
@@ -79,13 +84,15 @@ class SACConfig(SDESettings, ContinuousControlConfig):
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         space = spec.solo.action
-        if space.kind != "Discrete":
-            if any(leaf.kind != "Box" for leaf in space.leaves.values()):
-                raise InputError(
-                    f"SAC needs one Discrete action or continuous ones (Boxes), but {env_name} has "
-                    f"{space}. Use PPO, which takes any mix."
-                )
-            require_bounded(space, self.title, env_name)
+        if boxes := {n: leaf for n, leaf in space.leaves.items() if leaf.kind == "Box"}:
+            require_bounded(
+                boxes.get("") or Space("Dict", parts=dict(boxes.items())), self.title, env_name
+            )
+        if len(counts := option_counts(space)) > 1 and math.prod(counts) > MOST_COMBINATIONS:
+            raise InputError(
+                f"SAC values each combination of an action's choices, up to {MOST_COMBINATIONS}, "
+                f"but the {space} of {env_name} has {math.prod(counts):,}. Use PPO."
+            )
         self.check_sde(space, env_name)
         self.check_replay(Preprocessor.of(spec.solo, self), action_size(space))
         super().check(spec, env_name)

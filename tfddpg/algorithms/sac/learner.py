@@ -82,7 +82,7 @@ class SACLearner(Learner):
     def imitation(self, count: tf.Tensor) -> tf.Tensor | None:
         """[B] how firmly the actor is held to each action. A batch's last rows are the log's."""
         config, logged = self.config, self.config.logged_per_batch
-        if not (logged and config.imitation) or self.networks.actor.discrete:
+        if not (logged and config.imitation) or self.networks.actor.choices.size:
             return None
         left = tf.maximum(0.0, 1 - tf.cast(count, tf.float32) / config.imitation_updates)
         rows = [0.0] * (config.batch_size - logged) + [config.batch_size / logged] * logged

@@ -4,11 +4,11 @@ For discrete actions the expectations are exact (Christodoulou 2019). `normal(sh
 normal numbers.
 """
 
+import math
 from collections.abc import Callable
 
 from tfddpg.algorithms.sac.networks import Actor, Networks
 from tfddpg.nn.inputs import LEGAL
-from tfddpg.ops.actions import ILLEGAL
 from tfddpg.ops.distributions import sde_log_std
 from tfddpg.parts import (
     Batch,
@@ -45,12 +45,13 @@ def _q_and_entropy(
     normal: Normal,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """[B] min_i Q_i(s, a) and [B] -log pi(a | s), for a ~ pi. `results` are the actor's."""
-    if actor.discrete:
-        log_p = tf.nn.log_softmax(tf.where(observation[LEGAL], results["output"], ILLEGAL))
-        p, q = tf.exp(log_p), tf.reduce_min(critic.of_each_choice(features), axis=0)
-        return tf.reduce_sum(p * q, axis=-1), -tf.reduce_sum(p * log_p, axis=-1)
-    action, log_p = draw(actor, results, normal)
-    return tf.reduce_min(critic.q(features, action), axis=0), -log_p
+    numbers, log_density = draw(actor, results, normal) if actor.action_size else (None, 0.0)
+    if not actor.choices.size:
+        return tf.reduce_min(critic.q(features, numbers), axis=0), -log_density
+    table = actor.choices.table(actor.logits(results), observation[LEGAL])
+    log_p = critic.by_combination(actor.choices.untable(tf.nn.log_softmax(table)))
+    p, q = tf.exp(log_p), tf.reduce_min(critic.of_each_choice(features, numbers), axis=0)
+    return tf.reduce_sum(p * q, axis=-1), -tf.reduce_sum(p * log_p, axis=-1) - log_density
 
 
 def td_target(nets: Networks, batch: Batch, alpha: tf.Tensor, normal: Normal) -> tf.Tensor:
@@ -104,11 +105,14 @@ def actor_loss(
 
 
 def target_entropy(actor: Actor, observation: Tensors, given: float | None) -> tf.Tensor | float:
-    """By default minus the number of actions (appendix D), or half a uniform choice's entropy."""
-    if not actor.discrete:
+    """By default -1 for each number (appendix D), and half of each uniform choice's entropy."""
+    if not actor.choices.size:
         return -actor.action_size if given is None else given
-    most = tf.math.log(tf.reduce_sum(tf.cast(observation[LEGAL], tf.float32), axis=-1))
-    return 0.5 * most if given is None else tf.minimum(given, most)
+    legal = tf.split(tf.cast(observation[LEGAL], tf.float32), actor.choices.counts, axis=1)
+    most = sum(tf.math.log(tf.reduce_sum(each, axis=1)) for each in legal)
+    if given is None:
+        return 0.5 * most - actor.action_size
+    return tf.minimum(given, most + actor.action_size * math.log(2))
 
 
 def temperature_loss(

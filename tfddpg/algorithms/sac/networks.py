@@ -7,19 +7,26 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import Group
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.weights import Param, constant
+from tfddpg.ops.actions import BoxActions, Choices
 from tfddpg.ops.arrays import Array
-from tfddpg.parts import LOG_STD_RANGE, Network, Preprocessor, QFunction, action_size, ops_for
+from tfddpg.parts import LOG_STD_RANGE, Network, Preprocessor, QFunction, ops_for
 
 #: With gSDE the mean is held within this before tanh, as in Stable-Baselines3.
 SDE_MEAN_BOUND = 2.0
 
 
 class Actor(Network):
-    """The head gives logits, or means and log standard deviations, or with gSDE just means."""
+    """The head gives the Boxes' means and log standard deviations, and then the choices' logits.
+
+    With gSDE it gives no deviations.
+
+    Attributes:
+        action_size: How many numbers the Boxes hold.
+    """
 
     def __init__(self, group: Group, config: SACConfig, critics_encoder: Encoder | None) -> None:
-        self.discrete, self.use_sde = group.action.kind == "Discrete", config.use_sde
-        self.action_size = size = action_size(group.action)
+        self.choices, self.use_sde = Choices(group.action), config.use_sde
+        self.action_size = size = BoxActions(group.action).size
 
         def noise_matrix(latent: int) -> dict[str, Param]:
             return {"log_std": Param((latent, size), constant(config.log_std_init))}
@@ -28,7 +35,7 @@ class Actor(Network):
             "actor",
             Preprocessor.of(group, config),
             config,
-            size if self.discrete or config.use_sde else 2 * size,
+            (size if config.use_sde else 2 * size) + self.choices.size,
             encoder=critics_encoder if config.shares_encoder else None,
             shares_encoder=config.shares_encoder,
             extra=noise_matrix if config.use_sde else None,
@@ -39,8 +46,12 @@ class Actor(Network):
         output, size = results["output"], self.action_size
         xp = ops_for(output)
         if self.use_sde:
-            return xp.clip(output, -SDE_MEAN_BOUND, SDE_MEAN_BOUND), results["log_std"]
-        return output[:, :size], xp.clip(output[:, size:], *LOG_STD_RANGE)
+            return xp.clip(output[:, :size], -SDE_MEAN_BOUND, SDE_MEAN_BOUND), results["log_std"]
+        return output[:, :size], xp.clip(output[:, size : 2 * size], *LOG_STD_RANGE)
+
+    def logits(self, results: Arrays) -> Array:
+        """Those of all choices, side by side."""
+        return results["output"][:, results["output"].shape[1] - self.choices.size :]
 
 
 class Networks(NamedTuple):

@@ -10,7 +10,6 @@ from tfddpg.envs.adapters.gym_spaces import from_gymnasium, observation_space, t
 from tfddpg.envs.adapters.solo import Solo
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
-from tfddpg.envs.tensor.env import GymView
 
 GymEnv = gym.Env[Any, Any]
 EnvInstance = GymEnv | Team
@@ -32,9 +31,9 @@ def name_of(env: EnvInstance) -> str:
     if isinstance(env, Team):
         return env.name
     inner = env.unwrapped
-    if isinstance(inner, VectorView | Solo | GymView) and not inner.spec:
+    if isinstance(inner, VectorView | Solo) and not inner.spec:
         return inner.name
-    return inner.spec.id if inner.spec else type(inner).__name__
+    return inner.spec.id if inner.spec else getattr(inner, "tfddpg_name", type(inner).__name__)
 
 
 #: What to do with a policy that has a log's spaces, where an environment has others.

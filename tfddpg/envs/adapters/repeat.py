@@ -25,6 +25,7 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
 
     Attributes:
         between_steps: Called after each step of a hold but the last.
+        earlier_infos: Those of these steps, in the latest hold.
     """
 
     def __init__(self, env: gym.Env[Any, Any], times: int) -> None:
@@ -33,6 +34,7 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
         self.between_steps: Callable[[], None] | None = None
         self._mask_method = mask_method(env)
         self._mask: Any = None
+        self.earlier_infos: list[Any] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -53,12 +55,14 @@ class ActionRepeat(gym.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         total: Any = 0.0
+        self.earlier_infos = []
         for left in reversed(range(self.times)):
             seen, reward, ended, cut, info = step_result(self.env.step(copy.deepcopy(action)))
             total += np.array(reward, float) if is_vector(reward) else read_reward(reward)
             ended, cut = read_flag(ended, "terminated"), read_flag(cut, "truncated")
             if ended or cut or self._mask_changed(seen, info) or not left:
                 break
+            self.earlier_infos.append(copy.copy(info))
             if self.between_steps:
                 self.between_steps()
         return seen, total, ended, cut, info

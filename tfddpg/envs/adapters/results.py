@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfddpg.core.errors import brief
-from tfddpg.core.records import OUTCOME_KEY
+from tfddpg.core.records import COST_KEY, OUTCOME_KEY
 from tfddpg.core.spaces import FLOAT32_MAX, BadValueError
 from tfddpg.envs.adapters.reseeding import reset_env
 
@@ -31,7 +31,9 @@ def read_reset(result: Any) -> tuple[Any, ...]:
 
 
 def step_result(result: Any) -> tuple[Any, ...]:
-    """The five values of a step."""
+    """The five values of a step. Safety-Gymnasium has a sixth, which goes into `info`."""
+    if isinstance(result, tuple) and len(result) == 6 and isinstance(result[5], dict):
+        return *result[:2], *result[3:5], {**result[5], COST_KEY: result[2]}
     if not isinstance(result, tuple) or len(result) != 5:
         raise BadValueError(
             "step() should give (observation, reward, terminated, truncated, info), but gave "

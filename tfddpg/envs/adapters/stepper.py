@@ -8,13 +8,14 @@ import numpy as np
 
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.masks import Masks, mask_in
-from tfddpg.core.records import IS_SUCCESS, SUCCESS_KEY, Requirements
+from tfddpg.core.records import CORRECTION_KEY, HELD, IS_SUCCESS, SUCCESS_KEY, Requirements
 from tfddpg.core.spaces import Arrays, BadValueError, all_finite, field_name
+from tfddpg.envs.adapters.corrections import reported_correction
 from tfddpg.envs.adapters.forms import StepResult
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, spec_of
 from tfddpg.envs.adapters.layers import OWN_EXTRAS, wrappers_of
 from tfddpg.envs.adapters.normalising import Statistics
-from tfddpg.envs.adapters.repeat import mask_method
+from tfddpg.envs.adapters.repeat import ActionRepeat, mask_method
 from tfddpg.envs.adapters.results import (
     read_extra,
     read_flag,
@@ -39,6 +40,9 @@ class Stepper:
         self._envs, self._names = envs, names
         own = [key for layer in wrappers_of(envs[0]) for key in vars(layer).get(OWN_EXTRAS, ())]
         self._info_keys = *needs.info_keys, *own
+        self._holds = [x for env in envs for x in wrappers_of(env) if isinstance(x, ActionRepeat)]
+        self._held_keys = needs.info_keys if self._holds else ()
+        self._corrections = needs.corrections
         self._observations, self._actions = self.spec.solo.observation, self.spec.solo.action
         self._leaves = [
             (name, leaf, field_name("observation", name))
@@ -68,13 +72,39 @@ class Stepper:
         return self._read(which, (reset_result(self._envs[index], seed) for index, seed in pairs))
 
     def step(self, which: Sequence[int], actions: Arrays) -> StepResult:
-        """Take [N, ...] actions. Environments get copies, since they may write to them."""
+        """Take [N, ...] actions."""
+        result = self._step(which, actions)
+        for key in self._held_keys:
+            earlier = [self._holds[index].earlier_infos for index in which]
+            sums = [np.nansum([read_extra(info, key) for info in infos]) for infos in earlier]
+            result.extras[HELD + key] = np.array(sums)
+        if self._corrections:
+            result.extras[CORRECTION_KEY] = self._correction_sizes(which, actions, result.infos)
+        return result
+
+    def _correction_sizes(
+        self, which: Sequence[int], actions: Arrays, infos: Sequence[Any]
+    ) -> np.ndarray:
+        sizes = np.zeros((len(which), 1), np.float32)
+        for row, index in enumerate(which):
+            try:
+                taken = {name: x[row] for name, x in actions.items()}
+                sizes[row] = reported_correction(self._actions, taken, infos[row])
+            except BadValueError as error:
+                raise RunError(f"{self._names[index]} gave bad data: {error}") from None
+        return sizes
+
+    def _step(self, which: Sequence[int], actions: Arrays) -> StepResult:
+        """Environments get copies, since they may write to them."""
         own: Any = actions[""].copy() if "" in actions else self._nested(actions)
         envs, copied = self._envs, []
         if not self._plain:
             return self._read(which, (envs[i].step(own[row]) for row, i in enumerate(which)))
         for row, index in enumerate(which):
-            result: Any = envs[index].step(own[row])
+            try:
+                result: Any = envs[index].step(own[row])
+            except BadValueError as error:  # from one of our wrappers
+                raise RunError(f"{self._names[index]} gave bad data: {error}") from None
             if type(result) is tuple and len(result) == 5 and type(result[0]) is np.ndarray:
                 seen, reward, ended, cut, info = result
                 result = seen.copy(), reward, ended, cut, info
@@ -168,8 +198,7 @@ class VectorStepper(Stepper):
         """Begin the next episodes. The seeds are not used."""
         return self._read(which, self.rows.beginnings(which))
 
-    def step(self, which: Sequence[int], actions: Arrays) -> StepResult:
-        """Take an action for each."""
+    def _step(self, which: Sequence[int], actions: Arrays) -> StepResult:
         valid = ~self.rows.resetting
         results = self.rows.step(list(actions[""]) if "" in actions else self._nested(actions))
         return self._read(which, iter(results))._replace(valid=None if valid.all() else valid)

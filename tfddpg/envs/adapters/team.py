@@ -99,6 +99,15 @@ class Team:
         )
         return None
 
+    def wrap(self, wrapper: Callable[[Any], Any], setting: str) -> None:
+        """Put one of our parallel wrappers around the environment, which changes no space."""
+        if self.spec.turns:
+            raise InputError(
+                f"{setting} needs agents who act at once, but {self.name} is turn-based. Leave it "
+                "out."
+            )
+        self.env = wrapper(self.env)
+
     def render(self) -> Any:
         """The environment's picture."""
         return self.env.render()

@@ -8,10 +8,10 @@ import numpy as np
 from tfddpg.core.errors import RunError, brief, notice
 from tfddpg.core.masks import Masks, mask_in
 from tfddpg.core.padding import put_leaf
-from tfddpg.core.records import CORRECTION_KEY, IS_SUCCESS, SUCCESS_KEY, Requirements
+from tfddpg.core.records import CORRECTION_KEY, HELD, IS_SUCCESS, SUCCESS_KEY, Requirements
 from tfddpg.core.spaces import Arrays, BadValueError, Space, field_name
 from tfddpg.core.spec import Group
-from tfddpg.envs.adapters.corrections import CORRECTED_KEY, correction_size
+from tfddpg.envs.adapters.corrections import reported_correction
 from tfddpg.envs.adapters.forms import StepResult, TeamForm
 from tfddpg.envs.adapters.ledgers import EVERYONE, Roster, ending
 from tfddpg.envs.adapters.ordinary_steps import OrdinarySteps
@@ -58,6 +58,7 @@ class TeamStepper:
         self._rosters, self._pays_departed = [Roster() for _ in teams], np.zeros(len(teams), bool)
         self.carries = needs.training and not needs.outcomes and not self.spec.turns
         self._extras = [*needs.info_keys, *[SUCCESS_KEY] * needs.success]
+        self._held = needs.info_keys if teams[0].repeat > 1 else ()
         self._ordinary = OrdinarySteps(teams[0])
         self._ordinary.apply &= not needs.corrections
         self._whole_actions = {  # of the agents whose action is one array
@@ -93,6 +94,8 @@ class TeamStepper:
             {key: np.full((count, *by_agent), np.nan) for key in self._extras},
             [{}] * count,
         )
+        for key in self._held:
+            outcome.extras[HELD + key] = np.zeros((count, *by_agent))
         for row, index in enumerate(which):
             try:
                 if actions is None:
@@ -145,6 +148,8 @@ class TeamStepper:
                 break
             for name, blank in self._blank.items():
                 outcome.observation[name][row] = blank[0]
+            for key in self._held:
+                outcome.extras[HELD + key][row] += np.nan_to_num(outcome.extras[key][row])
             if team.between_steps:
                 team.between_steps()
         outcome.reward[row] = total
@@ -186,7 +191,7 @@ class TeamStepper:
                     paid = self._credit(index, agent, paid, agent in acted)
                 outcome.reward[row, column] = paid
                 if agent in acted and actions is not None and self._needs.corrections:
-                    size = _correction(group.action, self._parts(agent, actions, row), info)
+                    size = reported_correction(group.action, self._parts(agent, actions, row), info)
                     arrays[f"{group.name}/correction"][at] = size
                 if agent not in acted and agent not in present:
                     roster.ended.discard(agent)
@@ -322,14 +327,3 @@ def _put(
     parts = space.split(value, what)
     for name, leaf in space.leaves.items():
         put_leaf(arrays[f"{prefix}/{name}"], at, leaf.read(parts[name], field_name(what, name)))
-
-
-def _correction(space: Space, taken: Arrays, info: Any) -> float:
-    if not isinstance(info, Mapping) or info.get(CORRECTED_KEY) is None:
-        return -1.0
-    parts = space.split(info[CORRECTED_KEY], CORRECTED_KEY)
-    safe = {
-        n: leaf.read(parts[n], field_name(CORRECTED_KEY, n)) for n, leaf in space.leaves.items()
-    }
-    rows = [{name: np.asarray(a)[None] for name, a in each.items()} for each in (taken, safe)]
-    return float(correction_size(space, *rows)[0])

@@ -144,16 +144,17 @@ class TaskReward(gym.Wrapper[Any, Any, Any, Any]):
 
 
 def wrapped(
-    env: GymEnv, wrappers: Sequence[Any], outermost: Callable[[GymEnv], GymEnv] | None = None
+    env: GymEnv, wrappers: Sequence[Any], ours: Sequence[Callable[[GymEnv], GymEnv]] = ()
 ) -> GymEnv:
-    """The environment inside the `wrappers`, of which the first is innermost.
+    """The environment inside the `wrappers`, of which the first is innermost, and then `ours`.
 
     Reports show the reward from beneath those, and from beneath any that normalises rewards.
     """
-    outer = RewardTally(env, is_base=True) if wrappers or outermost else env
+    outer = RewardTally(env, is_base=True) if wrappers or ours else env
     for wrapper in wrappers:
         outer = _wrap(outer, *name_and_arguments(wrapper))
-    outer = outermost(outer) if outermost else outer
+    for own in ours:
+        outer = own(outer)
     normalisers = reward_normalisers(outer)
     for layer in normalisers:
         if not isinstance(layer.env, RewardTally):

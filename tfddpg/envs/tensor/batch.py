@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.records import NO_REQUIREMENTS, Actions, Observations, Requirements, State, Step
-from tfddpg.envs.tensor.env import TensorFlowEnv, title_of
 from tfddpg.envs.tensor.rules import Carry, Rules
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
+
+if TYPE_CHECKING:
+    from tfddpg.envs.tensor.env import TensorFlowEnv
 
 _IMPURE = ("Random", "Rng", "TruncatedNormal", "Multinomial", "Assign", "ResourceScatter")
 
@@ -21,7 +23,7 @@ class TensorBatch:
 
     def __init__(
         self,
-        env: TensorFlowEnv,
+        env: "TensorFlowEnv",
         size: int,
         limit: int | None,
         seed: int,
@@ -32,7 +34,7 @@ class TensorBatch:
         repeat: int = 1,
     ) -> None:
         self.rules = rules = Rules(env, size, limit, seed, stream, needs, first, repeat)
-        self.spec, self.size, self._name = rules.spec, size, title_of(env)
+        self.spec, self.size, self._name = rules.spec, size, env.tfddpg_name
 
         def rehearse() -> Carry:
             group = rules.group

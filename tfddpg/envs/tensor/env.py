@@ -35,6 +35,11 @@ class TensorFlowEnv(ABC):
     max_episode_steps: int | None = None
     name: str | None = None
 
+    @property
+    def tfddpg_name(self) -> str:
+        """`name`, with its default worked out."""
+        return self.name or type(self).__name__
+
     @abstractmethod
     def reset(self, key: Key) -> Any:
         """The first states of `key.size` episodes."""
@@ -60,16 +65,11 @@ class TensorFlowEnv(ABC):
         return gym.wrappers.TimeLimit(GymView(self), limit) if limit else GymView(self)
 
 
-def title_of(env: TensorFlowEnv) -> str:
-    """Its name, or else its class."""
-    return env.name or type(env).__name__
-
-
 class GymView(gym.Env[Any, Any]):
     """A `TensorFlowEnv` stepped from Python, with no time limit."""
 
     def __init__(self, inner: TensorFlowEnv) -> None:
-        self.inner, self.name = inner, title_of(inner)
+        self.inner, self.tfddpg_name = inner, inner.tfddpg_name
         for space in ("observation_space", "action_space"):
             setattr(self, space, getattr(inner, space, None))
         self.batch: TensorBatch | None = None

@@ -8,6 +8,7 @@ from tfddpg.core.errors import InputError, brief
 from tfddpg.core.masks import NO_OPTION, mask_in, option_counts
 from tfddpg.core.records import (
     CORRECTION_KEY,
+    HELD,
     IS_SUCCESS,
     OUTCOME_KEY,
     SUCCESS_KEY,
@@ -22,13 +23,13 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.corrections import CORRECTED_KEY, correction_size
 from tfddpg.envs.adapters.gym_spaces import from_gymnasium
 from tfddpg.envs.adapters.team import Team
-from tfddpg.envs.tensor.env import TensorFlowEnv, title_of
 from tfddpg.ops.graph_arrays import select
 from tfddpg.ops.keys import Key
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.devices import on_accelerator
 
 if TYPE_CHECKING:
+    from tfddpg.envs.tensor.env import TensorFlowEnv
     from tfddpg.envs.tensor.game import TensorFlowGame
     from tfddpg.envs.tensor.team import TensorFlowTeam
 
@@ -58,7 +59,7 @@ class Rules:
 
     def __init__(
         self,
-        env: TensorFlowEnv,
+        env: "TensorFlowEnv",
         size: int,
         limit: int | None,
         seed: int,
@@ -70,7 +71,7 @@ class Rules:
         self._numbers = [0] * size if first is None else range(first, first + size)
         self.repeat = repeat
         self.env, self._size, self._limit, self._needs = env, size, limit, needs
-        self._seed, self._stream, self._name = seed, stream, title_of(env)
+        self._seed, self._stream, self._name = seed, stream, env.tfddpg_name
         self._team = cast("TensorFlowTeam", env) if hasattr(env, "to_pettingzoo") else None
         if self._team:
             self.spec = Team(self._team.to_pettingzoo()).spec
@@ -191,16 +192,16 @@ class Rules:
 
     def move(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
         """One decision, with no reset."""
-        name, held = self.group.name, None
-        if self.repeat > 1:
-            carry, held = self._hold(carry, actions)
+        if self.repeat == 1:
+            return self._step(carry, actions)
+        carry, reward, infos = self._hold(carry, actions)
         going_on, step = self._step(carry, actions)
-        if held is not None:
-            step.reward[name] += held
+        step.reward[self.group.name] += reward
+        step.extras.update({HELD + key: total for key, total in infos.items()})
         return going_on, step
 
-    def _hold(self, carry: Carry, actions: Actions) -> tuple[Carry, tf.Tensor]:
-        """All steps of a hold but its last, and their [B, P] rewards.
+    def _hold(self, carry: Carry, actions: Actions) -> tuple[Carry, tf.Tensor, dict[str, Any]]:
+        """All steps of a hold but its last, their [B, P] rewards, and the sums of their `info`.
 
         An environment stays short of a step that would end its episode, or change who can do what.
         """
@@ -210,17 +211,21 @@ class Rules:
             parts = [x for x in (view.acting, view.legal) if x is not None]
             return tf.concat([tf.reshape(x, [self._size, -1]) for x in parts], axis=1)
 
-        def body(carry: Carry, total: tf.Tensor) -> tuple[Carry, tf.Tensor]:
+        def body(carry: Carry, reward: tf.Tensor, infos: dict[str, Any]) -> tuple[Any, ...]:
             after, step = self._step(carry, actions)
             same = tf.reduce_all(tf.equal(options(carry.state), options(after.state)), axis=1)
             goes_on = same & ~(step.terminated | step.truncated)
-            return select(goes_on, (after, total + step.reward[self.group.name]), (carry, total))
+            sums = {key: total + step.extras[key] for key, total in infos.items()}
+            moved = after, reward + step.reward[self.group.name], sums
+            return select(goes_on, moved, (carry, reward, infos))
 
-        start = carry, tf.zeros(self._everyone.shape)
-        carry, total = tf.while_loop(
+        keys = self._needs.info_keys if self._needs else ()
+        infos = dict.fromkeys(keys, tf.zeros([self._size], tf.float64))
+        start = carry, tf.zeros(self._everyone.shape), infos
+        carry, reward, infos = tf.while_loop(
             lambda *_: True, body, start, maximum_iterations=self.repeat - 1
         )
-        return carry, total
+        return carry, reward, infos
 
     def _step(self, carry: Carry, actions: Actions) -> tuple[Carry, Step]:
         """One step of the task, with no reset."""
@@ -232,7 +237,8 @@ class Rules:
         if not isinstance(result, tuple) or len(result) not in (3, 4, 5):
             raise InputError(
                 f"step() of {self._name} should give (state, reward, terminated), and optionally a "
-                f"dict, or truncated and a dict, but gave {brief(result)}. max_episode_steps sets a time limit."
+                f"dict, or truncated and a dict, but gave {brief(result)}. max_episode_steps "
+                "sets a time limit."
             )
         state, info = result[0], result[-1] if len(result) > 3 else {}
         before, after = (tf.nest.map_structure(_describe, s) for s in (carry.state, state))

@@ -16,7 +16,7 @@ from tfddpg.core.records import OUTCOME_KEY
 from tfddpg.core.seeding import drawn_episode
 from tfddpg.envs.adapters.forms import blank_value
 from tfddpg.envs.canvas import check_render_mode
-from tfddpg.envs.tensor.env import TensorFlowEnv, title_of
+from tfddpg.envs.tensor.env import TensorFlowEnv
 
 if TYPE_CHECKING:
     from tfddpg.core.records import Observations
@@ -70,7 +70,7 @@ class ZooView(ParallelEnv):  # type: ignore[misc]
     """A `TensorFlowTeam` stepped from Python."""
 
     def __init__(self, inner: TensorFlowTeam, render_mode: str | None = None) -> None:
-        name = title_of(inner)
+        name = inner.tfddpg_name
         for needed in ("possible_agents", "observation_space", "action_space"):
             if getattr(inner, needed, None) is None:
                 raise InputError(f"{name} has no {needed}. Set self.{needed} in its constructor.")

@@ -45,6 +45,20 @@ RATES = (
     Measure("rollout/success_rate", "training success rate", in_training=True, is_rate=True),
 )
 MEASURES = SCORES + RATES
+LENGTH = "episode length"
+BASELINE_TAGS = "baseline/return", "baseline/lead", "baseline/lead_from", "baseline/share_won"
+
+
+def total_of(key: str) -> Measure:
+    """That of one of the user's keys, in evaluations."""
+    return Measure(f"eval_total/{key}", f"{key} in an episode")
+
+
+def tags_of(key: str) -> list[str]:
+    """Those of a key's mean total, its worst, and its share of episodes, in evaluations."""
+    if key == LENGTH:
+        return ["eval/length", "eval/longest", ""]
+    return [f"eval_{name}/{key}" for name in ("total", "worst", "share")]
 
 
 class Curve(NamedTuple):

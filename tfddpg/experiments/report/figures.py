@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import chain, combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,19 @@ from tfddpg.core.errors import InputError
 from tfddpg.core.text import as_cell
 from tfddpg.experiments.report.curves import (
     AXES,
+    BASELINE_TAGS,
+    LENGTH,
     MEASURES,
     RATES,
     SCORES,
     Curve,
     Measure,
     group_curve,
+    tags_of,
+    total_of,
 )
 from tfddpg.experiments.report.runs import Group, Run, Task, differing
 from tfddpg.experiments.report.statistics import (
-    ENOUGH,
     RESAMPLES,
     Estimate,
     chance_of_beating,
@@ -45,6 +48,7 @@ class Figures:
         points: By measure and then by group, the [3, N] points of each run that has any.
         curves: By measure and axis, each group's. It is None unless all its runs have the measure.
         budgets: By group, the steps of training behind each run's score.
+        scores: By group, each run's.
     """
 
     def __init__(self, task: Task, groups: list[Group]) -> None:
@@ -54,9 +58,10 @@ class Figures:
         if not shared:
             raise InputError(f"The runs on {task.name} have no curve in common. Report them apart.")
         self.measure, self._differing = shared[0], differing(runs)
+        self._keys = list(dict.fromkeys(key for run in runs for key in run.keys))
         self.points = {
             measure: [_points(group, measure) for group in groups]
-            for measure in MEASURES
+            for measure in (*MEASURES, *map(total_of, self._keys))
             if any(measure.tag in run.curves for run in runs)
         }
         self.curves: dict[tuple[Measure, str], list[Curve | None]] = {
@@ -68,6 +73,7 @@ class Figures:
             for place, axis in enumerate(AXES)
         }
         self.budgets = [[self._budget(run) for run in group.runs] for group in groups]
+        self.scores = list(map(_last_values, self.points[self.measure]))
 
     def _budget(self, run: Run) -> int:
         scored = int(run.curves[self.measure.tag][0, -1])
@@ -77,11 +83,6 @@ class Figures:
         """What a reader must know before believing the rest."""
         if self.measure.in_training:
             yield "Some runs have no evaluation, so all are scored by their training returns."
-        if few := [f"{g.name} has {len(g.runs)}" for g in self.groups if len(g.runs) < ENOUGH]:
-            yield (
-                f"There are too few seeds to tell a real difference from luck. That needs {ENOUGH} "
-                f"in each group, but {', '.join(few)}."
-            )
         if not _are_equal(list(chain(*self.budgets))):
             each = zip(self.groups, self.budgets, strict=True)
             yield (
@@ -101,19 +102,20 @@ class Figures:
     @cached_property
     def tables(self) -> dict[str, list[Row]]:
         """By name."""
-        scores = map(_last_values, self.points[self.measure])
-        scored = list(zip(self.groups, scores, self.budgets, strict=True))
+        scored = list(zip(self.groups, self.scores, self.budgets, strict=True))
         return {
             "scores": [
                 {"group": g.name, "seeds": len(x)}
-                | _named("interquartile mean", estimate_iqm(x))
+                | named("interquartile mean", estimate_iqm(x))
                 | {"fewest steps": min(steps), "most steps": max(steps)}
                 for g, x, steps in scored
             ],
+            "baseline": list(self._baseline_rows()),
+            "measures": list(self._measure_rows()),
             "success": list(self._success_rows()),
             "comparisons": [
                 {"group": a.name, "against": b.name}
-                | _named("chance of a higher score", chance := chance_of_beating(x, y))
+                | named("chance of a higher score", chance := chance_of_beating(x, y))
                 | {"verdict": verdict(chance, min(len(x), len(y)))}
                 | {"equal steps": "yes" if _are_equal(ours + theirs) else "no"}
                 for (a, x, ours), (b, y, theirs) in combinations(scored, 2)
@@ -134,6 +136,53 @@ class Figures:
             "seed_curves": list(self._seed_rows()),
         }
 
+    def levels(self, measure: Measure) -> list[tuple[str, float]]:
+        """The baseline's returns or the limits that a plot of it shows, each with a name."""
+        if measure.tag == "eval/mean_return":
+            returns = {x["baseline"]: x["its return"] for x in self.tables["baseline"]}
+            return list(returns.items())
+        own = [x for x in self.tables["measures"] if total_of(x["measure"]) == measure]
+        return [("limit", limit) for limit in {x["limit"] for x in own} - {None}]
+
+    def _baseline_rows(self) -> Iterator[Row]:
+        for group in self.groups:
+            theirs, leads, lows, won = (_last_of(group, tag) for tag in BASELINE_TAGS)
+            if len(leads):
+                names = dict.fromkeys(
+                    x.baseline for x in group.runs if BASELINE_TAGS[0] in x.curves
+                )
+                yield {
+                    "group": group.name,
+                    "baseline": " or ".join(names),
+                    "seeds": len(leads),
+                    "its return": float(theirs.mean()),
+                    "lead": float(leads.mean()),
+                    "least lead": float(leads.min()),
+                    "clearly ahead": int((lows > 0).sum()),
+                    "share of episodes won": float(won.mean()),
+                }
+
+    def _measure_rows(self) -> Iterator[Row]:
+        lengths = [_last_of(group, tag) for group in self.groups for tag in tags_of(LENGTH)]
+        varies = len(set(np.concatenate(lengths).tolist())) > 1
+        for key, group in product([*self._keys, *[LENGTH] * varies], self.groups):
+            totals, worst, shares = (_last_of(group, tag) for tag in tags_of(key))
+            limits = [run.settings.get("cost_limit", {}).get(key) for run in group.runs]
+            limit = min((x for x in limits if x is not None), default=None)
+            if len(totals):
+                yield {
+                    "group": group.name,
+                    "measure": key,
+                    "seeds": len(totals),
+                    "mean total": float(totals.mean()),
+                    "highest": float(worst.max()) if len(worst) else None,
+                    "share of episodes": float(shares.mean()) if len(shares) else None,
+                    "limit": limit,
+                    "seeds within": None
+                    if limit is None
+                    else int((totals <= np.float32(limit)).sum()),
+                }
+
     def _success_rows(self) -> Iterator[Row]:
         for measure in RATES:
             for group, own in zip(self.groups, self.points.get(measure, ()), strict=False):
@@ -141,7 +190,7 @@ class Figures:
                     yield (
                         {"group": group.name, "measure": measure.name, "seeds": len(rates)}
                         | {"mean": float(rates.mean())}
-                        | _named("interquartile mean", measure.estimate(rates, RESAMPLES))
+                        | named("interquartile mean", measure.estimate(rates, RESAMPLES))
                     )
 
     def _run_rows(self) -> Iterator[Row]:
@@ -160,7 +209,7 @@ class Figures:
             for group, curve in zip(self.groups, self.curves[measure, axis], strict=True):
                 for x, *point in zip(curve.x.tolist(), *curve.middle, strict=True) if curve else ():
                     row = {"group": group.name, "axis": axis, "x": x}
-                    yield row | _named("interquartile mean", Estimate(*point))
+                    yield row | named("interquartile mean", Estimate(*point))
 
     def _seed_rows(self) -> Iterator[Row]:
         for measure, by_group in self.points.items():
@@ -180,6 +229,10 @@ def _last_values(points: Mapping[Path, np.ndarray]) -> np.ndarray:
     return np.array([own[2, -1] for own in points.values()])
 
 
+def _last_of(group: Group, tag: str) -> np.ndarray:
+    return _last_values({run.path: run.curves[tag] for run in group.runs if tag in run.curves})
+
+
 def _identity(group: Group, run: Run) -> Row:
     return {"group": group.name, "run": str(run.path), "seed": run.seed}
 
@@ -193,7 +246,8 @@ def as_range(steps: Sequence[int]) -> str:
     return " to ".join(f"{x:,}" for x in sorted({min(steps), max(steps)}))
 
 
-def _named(name: str, estimate: Estimate) -> Row:
+def named(name: str, estimate: Estimate) -> Row:
+    """A figure and its interval, as columns."""
     pairs = zip((name, "95% from", "95% to"), estimate, strict=True)
     return {key: None if np.isnan(value) else float(value) for key, value in pairs}
 

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
-from tfddpg.core.errors import InputError, RunError, listed, require_ending, require_new
+from tfddpg.core.errors import InputError, RunError, brief, listed, require_ending, require_new
 from tfddpg.core.paths import shown, user_path
+from tfddpg.core.text import as_file_name
 from tfddpg.envs.references import require_installed
+from tfddpg.experiments.report import overall
 from tfddpg.experiments.report.figures import Figures, Row, as_csv
 from tfddpg.experiments.report.runs import grouped
 from tfddpg.storage.files import publish_file, publish_folder
@@ -20,6 +23,7 @@ class Report(NamedTuple):
 
     tables: dict[str, list[Row]]  # the rows of each table, by the name of its CSV file
     cautions: list[str]  # what makes a comparison doubtful, such as too few seeds
+    verdicts: list[str]  # what the page opens with
 
 
 def _places(given: Place | Sequence[Place]) -> list[str]:
@@ -39,6 +43,9 @@ def report(
     openings: int | None = None,
     cross_play: bool = False,
     partner_agents: str | Sequence[str] | None = None,
+    latex: Place | None = None,
+    figures: Place | None = None,
+    figure_format: str = "pdf",
 ) -> Report:
     """Compare runs on one HTML page, which is written to the new file `out`.
 
@@ -51,15 +58,21 @@ def report(
         env, games, openings: As for `tfddpg.round_robin`.
         cross_play: Let the runs' last policies share a team, for so many `games` in each pair.
         partner_agents: As for `tfddpg.cross_play`.
+        latex: A new folder, for the page's tables as LaTeX.
+        figures: A new folder, for its figures in the `figure_format`, which is "pdf" or "svg".
     """
     named = {name: _places(places) for name, places in (groups or {}).items()}
-    file, folder = user_path(out), None if csv is None else user_path(csv)
-    for path in filter(None, (file, folder)):
+    given = {"csv": csv, "latex": latex, "figures": figures}
+    file, folders = user_path(out), {n: user_path(x) for n, x in given.items() if x is not None}
+    for path in (file, *folders.values()):
         require_new(path)
     require_ending(file, "an HTML page", ".html", ".htm")
-    if file == folder:
-        raise InputError(f"The page and the folder of tables are both {out}. Give two names.")
+    if len({file, *folders.values()}) <= len(folders):
+        raise InputError(f"The page and {listed(list(folders))} share a name. Give each its own.")
+    if figure_format not in ("pdf", "svg"):
+        raise InputError(f"figure_format should be pdf or svg, but is {brief(figure_format)}.")
     require_installed("A report", "matplotlib")
+    from tfddpg.experiments.report.latex import as_latex
     from tfddpg.experiments.report.page import page
 
     by_task, standings, matrix = grouped(_places(runs), named), None, None
@@ -97,15 +110,23 @@ def report(
         rows |= {"ratings": standings.ratings, "matches": standings.matches}
     if matrix:
         rows["cross_play"] = matrix.rows
+    if aggregate := overall.aggregate_rows(sections):
+        rows["aggregate"] = aggregate
+    html, drawn = page(sections, standings, matrix, figure_format if figures else None)
+    texts = {
+        "csv": {f"{name}.csv": as_csv(x) for name, x in rows.items() if x},
+        "latex": {f"{n}.tex": as_latex(x) for n, x in rows.items() if x and "curves" not in n},
+    }
+    files = {k: {n: x.encode(errors="replace") for n, x in own.items()} for k, own in texts.items()}
+    files["figures"] = {
+        f"{number}-{as_file_name(name)}.{figure_format}": data
+        for number, (name, data) in enumerate(drawn.items(), 1)
+    }
     try:
-        publish_file(file, page(sections, standings, matrix).encode(errors="replace"))
-        if folder:
-            files = {
-                f"{name}.csv": as_csv(own).encode(errors="replace")
-                for name, own in rows.items()
-                if own
-            }
-            publish_folder(folder, files)
+        publish_file(file, html.encode(errors="replace"))
+        for kind, folder in folders.items():
+            publish_folder(folder, files[kind])
     except OSError as error:
         raise RunError(f"cannot write the report: {error.strerror}") from error
-    return Report(rows, [caution for section in sections for caution in section.cautions()])
+    cautions = chain(overall.cautions(sections), *(section.cautions() for section in sections))
+    return Report(rows, list(cautions), list(overall.verdict_lines(sections)))

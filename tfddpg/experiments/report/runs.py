@@ -10,10 +10,11 @@ import numpy as np
 
 from tfddpg.algorithms.registry import stored_settings
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.errors import InputError, notice
+from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.paths import user_path
 from tfddpg.core.spec import EnvSpec
-from tfddpg.experiments.report.curves import MEASURES, RATING
+from tfddpg.experiments.report.curves import BASELINE_TAGS, LENGTH, MEASURES, RATING, tags_of
+from tfddpg.run.collect.measures import SHIELDED
 from tfddpg.storage.log import event_files, read_curves
 from tfddpg.storage.manifest import Manifest
 from tfddpg.storage.run_folder import JOURNAL, LOG, TRIALS, RunFolder
@@ -23,7 +24,7 @@ _BESIDE_THE_POINT = {
     *("seed", "progress", "log_every", "log_info", "video_every", "seconds_per_frame"),
     *("checkpoint_every", "checkpoint_minutes", "keep_checkpoints", "eval_every", "eval_num_envs"),
     *("subprocesses", "step_in_main", "threads", "restore_env", "workers", "step_timeout"),
-    *("eval_share", "eval_min_interval"),
+    *("eval_share", "eval_min_interval", "baseline", "observation_names", "action_names"),
 }
 _DEEPEST = 3
 
@@ -46,6 +47,8 @@ class Run(NamedTuple):
     time_step: int  # of its newest checkpoint
     finished: bool
     curves: dict[str, np.ndarray]
+    keys: tuple[str, ...] = ()  # of the user's own measures
+    baseline: str = ""
 
 
 class Group(NamedTuple):
@@ -77,6 +80,9 @@ def _task(manifest: Manifest, config: AlgorithmConfig) -> Task:
         parts.append(f"made by {manifest.env}")
     if config.eval_env:
         parts.append(f"evaluated on {config.eval_env}")
+    held_out = config.to_json()
+    parts += [f"tested with {n}={json.dumps(x)}" for n, x in held_out["eval_env_kwargs"].items()]
+    parts += [f"tested on {brief(held_out['eval_options'])}"] if config.eval_options else []
     if opponent := config.opponent(EnvSpec.from_json(manifest.spaces)):
         parts.append(f"against {opponent}")
     limit = re.search(r", ([0-9]+) steps$", made)
@@ -88,11 +94,14 @@ def _read(path: Path) -> Run:
     manifest = RunFolder(path).newest([]).manifest
     config, values = stored_settings(manifest.algorithm, manifest.config)
     tags = [measure.tag for measure in MEASURES if measure != RATING or config.rates_by_wins]
+    keys = *config.measured, *[SHIELDED] * config.reads_corrections
+    tags += [tag for key in (*keys, LENGTH) for tag in tags_of(key)] + list(BASELINE_TAGS)
     settings = {"algorithm": manifest.algorithm}
     settings |= {name: x for name, x in values.items() if name not in _BESIDE_THE_POINT}
     step, curves = manifest.time_step, read_curves(path / LOG, tags)
     finished = config.steps is None or step >= config.steps
-    return Run(path, _task(manifest, config), config.seed, settings, step, finished, curves)
+    task, baseline = _task(manifest, config), Path(str(config.baseline)).name
+    return Run(path, task, config.seed, settings, step, finished, curves, keys, baseline)
 
 
 def _is_copy(run: Run, of: Run) -> bool:

@@ -1,14 +1,15 @@
 """Figures that hold up with few seeds (Agarwal et al. 2021)."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from tfddpg.ops.student import interval_of_mean
+
 RESAMPLES, LEVEL = 10_000, 0.95
 #: With fewer seeds there is no verdict, and a bootstrap's interval would be just their range.
 ENOUGH = 5
-#: By the number of seeds, the 97.5% quantile of Student's t. Two seeds get no interval.
-_STUDENT = {3: 4.30265273, 4: 3.18244631}
 
 
 class Estimate(NamedTuple):
@@ -44,9 +45,8 @@ def estimate_iqm(scores: np.ndarray, resamples: int = RESAMPLES) -> Estimate:
     Three or four seeds get Student's interval for their mean, which takes scores to be normal.
     """
     value, seeds = interquartile_mean(scores), len(scores)
-    if seeds in _STUDENT:
-        reach = _STUDENT[seeds] * scores.std(axis=0, ddof=1) / seeds**0.5
-        return Estimate(value, scores.mean(axis=0) - reach, scores.mean(axis=0) + reach)
+    if 2 < seeds < ENOUGH:
+        return Estimate(value, *interval_of_mean(scores))
     if seeds < ENOUGH:
         return _without_interval(value)
     picks = _picks(seeds, resamples, np.random.default_rng(0))
@@ -67,3 +67,12 @@ def verdict(chance: Estimate, seeds: int) -> str:
     if seeds < ENOUGH:
         return "too few seeds to tell"
     return "better" if chance.low > 0.5 else "worse" if chance.high < 0.5 else "no clear difference"
+
+
+def stratified_iqm(by_task: Sequence[np.ndarray]) -> Estimate:
+    """The interquartile mean of all runs, with a bootstrap that draws within each task."""
+    value, rng = interquartile_mean(np.concatenate(by_task)), np.random.default_rng(0)
+    if min(map(len, by_task)) < 3:
+        return _without_interval(value)
+    drawn = np.concatenate([own[_picks(len(own), RESAMPLES, rng)] for own in by_task])
+    return _percentiles(value, interquartile_mean(drawn))

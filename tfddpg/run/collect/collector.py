@@ -8,6 +8,7 @@ import numpy as np
 from tfddpg.core.errors import notice
 from tfddpg.core.interfaces import Agent, Env, Policy, act
 from tfddpg.core.records import (
+    HELD,
     RESTART_KEY,
     PolicyOutput,
     State,
@@ -29,7 +30,8 @@ def one_step(
 ) -> Trajectory:
     """The record of acting on `inputs`, as arrays or tensors. An extra that is absent is 0."""
     xp, after = ops_for(first), policy.observe(step.final, inputs)
-    extras = {name: xp.cast(step.extras[name], "float32") for name in policy.extras}
+    extras = {n: step.extras[n] + step.extras.get(HELD + n, 0.0) for n in policy.extras}
+    extras = {name: xp.cast(x, "float32") for name, x in extras.items()}
     extras = {name: xp.where(xp.equal(x, x), x, np.float32(0)) for name, x in extras.items()}
     flags = first, step.terminated, step.truncated, valid
     return Trajectory(inputs, output.record, after, step.reward, *flags, extras)

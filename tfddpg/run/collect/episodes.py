@@ -7,10 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import notice
-from tfddpg.core.records import SUCCESS_KEY, TASK_REWARD_KEY, State, Step, prefixed, under
+from tfddpg.core.records import (
+    CORRECTION_KEY,
+    SUCCESS_KEY,
+    TASK_REWARD_KEY,
+    State,
+    Step,
+    prefixed,
+    under,
+)
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO
+from tfddpg.envs.adapters.corrections import CORRECTED_KEY
+from tfddpg.run.collect.measures import SHIELDED, amounts, require_costs
 from tfddpg.storage.log import Log
 
 #: The episodes over which the training success rate is taken, as in Stable-Baselines3.
@@ -67,10 +78,12 @@ class Episodes:
         teams: The team of each player, in their order. Empty for a single agent.
     """
 
-    def __init__(
-        self, size: int, info_keys: Sequence[str], log: Log, teams: Mapping[str, str]
-    ) -> None:
-        self._log, self._teams = log, teams
+    def __init__(self, config: AlgorithmConfig, log: Log, teams: Mapping[str, str]) -> None:
+        self._log, self._teams, self._config = log, teams, config
+        size, info_keys = config.num_envs, config.log_info
+        totalled = [*config.measured, *[SHIELDED] * config.reads_corrections]
+        self._totals = {key: np.zeros(size) for key in totalled}
+        self._awaits_corrections = config.reads_corrections
         self._reward, self._length = np.zeros((size, len(teams) or 1)), np.zeros(size, np.int64)
         self._began = np.full(size, time.monotonic())
         self._info = {key: np.zeros((2, size)) for key in info_keys}  # the sum and the count
@@ -109,8 +122,17 @@ class Episodes:
         for key, sums in self._info.items():
             present = np.isfinite(step.extras[key])
             sums += [np.where(present, step.extras[key], 0), present]
+        if self._totals:
+            for key, amount in self._amounts(step.extras, step.valid).items():
+                self._totals[key] += amount
         if step.observations is not step.final:
             self._finish(step, steps)
+
+    def _amounts(self, extras: Arrays, valid: np.ndarray | None) -> Arrays:
+        found = amounts(extras, self._config.measured)
+        require_costs(found, self._config.limits, True if valid is None else valid)
+        self._awaits_corrections = self._awaits_corrections and extras[CORRECTION_KEY].max() < 0
+        return {key: np.where(np.isfinite(x), x, 0.0) for key, x in found.items()}
 
     def _keep_infos(self, whole: Sequence[Any], extras: Arrays, count: int) -> None:
         assert self.infos is not None
@@ -127,7 +149,9 @@ class Episodes:
         if ended.any():
             info = {key: (*x[:, ended], step.extras[key][ended]) for key, x in self._info.items()}
             self._note_successes(step.extras, ended)
-            self._record(steps, self._reward[ended], self._length[ended], self._began[ended], info)
+            totals = {key: x[ended] for key, x in self._totals.items()}
+            own = self._reward[ended], self._length[ended], self._began[ended]
+            self._record(steps, *own, info, totals)
         self.forget(over)
 
     def _note_successes(self, extras: Arrays, ended: np.ndarray) -> None:
@@ -165,9 +189,11 @@ class Episodes:
             present = np.isfinite(values)
             sums = episode_sums(np.where(present, values, 0), total), episode_sums(present, count)
             info[key] = (*sums, values[times, envs])
+        found = self._amounts(extras, None) if self._totals else {}
+        totals = {key: episode_sums(x, self._totals[key]) for key, x in found.items()}
         if len(envs):
             self._note_successes(extras, ended)
-            self._record(steps, rewards, lengths, self._began[envs], info)
+            self._record(steps, rewards, lengths, self._began[envs], info, totals)
             self._began[envs] = time.monotonic()
 
     def _record(
@@ -177,6 +203,7 @@ class Episodes:
         lengths: np.ndarray,
         began: np.ndarray,
         info: Mapping[str, tuple[np.ndarray, ...]],
+        totals: Arrays,
     ) -> None:
         """Log finished episodes. `info` holds each one's sum, count and last value by key."""
         points = {
@@ -197,6 +224,12 @@ class Episodes:
             if key in self._unseen and not count.any():
                 notice(f"log_info: a whole episode had no number under {key!r} in its info.")
         self._unseen.clear()
+        points |= {f"info_total/{key}": totals[key].mean() for key in self._config.measured}
+        if self._config.reads_corrections:
+            points["shield/rate"] = totals[SHIELDED].sum() / lengths.sum()
+        if self._awaits_corrections:
+            self._awaits_corrections = False
+            notice(f"penalty_factor has had no effect so far: no info held {CORRECTED_KEY}.")
         self._log.scalars(steps, points)
         means = rewards.mean(axis=1).tolist()
         self._recent.extend(means)
@@ -210,6 +243,8 @@ class Episodes:
         self._reward[which], self._length[which], self._began[which] = 0, 0, time.monotonic()
         for sums in self._info.values():
             sums[:, which] = 0
+        for total in self._totals.values():
+            total[which] = 0
 
     def state(self) -> State:
         """The sums so far. Clock readings go in the JSON, so that the tensors repeat exactly."""
@@ -217,7 +252,7 @@ class Episodes:
         arrays |= {"successes": np.array(self._successes)} if self._successes else {}
         seconds = (time.monotonic() - self._began).tolist()
         return State(
-            arrays | prefixed("info", self._info),
+            arrays | prefixed("info", self._info) | prefixed("total", self._totals),
             {"seconds": seconds, "count": self._count, "longest": self.longest},
         )
 
@@ -231,3 +266,5 @@ class Episodes:
         self._count, self.longest = state.meta["count"], state.meta["longest"]
         stored = under("info", state.arrays)
         self._info = {key: stored.get(key, sums).copy() for key, sums in self._info.items()}
+        stored = under("total", state.arrays)
+        self._totals = {key: stored.get(key, x).copy() for key, x in self._totals.items()}

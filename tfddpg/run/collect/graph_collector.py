@@ -83,5 +83,5 @@ class GraphCollector(Collector):
         self._inputs, self._memory, self._first, self._clocks = going_on
         self._tick += agent.rollout_length
         self._batch.check(faults)
-        agent.read_report(report)
         self._episodes.watch_many(*steps, steps=self.steps)
+        agent.read_report(report)

@@ -10,7 +10,7 @@ from tfddpg.core.errors import brief, suggestion
 from tfddpg.core.spaces import Space, field_name
 from tfddpg.core.spec import EnvSpec
 from tfddpg.run.datasets.table import Choice, as_number, begins_as_a_number, is_number, typical
-from tfddpg.run.evaluate.trajectories import column_names
+from tfddpg.run.names import column_names
 
 OF_A_SPACE = re.compile(r"(observation|action|next_observation)(?:\.(.+?))?((?:\[\d{1,6}\])*)")
 #: By our name, the others that are usual. `done` is an end of either kind.

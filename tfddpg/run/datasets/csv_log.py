@@ -16,7 +16,7 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.run.datasets.checking import RawEpisode, checked
 from tfddpg.run.datasets.columns import OF_A_SPACE, Layout
 from tfddpg.run.datasets.table import Table, read_table
-from tfddpg.run.evaluate.trajectories import MOST_VALUES, column_names
+from tfddpg.run.names import MOST_VALUES, column_names
 
 #: Rows whose times lie further apart than this many usual periods do not follow each other.
 _GAP = 1.5

@@ -11,13 +11,17 @@ from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import IS_SUCCESS
 from tfddpg.envs.adapters.instance import name_of
+from tfddpg.envs.random_play import Player
 from tfddpg.envs.source import EnvLike
-from tfddpg.run.evaluate.evaluator import Evaluation, Evaluator, Watcher
-from tfddpg.run.evaluate.opponents import OpponentContext, Opponents, named_player
+from tfddpg.run.evaluate.controllers import controller, is_controller, label_of
+from tfddpg.run.evaluate.evaluator import Evaluator, Watcher
+from tfddpg.run.evaluate.opponents import OpponentContext, Opponents, named_player, run_and_member
 from tfddpg.run.evaluate.partners import partner_seats, together
-from tfddpg.run.evaluate.stored import who_plays
+from tfddpg.run.evaluate.results import Comparison, Evaluation
+from tfddpg.run.evaluate.stored import Controller, StoredPolicy, who_plays
 from tfddpg.run.evaluate.trajectories import InfoMeans, Table
 from tfddpg.run.evaluate.video import Recorder, check_video
+from tfddpg.run.names import require_names_fit
 from tfddpg.run.trained import TrainedAgent
 from tfddpg.storage.files import aside
 
@@ -33,12 +37,16 @@ class Result(Evaluation):
         info: The mean of each key that was asked for. None for one that never came.
         seeds: With these, `reset` begins the same episodes in a loop of your own. An environment
             must draw from `np_random` alone for that, or have `env_seeding=each_episode`.
+        limits: The run's `cost_limit`.
+        comparison: That with the baseline, if one was given.
     """
 
     time_step: int
     env: str
     info: dict[str, float | None]
     seeds: list[int]
+    limits: Mapping[str, float]
+    comparison: Comparison | None
 
 
 @contextlib.contextmanager
@@ -50,6 +58,17 @@ def _new_file(path: Path) -> Iterator[TextIO]:
         aside(path).rename(path)
     finally:
         aside(path).unlink(missing_ok=True)
+
+
+def baseline_player(baseline: Any, stored: StoredPolicy | Controller, seed: int) -> Player:
+    """It plays in the very environment of the `stored` policy, so another run must suit that."""
+    if is_controller(baseline):
+        return controller(baseline, stored.spec, seed)
+    place = run_and_member(os.fspath(baseline)) if isinstance(baseline, str | os.PathLike) else None
+    run, checkpoint = place or (baseline, None)
+    other = who_plays(run, checkpoint or "last", {}, seed)
+    assert isinstance(other, StoredPolicy)
+    return other.player_beside(stored)
 
 
 @from_here()
@@ -71,25 +90,28 @@ def evaluate(
     openings: int | None = None,
     partner: Place | None = None,
     partner_agents: str | Sequence[str] | None = None,
+    baseline: Any = None,
 ) -> Result:
     """Play test episodes, which were used neither for training nor to choose the best policy.
 
     Args:
         run: A run's folder, or what `train` or `load` returned. Or a controller: a function from
-            an observation to an action, its name as `file.py:function`, or "random".
+            an observation to an action, its name as `file.py:function`, an export, or "random".
         env: As for `train`. By default the run's own, if that is an id.
+        episodes: How many, unless `eval_options` lists them.
         seed: Decides the episodes.
         checkpoint, models, algorithm, policy: As for `load`.
         config: Settings that the weights do not depend on, such as `env_kwargs`.
         opponent: In a game, whom the policy plays against.
         video: A new .mp4 or .gif file, in which the episodes are recorded.
         trajectories: A new CSV file, with a row for each step and agent.
-        info: Keys of the environment's `info` to average. By default, the run's `log_info`.
+        info: Keys of `info` to average and to total. By default, the run's `log_info`.
         openings: Against an opponent, the random moves with which each turn-based game begins. By
             default there are some only against another run that draws no moves.
         partner: In a team, who plays some of the agents in the policy's place. It is named as an
             opponent is.
         partner_agents: Those agents. By default the later half.
+        baseline: Another player, given as `run` is, who plays the same episodes for a comparison.
     """
     require_whole("episodes", episodes, 1, MAX_EPISODES)
     require_whole("seed", seed, 0)
@@ -124,33 +146,34 @@ def evaluate(
                 "Openings are for games against an opponent. Name one, or leave them out."
             )
         keys = tuple(dict.fromkeys([info] if isinstance(info, str) else info or settings.log_info))
+        keys = tuple(dict.fromkeys([*settings.limits, *keys]))
+        require_names_fit(settings, stored.spec)
         watchers: list[Watcher] = [means := InfoMeans(keys)]
         if trajectories:
             file = stack.enter_context(_new_file(Path(trajectories)))
-            watchers.append(table := Table(file, stored.spec, keys))
+            watchers.append(table := Table(file, stored.spec, keys, settings))
             stack.callback(table.begun)
         if video:
             recorder = Recorder(made, os.fspath(video), settings.seconds_per_frame)
             watchers.append(stack.enter_context(recorder))
-        limit, mode = settings.eval_max_steps, settings.eval_mode
-        evaluator = Evaluator(
-            [made],
-            episodes,
-            seed,
-            limit,
-            "test",
-            watchers,
-            others,
-            mode,
-            keys,
-            settings.env_seeding,
-        )
-        evaluator.allow(stored.longest_episode)
-        played = evaluator.play(together(stored.spec, player, *beside) if beside else player)
-    assert played is not None
+        rival = None if baseline is None else baseline_player(baseline, stored, seed)
+
+        def play(player: Player, watchers: Sequence[Watcher] = ()) -> Evaluation:
+            evaluator = Evaluator.for_run(
+                [made], settings, episodes, seed, "test", keys, watchers=watchers, opponents=others
+            )
+            evaluator.allow(stored.longest_episode)
+            seeds[:] = evaluator.seeds
+            played = evaluator.play(together(stored.spec, player, *beside) if beside else player)
+            assert played is not None
+            return played
+
+        seeds: list[int] = []
+        played = play(player, watchers)
+        comparison = Comparison.of(played, label_of(baseline), play(rival)) if rival else None
     result = Result(*played)
     result.time_step, result.info = stored.time_step, means.means()
-    result.seeds = evaluator.seeds
+    result.seeds, result.limits, result.comparison = seeds, settings.limits, comparison
     if IS_SUCCESS in keys and result.successes:  # a mean over steps would say nothing
         result.info[IS_SUCCESS] = result.success_rate
     result.env = stored.source.reference or name_of(made)

@@ -1,16 +1,25 @@
 """Playing whole episodes, to score a policy."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.random import default_rng
 
 from tfddpg.core.config import AlgorithmConfig
-from tfddpg.core.errors import notice
+from tfddpg.core.errors import InputError, notice
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.records import RESTART_KEY, SUCCESS_KEY, Actions, Requirements, Step
+from tfddpg.core.records import (
+    CORRECTION_KEY,
+    HELD,
+    RESTART_KEY,
+    SUCCESS_KEY,
+    Actions,
+    Requirements,
+    Step,
+)
 from tfddpg.core.run_settings import USUAL_EVAL_MAX_STEPS
 from tfddpg.core.seeding import drawn_episode, episode_seed
 from tfddpg.core.sides import outcomes_in
@@ -18,6 +27,7 @@ from tfddpg.core.spaces import Arrays
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
 from tfddpg.envs.adapters.normalising import Statistics
+from tfddpg.envs.adapters.options import with_options
 from tfddpg.envs.games.finding import games_of
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.source import declared_limit, inner_of, tensor_form
@@ -27,80 +37,11 @@ from tfddpg.run.collect.episodes import all_rewards, as_reported
 from tfddpg.run.evaluate.matches import Game, Scoresheet
 from tfddpg.run.evaluate.opponents import Opponents
 from tfddpg.run.evaluate.players import PolicyPlayer
+from tfddpg.run.evaluate.results import Evaluation, Outcomes
+from tfddpg.run.evaluate.totals import Totals, mean_of_those_given
 
 if TYPE_CHECKING:
     from tfddpg.envs.tensor.batch import TensorBatch
-
-#: The `wins`, `draws` and `losses` under each of several names.
-Outcomes = dict[str, dict[str, int]]
-
-
-class Evaluation(NamedTuple):
-    """The return and length of each episode. With several agents, a return is their mean.
-
-    Attributes:
-        agent_returns: Each agent's mean return, by name. Empty for a single agent.
-        outcomes: Against opponents, the policy's on each side. All returns are then its own.
-        by_opponent: The same against each of them.
-        exploitability: That of a league's policies by name, in a game where it is known.
-        successes: Each episode's last `is_success`, if any episode had one.
-        games: Against opponents, each of them.
-        openings: The random moves with which those began.
-    """
-
-    returns: list[float]
-    lengths: list[int]
-    agent_returns: dict[str, float]
-    outcomes: Outcomes | None = None
-    by_opponent: Outcomes | None = None
-    exploitability: dict[str, float] | None = None
-    successes: list[float] | None = None
-    games: list[Game] | None = None
-    openings: int = 0
-
-    @property
-    def distinct_games(self) -> int | None:
-        """How many of the games were no repeat of another, with the same opponent and side."""
-        return (self.games and len({(g.opponent, g.side, g.digest) for g in self.games})) or None
-
-    @property
-    def success_rate(self) -> float | None:
-        """The share of the episodes that were a success, in a task that says so."""
-        return None if self.successes is None else float(np.mean(self.successes))
-
-    @property
-    def mean_length(self) -> float:
-        """The mean number of steps."""
-        return float(np.mean(self.lengths))
-
-    @property
-    def mean_return(self) -> float:
-        """The mean over episodes."""
-        return float(np.mean(self.returns))
-
-    @property
-    def std_return(self) -> float:
-        """The standard deviation over episodes."""
-        return float(np.std(self.returns))
-
-    @property
-    def rating(self) -> float:
-        """The mean Elo lead over the opponents. One drawn game is added to keep each finite."""
-        odds = [
-            (2 * games["wins"] + games["draws"] + 1) / (2 * games["losses"] + games["draws"] + 1)
-            for games in (self.by_opponent or {}).values()
-        ]
-        return float(400 * np.mean(np.log10(odds or [1])))
-
-    def score(self, config: AlgorithmConfig) -> float:
-        """What picks the best policy."""
-        return self.rating if config.rates_by_wins else self.mean_return
-
-
-def _mean_of_those_given(values: np.ndarray) -> np.ndarray:
-    """[B] from [B] or [B, P], where NaN is a value that was not given."""
-    means = np.ma.masked_invalid(values.reshape(len(values), -1)).mean(axis=1)
-    return np.asarray(means.filled(np.nan))
 
 
 class Watcher(Protocol):
@@ -128,6 +69,9 @@ class Evaluator:
         mode: How the policy acts.
         wrapped_rewards: Whether watchers see the wrappers' rewards, and not the task's own.
         seeding: The setting `env_seeding`.
+        costs: Those of the `info_keys` that every step must have.
+        corrections: Whether it counts overruled actions.
+        options: Those of each episode's reset. If there are any, they decide the `episodes`.
 
     Attributes:
         seeds: With these, `reset` begins the same episodes.
@@ -146,11 +90,22 @@ class Evaluator:
         info_keys: tuple[str, ...] = (),
         seeding: str = "auto",
         wrapped_rewards: bool = False,
+        costs: Sequence[str] = (),
+        corrections: bool = False,
+        options: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         self._env: GymBatch | TensorBatch
-        needs = Requirements(
-            info_keys, outcomes=opponents is not None, info_by_agent=True, success=True
-        )
+        needs = Requirements(info_keys, False, corrections, opponents is not None, True, True)
+        self._options, self._givers = options, list[Any]()
+        if options:
+            if tensor_form(envs[0]):
+                raise InputError(
+                    "eval_options are for reset(), and a compiled environment's takes none. Choose "
+                    "its test episodes with eval_env_kwargs."
+                )
+            envs, self._givers = map(list, zip(*map(with_options, envs), strict=True))
+            episodes, seeding = len(options), "each_episode"
+        self._new_totals = partial(Totals, episodes, info_keys, costs)
         if not any(each.draws for each in watchers) and (form := tensor_form(envs[0])):
             from tfddpg.envs.tensor import batch as tensor_batch
 
@@ -176,6 +131,23 @@ class Evaluator:
         self._mode = mode
         self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
 
+    @classmethod
+    def for_run(
+        cls,
+        envs: Sequence[EnvInstance],
+        config: AlgorithmConfig,
+        episodes: int,
+        seed: int,
+        stream: str,
+        keys: tuple[str, ...],
+        **further: Any,
+    ) -> "Evaluator":
+        """One that follows a run's settings."""
+        own: dict[str, Any] = {"mode": config.eval_mode, "seeding": config.env_seeding}
+        own |= {"costs": list(config.limits), "corrections": config.reads_corrections}
+        own |= {"info_keys": keys, "options": config.eval_options}
+        return cls(envs, episodes, seed, config.eval_max_steps, stream, **own | further)
+
     def allow(self, length: int) -> None:
         """Unless a cut was asked for, leave room for episodes that have been seen to be so long."""
         if not self._is_cut_as_asked:
@@ -183,19 +155,21 @@ class Evaluator:
 
     def run(
         self,
-        policy: Policy,
+        policy: Policy | Player,
         interrupted: Callable[[], bool] = lambda: False,
         statistics: Arrays | None = None,
     ) -> Evaluation | None:
         """The results, or None if `interrupted` turned true on the way.
 
         Args:
+            policy: Or any player.
             statistics: What the wrappers have learnt in training. They learn nothing here.
         """
         with ExitStack() as stack:
             for own in self._statistics if statistics else ():
                 stack.enter_context(own.frozen(statistics or {}))
-            return self.play(PolicyPlayer(lambda: policy, self._mode), interrupted)
+            player = policy if callable(policy) else PolicyPlayer(lambda: policy, self._mode)
+            return self.play(player, interrupted)
 
     def play(
         self, player: Player, interrupted: Callable[[], bool] = lambda: False
@@ -214,6 +188,7 @@ class Evaluator:
             by_agent = dict(zip(self._spec.players, returns.mean(axis=0).tolist(), strict=True))
             means = returns.mean(axis=1).tolist()
             result = Evaluation(means, lengths.tolist(), by_agent if self._spec.team else {})
+        result = result._replace(measures=self._totals.measures())
         if not np.isnan(successes).all():
             result = result._replace(successes=np.nan_to_num(successes).tolist())
         if isinstance(self._inner, SolvedGame) and isinstance(player, PolicyPlayer):
@@ -226,6 +201,7 @@ class Evaluator:
         self, player: Player, interrupted: Callable[[], bool] = lambda: False
     ) -> Iterator[tuple[tuple[np.ndarray, ...], Scoresheet]]:
         """Play the episodes, and pause after each batch of them with what `_play` gives."""
+        self._totals = self._new_totals()
         if self._opponents:
             self._opponents.settle_openings(player, self._episodes)
         for number in range(-(-self._episodes // self._env.size)):
@@ -243,6 +219,8 @@ class Evaluator:
         lengths, going = np.zeros(size, np.int64), np.ones((size, players), bool)
         successes = np.full(size, np.nan)
         episodes = number * size + np.arange(size)
+        for giver, episode in zip(self._givers, episodes.tolist(), strict=False):
+            giver.options = dict(self._options[episode % len(self._options)])
         if isinstance(self._env, GymBatch):
             observations = self._env.reset(number)
         else:
@@ -259,7 +237,11 @@ class Evaluator:
             step.extras.pop(RESTART_KEY, None)
             ended = step.terminated | step.truncated
             if (said := step.extras.pop(SUCCESS_KEY, None)) is not None and ended.any():
-                successes = np.where(going[:, 0] & ended, _mean_of_those_given(said), successes)
+                successes = np.where(going[:, 0] & ended, mean_of_those_given(said), successes)
+            self._totals.add(turn, step)
+            for name in [name for name in step.extras if name.startswith((HELD, CORRECTION_KEY))]:
+                del step.extras[name]
+                learnt_from.extras.pop(name, None)
             for watcher in self._watchers:
                 watcher.stepped(turn, actions, learnt_from if self._wrapped_rewards else step)
             if self._opponents:

@@ -15,6 +15,7 @@ from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays, BadValueError, field_name
 from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.envs.adapters.forms import blank_value
+from tfddpg.envs.adapters.shield import within
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.tasks.boards.rules import Minimax
 
@@ -64,7 +65,9 @@ def scripted_player(group: Group, script: Callable[[Any], Any]) -> Player:
     return play
 
 
-def _one_by_one(spec: EnvSpec, choose: Callable[[Turn, int, Group, int], Any], who: str) -> Player:
+def one_by_one(spec: EnvSpec, choose: Callable[[Turn, int, Group, int], Any], who: str) -> Player:
+    """It asks `choose(turn, row, group, place)` for each action that is wanted."""
+
     def play(turn: Turn) -> Actions:
         actions = {}
         for group in spec.groups:
@@ -87,7 +90,7 @@ def minimax_player(spec: EnvSpec, minimax: Minimax, seed: int) -> Player:
         rng = generator(seed, "opponent", int(turn.episodes[row]), turn.tick)
         return rng.choice(minimax.best_moves(board)) + group.action.low
 
-    return _one_by_one(spec, choose, "minimax")
+    return one_by_one(spec, choose, "minimax")
 
 
 def looking_ahead(
@@ -105,7 +108,7 @@ def looking_ahead(
             assert position
             return rng.choice(moves(position, rng)) + group.action.low
 
-        return _one_by_one(spec, choose, who)(turn)
+        return one_by_one(spec, choose, who)(turn)
 
     return play
 
@@ -118,9 +121,14 @@ def function_player(
     def choose(turn: Turn, row: int, group: Group, place: int) -> Any:
         leaves = turn.observations.views[group.name].observation
         seen = without_padding({n: x[row, place].copy() for n, x in leaves.items()}, group, place)
-        return function(group.observation.join(seen), group.players[place])
+        action = function(group.observation.join(seen), group.players[place])
+        try:
+            within(group.as_seen_by(place).action, action, "action")
+        except BadValueError as error:
+            raise RunError(f"{who} gave bad data: {error}") from None
+        return action
 
-    return _one_by_one(spec, choose, who)
+    return one_by_one(spec, choose, who)
 
 
 def _read(group: Group, action: Any, batch: tuple[int, ...], who: str) -> Arrays:

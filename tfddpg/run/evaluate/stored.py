@@ -5,30 +5,40 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
+import numpy as np
+
 from tfddpg.agents.settings.search import IN_EVALUATIONS
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config import ROLES, AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Policy
-from tfddpg.core.paths import quoted, user_path
+from tfddpg.core.paths import quoted
 from tfddpg.core.run_settings import NORMALISERS
 from tfddpg.core.settings import merge
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.adapters.normalising import Statistics, absorb, absorbable
-from tfddpg.envs.random_play import Player, random_player
-from tfddpg.envs.references import load_callable
+from tfddpg.envs.random_play import Player
 from tfddpg.envs.source import EnvLike
 from tfddpg.envs.task import Task
-from tfddpg.run.evaluate.players import PolicyPlayer, function_player
-from tfddpg.run.own_code import require_named_wrappers, stored_env, take_models
+from tfddpg.run.evaluate.controllers import controller, exports_named, is_controller, label_of
+from tfddpg.run.evaluate.players import PolicyPlayer
+from tfddpg.run.export.names import OF_THE_TASK
+from tfddpg.run.own_code import require_named_code, stored_env, take_models
 from tfddpg.run.settings import report_unused_settings
 from tfddpg.run.stored_task import env_for, settings_on
 from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy, statistics_for
 
 _OF_THE_RUN = (
-    *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers"),
-    *("eval_max_steps", "seconds_per_frame", "device"),
+    *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers", "shield"),
+    *(
+        "eval_options",
+        "observation_names",
+        "action_names",
+        "eval_max_steps",
+        "seconds_per_frame",
+        "device",
+    ),
 )
 _OF_THE_SEARCH = *IN_EVALUATIONS, *IN_EVALUATIONS.values(), "naive_depth"
 _SETTABLE = *_OF_THE_RUN, *ROLES, *_OF_THE_SEARCH, "eval_deterministic"
@@ -50,6 +60,8 @@ class StoredPolicy:
         if isinstance(run, TrainedAgent):
             self._run, self._policy = str(run.dir), policy or run.member
             self.checkpoint, self.models = run.as_checkpoint(), run.config.models | self.models
+            if run.config.shield and run.env is not None:  # the user has just named it to `train`
+                self._explicit.setdefault("shield", run.config.shield)
         else:
             self._run, self._policy = os.fspath(run), policy
             self.checkpoint = read_policy(run, checkpoint, algorithm)
@@ -89,32 +101,49 @@ class StoredPolicy:
             stack.enter_context(Statistics(made, frozen_too=True).frozen(learnt))
         return made, PolicyPlayer(lambda: policy, self.config.eval_mode)
 
+    def player_beside(self, other: "StoredPolicy | Controller") -> Player:
+        """The policy as a player in the environment that another has opened."""
+        mine = config_class(self.name).layered(self.manifest.config).to_json()
+        theirs = other.config.to_json()
+        for name in ("action_repeat", "wrappers", "atari_preprocessing"):
+            if mine[name] != theirs[name]:
+                raise InputError(
+                    f"A baseline plays in the same environment, with {name}={theirs[name]}, but "
+                    f"{self._run} needs {mine[name]}. Evaluate the two apart, with one --seed."
+                )
+        if not self.spec.accepts(other.spec):
+            raise InputError(f"{self._run} needs {self.spec}, but this task has {other.spec}.")
+        models = {role: x for role, x in other.models.items() if mine.get(role)} | self.models
+        agent = from_checkpoint(self.checkpoint, models, "auto", policy=self._policy)
+        return PolicyPlayer(lambda: agent.policy, agent.config.eval_mode)
+
     def open_env(self, env: EnvLike | None, command: str, stack: ExitStack, **kwargs: Any) -> Any:
         """The environment alone."""
         manifest, explicit = self.manifest, self._explicit
+        held_out = command != "record"
         # A report has several runs and options of its own, which are not known here.
         command = f"tfddpg {command} {'...' if command == 'report' else quoted(self._run)}"
         task = Task(stored_env(manifest, command) if env is None else env, stack)
         self.source = task.source
-        self.config = settings_on(task, manifest, explicit)
-        require_named_wrappers(self.config, explicit, command)
+        self.config = settings_on(task, manifest, explicit, held_out=held_out)
+        require_named_code(self.config, explicit, command)
         return env_for(task, self.config, self.spec, **kwargs)
 
 
 class Controller:
-    """The user's function or random play, where a `StoredPolicy` could be.
-
-    The function takes an observation, and in a team the agent's name too.
-    """
+    """The user's function, an export or random play, where a `StoredPolicy` could be."""
 
     def __init__(self, source: Any, settings: Mapping[str, Any], seed: int) -> None:
-        self._source, self._seed = source, seed
-        self.name = os.path.basename(getattr(source, "__name__", str(source)))
+        self._source, self._seed, self.name = source, seed, label_of(source)
         for name in merge(settings).keys() - (settable := _OF_THE_RUN[:-1]):
             raise InputError(
                 f"With a controller, {', '.join(settable)} can be set, but not {name}."
             )
-        self.config = _ControllerConfig.layered(settings)
+        facts = next(iter(exports_named(source).values()), {})
+        stored = {name: facts[name] for name in ("action_repeat", *OF_THE_TASK) if name in facts}
+        self.config = _ControllerConfig.layered(stored, settings)
+        require_named_code(self.config, merge(settings), f"tfddpg eval {quoted(str(source))} ...")
+        self._statistics = {n: np.array(x) for n, x in facts.get("wrapper_statistics", {}).items()}
         self.checkpoint, self.models = None, dict[str, Any]()
         self.time_step = self.longest_episode = 0
 
@@ -128,13 +157,12 @@ class Controller:
             )
         task = Task(env, stack)
         made = task.make(self.config, **{} if task.source.single else kwargs)
-        absorb(made, [kind for kind in NORMALISERS if absorbable(made, kind)])
+        if self._statistics:
+            stack.enter_context(Statistics(made, frozen_too=True).frozen(self._statistics))
+        else:
+            absorb(made, [kind for kind in NORMALISERS if absorbable(made, kind)])
         self.source, self.spec = task.source, spec_of(made)
-        if self._source == "random":
-            return made, random_player(self.spec, self._seed)
-        act = self._source if callable(self._source) else load_callable(self._source)
-        by_agent = act if self.spec.team else lambda seen, _: act(seen)
-        return made, function_player(self.spec, by_agent, "the controller")
+        return made, controller(self._source, self.spec, self._seed)
 
 
 class _ControllerConfig(AlgorithmConfig):
@@ -144,12 +172,8 @@ class _ControllerConfig(AlgorithmConfig):
 def who_plays(
     source: Any, checkpoint: str | int, settings: Mapping[str, Any], seed: int, **of_a_run: Any
 ) -> StoredPolicy | Controller:
-    """A run or a trained agent; a function, or its name as `file.py:function`; or "random"."""
-    is_text = isinstance(source, str) and not user_path(source).is_dir()
-    is_name = is_text and (
-        source == "random" or (source.rpartition(":")[2].isidentifier() and ":" in source)
-    )
-    if callable(source) or is_name:
+    """A run or a trained agent, or whatever `is_controller`."""
+    if is_controller(source):
         return Controller(source, settings, seed)
     if not isinstance(source, str | os.PathLike | TrainedAgent):
         raise InputError(

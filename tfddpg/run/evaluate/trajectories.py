@@ -7,27 +7,15 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from tfddpg.core.config import RunSettings
 from tfddpg.core.errors import notice
 from tfddpg.core.padding import without_padding
 from tfddpg.core.records import Actions, Step
-from tfddpg.core.spaces import Arrays, Space, field_name
+from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.text import as_cell
 from tfddpg.envs.random_play import Turn
-
-#: A part of an observation with more values than this is taken for an image, and left out.
-MOST_VALUES = 256
-
-
-def column_names(what: str, space: Space, most: float = np.inf) -> dict[str, list[str]]:
-    """Those of each leaf of an observation or an action that has at most so many values."""
-    return {
-        key: [
-            field_name(what, key) + "".join(f"[{i}]" for i in at) for at in np.ndindex(leaf.shape)
-        ]
-        for key, leaf in space.leaves.items()
-        if leaf.size <= most
-    }
+from tfddpg.run.names import MOST_VALUES, column_names
 
 
 def _infos(step: Step, players: int) -> Arrays:
@@ -69,12 +57,19 @@ class Table:
 
     draws = False
 
-    def __init__(self, file: TextIO, spec: EnvSpec, info_keys: Sequence[str]) -> None:
+    def __init__(
+        self, file: TextIO, spec: EnvSpec, info_keys: Sequence[str], config: RunSettings
+    ) -> None:
         self._spec, self._rows = spec, defaultdict[int, list[dict[str, Any]]](list)
         self._names = {
             player: (
-                column_names("observation", g.as_seen_by(place).observation, MOST_VALUES),
-                column_names("action", g.action),
+                column_names(
+                    "observation",
+                    g.as_seen_by(place).observation,
+                    MOST_VALUES,
+                    config.observation_names,
+                ),
+                column_names("action", g.action, given=config.action_names),
             )
             for g in spec.groups
             for place, player in enumerate(g.players)

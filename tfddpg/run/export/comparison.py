@@ -1,6 +1,5 @@
 """Checking an exported file against `predict`."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from itertools import accumulate, pairwise
@@ -9,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfddpg.agents.policy import ExportPart
 from tfddpg.core.errors import RunError
 from tfddpg.core.masks import MASK_KEY, option_counts
-from tfddpg.core.padding import without_padding
 from tfddpg.core.spaces import Arrays, Space
 from tfddpg.run.export.formats import Runtime
-from tfddpg.run.export.graph import START, Graph
+from tfddpg.run.export.graph import Graph
+from tfddpg.run.export.names import START
 from tfddpg.run.observation_reader import ObservationReader
 from tfddpg.run.trained import TrainedAgent
 from tfddpg.runtime.backend import tf
@@ -40,28 +38,13 @@ class Match(NamedTuple):
     microseconds: float  # the median call, which is of one observation if the file takes any number
 
 
-def _usual(part: ExportPart) -> dict[str, np.ndarray]:
-    """By leaf, the mean and the spread that the policy's normaliser has seen, if it has one."""
-    policy, group = part.policy, part.group.name
-    preprocessor, moments = policy.preprocessor.of_group(group), policy.moments_of(group)
-    if moments is None:
-        return {}
-    rest, found = moments.mean_and_spread(), {}
-    if rest.ndim > 2:  # each player has its own
-        rest = rest[:, part.place]
-    for key, shape in preprocessor.flat_shapes.items():
-        own, rest = np.split(rest, [math.prod(shape)], axis=1)
-        found[key] = own.reshape(2, *shape)
-    return without_padding(found, policy.spec.solo, part.place)
-
-
 def _sample(leaf: Space, size: int, rng: np.random.Generator, usual: Any) -> np.ndarray:
     """Values in the space. A wide range of floats is narrowed to what is `usual`, or near 0."""
     shape = size, *leaf.shape
     if not leaf.dtype.startswith("float"):
         low, high = (np.clip(bound, -(2**15), 2**15).astype(int) for bound in (leaf.low, leaf.high))
         return rng.integers(low, high, shape, endpoint=True).astype(leaf.dtype)
-    middle, spread = (0.0, 1.0) if usual is None else usual
+    middle, spread = (0.0, 1.0) if usual is None else (usual["mean"], usual["std"])
     reach = _REACH * spread
     low = np.maximum(leaf.low, np.minimum(middle - reach, leaf.high - 2 * reach))
     return rng.uniform(low, np.minimum(leaf.high, low + 2 * reach), shape).astype(np.float32)
@@ -95,7 +78,7 @@ def cases(agent: TrainedAgent, graph: Graph) -> Iterator[tuple[Arrays, Arrays]]:
     """
     group, rng, predict = graph.part.group, np.random.default_rng(0), _reference(agent, graph)
     size = -(-OBSERVATIONS // (EPISODE * graph.size)) * graph.size
-    steps, state, usual = [], None, _usual(graph.part)
+    steps, state, usual = [], None, graph.seen
     for _ in range(EPISODE):
         leaves = {
             n: _sample(leaf, size, rng, usual.get(n))

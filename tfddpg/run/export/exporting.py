@@ -24,21 +24,13 @@ from tfddpg.core.paths import quoted, shown, user_path
 from tfddpg.core.spec import EnvSpec
 from tfddpg.core.text import as_file_name
 from tfddpg.envs.references import require_installed
+from tfddpg.run.export.names import FORMATS, OF_THE_TASK
 from tfddpg.run.own_code import take_models
 from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy
 from tfddpg.storage.checkpoint import Checkpoint
 
 if TYPE_CHECKING:
     from tfddpg.agents.policy import ExportPart
-
-#: The ending of each format's files, and the packages that it needs.
-FORMATS = {
-    "savedmodel": ("", ()),
-    "onnx": (".onnx", ("tf2onnx", "onnxruntime")),
-    "litert": (".tflite", ("ai_edge_litert",)),
-}
-#: The settings that stand between the environment and the policy, and are not in an export.
-_OF_THE_TASK = "wrappers", "atari_preprocessing"
 
 
 def export(
@@ -121,6 +113,7 @@ def _parts(
         config.check_export(policy, EnvSpec.from_json(stored.manifest.spaces))
     member, agents = (policy, None) if config.has_members else (None, policy)
     agent = from_checkpoint(stored, take_models({}, models)[1], "cpu", policy=member)
+    agent.range_watch.is_on = False  # the check of a file makes its observations up
     made: Any = agent.policy
     require_members(made, ["export_parts"], "The policy")
     parts = made.export_parts(partial(make_policy, name, config=agent.config))
@@ -151,6 +144,10 @@ def _write(
             "this export takes observations as the run's wrappers gave them. Their statistics are "
             "under wrapper_statistics in its JSON file."
         )
+    if agent.config.shield:
+        notice(
+            "this policy was trained behind a shield, which the export lacks. Apply it yourself."
+        )
     if getattr(agent.config, "eval_simulations", 0) != 0 and not graph.searches:
         notice(
             "this export holds the network alone, and evaluations search. To see what it scores, "
@@ -162,7 +159,7 @@ def _write(
         "time_step": agent.time_step,
         "tfddpg": tfddpg.__version__,
         "action_repeat": agent.config.action_repeat,
-        **{name: x for name, x in agent.config.to_json().items() if name in _OF_THE_TASK and x},
+        **{name: x for name, x in agent.config.to_json().items() if name in OF_THE_TASK and x},
         **({"wrapper_statistics": statistics} if statistics else {}),
         **({"agents": part.agents} if part.agents else {}),
         **({"search": graph.searches} if graph.searches or graph.network_only else {}),

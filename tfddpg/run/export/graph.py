@@ -1,7 +1,5 @@
 """A policy as one function from raw observations to actions, with flat, named tensors."""
 
-import re
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -10,38 +8,24 @@ import numpy as np
 from tfddpg.agents.policy import ExportPart
 from tfddpg.core.masks import MASK_KEY, option_counts
 from tfddpg.core.records import GroupObservation, Observations, prefixed, under
-from tfddpg.core.spaces import Space
+from tfddpg.core.spaces import FLOAT32_MAX, Space
 from tfddpg.envs.adapters.forms import blank_value
 from tfddpg.nn.team_inputs import TeamPreprocessor
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.graph_arrays import for_export, select
+from tfddpg.run.export.names import INPUTS_OK, START, identifiers
+from tfddpg.run.ranges import NEAR, widened
 from tfddpg.runtime.backend import tf
 
-START = "episode_start"
 _MEANINGS = {
     MASK_KEY: "true for each legal option, with the options of all choices side by side",
     START: "true on an episode's first observation, where the state inputs are ignored",
     "mean": "of the Gaussian over the Box actions, before any tanh, scaling or clipping",
     "std": "of that Gaussian",
     "probabilities": "of each option, with the options of all choices side by side",
+    INPUTS_OK: "true if the observation is finite, and lies within its `accepted` range",
     "value": "the return that the agent expects",
 }
-
-
-def _identifiers(prefix: str, keys: Iterable[str]) -> dict[str, str]:
-    """A name for each key that every format accepts. One that is such a name keeps it."""
-
-    def spelt(key: str) -> str:
-        letters = (x if x.isascii() else f"u{ord(x):04x}" for x in key)
-        return "_".join([prefix, *re.findall(r"\w+", "".join(letters))])
-
-    names = {key: spelt(key) for key in keys}
-    taken = {MASK_KEY}
-    for key in sorted(names, key=lambda key: names[key] != f"{prefix}_{key}"):
-        while names[key] in taken:
-            names[key] += "_"
-        taken.add(names[key])
-    return names
 
 
 def _dtype(leaf: Space) -> str:
@@ -64,6 +48,7 @@ class Graph:
     Attributes:
         observations, actions, states: Tensor names, by leaf or by the name of a part of the state.
         inputs: The shape and the dtype of each, by name, for a batch of `size`.
+        seen: By leaf, the statistics of the observations in training, as far as they are known.
         size: It is 1 if calls take `any_size`.
     """
 
@@ -75,8 +60,8 @@ class Graph:
         self.searches = search and part.policy.searches
         self.network_only = not search and part.policy.searches
         group, masked = part.group, part.policy.masked
-        self.observations = _identifiers("observation", group.observation.leaves)
-        self.actions = _identifiers("action", group.action.leaves)
+        self.observations = identifiers("observation", group.observation.leaves)
+        self.actions = identifiers("action", group.action.leaves)
         self.likeliest = {k: f"likeliest_{x}" if draws else x for k, x in self.actions.items()}
         self.inputs = {
             self.observations[key]: tf.TensorSpec([size, *leaf.shape], _dtype(leaf))
@@ -86,6 +71,7 @@ class Graph:
         self.mask = self.observations.get(MASK_KEY, MASK_KEY) if self.options else None
         if self.mask == MASK_KEY:
             self.inputs[MASK_KEY] = tf.TensorSpec([size, self.options], tf.bool)
+        self.seen = part.policy.seen_in_training(part.policy.spec.solo, part.place)
         self.states: dict[str, str] = {}
         if part.policy.has_memory:
             shape = size, len(group.players)
@@ -145,6 +131,23 @@ class Graph:
 
         rows = {name: tf.TensorSpec(x.shape[1:], x.dtype) for name, x in self.outputs.items()}
         return dict(tf.map_fn(act_alone, given, fn_output_signature=rows))
+
+    def _accepted(self, key: str) -> list[np.ndarray]:
+        """A leaf's finite range: about what training saw, or else what its space allows."""
+        leaf, seen = self.part.group.observation.leaves[key], self.seen.get(key, {})
+        ends = widened(seen, NEAR) if "low" in seen else (leaf.low, leaf.high)
+        finite = (np.float32(np.clip(x, -FLOAT32_MAX, FLOAT32_MAX)) for x in ends)
+        return [np.asarray(x.flat[0] if (x == x.flat[0]).all() else x) for x in finite]
+
+    def _inputs_ok(self, given: Tensors) -> tf.Tensor:
+        """[B] bool. A NaN fails both comparisons."""
+        faults = []
+        for key, name in self.observations.items():
+            x, (low, high) = tf.cast(given[name], tf.float32), self._accepted(key)
+            outside = 1 - tf.cast(x >= low, tf.float32) * tf.cast(x <= high, tf.float32)
+            size = self.part.group.observation.leaves[key].size
+            faults.append(tf.reduce_sum(tf.reshape(outside, [-1, size]), axis=1))
+        return sum(faults) < 0.5
 
     def _act(self, given: Tensors) -> Tensors:
         policy, group, place = self._policy, self.part.group, self.part.place
@@ -212,6 +215,7 @@ class Graph:
             outputs["probabilities"] = outputs["probabilities"][
                 :, : whole.real_options[place].sum()
             ]
+        outputs[INPUTS_OK] = self._inputs_ok(given)
         after = prefixed("inputs", inputs) | prefixed("memory", policy_output.memory)
         return outputs | {f"next_{name}": after[key] for key, name in self.states.items()}
 
@@ -229,10 +233,32 @@ class Graph:
         for name in self.states.values():
             meanings[name] = f"next_{name} of the call before; anything as an episode starts"
             meanings[f"next_{name}"] = f"pass it as {name} in the next call"
-        return {
+        facts = {
             kind: {
                 name: {"shape": list(x.shape), "dtype": x.dtype.name, "meaning": meanings[name]}
                 for name, x in tensors.items()
             }
             for kind, tensors in (("inputs", self.inputs), ("outputs", self.outputs))
         }
+        for key, name in self.observations.items():
+            facts["inputs"][name] |= {
+                "bounds": _bounds(group.observation.leaves[key]),
+                "accepted": dict(
+                    zip(("low", "high"), map(_as_data, self._accepted(key)), strict=True)
+                ),
+                "training": {what: _as_data(x) for what, x in self.seen.get(key, {}).items()},
+            }
+        for key, name in self.actions.items():
+            facts["outputs"][name]["bounds"] = _bounds(group.action.leaves[key])
+        return facts
+
+
+def _as_data(values: np.ndarray) -> Any:
+    """For JSON: one number if all are equal, and null for one that is infinite."""
+    cells = np.asarray(values, object)
+    cells[~np.isfinite(values)] = None
+    return cells.flat[0] if (cells == cells.flat[0]).all() else cells.tolist()
+
+
+def _bounds(leaf: Space) -> dict[str, Any]:
+    return {"low": _as_data(leaf.low), "high": _as_data(leaf.high)}

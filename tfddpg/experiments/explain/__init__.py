@@ -1,0 +1,1 @@
+"""`tfddpg explain`: what a policy does, and why."""

@@ -1,0 +1,32 @@
+"""The user's own measures: keys of `info`, and whether a shield has stepped in."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tfddpg.core.errors import RunError
+from tfddpg.core.records import CORRECTION_KEY, HELD
+from tfddpg.core.spaces import Arrays
+
+#: A measure that is the share of the agents whose action was overruled at a step.
+SHIELDED = "shielded"
+
+
+def amounts(extras: Arrays, keys: Iterable[str]) -> Arrays:
+    """What a step adds to each key's total, with all of a hold. NaN where the key is absent."""
+    found = {key: extras[key] + extras.get(HELD + key, 0.0) for key in keys}
+    if CORRECTION_KEY in extras:
+        found[SHIELDED] = (extras[CORRECTION_KEY] > 0).mean(axis=-1)
+    return found
+
+
+def require_costs(found: Arrays, keys: Iterable[str], real: np.ndarray | bool = True) -> None:
+    """Raise `RunError` unless each `real` step has a cost that is finite and not negative."""
+    for key in keys:
+        if (wrong := real & ~((found[key] >= 0) & (found[key] < np.inf))).any():
+            value = found[key][wrong][0]
+            raise RunError(
+                f"cost_limit needs info[{key!r}] to be a finite number from 0 at every step, but "
+                f"it is {'missing, or no number' if np.isnan(value) else value}. Give 0 where a "
+                "step costs nothing, or name another key as cost_limit.KEY=..."
+            )
