@@ -94,7 +94,7 @@ def timed_options(description: str | None, tasks: Iterable[str]) -> argparse.Nam
         "--speed",
         type=float,
         default=REFERENCE_SPEED,
-        help="steps a second of Stable-Baselines3's default SAC on HalfCheetah-v5, on one core here",
+        help="steps a second of Stable-Baselines3's default SAC on HalfCheetah, on one core here",
     )
     parser.add_argument("--seeds", type=int, default=SEEDS)
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))

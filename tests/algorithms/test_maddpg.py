@@ -56,7 +56,9 @@ def views(inputs):
 
 def test_one_update_has_each_agents_own_gradient_clipped_by_its_own_norm():
     odd = partial(Spaces, spaces.Box(-1, 1, (3,)), spaces.Box(0, 9, (2,)))
-    run, batch = prepared(partial(Side, Spaces, Spaces, odd), n_critics=2, max_grad_norm=0.3)
+    run, batch = prepared(
+        partial(Side, Spaces, Spaces, odd), n_critics=2, max_grad_norm=0.3, normalize_rewards=False
+    )
     batch = batch._replace(reward=batch.reward * [1.0, -4.0, 9.0])
     old = run.arrays()
     run.agent.learner.update(batch, tf.constant(0, tf.int64))

@@ -137,8 +137,8 @@ def test_penalty_factor_takes_the_squared_correction_off_the_reward(capsys):
     returns = (facts["value"] + facts["advantage"]).numpy()[:, 0]
     assert (push > 0).any() and not returns[:, 1].any()
     assert_allclose(returns[:, 0], push - 3 * push.clip(0) ** 2, atol=1e-5)
-    run_of(penalty_factor=1.0).learn()
-    assert "no agent's info held corrected_action" in capsys.readouterr().err
+    train("TFSpread-v0", "run", 30, "mappo", penalty_factor=1.0, num_envs=1)
+    assert "no info held corrected_action" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("kind", ["use_valuenorm", "use_popart", None])

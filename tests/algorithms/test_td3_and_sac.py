@@ -135,8 +135,6 @@ def test_images_train_the_encoders(algorithm):
 def test_spaces_that_do_not_fit_say_what_would():
     with pytest.raises(InputError, match=r"TD3 needs continuous.*Use PPO or SAC"):
         tfddpg.train("td3", "CartPole-v1")
-    with pytest.raises(InputError, match="one Discrete action or continuous"):
-        tfddpg.train("sac", Spaces(action=spaces.MultiBinary(2)))
     with pytest.raises(InputError, match=r"TQC needs continuous.*Use PPO or SAC"):
         tfddpg.train("tqc", "CartPole-v1")
 

@@ -37,6 +37,7 @@ SHARED = {"share_policy": True, "identify_agents": True}
 )
 def test_each_agents_reward_reaches_that_agent_alone(algorithm, discrete, settings):
     settings = settings | {"eval_every": 9000, "teams.b": "blue", "num_envs": 4}
+    settings["normalize_rewards"] = False
     agent = train(partial(Selfish, discrete), "run", 2000, algorithm, **settings)
     logged = {tag: points[-1][1] for tag, points in curves("run").items()}
     assert (logged["eval/agent/a"], logged["eval/agent/b"]) == pytest.approx((-2, 8), abs=0.2)

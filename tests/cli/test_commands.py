@@ -33,7 +33,7 @@ def test_the_script_trains_quietly_and_its_run_can_be_inspected_and_evaluated(co
         return json.loads(command("eval", run, "--json", "--episodes", 2, *more)[1])
 
     result = evaluate()
-    assert result.keys() == {"mean_return", "std_return", "episodes", "time_step"}
+    assert result.keys() >= {"mean_return", "std_return", "episodes", "time_step"}
     assert (result["episodes"], result["time_step"]) == (2, 1100)
     assert result == evaluate("--checkpoint", "best") != evaluate("--seed", 1)
     assert result != evaluate("--set", "env_kwargs.g=1")
@@ -49,7 +49,12 @@ def test_eval_runs_a_users_code_only_when_told_and_keeps_json_clean(command, run
         "def make():\n    print('hello'); os.write(1, b'from C'); return Endless()\n"
     )
     _, out, error = command("eval", run, "--env", "loud.py:make", "--json")
-    assert json.loads(out) == {"mean_return": 5, "std_return": 0, "episodes": 10, "time_step": 300}
+    assert json.loads(out) == {
+        "mean_return": 5,
+        "std_return": 0,
+        "episodes": 10,
+        "time_step": 300,
+    } | dict.fromkeys(["mean_length", "shortest", "longest"], 5)
     assert "hello" in error
     assert command("eval", run, "--env", "Pendulum-v1")[0] == 2
     assert "not gamma" in command("eval", run, "--set", "gamma=1")[2]

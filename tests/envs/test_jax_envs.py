@@ -147,7 +147,7 @@ def test_resets_that_are_made_a_few_at_a_time_are_those_of_the_whole_batch(size)
     for _ in range(12):
         step = batch.step({"agent": {"": np.float32(rng.uniform(-2, 2, (size, 1, 1)))}})
         now, final = (
-            x.views["solo"].observation[""][:, 0] for x in (step.observations, step.final)
+            x.views["agent"].observation[""][:, 0] for x in (step.observations, step.final)
         )
         ended = (step.terminated | step.truncated)[:, None]
         assert np.array_equal(now, np.where(ended, starts(batch.read().episode), final))

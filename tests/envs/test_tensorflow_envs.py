@@ -172,7 +172,7 @@ def broken(**methods):
         (broken(observe=lambda _, s: s["luck"]), "with the entry 'count'"),
         (broken(step=lambda _, s, a, k: (s, 1.0, False)), r"reward .* shape \(1,\)"),
         (broken(step=lambda _, s, a, k: (s["luck"], a, a)), "a state like that of reset"),
-        (broken(step=lambda _, s, a, k: (s, a, a, a, {})), "max_episode_steps sets"),
+        (broken(step=lambda _, s, a, k: (s, a, a, a, a, {})), "max_episode_steps sets"),
         (broken(step=lambda _, s, a, k: (s, a, a) if a else None), "use tf.where"),
         (broken(observe=lambda _, s: s | {"luck": tf.random.normal([1, 1])}), "from `key`"),
         (broken(action_masks=lambda _, s: tf.numpy_function(abs, [s["luck"]], tf.float32)), "XLA"),

@@ -70,7 +70,7 @@ def test_a_report_opens_with_the_baseline_and_the_limits_and_draws_no_single_dot
         points["baseline/lead_from"] = seed - 0.5
         logged(f"runs/{seed}", {100: points}, seed, cost_limit=1, baseline="a/rule.py:rule")
     written = tfddpg.report("runs", "page.html")
-    assert written.verdicts == [
+    assert [row["verdict"] for row in written.tables["verdicts"]] == [
         "ppo has a final evaluation return of 9.5.",
         "ppo leads rule.py:rule by 2.5, and is clearly ahead in 1 of 2 runs.",
         "ppo BREAKS the limit of 1 on cost in 1 of 2 runs.",

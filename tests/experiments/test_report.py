@@ -96,7 +96,7 @@ def test_the_time_limit_is_not_shown_as_the_length_of_training():
     logged("a", evaluations(5000), made="Pendulum-v1, 200 steps")
     (row,) = tfddpg.report("a", "p.html").tables["scores"]
     page = Path("p.html").read_text("utf-8")
-    assert "<h2>Pendulum-v1</h2>" in page and "after 5,000 steps of training" in page
+    assert ">Pendulum-v1</h2>" in page and "after 5,000 steps of training" in page
     assert "An episode has at most 200" in page and row["environment"] == "Pendulum-v1, 200 steps"
 
 
@@ -158,8 +158,8 @@ def test_training_returns_success_rates_and_each_seed_are_in_the_page_and_the_fi
     assert column("success", "mean") == pytest.approx([2 / 3, 0.5])
     assert (column("success", "95% from"), column("success", "95% to")) == ([0, 0.5], [1, 0.5])
     assert re.findall('alt="([^"]*) against steps', Path("p.html").read_text("utf-8")) == [
-        *("evaluation return", "training return"),
-        *("evaluation success rate", "training success rate"),
+        "training return",  # each run has evaluated only once
+        "training success rate",
     ]
 
 
@@ -194,7 +194,7 @@ def test_names_and_settings_stay_text(command):
     )
     page = Path("p.html").read_text("utf-8")
     assert "<img src" not in page and page.count("&lt;img src") >= 4
-    assert not re.findall(r'(?:src|href)="(?!data:)', page)
+    assert not re.findall(r'(?:src|href)="(?!data:|#s)', page)
     (row, _) = table("settings")
     assert (row["group"], row["init_from"]) == (f"'{group[:-4]}", f"'{HOSTILE}")
 

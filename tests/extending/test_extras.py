@@ -84,6 +84,8 @@ def test_it_is_summed_as_the_reward_is_and_resumes(parts, settings):
     assert not differences("whole", "broken")
 
 
-def test_held_actions_are_refused_since_they_would_lose_some():
-    with pytest.raises(tfddpg.InputError, match=r"info\['cost'\] of every step.*action_repeat"):
-        train(Costly, "run", 9, algorithm(tfddpg.DDPGConfig, ddpg, Replaying), action_repeat=2)
+def test_a_held_action_brings_the_sum_of_its_steps():
+    own = algorithm(tfddpg.DDPGConfig, ddpg, Replaying)
+    train(Costly, "run", 200, own, action_repeat=2, log_every=50)
+    gaps, means = (np.array(curves("run")[f"cost/{tag}"])[:, 1] for tag in ("gap", "mean"))
+    assert gaps.max() < 1e-5 and means.min() > 1

@@ -18,7 +18,7 @@ from tfddpg.storage.log import Log, read_curves
 
 def test_the_curves_the_settings_and_the_graph_are_logged(run):
     found = curves(run)
-    assert found.keys() == {
+    assert found.keys() - {"eval/shortest", "eval/longest"} == {
         *("reward", "living_time", "episode_length", "steps_per_second"),
         *("loss/actor", "loss/critic", "q/mean", "q/target"),
         *("eval/mean_return", "eval/std_return", "eval/length"),

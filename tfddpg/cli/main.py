@@ -328,7 +328,7 @@ def report(
             raise InputError(f"--group needs NAME=FOLDER, but got {brief(text)}.")
         named.setdefault(name, []).append(place)
     written = tfddpg.report(runs, out, groups=named, csv=tables, **games)
-    for line in [*written.verdicts, *written.cautions]:
+    for line in [*(row["verdict"] for row in written.tables["verdicts"]), *written.cautions]:
         click.echo(line)
     for row in written.tables.get("ratings", ()):
         click.echo(f"{row['rating']:+6} Elo ({row['from']:+} to {row['to']:+})  {row['player']}")

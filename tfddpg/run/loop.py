@@ -356,11 +356,13 @@ class Loop:
     def comparison(self) -> Comparison | None:
         """The last evaluation against the run's baseline, which plays once.
 
-        Without one it is against random play, unless there is just one environment. That may be
-        hardware.
+        Without one it is against random play, unless the environment may be hardware: the only
+        one, or an `eval_env`.
         """
         plan, config = self._plan, self._config
-        is_spare = not (config.eval_in_place or plan.source.single or plan.opponents)
+        is_spare = not (
+            config.eval_in_place or plan.source.single or config.eval_env or plan.opponents
+        )
         if not (self._evaluator and self.last_result and (plan.baseline or is_spare)):
             return None
         if self._baseline is None:

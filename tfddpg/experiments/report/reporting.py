@@ -23,7 +23,6 @@ class Report(NamedTuple):
 
     tables: dict[str, list[Row]]  # the rows of each table, by the name of its CSV file
     cautions: list[str]  # what makes a comparison doubtful, such as too few seeds
-    verdicts: list[str]  # what the page opens with
 
 
 def _places(given: Place | Sequence[Place]) -> list[str]:
@@ -68,7 +67,7 @@ def report(
         require_new(path)
     require_ending(file, "an HTML page", ".html", ".htm")
     if len({file, *folders.values()}) <= len(folders):
-        raise InputError(f"The page and {listed(list(folders))} share a name. Give each its own.")
+        raise InputError(f"The page and {listed(list(folders))} share a name. Give two names.")
     if figure_format not in ("pdf", "svg"):
         raise InputError(f"figure_format should be pdf or svg, but is {brief(figure_format)}.")
     require_installed("A report", "matplotlib")
@@ -112,6 +111,7 @@ def report(
         rows["cross_play"] = matrix.rows
     if aggregate := overall.aggregate_rows(sections):
         rows["aggregate"] = aggregate
+    rows["verdicts"] = [{"verdict": line} for line in overall.verdict_lines(sections)]
     html, drawn = page(sections, standings, matrix, figure_format if figures else None)
     texts = {
         "csv": {f"{name}.csv": as_csv(x) for name, x in rows.items() if x},
@@ -129,4 +129,4 @@ def report(
     except OSError as error:
         raise RunError(f"cannot write the report: {error.strerror}") from error
     cautions = chain(overall.cautions(sections), *(section.cautions() for section in sections))
-    return Report(rows, list(cautions), list(overall.verdict_lines(sections)))
+    return Report(rows, list(cautions))

@@ -3,9 +3,11 @@
 import os
 from typing import Any
 
-from tfddpg.core.errors import InputError, brief
+from tfddpg.core.errors import InputError, RunError, brief
 from tfddpg.core.paths import user_path
+from tfddpg.core.spaces import BadValueError
 from tfddpg.core.spec import EnvSpec
+from tfddpg.envs.adapters.shield import within
 from tfddpg.envs.random_play import Player, random_player
 from tfddpg.envs.references import load_callable
 from tfddpg.run.evaluate.exports import export_player, exports_at
@@ -33,8 +35,12 @@ def label_of(source: Any) -> str:
     return os.path.basename(str(getattr(source, "__name__", getattr(source, "dir", source))))
 
 
-def controller(source: Any, spec: EnvSpec, seed: int) -> Player:
-    """A function takes an observation, and in a team the agent's name too."""
+def controller(source: Any, spec: EnvSpec, seed: int, *, bounded: bool = True) -> Player:
+    """A function takes an observation, and in a team the agent's name too.
+
+    Args:
+        bounded: Whether an action beyond the bounds is refused. If not, the caller clips it.
+    """
     if not is_controller(source):
         raise InputError(
             f"Expected a controller as file.py:function, an export or {RANDOM}, but got "
@@ -45,4 +51,17 @@ def controller(source: Any, spec: EnvSpec, seed: int) -> Player:
     if source == RANDOM:
         return random_player(spec, seed)
     act = source if callable(source) else load_callable(source)
-    return function_player(spec, act if spec.team else lambda seen, _: act(seen), "the controller")
+    spaces = {
+        x: g.as_seen_by(place).action for g in spec.groups for place, x in enumerate(g.players)
+    }
+
+    def checked(seen: Any, agent: str) -> Any:
+        action = act(seen, agent) if spec.team else act(seen)
+        try:
+            if bounded:
+                within(spaces[agent], action, "action")
+        except BadValueError as error:
+            raise RunError(f"the controller gave bad data: {error}") from None
+        return action
+
+    return function_player(spec, checked, "the controller")

@@ -15,7 +15,6 @@ from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays, BadValueError, field_name
 from tfddpg.core.spec import EnvSpec, Group
 from tfddpg.envs.adapters.forms import blank_value
-from tfddpg.envs.adapters.shield import within
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.tasks.boards.rules import Minimax
 
@@ -121,12 +120,7 @@ def function_player(
     def choose(turn: Turn, row: int, group: Group, place: int) -> Any:
         leaves = turn.observations.views[group.name].observation
         seen = without_padding({n: x[row, place].copy() for n, x in leaves.items()}, group, place)
-        action = function(group.observation.join(seen), group.players[place])
-        try:
-            within(group.as_seen_by(place).action, action, "action")
-        except BadValueError as error:
-            raise RunError(f"{who} gave bad data: {error}") from None
-        return action
+        return function(group.observation.join(seen), group.players[place])
 
     return one_by_one(spec, choose, who)
 

@@ -162,7 +162,7 @@ class Controller:
         else:
             absorb(made, [kind for kind in NORMALISERS if absorbable(made, kind)])
         self.source, self.spec = task.source, spec_of(made)
-        return made, controller(self._source, self.spec, self._seed)
+        return made, controller(self._source, self.spec, self._seed, bounded=command != "record")
 
 
 class _ControllerConfig(AlgorithmConfig):
