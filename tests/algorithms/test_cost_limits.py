@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -105,3 +106,26 @@ def test_a_cost_that_is_missing_negative_or_not_finite_stops_the_run(env, limit,
 def test_a_limit_that_could_not_be_kept_is_refused(algorithm, settings, said):
     with pytest.raises(tfddpg.InputError, match=said):
         tfddpg.train(algorithm, Throttle, config=settings)
+
+
+def test_six_values_pass_through_a_time_limit():
+    result = tfddpg.evaluate(
+        half, SixValues, episodes=1, info="cost", config={"max_episode_steps": 4}
+    )
+    assert result.measures["cost"].totals == [1]
+
+
+@extended
+def test_an_agent_that_is_cut_off_early_does_not_split_its_teams_episode():
+    team = partial(Side, Throttle, lambda: gym.wrappers.TimeLimit(Throttle(), 4))
+    train(team, "run", 60, "maddpg", cost_limit={"step": 1})
+    assert curves("run")["limit/step/cost"][-1][1] == pytest.approx(55)
+
+
+@extended
+def test_a_trial_that_breaks_the_limit_cannot_win(command):
+    status, _, errors = command(
+        *("tune", "ddpg", "--env", "tests.safety_probes:Throttle", "--steps", 20, "--trials", 1),
+        *("--jobs", 1, "--set", "cost_limit=1", "--set", "net_arch=4"),
+    )
+    assert status == 1 and "trial 0 breaks cost_limit" in errors

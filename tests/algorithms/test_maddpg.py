@@ -15,6 +15,7 @@ from tfddpg.algorithms.maddpg import losses
 from tfddpg.runtime.backend import tf
 
 SETTINGS = {"net_arch": [5], "activation": "tanh", "learning_starts": 0, "saturation_penalty": 0}
+SETTINGS |= {"normalize_observations": False, "normalize_rewards": False}
 AGENTS = [("group0", "0/"), ("group0", "1/"), ("group1", "")]
 
 
@@ -57,7 +58,9 @@ def views(inputs):
 def test_one_update_has_each_agents_own_gradient_clipped_by_its_own_norm():
     odd = partial(Spaces, spaces.Box(-1, 1, (3,)), spaces.Box(0, 9, (2,)))
     run, batch = prepared(
-        partial(Side, Spaces, Spaces, odd), n_critics=2, max_grad_norm=0.3, normalize_rewards=False
+        partial(Side, Spaces, Spaces, odd),
+        n_critics=2,
+        max_grad_norm=0.3,
     )
     batch = batch._replace(reward=batch.reward * [1.0, -4.0, 9.0])
     old = run.arrays()

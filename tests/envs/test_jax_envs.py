@@ -192,6 +192,8 @@ def test_what_cannot_be_compiled_is_refused_before_training(members, message):
 def test_an_untried_jax_and_an_unknown_game_are_refused(monkeypatch):
     with pytest.raises(tfddpg.InputError, match="Did you mean othello"):
         made("pgx/otello")
+    with pytest.raises(tfddpg.InputError, match="makes go_19x19 in place of go_9x9"):
+        made("pgx/go_9x9", komi=6.5)
     monkeypatch.setattr(jax, "__version__", "0.12.0")
     with pytest.raises(tfddpg.InputError, match=r"need JAX 0\.10\.x.* 0\.12\.0 is installed"):
         made("pgx/othello")

@@ -141,6 +141,8 @@ def test_an_export_without_its_json_or_for_other_spaces_is_refused(run):
     tfddpg.export(run, "onnx", "policy.onnx")
     with pytest.raises(tfddpg.InputError, match=r"no observation of shape \(3,\)"):
         tfddpg.evaluate("policy.onnx", "Pendulum-v1")
+    with pytest.raises(tfddpg.InputError, match=r"action_repeat=2, but policy\.onnx needs 1"):
+        tfddpg.evaluate(half, Walk, config={"action_repeat": 2}, baseline="policy.onnx")
     Path("policy.onnx.json").write_text("{")
     with pytest.raises(tfddpg.InputError, match=r"policy\.onnx\.json .* must lie beside it"):
         tfddpg.evaluate("policy.onnx", Walk)

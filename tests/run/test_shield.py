@@ -1,6 +1,7 @@
 """A shield corrects each action, for one agent or a team, and runs only when it is named."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import tfddpg
 from tests import safety_probes
 from tests.helpers import NO_UPDATES, curves, stored, train
+from tests.run.test_datasets import open_dataset
 from tests.safety_probes import Throttle, at_most_a_fifth, each_at_most_a_fifth, half
 from tfddpg.testing.probes import Side
 
@@ -71,3 +73,32 @@ def test_a_shield_with_a_wrong_action_stops_the_run(env, shield, said):
 def test_a_controller_outside_the_space_is_refused():
     with pytest.raises(tfddpg.RunError, match=r"the controller gave .* should lie in Box"):
         tfddpg.evaluate(lambda _: [1.5], Throttle)
+
+
+def test_a_log_holds_the_action_that_was_applied():
+    tfddpg.record(half, "log", Throttle, episodes=1, config={"shield": NAMED})
+    (episode,) = open_dataset("log", None).episodes()
+    assert episode.action[""].ravel() == pytest.approx([0.2] * 10)
+
+
+def test_a_correction_early_in_a_teams_hold_counts():
+    def at_first(seen, actions):
+        return each_at_most_a_fifth(seen, actions) if seen["player_0"][0] == 0 else actions
+
+    result = tfddpg.evaluate(
+        half, TEAM, episodes=1, config={"shield": at_first, "action_repeat": 5}
+    )
+    assert result.measures["shielded"].totals == [1]
+
+
+def test_a_resume_takes_the_shield_that_is_named_now_and_refuses_another():
+    Path("old").mkdir()
+    Path("old/safety_probes.py").write_text(
+        "def at_most_a_fifth(seen, action):\n    return [0.0]\n"
+    )
+    train(Throttle, "run", 10, shield="old/safety_probes.py:at_most_a_fifth", **NO_UPDATES)
+    env = train(Throttle, "run", 10, shield=NAMED, **NO_UPDATES).make_env()  # it has finished
+    env.reset()
+    assert env.step(np.float32([1]))[1] == pytest.approx(0.2)
+    with pytest.raises(tfddpg.InputError, match="cannot change its shield"):
+        train(Throttle, "run", 20, shield=f"{safety_probes.__file__}:half", **NO_UPDATES)

@@ -25,6 +25,7 @@ from tfddpg.data.replay import Replay, make_replay
 from tfddpg.data.ring import Columns, transition_columns
 from tfddpg.data.windows import IMPARTIAL, SUMMED, Recency
 from tfddpg.nn.inputs import VECTOR, Column
+from tfddpg.nn.team_inputs import ACTING, ALIVE
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.normalisers import CLIP
@@ -63,6 +64,8 @@ class OffPolicyAgent(ReplayAgent):
         self._of_steps = ["reward", "first", "terminated", "valid"]
         self._of_steps += [f"extras/{key}" for key in config.limits]
         self._tracked = [*self._of_steps, *[f"inputs/{name}" for name in policy.tracked]]
+        if config.limits:
+            self._tracked += [n for n in self._columns if n.endswith((f"/{ALIVE}", f"/{ACTING}"))]
         if self.priorities:
             self._sampled += ["number", "weight"]
             self._tracked.append("number")
@@ -138,6 +141,9 @@ class OffPolicyAgent(ReplayAgent):
         steps = {n: tf.reshape(rows[n], [*shape, *rows[n].shape[1:]]) for n in self._of_steps}
         if normaliser := self.reward_normaliser:
             normaliser.update(steps["reward"], steps[normaliser.boundary], steps["valid"])
+        if self.limits and self.policy.spec.team:  # a cut in the windows begins no episode
+            cut = self.policy.preprocessor.cuts_window(under("inputs", rows))
+            steps["first"] &= ~tf.reshape(cut, shape)
         for limit in self.limits:
             limit.track(steps, self._updates)
 

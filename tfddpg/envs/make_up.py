@@ -22,7 +22,7 @@ from tfddpg.envs.source import time_limit
 _BYSTANDERS = {
     *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
     *("RecordVideo", "RenderCollection", "HumanRendering", "ActionRepeat", "MaskTap"),
-    *("HeldCarRacing", "RewardTally", "RewardReport", "GoalTap", "GoalCheck"),
+    *("HeldCarRacing", "RewardTally", "RewardReport", "GoalTap", "GoalCheck", "FiveValues"),
 }
 #: What begins the names of the arguments in a `functools.partial` that makes the environment.
 BOUND = "partial: "

@@ -16,6 +16,7 @@ from tfddpg.envs.adapters.layers import wrappers_of
 from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
+from tfddpg.envs.adapters.wrappers import FiveValues
 from tfddpg.envs.integrations import openspiel
 from tfddpg.envs.jax import making as jax_envs
 from tfddpg.envs.providers import import_provider, provider_of, require_provider
@@ -142,7 +143,7 @@ class EnvSource:
                     f"max_episode_steps={max_episode_steps} cannot lengthen the limit of {own} "
                     f"steps inside {name}. Change the limit where you make the environment."
                 )
-            env = gym.wrappers.TimeLimit(env, max_episode_steps)
+            env = gym.wrappers.TimeLimit(FiveValues(env), max_episode_steps)
         made: GymEnv = env
         return made
 
@@ -161,7 +162,7 @@ def tensor_form(env: EnvInstance) -> TensorForm | None:
         view = _view_of(env.env)
         return TensorForm(view.inner, view.limit, env.repeat) if view else None
     repeat, task = (env.times, env.env) if isinstance(env, ActionRepeat) else (1, env)
-    inner, idle = task.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit")
+    inner, idle = task.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "FiveValues")
     if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in wrappers_of(task)):
         return TensorForm(inner.inner, time_limit(task), repeat)
     return None

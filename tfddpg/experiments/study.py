@@ -7,7 +7,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
-from tfddpg.core.errors import InputError
+from tfddpg.core.errors import InputError, notice
 from tfddpg.run.progress import Progress
 from tfddpg.run.training import train
 from tfddpg.storage.run_folder import JOURNAL, RunFolder
@@ -47,10 +47,19 @@ def last_score(run: str | Path) -> float:
     return score
 
 
+def keeps_limits(run: str | Path) -> bool:
+    """Whether a run's last evaluation was within any `cost_limit`."""
+    return bool(RunFolder(run).newest(["loop"]).states["loop"].meta.get("keeps_limits", True))
+
+
 def run_trial(
     home: str, number: int, algorithm: str, env: str | None, run: str, settings: dict[str, Any]
 ) -> None:
-    """Train or resume the trial's run, and stop it early if it lags behind the median."""
+    """Train or resume the trial's run, and stop it early if it lags behind the median.
+
+    With limits, a low return may be what keeps them. So none is stopped early, and one that ends
+    beyond a limit cannot win.
+    """
     study = open_study(Path(home))
     trial = optuna.Trial(study, number)  # in a journal of one study, the number is the id too
     pruned = False
@@ -59,13 +68,17 @@ def run_trial(
         nonlocal pruned
         config = progress.agent.config
         rung = progress.time_step // config.eval_interval
+        if config.limits:
+            return True
         if progress.evaluation and rung not in study.trials[number].intermediate_values:
             trial.report(progress.evaluation.score(config), rung)
             pruned = progress.time_step < config.last_step and trial.should_prune()
         return not pruned
 
     train(algorithm, env, dir=run, config=settings, callback=report)
-    if pruned:
+    if is_unsafe := not keeps_limits(run):
+        notice(f"trial {number} breaks cost_limit, so it cannot win.")
+    if pruned or is_unsafe:
         study.tell(number, state=TrialState.PRUNED)
     else:
         study.tell(number, last_score(run))

@@ -24,7 +24,7 @@ from tfddpg.experiments.job import Job
 from tfddpg.experiments.jobs import run_jobs
 from tfddpg.experiments.search_spaces import Space
 from tfddpg.experiments.seeds import MOST_SEEDS, train_seeds
-from tfddpg.experiments.study import last_score, mend_journal, open_study
+from tfddpg.experiments.study import keeps_limits, last_score, mend_journal, open_study
 from tfddpg.run import resolver
 from tfddpg.run.settings import explicit_settings
 from tfddpg.storage.files import publish_file
@@ -186,6 +186,8 @@ class Tuning:
                 "best of many trials was also lucky.",
                 sys.stdout,
             )
+            if unsafe := sum(not keeps_limits(runs / f"seed{seed}") for seed in seeds):
+                say(f"It breaks cost_limit on {unsafe} of those seeds.", sys.stdout)
         command = ["tfddpg", "train", self._algorithm, "--env", self._env, "--config", shown(file)]
         command += ["--dir", f"{shown(self.folder)}-winner-{best.number}"]
         say(f"To use it: {quoted(*command)}", sys.stdout)

@@ -110,6 +110,7 @@ class Loop:
         self._evaluated_at = self._considered_at = 0
         self._budget = EvalBudget(config)
         self._evaluation: Evaluation | None = None
+        self._keeps_limits = True
         self._baseline: Evaluation | None = None
         self.last_result: Evaluation | None = None
         self.last_score: float | None = None
@@ -344,7 +345,8 @@ class Loop:
         self.last_result = result
         if self._plan.baseline and (comparison := self.comparison()):
             self._log.scalars(self.steps, baseline_points(comparison))
-        if result.broken(self._config.limits):
+        self._keeps_limits = not result.broken(self._config.limits)
+        if not self._keeps_limits:
             return
         if self.best_score is None or score >= self.best_score:
             parts = self._parts()
@@ -360,9 +362,8 @@ class Loop:
         one, or an `eval_env`.
         """
         plan, config = self._plan, self._config
-        is_spare = not (
-            config.eval_in_place or plan.source.single or config.eval_env or plan.opponents
-        )
+        is_only = config.eval_in_place or plan.source.single or config.offline
+        is_spare = not (is_only or config.eval_env or plan.opponents)
         if not (self._evaluator and self.last_result and (plan.baseline or is_spare)):
             return None
         if self._baseline is None:
@@ -386,7 +387,7 @@ class Loop:
     def state(self) -> State:
         """When it last evaluated, how far the log had come, and the callbacks' state."""
         meta = {"evaluated_at": self._evaluated_at, "last_score": self.last_score}
-        meta |= {"considered_at": self._considered_at}
+        meta |= {"considered_at": self._considered_at, "keeps_limits": self._keeps_limits}
         kept = self._memory.state()
         others = {"budget": self._budget.state().meta, "log": self._log.state().meta}
         return State(prefixed("callbacks", kept.arrays), meta | others | {"callbacks": kept.meta})
@@ -395,6 +396,7 @@ class Loop:
         """Go on from `state`, dropping what was logged after it."""
         self._evaluated_at, self.last_score = state.meta["evaluated_at"], state.meta["last_score"]
         self._considered_at = state.meta["considered_at"]
+        self._keeps_limits = state.meta.get("keeps_limits", True)
         self._budget.restore(State(meta=state.meta["budget"]))
         self._log.restore(State(meta=state.meta["log"]))
         self._memory.restore(State(under("callbacks", state.arrays), state.meta["callbacks"]))

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tfddpg.algorithms.registry import config_class, portable
@@ -27,7 +28,7 @@ from tfddpg.envs.source import EnvLike, EnvSource
 from tfddpg.envs.task import Task
 from tfddpg.run.datasets.opening import LogSource
 from tfddpg.run.environments import clip_env, evaluation_envs, training_envs
-from tfddpg.run.evaluate.controllers import RANDOM, controller
+from tfddpg.run.evaluate.controllers import RANDOM, baseline_controller
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents
 from tfddpg.run.goals import GoalReward
 from tfddpg.run.init_from import mention_changes
@@ -149,7 +150,7 @@ def make_plan(
     if evaluation and config.baseline and not opponents:
         if config.baseline != RANDOM and ("baseline" not in explicit or config.baseline == OBJECT):
             raise not_named("baseline", config.baseline, _command(folder, algorithm))
-        baseline = controller(config.baseline, spec, config.seed)
+        baseline = baseline_controller(config.baseline, spec, config, config.seed)
     require_names_fit(config, spec)
     report_unused_settings(config, spec, explicit)
     if not resume:
@@ -266,8 +267,10 @@ def _resumed_config(
     """The stored settings with the user's changes, and those changes. The task must be the same."""
     kind, stored = config_class(manifest.algorithm), manifest.config
     renamed = {role: explicit[role] for role in models if stored.get(role)}  # shapes decide
-    if stored.get("shield") and explicit.get("shield"):  # it may have moved, or been passed anew
-        renamed["shield"] = explicit["shield"]
+    if (old := stored.get("shield")) and (new := explicit.get("shield")):
+        names = {Path(x).name if isinstance(x, str) else OBJECT for x in (old, new)}
+        if len(names) == 1 or OBJECT in names:  # its file may have moved
+            renamed["shield"] = new
     wrappers = kind.layered(explicit).wrappers
     if without_folders(wrappers) == without_folders(kind.layered(stored).wrappers):
         renamed["wrappers"] = wrappers

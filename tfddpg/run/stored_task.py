@@ -26,7 +26,7 @@ def settings_on(
     if is_another:
         stored["env_seeding"] = "auto"
     own = {name: stored.get(name, {}) for name in ("env_kwargs", "eval_env_kwargs")}
-    is_held_out = held_out and not stored.get("eval_env")
+    is_held_out = held_out and (is_evaluations or not stored.get("eval_env"))
     stored["env_kwargs"] = own["env_kwargs"] | (own["eval_env_kwargs"] if is_held_out else {})
     if is_another or task.source.single:
         if is_another and stored["env_kwargs"] and "env_kwargs" not in explicit:

@@ -74,9 +74,10 @@ class TrainedAgent(Predictor):
             wrappers, shield: The run's again, if a loaded agent has any of your own.
             kwargs: Further arguments for the constructor, such as `render_mode`.
         """
-        explicit = {} if wrappers is None else {"wrappers": wrappers}
-        if shield or (self.env is not None and self.config.shield):
-            explicit["shield"] = shield or self.config.shield
+        typed = {"wrappers": wrappers, "shield": shield}
+        # Those of an agent from `train` are what the user has just named, and not what was stored.
+        explicit = {} if self.env is None else {name: getattr(self.config, name) for name in typed}
+        explicit |= {name: x for name, x in typed.items() if x is not None}
         command = f"tfddpg eval {quoted(str(self.dir))}"
         given = self.env if env is None else env
         task = Task(stored_env(self.identity, command) if given is None else given)

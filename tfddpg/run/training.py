@@ -19,6 +19,7 @@ from tfddpg.core.paths import from_here, quoted, shown, starting_directory
 from tfddpg.envs.adapters.instance import NoEnvironment
 from tfddpg.envs.adapters.watchdog import watched
 from tfddpg.envs.source import EnvLike
+from tfddpg.run.evaluate.results import Comparison
 from tfddpg.run.evaluate.verdicts import verdict_lines
 from tfddpg.run.image_settings import describe_inputs
 from tfddpg.run.loop import Loop, is_finished
@@ -108,7 +109,8 @@ def train(
                 "steps, so nothing was trained or changed. Raise --steps to go on, or start again "
                 "with --overwrite."
             )
-            finished = from_checkpoint(plan.resume, models, plan.config.device)
+            named_now = {"shield": plan.config.shield, "wrappers": plan.config.wrappers}
+            finished = from_checkpoint(plan.resume, models, plan.config.device, named_now)
             finished.env = plan.source.given
             return finished
         _announce(plan)
@@ -136,6 +138,7 @@ def train(
 def _workers(ray: Any, plan: Plan, agent: Agent) -> WorkerPool:
     config, settings = plan.config, plan.config.to_json()
     algorithms = list(map(portable, algorithms_of(plan.identity.algorithm, settings)))
+    settings["shield"] = config.shield  # it may be a function
     task = algorithms, plan.source.given, settings, portable_models(config), plan.spec
     spec = WorkerSpec(*task, str(starting_directory()))
     return WorkerPool(ray, spec, agent.rollout_length, agent.runs_in_graph)
@@ -183,6 +186,16 @@ def _announce(plan: Plan) -> None:
         _tell(f"{line}\nWatch it: {watch}")
 
 
+def _compared(loop: Loop, config: AlgorithmConfig) -> Comparison | None:
+    """The run is saved by now, and must not fail for the sake of a last line."""
+    try:
+        with watched(config.step_timeout):
+            return loop.comparison()
+    except Exception as error:  # an environment may not bear random actions
+        notice(f"the policy could not be compared with random play: {error!r}.")
+        return None
+
+
 def _conclude(plan: Plan, loop: Loop, overwrote: bool, *, in_haste: bool) -> None:
     saved = loop.saved and shown(loop.saved)
     again = "again without --overwrite" if overwrote else "again"
@@ -196,7 +209,7 @@ def _conclude(plan: Plan, loop: Loop, overwrote: bool, *, in_haste: bool) -> Non
         lines[0] += f" Evaluation {what}: {loop.last_score:.4g}{best}."
     result = loop.last_result if loop.is_scored else None
     if plan.config.progress:
-        comparison = loop.comparison() if result and not in_haste else None
+        comparison = _compared(loop, plan.config) if result and not in_haste else None
         lines += verdict_lines(result, limits, comparison) if result else ()
         _tell("\n  ".join(lines))
     if result and loop.best_score is None:

@@ -29,6 +29,7 @@ _INDIFFERENT = {
     *("RecordVideo", "RenderCollection", "HumanRendering", "DictInfoToList", "StickyAction"),
     *("FlattenObservation", "ReshapeObservation", "FrameStackObservation", "DelayObservation"),
     *("ActionRepeat", "RewardTally", "RewardReport", "MaskTap", OBSERVATION, REWARD),
+    *("Shield", "FiveValues"),
 }
 _ON_ACTIONS = gym.ActionWrapper, gym.vector.VectorActionWrapper
 _ON_REWARDS = gym.RewardWrapper, gym.vector.VectorRewardWrapper

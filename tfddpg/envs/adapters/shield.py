@@ -1,6 +1,6 @@
 """The setting `shield`: a user's function that may put another action in each one's place."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -49,6 +49,12 @@ class Shield(gym.Wrapper[Any, Any, Any, Any]):
         *result, info = step_result(self.env.step(deepcopy(safe)))
         self._seen = deepcopy(result[0])
         return *result, {CORRECTED_KEY: safe, **(info or {})}
+
+
+def applied_actions(space: Space, infos: Sequence[Any]) -> dict[str, np.ndarray]:
+    """The [B, 1, ...] leaves that a `Shield` has reported in these."""
+    rows = [space.split(info[CORRECTED_KEY], CORRECTED_KEY) for info in infos]
+    return {n: np.array([[row[n]] for row in rows], x.dtype) for n, x in space.leaves.items()}
 
 
 class TeamShield(BaseParallelWrapper):  # type: ignore[misc]

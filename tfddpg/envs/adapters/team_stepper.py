@@ -140,10 +140,14 @@ class TeamStepper:
     def _hold(self, outcome: StepResult, row: int, index: int, actions: Arrays) -> None:
         """Repeat the actions. That ends early if an agent leaves or joins, or a mask changes."""
         team, total = self._teams[index], np.zeros(len(self._seats))
+        sizes = {name: -1.0 for name in outcome.observation if name.endswith("/correction")}
         for left in reversed(range(team.repeat)):
             self._lengths[index] += 1
             self._advance(outcome, row, index, actions)
             total += outcome.reward[row]
+            sizes = {
+                name: np.maximum(x, outcome.observation[name][row]) for name, x in sizes.items()
+            }
             if self._options_changed(outcome, row, index) or not left:
                 break
             for name, blank in self._blank.items():
@@ -153,6 +157,8 @@ class TeamStepper:
             if team.between_steps:
                 team.between_steps()
         outcome.reward[row] = total
+        for name, largest in sizes.items():
+            outcome.observation[name][row] = largest
 
     def _options_changed(self, outcome: StepResult, row: int, index: int) -> bool:
         before, seen = self._options[index], outcome.observation

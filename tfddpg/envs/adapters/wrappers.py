@@ -97,6 +97,16 @@ def _wrap(env: GymEnv, name: str, arguments: Mapping[str, Any]) -> GymEnv:
     return wrapped
 
 
+class FiveValues(gym.Wrapper[Any, Any, Any, Any]):
+    """Lies beneath one of Gymnasium's, which cannot take the six of Safety-Gymnasium's step."""
+
+    def reset(self, **arguments: Any) -> Any:
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> Any:
+        return step_result(self.env.step(action))
+
+
 class RewardTally(gym.Wrapper[Any, Any, Any, Any]):
     """Sums what is paid beneath some wrappers, however often they step it. A vector sums to NaN.
 

@@ -18,7 +18,12 @@ def make(name: str, **arguments: Any) -> Any:
     if name not in (known := pgx.available_envs()):
         raise InputError(f"Pgx has no game {brief(name)}.{suggestion(name, known)}")
     env = pgx.make(name)
-    return type(env)(**arguments) if arguments else env
+    if arguments and (env := type(env)(**arguments)).id != name:
+        raise InputError(
+            f"With these arguments alone, Pgx makes {env.id} in place of {name}. Give the size as "
+            "well, or make the game in a function of your own."
+        )
+    return env
 
 
 class PgxTask:

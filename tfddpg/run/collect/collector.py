@@ -30,9 +30,13 @@ def one_step(
 ) -> Trajectory:
     """The record of acting on `inputs`, as arrays or tensors. An extra that is absent is 0."""
     xp, after = ops_for(first), policy.observe(step.final, inputs)
-    extras = {n: step.extras[n] + step.extras.get(HELD + n, 0.0) for n in policy.extras}
-    extras = {name: xp.cast(x, "float32") for name, x in extras.items()}
-    extras = {name: xp.where(xp.equal(x, x), x, np.float32(0)) for name, x in extras.items()}
+
+    def number(name: str) -> Array:
+        x = xp.cast(step.extras[name], "float32")
+        return xp.where(xp.equal(x, x), x, np.float32(0))
+
+    extras = {name: number(name) for name in policy.extras}
+    extras |= {n: x + number(HELD + n) for n, x in extras.items() if HELD + n in step.extras}
     flags = first, step.terminated, step.truncated, valid
     return Trajectory(inputs, output.record, after, step.reward, *flags, extras)
 

@@ -14,7 +14,10 @@ SHIELDED = "shielded"
 
 def amounts(extras: Arrays, keys: Iterable[str]) -> Arrays:
     """What a step adds to each key's total, with all of a hold. NaN where the key is absent."""
-    found = {key: extras[key] + extras.get(HELD + key, 0.0) for key in keys}
+    found = {key: extras[key] for key in keys}
+    for key, last in found.items():
+        if (held := extras.get(HELD + key)) is not None:
+            found[key] = np.where(np.isnan(last) & (held != 0), held, last + held)
     if CORRECTION_KEY in extras:
         found[SHIELDED] = (extras[CORRECTION_KEY] > 0).mean(axis=-1)
     return found

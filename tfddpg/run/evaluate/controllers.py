@@ -1,10 +1,12 @@
 """Players that are no run: random play, the user's function, and exports."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
-from tfddpg.core.errors import InputError, RunError, brief
-from tfddpg.core.paths import user_path
+from tfddpg.core.errors import InputError, RunError, brief, notice
+from tfddpg.core.paths import shown, user_path
+from tfddpg.core.run_settings import TaskSettings
 from tfddpg.core.spaces import BadValueError
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.shield import within
@@ -33,6 +35,36 @@ def is_controller(source: Any) -> bool:
 def label_of(source: Any) -> str:
     """A short name for any player."""
     return os.path.basename(str(getattr(source, "__name__", getattr(source, "dir", source))))
+
+
+def require_same_task(name: object, needs: Mapping[str, Any], config: TaskSettings) -> None:
+    """Refuse a baseline that `needs` another task than the one that it is to play."""
+    has = config.to_json()
+    for setting, usual in {
+        "action_repeat": 1,
+        "wrappers": [],
+        "atari_preprocessing": False,
+    }.items():
+        if needs.get(setting, usual) != has[setting]:
+            raise InputError(
+                f"A baseline plays in the same environment, with {setting}={has[setting]}, but "
+                f"{name} needs {needs.get(setting, usual)}. Evaluate the two apart, with one "
+                "--seed."
+            )
+    if needs.get("wrapper_statistics"):
+        raise InputError(
+            f"{name} needs the statistics of its own wrappers, so it cannot play in another's "
+            "environment. Evaluate the two apart, with one --seed."
+        )
+    if needs.get("shield") and not config.shield:
+        notice(f"{name} was trained behind a shield, and plays here without one.")
+
+
+def baseline_controller(source: Any, spec: EnvSpec, config: TaskSettings, seed: int) -> Player:
+    """One that plays in the environment of a run with these settings."""
+    for path, facts in list(exports_named(source).items())[:1]:
+        require_same_task(shown(path), facts, config)
+    return controller(source, spec, seed)
 
 
 def controller(source: Any, spec: EnvSpec, seed: int, *, bounded: bool = True) -> Player:

@@ -13,7 +13,7 @@ from tfddpg.core.records import IS_SUCCESS
 from tfddpg.envs.adapters.instance import name_of
 from tfddpg.envs.random_play import Player
 from tfddpg.envs.source import EnvLike
-from tfddpg.run.evaluate.controllers import controller, is_controller, label_of
+from tfddpg.run.evaluate.controllers import baseline_controller, is_controller, label_of
 from tfddpg.run.evaluate.evaluator import Evaluator, Watcher
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents, named_player, run_and_member
 from tfddpg.run.evaluate.partners import partner_seats, together
@@ -63,7 +63,7 @@ def _new_file(path: Path) -> Iterator[TextIO]:
 def baseline_player(baseline: Any, stored: StoredPolicy | Controller, seed: int) -> Player:
     """It plays in the very environment of the `stored` policy, so another run must suit that."""
     if is_controller(baseline):
-        return controller(baseline, stored.spec, seed)
+        return baseline_controller(baseline, stored.spec, stored.config, seed)
     place = run_and_member(os.fspath(baseline)) if isinstance(baseline, str | os.PathLike) else None
     run, checkpoint = place or (baseline, None)
     other = who_plays(run, checkpoint or "last", {}, seed)

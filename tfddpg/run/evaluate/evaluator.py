@@ -24,10 +24,13 @@ from tfddpg.core.run_settings import USUAL_EVAL_MAX_STEPS
 from tfddpg.core.seeding import drawn_episode, episode_seed
 from tfddpg.core.sides import outcomes_in
 from tfddpg.core.spaces import Arrays
+from tfddpg.core.spec import SOLO
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import EnvInstance, spec_of
+from tfddpg.envs.adapters.layers import wrappers_of
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.options import with_options
+from tfddpg.envs.adapters.shield import Shield, applied_actions
 from tfddpg.envs.games.finding import games_of
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.source import declared_limit, inner_of, tensor_form
@@ -129,6 +132,7 @@ class Evaluator:
         self._watchers, self._wrapped_rewards = watchers, wrapped_rewards
         self._opponents = opponents
         self._mode = mode
+        self._has_shield = any(isinstance(layer, Shield) for layer in wrappers_of(envs[0]))
         self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
 
     @classmethod
@@ -242,6 +246,8 @@ class Evaluator:
             for name in [name for name in step.extras if name.startswith((HELD, CORRECTION_KEY))]:
                 del step.extras[name]
                 learnt_from.extras.pop(name, None)
+            if self._has_shield and self._watchers:
+                actions = {SOLO: applied_actions(self._spec.solo.action, step.infos)}
             for watcher in self._watchers:
                 watcher.stepped(turn, actions, learnt_from if self._wrapped_rewards else step)
             if self._opponents:

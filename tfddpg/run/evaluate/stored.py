@@ -13,21 +13,29 @@ from tfddpg.core.config import ROLES, AlgorithmConfig
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.paths import quoted
+from tfddpg.core.records import State
 from tfddpg.core.run_settings import NORMALISERS
 from tfddpg.core.settings import merge
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.instance import spec_of
-from tfddpg.envs.adapters.normalising import Statistics, absorb, absorbable
+from tfddpg.envs.adapters.normalising import REWARD, Statistics, absorb, absorbable
 from tfddpg.envs.random_play import Player
 from tfddpg.envs.source import EnvLike
 from tfddpg.envs.task import Task
-from tfddpg.run.evaluate.controllers import controller, exports_named, is_controller, label_of
+from tfddpg.run.evaluate.controllers import (
+    controller,
+    exports_named,
+    is_controller,
+    label_of,
+    require_same_task,
+)
 from tfddpg.run.evaluate.players import PolicyPlayer
 from tfddpg.run.export.names import OF_THE_TASK
 from tfddpg.run.own_code import require_named_code, stored_env, take_models
 from tfddpg.run.settings import report_unused_settings
 from tfddpg.run.stored_task import env_for, settings_on
 from tfddpg.run.trained import TrainedAgent, from_checkpoint, read_policy, statistics_for
+from tfddpg.storage.checkpoint import WRAPPERS
 
 _OF_THE_RUN = (
     *("env_kwargs", "max_episode_steps", "action_repeat", "wrappers", "shield"),
@@ -104,13 +112,9 @@ class StoredPolicy:
     def player_beside(self, other: "StoredPolicy | Controller") -> Player:
         """The policy as a player in the environment that another has opened."""
         mine = config_class(self.name).layered(self.manifest.config).to_json()
-        theirs = other.config.to_json()
-        for name in ("action_repeat", "wrappers", "atari_preprocessing"):
-            if mine[name] != theirs[name]:
-                raise InputError(
-                    f"A baseline plays in the same environment, with {name}={theirs[name]}, but "
-                    f"{self._run} needs {mine[name]}. Evaluate the two apart, with one --seed."
-                )
+        learnt = self.checkpoint.states.get(WRAPPERS, State()).arrays
+        seen_through = any(not name.startswith(REWARD) for name in learnt)
+        require_same_task(self._run, mine | {"wrapper_statistics": seen_through}, other.config)
         if not self.spec.accepts(other.spec):
             raise InputError(f"{self._run} needs {self.spec}, but this task has {other.spec}.")
         models = {role: x for role, x in other.models.items() if mine.get(role)} | self.models
