@@ -22,7 +22,8 @@ class House(gym.Env):
 
     def __init__(self, weather="weather.csv", days=(0, 119)):
         with open(weather, newline="", encoding="utf-8-sig") as file:
-            rows = [[row["outside"], row["sun"], row["price"]] for row in csv.DictReader(file)]
+            hours = sorted(csv.DictReader(file), key=lambda x: (int(x["day"]), int(x["hour"])))
+        rows = [[hour["outside"], hour["sun"], hour["price"]] for hour in hours]
         self.weather, self.days = np.array(rows, float).reshape(-1, 24, 3), days
         sensors = "inside", "outside", "sun", "price", "hour"
         self.observation_space = gym.spaces.Dict(
