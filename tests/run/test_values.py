@@ -54,7 +54,8 @@ def test_q_values_take_and_give_the_tasks_own_units_after_loading_too():
 
 @pytest.mark.parametrize("algorithm", ["sac", pytest.param("muzero", marks=pytest.mark.extended)])
 def test_a_discrete_action_has_a_value_for_each_option(algorithm):
-    agent = train(partial(Choice, True), "run", 1500, algorithm, gamma=0.5)
+    steps = 1500 if algorithm == "sac" else 3000  # a search seldom takes the worse action
+    agent = train(partial(Choice, True), "run", steps, algorithm, gamma=0.5)
     assert_allclose(agent.q_values([[-1.0], [1.0]]), [[1, -1], [-1, 1]], atol=0.2)
     assert agent.q_values([1.0], 0) == pytest.approx(agent.q_values([1.0])[0], abs=1e-5)
     assert agent.action_probabilities([1.0])[1] > 0.9
