@@ -153,3 +153,8 @@ def _add_package(name: str, folder: Path) -> None:
     else:
         sys.modules[name] = ModuleType(name)
         sys.modules[name].__path__ = [str(folder)]
+
+
+def as_callable(given: Any) -> Any:
+    """The user's function, which is given itself or by its name."""
+    return given if callable(given) else load_callable(given)

@@ -24,7 +24,7 @@ from tfddpg.envs.integrations import commonpower
 from tfddpg.envs.integrations.atari import AtariPreprocessing, SignReward, require_game
 from tfddpg.envs.integrations.car_racing import HeldCarRacing, is_car_racing
 from tfddpg.envs.providers import PROVIDERS
-from tfddpg.envs.references import load_callable
+from tfddpg.envs.references import as_callable
 from tfddpg.envs.source import EnvLike, EnvSource, inner_of
 
 #: These change an environment in place, so it need not be made again for them.
@@ -101,7 +101,7 @@ def _prepared(env: EnvInstance, config: TaskSettings) -> EnvInstance:
         env.repeat = config.action_repeat
         _set_padding(env, config.pad_spaces)
         if config.shield:
-            env.wrap(partial(TeamShield, correct=_function(config.shield)), "shield")
+            env.wrap(partial(TeamShield, correct=as_callable(config.shield)), "shield")
         return env
     if isinstance(env, VectorView):
         _check_vector_settings(config)
@@ -114,15 +114,11 @@ def _prepared(env: EnvInstance, config: TaskSettings) -> EnvInstance:
         env = (HeldCarRacing if is_car_racing(env) else ActionRepeat)(env, config.action_repeat)
     clips = config.atari_preprocessing and config.atari_clip_reward
     ours: list[Any] = [SignReward] if clips else []
-    ours += [partial(Shield, correct=_function(config.shield))] if config.shield else []
+    ours += [partial(Shield, correct=as_callable(config.shield))] if config.shield else []
     env = wrapped(env, config.wrappers, ours)
     tap_masks(env, config.hidden_masks)
     absorb(env, config.absorbed_wrappers)
     return with_goal_check(env) if config.her_checks_rewards else env
-
-
-def _function(given: Any) -> Any:
-    return given if callable(given) else load_callable(given)
 
 
 def seeding_of(env: EnvInstance, setting: str) -> str:

@@ -1,8 +1,11 @@
 """Student's t interval for a mean."""
 
+from functools import cache
+
 import numpy as np
 
 
+@cache
 def t_quantile(chance: float, freedom: int) -> float:
     """With t = sqrt(freedom) tan(x), the density of x is proportional to cos(x)^(freedom - 1)."""
     edges = np.linspace(-np.pi / 2, np.pi / 2, 100_001)

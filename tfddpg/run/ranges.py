@@ -53,11 +53,9 @@ class RangeWatch:
 
     def _warn(self, space: Any, rows: Arrays, seen: Any, key: str, outside: np.ndarray) -> None:
         self.is_on, (row, at) = False, np.argwhere(outside.reshape(len(outside), -1))[0]
-        value, low, high = (np.ravel(x)[at] for x in (rows[key][row], *map(seen[key].get, _ENDS)))
+        arrays = rows[key][row], seen[key]["low"], seen[key]["high"]
+        value, low, high = (np.ravel(x)[at] for x in arrays)
         notice(
             f"{column_names('observation', space)[key][at]} is {value:.4g}, where training saw "
             f"{low:.4g} to {high:.4g}. If it is in another unit, the action means nothing."
         )
-
-
-_ENDS = "low", "high"

@@ -74,11 +74,12 @@ def _of_a_task(section: Figures) -> Iterator[str]:
         yield f"{row['group']} {how}."
 
 
-def verdict_lines(sections: Sequence[Figures]) -> Iterator[str]:
+def verdict_lines(sections: Sequence[Figures], aggregate: Sequence[Row]) -> Iterator[str]:
     """Who is ahead, how that compares with the baseline, and whether the limits are kept."""
-    for row in aggregate_rows(sections)[:1]:
+    for row in aggregate[:1]:
         yield f"Over all {row['tasks']} tasks, {row['group']} has the highest normalised score."
-    if len(sections) == 1:
-        yield from _of_a_task(sections[0])
-    for section in sections if len(sections) > 1 else ():
-        yield f"{section.task.title}: {' '.join(_of_a_task(section))}"
+    for section in sections:
+        if len(sections) == 1:
+            yield from _of_a_task(section)
+        else:
+            yield f"{section.task.title}: {' '.join(_of_a_task(section))}"

@@ -66,13 +66,15 @@ def _of_a_task(figures: Figures, drawn: dict[str, Figure]) -> Section:
     return figures.task.title, parts
 
 
-def _of_all_tasks(sections: Sequence[Figures], drawn: dict[str, Figure]) -> Section:
+def _of_all_tasks(
+    aggregate: Sequence[Row], groups: Sequence[str], drawn: dict[str, Figure]
+) -> Section:
     return "All tasks", [
         "<p>In each task, the worst run scores 0 and the best 1. Intervals are bootstraps over the "
         "seeds of each task. A line that lies higher all the way is better by any measure.</p>",
-        *_table("Normalised scores", "aggregate", overall.aggregate_rows(sections)),
+        *_table("Normalised scores", "aggregate", aggregate),
         "<h3>Performance profiles</h3>",
-        _keys(list(overall.normalised_scores(sections))),
+        _keys(groups),
         pages.pictures(drawn),
     ]
 
@@ -99,6 +101,8 @@ def _cross_play(matrix: "CrossPlay") -> Section:
 @pages.plain_text()
 def page(
     sections: Sequence[Figures],
+    aggregate: Sequence[Row],
+    verdicts: Sequence[str],
     standings: "Standings | None" = None,
     matrix: "CrossPlay | None" = None,
     figure_format: str | None = None,
@@ -108,10 +112,10 @@ def page(
     parts = [_of_a_task(each, drawn[each.task.name]) for each in sections]
     if scores := overall.normalised_scores(sections):
         drawn["all tasks"] = {"performance profiles": plots.profiles(scores)}
-        parts.insert(0, _of_all_tasks(sections, drawn["all tasks"]))
+        parts.insert(0, _of_all_tasks(aggregate, list(scores), drawn["all tasks"]))
     parts += [_round_robin(standings)] if standings else []
     parts += [_cross_play(matrix)] if matrix else []
-    opening = [pages.verdicts(list(overall.verdict_lines(sections)))]
+    opening = [pages.verdicts(verdicts)]
     opening += map(pages.caution, overall.cautions(sections))
     files = {}
     for task, figures in drawn.items() if figure_format else ():

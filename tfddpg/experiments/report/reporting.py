@@ -111,8 +111,10 @@ def report(
         rows["cross_play"] = matrix.rows
     if aggregate := overall.aggregate_rows(sections):
         rows["aggregate"] = aggregate
-    rows["verdicts"] = [{"verdict": line} for line in overall.verdict_lines(sections)]
-    html, drawn = page(sections, standings, matrix, figure_format if figures else None)
+    verdicts = list(overall.verdict_lines(sections, aggregate))
+    rows["verdicts"] = [{"verdict": line} for line in verdicts]
+    wanted_format = figure_format if figures else None
+    html, drawn = page(sections, aggregate, verdicts, standings, matrix, wanted_format)
     texts = {
         "csv": {f"{name}.csv": as_csv(x) for name, x in rows.items() if x},
         "latex": {f"{n}.tex": as_latex(x) for n, x in rows.items() if x and "curves" not in n},

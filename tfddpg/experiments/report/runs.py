@@ -14,7 +14,7 @@ from tfddpg.core.errors import InputError, brief, notice
 from tfddpg.core.paths import user_path
 from tfddpg.core.spec import EnvSpec
 from tfddpg.experiments.report.curves import BASELINE_TAGS, LENGTH, MEASURES, RATING, tags_of
-from tfddpg.run.collect.measures import SHIELDED
+from tfddpg.run.collect.measures import totalled
 from tfddpg.storage.log import event_files, read_curves
 from tfddpg.storage.manifest import Manifest
 from tfddpg.storage.run_folder import JOURNAL, LOG, TRIALS, RunFolder
@@ -94,7 +94,7 @@ def _read(path: Path) -> Run:
     manifest = RunFolder(path).newest([]).manifest
     config, values = stored_settings(manifest.algorithm, manifest.config)
     tags = [measure.tag for measure in MEASURES if measure != RATING or config.rates_by_wins]
-    keys = *config.measured, *[SHIELDED] * config.reads_corrections
+    keys = totalled(config)
     tags += [tag for key in (*keys, LENGTH) for tag in tags_of(key)] + list(BASELINE_TAGS)
     settings = {"algorithm": manifest.algorithm}
     settings |= {name: x for name, x in values.items() if name not in _BESIDE_THE_POINT}

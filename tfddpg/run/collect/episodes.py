@@ -21,7 +21,7 @@ from tfddpg.core.records import (
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO
 from tfddpg.envs.adapters.corrections import CORRECTED_KEY
-from tfddpg.run.collect.measures import SHIELDED, amounts, require_costs
+from tfddpg.run.collect.measures import SHIELDED, amounts, require_costs, totalled
 from tfddpg.storage.log import Log
 
 #: The episodes over which the training success rate is taken, as in Stable-Baselines3.
@@ -81,8 +81,7 @@ class Episodes:
     def __init__(self, config: AlgorithmConfig, log: Log, teams: Mapping[str, str]) -> None:
         self._log, self._teams, self._config = log, teams, config
         size, info_keys = config.num_envs, config.log_info
-        totalled = [*config.measured, *[SHIELDED] * config.reads_corrections]
-        self._totals = {key: np.zeros(size) for key in totalled}
+        self._totals = {key: np.zeros(size) for key in totalled(config)}
         self._awaits_corrections = config.reads_corrections
         self._reward, self._length = np.zeros((size, len(teams) or 1)), np.zeros(size, np.int64)
         self._began = np.full(size, time.monotonic())

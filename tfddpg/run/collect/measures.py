@@ -4,12 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import RunError
 from tfddpg.core.records import CORRECTION_KEY, HELD
 from tfddpg.core.spaces import Arrays
 
 #: A measure that is the share of the agents whose action was overruled at a step.
 SHIELDED = "shielded"
+
+
+def totalled(config: AlgorithmConfig) -> tuple[str, ...]:
+    """The measures that a run totals by episode."""
+    return *config.measured, *[SHIELDED] * config.reads_corrections
 
 
 def amounts(extras: Arrays, keys: Iterable[str]) -> Arrays:

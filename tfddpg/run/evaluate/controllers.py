@@ -11,7 +11,7 @@ from tfddpg.core.spaces import BadValueError
 from tfddpg.core.spec import EnvSpec
 from tfddpg.envs.adapters.shield import within
 from tfddpg.envs.random_play import Player, random_player
-from tfddpg.envs.references import load_callable
+from tfddpg.envs.references import as_callable
 from tfddpg.run.evaluate.exports import export_player, exports_at
 from tfddpg.run.evaluate.players import function_player
 
@@ -82,7 +82,7 @@ def controller(source: Any, spec: EnvSpec, seed: int, *, bounded: bool = True) -
         return export_player(exports, spec)
     if source == RANDOM:
         return random_player(spec, seed)
-    act = source if callable(source) else load_callable(source)
+    act = as_callable(source)
     spaces = {
         x: g.as_seen_by(place).action for g in spec.groups for place, x in enumerate(g.players)
     }

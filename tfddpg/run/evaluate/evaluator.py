@@ -98,7 +98,13 @@ class Evaluator:
         options: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         self._env: GymBatch | TensorBatch
-        needs = Requirements(info_keys, False, corrections, opponents is not None, True, True)
+        needs = Requirements(
+            info_keys,
+            corrections=corrections,
+            outcomes=opponents is not None,
+            info_by_agent=True,
+            success=True,
+        )
         self._options, self._givers = options, list[Any]()
         if options:
             if tensor_form(envs[0]):
