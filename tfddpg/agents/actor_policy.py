@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfddpg.agents.policy import BasePolicy
+from tfddpg.agents.recurrent_replay import recorded_memory
 from tfddpg.core.errors import require_members
 from tfddpg.core.records import PolicyOutput, State
 from tfddpg.core.spaces import Arrays
@@ -46,12 +47,12 @@ class ActorPolicy(BasePolicy):
             spec, config, preprocessor, network.variables, convolves=convolves, scaled=scaled
         )
         self.network, self.head = network, self.heads[spec.solo.name]
-        self.has_memory |= network.gru is not None
+        self.has_memory |= bool(network.state_size)
         self._seen = [name for name in preprocessor.columns if name != LEGAL]
         self._given = ["output", *layers.mlp.extra]
         if layers.mlp.extra:  # gSDE's noise is made from both
             self._given.append("latent")
-        if network.gru:
+        if network.state_size:
             self._given.append("state")
         self._forward_compiled = Compiled(self._forward_columns, "policy")
         work = config.num_envs * sum(v.shape.num_elements() for v in self.saved.named.values())
@@ -62,8 +63,12 @@ class ActorPolicy(BasePolicy):
         self._refresh()
 
     def _forward(self, inputs: Tensors, memory: Tensors) -> Tensors:
-        features = self.network.encoder(self.normalise(inputs))
-        return self.network.forward(features, state=memory.get("state"))
+        network, size = self.network, self.config.encoder_memory
+        if not size:
+            features = network.encoder(self.normalise(inputs))
+            return network.forward(features, state=memory.get("state"))
+        features = network.encoder(self.normalise(inputs) | {"state": memory["state"]})
+        return network.forward(features) | {"state": features[:, -size:]}
 
     def _forward_columns(self, *columns: tf.Tensor) -> list[tf.Tensor]:
         named = dict(zip([*self._seen, "state"], columns, strict=False))
@@ -77,7 +82,7 @@ class ActorPolicy(BasePolicy):
         if self._snapshot:
             return self._snapshot(inputs[VECTOR])
         columns = [inputs[name] for name in self._seen]
-        if self.network.gru:
+        if self.network.state_size:
             columns.append(memory["state"])
         return dict(zip(self._given, self._forward_compiled(*columns), strict=True))
 
@@ -91,8 +96,8 @@ class ActorPolicy(BasePolicy):
 
     def initial_memory(self, size: int) -> Arrays:
         """The GRU's state, if there is one."""
-        gru = self.network.gru
-        return {"state": np.zeros((size, gru.size), np.float32)} if gru else {}
+        width = self.network.state_size
+        return {"state": np.zeros((size, width), np.float32)} if width else {}
 
     def report(self, numbers: tf.Tensor) -> list[tf.Tensor]:
         return self._snapshot.snapshot(numbers) if self._snapshot else [numbers]
@@ -117,7 +122,7 @@ class WarmUpPolicy(ActorPolicy):
     """A subclass writes `choose(inputs, memory, tick, mode)`, which gives a `Choice`.
 
     The first `learning_starts` actions are random, if the settings ask for that. A decision
-    records the `action` as a vector.
+    records the `action` as a vector, and with `recurrent` the memory from before and after it.
     """
 
     if TYPE_CHECKING:
@@ -149,4 +154,8 @@ class WarmUpPolicy(ActorPolicy):
             action, after = xp.cond(self.steps(tick, envs) < self._warm_up_steps, at_random, own)
         else:
             action, after = own()
-        return self.output(head.from_vector(action, inputs), {"action": action}, after)
+        record = {"action": action}
+        if self.config.encoder_memory:
+            after = after | {"state": self.run(inputs, memory)["state"]}
+            record |= recorded_memory(memory, after)
+        return self.output(head.from_vector(action, inputs), record, after)

@@ -18,7 +18,8 @@ class LearnerEstimates:
     def __init__(
         self, policy: BasePolicy, learner: Learner, rewards: RewardNormaliser | None
     ) -> None:
-        self._title, self.has_memory = policy.config.title, learner.has_memory
+        self._title = policy.config.title
+        self.has_memory = learner.has_memory or bool(policy.config.encoder_memory)
 
         def compiled(name: str) -> Nested:
             def estimate(inputs: Tensors, *action: tf.Tensor) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -84,7 +85,9 @@ class BasePolicy:
         sizes = preprocessor.vectors if config.normalize_observations else {}
         self._real_options = {group.name: group.real_options for group in spec.groups}
         unlike = {f"{g.name}/{VECTOR}": len(g.unpadded) for g in spec.groups if len(g.unpadded) > 1}
-        kind = RobustMeanStd if config.robust_normalizers else RunningMeanStd
+        kind: Callable[..., RunningMeanStd] = RunningMeanStd
+        if config.robust_normalizers:
+            kind = partial(RobustMeanStd, span=config.sensor_span)
         self._moments = {name: kind(size, members=unlike.get(name)) for name, size in sizes.items()}
         self.variables, self.tracked = dict(weights), list(self._moments)
         for name, moments in self._moments.items():

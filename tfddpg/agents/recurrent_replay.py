@@ -1,12 +1,18 @@
 """Learning from a replay with a memory: stored states, and sequences (Kapturowski et al. 2019)."""
 
+from tfddpg.agents.learner import Batch, Learner
 from tfddpg.agents.off_policy import OffPolicyAgent
+from tfddpg.agents.policy import BasePolicy
+from tfddpg.agents.settings.memory import MemoryConfig
 from tfddpg.core.records import Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.ring import Columns
 from tfddpg.data.windows import IMPARTIAL
+from tfddpg.nn.encoder import FOLLOWS
 from tfddpg.nn.inputs import Column
+from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array, ops_for
+from tfddpg.runtime.backend import tf
 
 #: Where a policy records its memory from before a step, and from after it.
 BEFORE, AFTER = "before", "after"
@@ -41,6 +47,24 @@ class RecurrentAgent(OffPolicyAgent):
         numbers = xp.reshape(replay.window(starts, length), (-1,))
         rows = replay.gather(xp.where(numbers < count, numbers, count - 1))
         return rows | {"valid": rows["valid"] & (numbers < count)}
+
+    def _batch_of(self, sample: Tensors) -> Batch:
+        """An n-step window that is shorter than the one before it ends no step later than that."""
+        batch = super()._batch_of(sample)
+        if not self.config.encoder_memory:
+            return batch
+        shape = [self.config.sequence_length, -1]
+        follows, length = ~tf.reshape(sample["first"], shape), tf.reshape(sample["length"], shape)
+        in_step = tf.equal(length, tf.concat([length[:1], length[:-1]], axis=0))
+        return batch._replace(
+            observation=batch.observation | {FOLLOWS: follows},
+            next_observation=batch.next_observation | {FOLLOWS: follows & in_step},
+        )
+
+
+def replay_agent(config: MemoryConfig, policy: BasePolicy, learner: Learner) -> OffPolicyAgent:
+    """One that samples sequences if it is `recurrent`, and else single steps."""
+    return (RecurrentAgent if config.recurrent else OffPolicyAgent)(config, policy, learner)
 
 
 def recorded_memory(before: Arrays, after: Arrays) -> Arrays:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tfddpg.core.config_file import read_assignments
-from tfddpg.run.evaluate.evaluating import evaluate
+from tfddpg.run.evaluate.evaluating import BEST_RESPONSE, evaluate
 from tfddpg.run.evaluate.results import Evaluation
 from tfddpg.run.evaluate.verdicts import comparison_facts, measure_facts, verdict_lines
 
@@ -79,6 +79,8 @@ def _details(result: Evaluation) -> Iterator[str]:
     if result.games:
         begun = f", each begun with {result.openings} random moves" if result.openings else ""
         yield f"distinct games: {result.distinct_games} of {len(result.games)}{begun}"
+    if BEST_RESPONSE in (result.by_opponent or {}):
+        yield f"the best response that was learnt earns {result.opponent_return:.4g}"
     for name, value in (result.exploitability or {}).items():
         yield f"exploitability of {name}: {value:.4f}"
 
@@ -101,6 +103,7 @@ def _summary(result: Evaluation) -> dict[str, object]:
         }
         summary |= {"opponent": ",".join(opponents), "rating": result.rating}
         summary |= {"by_seat": seats, "by_opponent": opponents}
+        summary |= {"opponent_return": result.opponent_return}
         summary |= {"distinct_games": result.distinct_games, "openings": result.openings}
     if result.exploitability:
         summary["exploitability"] = result.exploitability

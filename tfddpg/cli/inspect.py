@@ -19,10 +19,8 @@ def inspect_run(run: str, as_json: bool) -> None:
     spec = EnvSpec.from_json(manifest.spaces)
     with contextlib.suppress(DamagedError):
         kept = read_manifest(settled(folder.path / BEST))
-        best = {
-            "time_step": kept.time_step,
-            "rating" if config.rates_by_wins else "mean_return": kept.score,
-        }
+        name = "mean_return" if config.scored_by == "return" else config.scored_by
+        best = {"time_step": kept.time_step, name: kept.score and config.as_shown(kept.score)}
     facts = {
         "algorithm": manifest.algorithm,
         "env": manifest.env,

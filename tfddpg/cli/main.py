@@ -181,6 +181,13 @@ _partner_agents_option = click.option(
     "RUN[@best|STEP|POLICY] or file.py:function. Several may have commas between.",
 )
 @_openings_option
+@click.option("--exploitability", is_flag=True, help="Work out what a best response earns.")
+@click.option(
+    "--best-response",
+    type=_Whole(1),
+    metavar="STEPS",
+    help="In a game, first train the opponent against the policy for so many steps.",
+)
 @click.option(
     "--partner",
     metavar="NAME",

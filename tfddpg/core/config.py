@@ -69,6 +69,13 @@ class ObservationSettings(Settings):
         "1e-8 to each variance and clip rewards to 10, as Stable-Baselines3's do.",
         fixed=True,
     )
+    sensor_span: float | None = setting(
+        4.0,
+        "A sensor is divided by its standard deviation, or by its range over this if that is more. "
+        "One that seldom moves, such as a contact, then does not drown the others when it does.",
+        gt=0,
+        fixed=True,
+    )
     image_keys: Names | None = setting(
         None,
         "Which parts of the observation are images: names of Dict entries, `observation` for a "
@@ -203,6 +210,11 @@ class NetworkSettings(ObservationSettings):
         """The setting that names the encoder of the actor or the critic. None for the built-in."""
         return next(filter(self.names_model, [f"{network}_encoder", "encoder"]), None)
 
+    @property
+    def encoder_memory(self) -> int:
+        """The width of a GRU in the encoder of the actor and the critic, or 0."""
+        return 0
+
     def is_residual(self, images: int) -> bool:
         """Whether an observation with that many images gets residual convolutions."""
         return False
@@ -284,8 +296,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     lacks: ClassVar[Mapping[str, str]] = {}
     #: Small, quick settings with which the conformance suite runs the algorithm.
     probe_preset: ClassVar[Mapping[str, Any]] = {}
-    #: Whether the best policy is the one that rates highest against opponents, whatever its return.
-    rates_by_wins: ClassVar[bool] = False
+    #: Whether that suite gives it a Discrete action, though it takes a Box too.
+    probed_by_choices: ClassVar[bool] = False
 
     @classmethod
     def lacking_settings(cls) -> dict[str, str]:
@@ -317,6 +329,15 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     def steps_per_update(self) -> int:
         """The steps that the networks run on in one update."""
         return int(getattr(self, "batch_size", 1))
+
+    @property
+    def scored_by(self) -> str:
+        """What picks the best policy: its return, its rating or its exploitability."""
+        return "return"
+
+    def as_shown(self, score: float) -> float:
+        """An evaluation's `score`, as the measure that `scored_by` names."""
+        return -score if self.scored_by == "exploitability" else score
 
     @property
     def eval_mode(self) -> str:

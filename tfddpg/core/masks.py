@@ -36,6 +36,8 @@ class Masks:
 
     def read(self, value: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
         """[*batch, size] from a flat mask, or from one nested as the space is."""
+        if not batch and _is_plain(value, self.size):
+            return np.asarray(value.astype(bool))
         try:
             flat = _flatten(value, self._space, batch)
         except (TypeError, ValueError):
@@ -53,6 +55,8 @@ class Masks:
 
     def is_stuck(self, legal: np.ndarray) -> bool:
         """Whether a [..., size] mask leaves some choice without an option."""
+        if legal.ndim == len(self._starts) == 1:
+            return b"\1" not in legal.tobytes()  # far quicker than `any`
         return not np.logical_or.reduceat(legal, self._starts, axis=-1).all()
 
     def require_an_option(self, legal: np.ndarray) -> None:
@@ -65,6 +69,12 @@ NO_OPTION = (
     "the action mask allows no action, though the episode goes on. 1 means legal. Keep one action "
     "legal, such as doing nothing, or end the episode with terminated=True"
 )
+
+
+def _is_plain(value: Any, size: int) -> bool:
+    """Whether it is a flat array of bytes that are all 0 or 1, as nearly every mask is."""
+    is_bytes = type(value) is np.ndarray and value.dtype.char in "?bB" and value.shape == (size,)
+    return is_bytes and not value.tobytes().strip(b"\0\1")
 
 
 def _flatten(value: Any, space: Space, batch: tuple[int, ...]) -> np.ndarray:

@@ -25,7 +25,7 @@ class Window(NamedTuple):
     The target of a value is `known + discount * (the value after the step in the row `last`)`.
     """
 
-    action: tf.Tensor  # [K, B] int32
+    action: tf.Tensor  # [K, B] int32, or [K, B, N] where actions are vectors
     reward: tf.Tensor  # [K, B]; 0 after the episode's end
     policy: tf.Tensor  # [K + 1, B, A]; uniform after the episode's end
     real: tf.Tensor  # [K + 1, B] bool: the position was played
@@ -42,7 +42,7 @@ class SearchTable(DeviceReplay):
     """Each step's action, reward and flags, and its search's results, which may change.
 
     Args:
-        more: The shapes of further columns, or that of `value` if it is not one number.
+        more: The shapes of further columns, or of `action` or `value` if that is not one number.
     """
 
     def __init__(
@@ -117,8 +117,9 @@ class SearchTable(DeviceReplay):
             later *= side[: unroll + 1] * side[n_steps:]
         else:
             known = tf.matmul(weights, reward)
+        action = rows["action"][:unroll]
         return Window(
-            tf.cast(rows["action"][:unroll], tf.int32),
+            action if self.columns["action"].shape else tf.cast(action, tf.int32),
             reward[:unroll],
             tf.where(real[..., None], rows["policy"][: unroll + 1], 1 / rows["policy"].shape[-1]),
             real,

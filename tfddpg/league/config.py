@@ -18,11 +18,14 @@ from tfddpg.core.seeding import derive
 from tfddpg.core.settings import Settings, merge, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.league.lineup import Lineup, Role
+from tfddpg.league.payoffs import Payoffs
 from tfddpg.league.pool import AVERAGE, MIXTURE, Pool
 from tfddpg.league.presets import fitted
 from tfddpg.presets import with_presets
 
 if TYPE_CHECKING:
+    from tfddpg.envs.adapters.instance import EnvInstance
+
     _Base = AlgorithmConfig
 else:  # as a real base, its defaults would hide the learner's
     _Base = Settings
@@ -112,6 +115,13 @@ class LeagueConfig(_Base):
         "auto is random, and scripted if the environment has that.",
         fixed=True,
     )
+    rate_by: Literal["wins", "returns", "exploitability"] = setting(
+        "wins",
+        "What ratings, matchmaking and the best policy go by. With returns, a game counts by its "
+        "stake. With exploitability they do too, but the best policy is the least exploitable. A "
+        "new run gets the last of these that its game allows.",
+        fixed=True,
+    )
     eval_deterministic: bool = setting(
         False,
         "Evaluations, predict and exports take the likeliest action. If false, they draw it, which "
@@ -120,14 +130,12 @@ class LeagueConfig(_Base):
 
     title: ClassVar[str] = "Self-play"
     default_env: ClassVar[str] = "BattlefieldSym-v0"
-    rates_by_wins: ClassVar[bool] = True
     has_members: ClassVar[bool] = True
     team_preset: ClassVar[Mapping[str, Any]] = {}
     team_image_preset: ClassVar[Mapping[str, Any]] = {}
     lacks: ClassVar[Mapping[str, str]] = {
         "a league's learners warm up by their policies": "warmup",
         "a league deals out its steps by who is alive": "end_by_clock",
-        "a league keeps its earlier policies whole": "weight_averaging",
         "a league is rated against opponents": "baseline",
     }
     only_with: ClassVar[Mapping[str, str]] = {
@@ -169,6 +177,23 @@ class LeagueConfig(_Base):
     def eval_mode(self) -> str:
         return "greedy" if self.eval_deterministic else "sample"
 
+    @property
+    def scored_by(self) -> str:
+        return "exploitability" if self.rate_by == "exploitability" else "rating"
+
+    def for_task(self, env: "EnvInstance") -> dict[str, Any]:
+        from tfddpg.envs.games.solvable import openspiel_game, why_not_solvable
+
+        why = why_not_solvable(env)
+        remembers = self.frame_stack > 1 or self.holds("recurrent=true")
+        if self.learner not in _BY_LEARNER or (remembers and not openspiel_game(env)):
+            why = why or "its learners give no table of chances"
+        if why and self.rate_by == "exploitability":
+            raise InputError(
+                f"rate_by=exploitability needs exact best responses, but {why}. Leave it out."
+            )
+        return {"rate_by": "returns" if why or self.eval_env else "exploitability"}
+
     def task_preset(self, env_name: str) -> dict[str, Any]:
         return fitted(super().task_preset(env_name), env_name, self.env_kwargs)
 
@@ -179,7 +204,8 @@ class LeagueConfig(_Base):
 
     def pool(self, spec: EnvSpec) -> Pool:
         """An empty one."""
-        return Pool(self.subpolicies, self.pool_size, self.slots, self.lineup(spec).symmetric)
+        payoffs = Payoffs(self.slots, self.lineup(spec).symmetric, self.rate_by != "wins")
+        return Pool(self.subpolicies, self.pool_size, payoffs)
 
     def of_learner(self, role: Role, number: int) -> Any:
         """The settings of one learner, to which each of the role's units is an environment."""

@@ -13,11 +13,22 @@ class Payoffs:
     """Row `i` is a slot on side 0, and column `j` its opponent on side 1.
 
     In a symmetric game, each result is entered from both points of view.
+
+    Args:
+        by_stakes: Whether a game is won by its lead's share of the largest so far, and not whole.
+            Where all stakes are equal, that is the same.
     """
 
-    def __init__(self, slots: int, symmetric: bool) -> None:
+    def __init__(self, slots: int, symmetric: bool, by_stakes: bool = False) -> None:
         self._sums, self.symmetric = np.zeros((3, slots, slots)), symmetric
-        self.games, self._points, self._leads = self._sums
+        self.games, self._wins, self._leads = self._sums
+        self._by_stakes, self._stake = by_stakes, 0.0
+
+    @property
+    def _points(self) -> np.ndarray:
+        if not (self._by_stakes and self._stake):
+            return np.asarray(self._wins)
+        return np.asarray((self.games + self._leads / self._stake) / 2)
 
     @property
     def win_rate(self) -> np.ndarray:
@@ -33,6 +44,7 @@ class Payoffs:
 
     def record(self, rows: np.ndarray, columns: np.ndarray, lead: np.ndarray) -> None:
         """Enter [N] games."""
+        self._stake = float(np.abs(lead).max(initial=self._stake))
         if self.symmetric:
             rows, columns, lead = np.r_[rows, columns], np.r_[columns, rows], np.r_[lead, -lead]
         cells, results = rows * len(self.games) + columns, [None, (np.sign(lead) + 1) / 2, lead]
@@ -68,13 +80,19 @@ class Payoffs:
         """[2, slots] the mixture of each side that is an equilibrium among these."""
         return np.array(equilibrium(self.lead[np.ix_(slots, slots)]))
 
+    def clear(self) -> None:
+        """Forget every game."""
+        self._sums[:], self._stake = 0, 0.0
+
     def arrays(self) -> Arrays:
         """The sums, by name."""
-        return dict(zip(("games", "points", "leads"), self._sums.copy(), strict=True))
+        sums = dict(zip(("games", "points", "leads"), self._sums.copy(), strict=True))
+        return sums | ({"stake": np.array(self._stake)} if self._by_stakes else {})
 
     def assign(self, arrays: Arrays) -> None:
         """The inverse of `arrays`."""
         self._sums[:] = [arrays[name] for name in ("games", "points", "leads")]
+        self._stake = float(arrays.get("stake", 0.0))
 
 
 def bradley_terry(games: np.ndarray, points: np.ndarray, prior: float = 0.01) -> np.ndarray:

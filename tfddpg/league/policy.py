@@ -72,7 +72,12 @@ class LeaguePolicy:
     @property
     def has_memory(self) -> bool:
         """Whether a member has a memory, or a mixture's draw must be kept."""
-        return self.mixes or any(stack.policy.has_memory for stack in self.stacks.values())
+        return self.mixes or self.members_remember
+
+    @property
+    def members_remember(self) -> bool:
+        """Whether a member has a memory."""
+        return any(stack.policy.has_memory for stack in self.stacks.values())
 
     @property
     def masked(self) -> bool | None:

@@ -20,10 +20,10 @@ class Pool:
         taken: The step of each snapshot, by its slot, oldest first.
     """
 
-    def __init__(self, learners: int, most: int, slots: int, symmetric: bool) -> None:
-        self.learners, self._most, self.slots = learners, most, slots
+    def __init__(self, learners: int, most: int, payoffs: Payoffs) -> None:
+        self.learners, self._most, self.slots = learners, most, len(payoffs.games)
         self.taken: dict[int, int] = {}
-        self.payoffs = Payoffs(slots, symmetric)
+        self.payoffs = payoffs
 
     @property
     def members(self) -> dict[str, int]:
@@ -90,7 +90,8 @@ class Pool:
 
     def clear(self) -> None:
         """Drop every snapshot and every game."""
-        self.taken, self.payoffs = {}, Payoffs(self.slots, self.payoffs.symmetric)
+        self.taken = {}
+        self.payoffs.clear()
 
     def state(self) -> State:
         """The snapshots' slots and steps, and the payoffs."""

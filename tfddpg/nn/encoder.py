@@ -4,6 +4,7 @@ import math
 
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.conv import Conv
+from tfddpg.nn.gru import GRU
 from tfddpg.nn.inputs import LEGAL, VECTOR, Column, Preprocessor
 from tfddpg.nn.keras_parts import KerasEncoder
 from tfddpg.nn.layers import MLP
@@ -17,6 +18,7 @@ SMALL_LAYERS = ((32, 4, 2), (64, 3, 1))
 HALVING_LAYER = (64, 3, 2)
 SMALLEST_DQN_SIDE = 36
 MOST_POSITIONS = 256
+MEMORY, FOLLOWS = "state", "follows"
 
 
 class ImageEncoder:
@@ -111,6 +113,30 @@ class Encoder:
             parts = [inputs[VECTOR]] if VECTOR in inputs else []
             parts += [image(inputs[key]) for key, image in self.images.items()]
             return parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1)
+
+
+class RecurrentEncoder(Encoder):
+    """A GRU runs over the features, and its new state is appended to them.
+
+    Inputs also hold the `MEMORY` from before each row. If they have `FOLLOWS` too, their rows are
+    sequences, through which the state is carried.
+    """
+
+    def __init__(
+        self, scope: Scope, preprocessor: Preprocessor, settings: NetworkSettings, role: str | None
+    ) -> None:
+        super().__init__(scope, preprocessor, settings, role)
+        width = settings.encoder_memory
+        self.gru = GRU(scope / "gru", self.size, [width], width, settings)
+        self.size, self.plain = self.size + width, False
+
+    def __call__(self, inputs: Tensors, training: bool = False) -> tf.Tensor:
+        features = super().__call__(inputs, training)
+        if FOLLOWS in inputs:
+            state = self.gru.resume(features, inputs[MEMORY], inputs[FOLLOWS])
+        else:
+            state = self.gru.step(features, inputs[MEMORY])
+        return tf.concat([features, state], axis=-1)
 
 
 class TeamEncoder:

@@ -39,6 +39,24 @@ class GRU:
         """The [B, size] state after [B, N] features."""
         return self._cell(self._read(), self._gates(features), state)
 
+    def resume(self, features: tf.Tensor, stored: tf.Tensor, follows: tf.Tensor) -> tf.Tensor:
+        """The [T * B, size] states after [T * B, N] features, time first.
+
+        Args:
+            stored: [T * B, size] states from before each row.
+            follows: [T, B] bool. Such a row goes on from the one before, and not from `stored`.
+        """
+        weights = self._read()
+        from_input, stored = (
+            tf.reshape(x, [*follows.shape, -1]) for x in (self._gates(features), stored)
+        )
+        states = tf.scan(
+            lambda state, now: self._cell(weights, now[0], tf.where(now[1], state, now[2])),
+            (from_input, follows[..., None], stored),
+            initializer=stored[0],
+        )
+        return tf.reshape(states, [-1, self.size])
+
     def unroll(self, features: tf.Tensor, state: tf.Tensor, first: tf.Tensor) -> tf.Tensor:
         """The [T * B, size] states after [T * B, N] features, time first.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfddpg.core.config import NetworkSettings
-from tfddpg.nn.encoder import Encoder
+from tfddpg.nn.encoder import Encoder, RecurrentEncoder
 from tfddpg.nn.gru import GRU
 from tfddpg.nn.inputs import Preprocessor
 from tfddpg.nn.keras_parts import KerasLayer
@@ -135,6 +135,7 @@ class Network:
     Attributes:
         weights: What its own loss trains.
         variables: The same with a borrowed encoder's.
+        state_size: That of its GRU, or of its encoder's.
     """
 
     def __init__(
@@ -153,7 +154,10 @@ class Network:
     ) -> None:
         scope, self.role, self.preprocessor = Scope(config.seed, role), role, preprocessor
         home = Scope(config.seed, "encoder") if shares_encoder else scope / "encoder"
-        self.encoder = encoder or Encoder(home, preprocessor, config, config.encoder_role(role))
+        recalled = config.encoder_memory if role in ("actor", "critic") else 0
+        kind = RecurrentEncoder if recalled else Encoder
+        self.encoder = encoder or kind(home, preprocessor, config, config.encoder_role(role))
+        self.state_size: int = memory or recalled
         size = self.encoder.size + joined_inputs
         self.gru = GRU(scope / "gru", size, [memory], memory, config) if memory else None
         if widths is None:

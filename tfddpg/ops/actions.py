@@ -30,6 +30,15 @@ def require_bounded(space: Space, algorithm: str, env_name: str) -> None:
             )
 
 
+def require_boxes_bounded(space: Space, algorithm: str, env_name: str) -> None:
+    """The same for whichever of its parts are Boxes."""
+    for name, leaf in space.leaves.items():
+        if leaf.kind == "Box":
+            require_bounded(
+                Space("Dict", parts={name: leaf}) if name else leaf, algorithm, env_name
+            )
+
+
 def squashed_by_tanh(space: Space, wanted: bool) -> bool:
     """Whether an actor that is asked to can keep all of its Boxes within bounds by tanh."""
     return wanted and all(_is_finite(x.low, x.high).all() for x in space.leaves.values())

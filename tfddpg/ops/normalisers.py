@@ -81,10 +81,13 @@ class RunningMeanStd:
         """The `mean` and the `std`, on the host."""
         return {"mean": self.mean.numpy(), "std": np.sqrt(self.variance.numpy())}
 
+    def _squared_unit(self) -> tf.Tensor:
+        return self.variance
+
     def shift_and_scale(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Float32 `mean` and `1 / standard deviation`."""
         if self._scale_free:
-            scale = tf.math.rsqrt(self.variance + _PRECISION * self.mean**2 + _TINY)
+            scale = tf.math.rsqrt(self._squared_unit() + _PRECISION * self.mean**2 + _TINY)
             scale *= tf.sign(tf.reshape(self.count, [*self.mean.shape[:-1], -1]))
         else:
             scale = tf.math.rsqrt(self.variance + EPSILON)
@@ -97,12 +100,24 @@ class RunningMeanStd:
 
 
 class RobustMeanStd(RunningMeanStd):
-    """It is free of scale, and a single outlier, which would leave a sensor flat, hardly counts."""
+    """It is free of scale, and a single outlier, which would leave a sensor flat, hardly counts.
 
-    def __init__(self, size: int, *, members: int | None = None) -> None:
+    Args:
+        span: The most that all of a sensor's values may span once they are standardised. One that
+            seldom moves, such as a contact, would otherwise drown all the others whenever it does.
+    """
+
+    def __init__(self, size: int, *, members: int | None = None, span: float | None = None) -> None:
+        self._span = span
         super().__init__(size, members=members, scale_free=True)
         self._ends = TwoLargest([2, *self.mean.shape])
         self.variables["ends"] = self._ends.values
+
+    def _squared_unit(self) -> tf.Tensor:
+        if not self._span:
+            return self.variance
+        extent = tf.maximum(tf.reduce_sum(self._ends.values[1], axis=0), 0.0)
+        return tf.maximum(self.variance, tf.square(extent / self._span))
 
     def statistics(self) -> dict[str, np.ndarray]:
         """Also the `low` and the `high` that were seen, each but for one outlier, if any were."""

@@ -29,6 +29,23 @@ game_preset:
   n_steps: 3
   epsilon: 0.1
 
+# Continuous tasks are seldom cheap enough to waste steps, so old ones are searched again and again.
+vector_preset:
+  only: continuous
+  train_freq: 8
+  gradient_steps: 4
+  reanalyse: 16.0
+  gamma: 0.99
+  net_arch: [128, 128]
+  layer_norm: true
+  bound_state: false
+  largest_return: 100
+  unroll_steps: 3
+  n_steps: 3
+  bootstrap: search
+  consistency_coef: 2.0
+  weight_averaging: 0.05
+
 image_preset:
   batch_size: 32
   gradient_steps: 4

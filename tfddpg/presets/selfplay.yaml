@@ -1,4 +1,34 @@
 # For leagues of PPO or MAPPO learners. Those of SAC take only `symmetric` from here.
+
+# A policy that is paid for its entropy cannot cycle, and as that pay falls it nears an equilibrium.
+# Both schedules fall with the square root of the steps, so they suit a run wherever it stops.
+team_preset: &equilibrium
+  steps: 2_000_000
+  num_envs: 128
+  n_steps: 32
+  batch_size: 512
+  n_epochs: 1
+  net_arch: [128, 128]
+  activation: relu
+  layer_norm: true
+  gamma: 0.995
+  gae_lambda: 0.9
+  normalize_rewards: true
+  learning_rate: 3.0e-3
+  lr_schedule:
+    [[200_000, 1.0], [800_000, 0.5], [3_200_000, 0.25], [12_800_000, 0.125], [51_200_000, 0.06]]
+  ent_coef: 0.2
+  ent_schedule:
+    [[250_000, 1.0], [1_000_000, 0.5], [4_000_000, 0.25], [16_000_000, 0.125], [64_000_000, 0.06]]
+  weight_averaging: 0.25
+  self_play_share: 1.0
+  rating_share: 0.02
+  snapshot_every: 200_000
+  eval_min_interval: 250_000
+  eval_episodes: 400
+  eval_num_envs: 50
+  log_every: 20_000
+
 presets:
   BattlefieldAsym-v0: &battlefield
     steps: 3_000_000

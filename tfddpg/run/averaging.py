@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfddpg.core.interfaces import Policy
+from tfddpg.core.interfaces import Policy, Stateful
 from tfddpg.core.records import State
 from tfddpg.core.spaces import Arrays
 
@@ -27,13 +27,13 @@ class WeightAverage:
 
     The weights of step `t` count in proportion to `t ** (1 / share - 1)`. That depends on no total,
     so it suits a run wherever it stops. As a `Stateful`, it has the form of the policy, and so
-    `load` takes it for one.
+    `load` takes it for one. A league's snapshots never change, and so stay as they are.
 
     Args:
         make: Gives another policy of the same kind.
     """
 
-    def __init__(self, latest: Policy, make: Callable[[], Policy], share: float) -> None:
+    def __init__(self, latest: Stateful, make: Callable[[], Policy], share: float) -> None:
         self._latest, self._copy, self._share = latest, make(), share
         self._weights: Arrays = {}  # empty until a step has been taken
         self._is_stale = True
@@ -61,7 +61,7 @@ class WeightAverage:
     def state(self) -> State:
         """That of the averaged policy."""
         latest = self._latest.state()
-        return State(latest.arrays | self._weights, latest.meta)
+        return State({n: self._weights.get(n, x) for n, x in latest.arrays.items()}, latest.meta)
 
     def restore(self, state: State) -> None:
         """Take the average. A run that resumes restores the policy that trains after this."""

@@ -43,6 +43,7 @@ class Conditions:
             "continuous": (any(boxes), "a continuous action"),
             "discrete": (not any(boxes), "only discrete actions"),
             "choices": (not all(boxes), "a discrete action"),
+            "sampled": (spec.groups[0].action.kind != "Discrete", "an action that is not Discrete"),
             "turns": (spec.turns, "players who take turns"),
             "simultaneous": (not spec.turns, "agents who act at once"),
             "symmetric_game": (config.game_symmetries, "a game that declares symmetries"),

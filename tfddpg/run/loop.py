@@ -80,9 +80,9 @@ class Loop:
         self._has_statistics = not (vector or config.offline) and bool(Statistics(plan.envs[0]))
         estimates, path = agent.estimates, plan.writer.folder.path
         self._average, latest = None, agent.policy
-        if config.weight_averaging and not config.has_members:
+        if config.weight_averaging:
             make = partial(make_policy, plan.identity.algorithm, plan.spec, config)
-            self._average = WeightAverage(latest, make, config.weight_averaging)
+            self._average = WeightAverage(agent.parts()["policy"], make, config.weight_averaging)
         policy = self._average.policy if self._average else lambda: latest
         self.trained = TrainedAgent(policy, plan.identity, config, path, 0, lambda: estimates)
         self.trained.env = plan.source.given
@@ -144,7 +144,7 @@ class Loop:
                 with self._stop.without_deadline():
                     self._evaluate()  # after the checkpoint, so a resumed run keeps its schedule
             if self._average:  # the agent's values are then those of the policy that is returned
-                self._agent.policy.restore(self._average.state())
+                self._agent.parts()["policy"].restore(self._average.state())
         except RunError as error:
             raise RunError(f"Stopped at step {self.steps}: {error}.{self._fallback()}") from error
         except Exception as error:
@@ -195,7 +195,11 @@ class Loop:
                     self._save()
                 elif not due and crossed(WRITE_AHEAD_EVERY, before, now):
                     self._plan.writer.write_ahead(agent.chunks())
-                bar.show(now, self._episodes.recent_return, self.last_score)
+                bar.show(
+                    now,
+                    self._episodes.recent_return,
+                    self.last_score and config.as_shown(self.last_score),
+                )
                 going = self._call_back(callbacks, metrics)
                 self._evaluation = None
                 if due and (self._memory.in_use or self._saved_at < now):
@@ -217,9 +221,10 @@ class Loop:
 
     def _parts(self) -> dict[str, Stateful]:
         own: dict[str, Stateful] = {"collector": self._collector, "episodes": self._episodes}
+        parts = self._agent.parts()
         if self._average:
-            own |= {"policy": self._average, "latest_policy": self._agent.policy}
-        return self._agent.parts() | own | {"loop": self}
+            own |= {"policy": self._average, "latest_policy": parts["policy"]}
+        return parts | own | {"loop": self}
 
     def _open(self) -> None:
         """Restore the run, or begin it with a checkpoint, so that a folder is never half a run."""

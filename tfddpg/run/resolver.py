@@ -180,7 +180,7 @@ def _subprocesses(env: EnvInstance, task: TaskFacts, config: AlgorithmConfig) ->
     """
     is_fast = config.preset == "fast"
     cores = min(core_count(), config.num_envs)
-    if isinstance(env, Team) and config.multi_agent:
+    if isinstance(env, Team) and (config.multi_agent or config.has_members):
         wanted = (is_fast or (config.preset == "auto" and task.by_id)) and not inner_of(env)
     else:
         wanted = is_fast and task.by_id and type(env.unwrapped).__module__.startswith(_PHYSICS)

@@ -95,6 +95,25 @@ class TrainedAgent(Predictor):
             )
         return made.env
 
+    def to_openspiel(self, env: EnvLike | None = None) -> Any:
+        """The policy as it is now, as an `open_spiel.python.policy.Policy` for its `game`.
+
+        Args:
+            env: As for `make_env`.
+        """
+        from tfddpg.envs.integrations.openspiel import Game
+
+        if not isinstance(game := self.make_env(env), Game):
+            raise InputError(
+                f"to_openspiel needs a run on a game whose id begins with openspiel/, but this one "
+                f"is on {self.identity.env}."
+            )
+        from tfddpg.run.openspiel_policy import OpenSpielPolicy
+
+        config = self.config
+        own = from_checkpoint(self.as_checkpoint(), config.models, "auto", policy=self.member)
+        return OpenSpielPolicy(game, own.policy, config.eval_mode)
+
     def restore_wrappers(self, env: Any) -> Any:
         """Make an environment's normalising wrappers suit `predict`, and return it.
 

@@ -204,9 +204,9 @@ def _conclude(plan: Plan, loop: Loop, overwrote: bool, *, in_haste: bool) -> Non
         line = f"Stopped at step {loop.steps:,} and saved {saved}. Run it {again} to resume."
     lines, limits = [line], plan.config.limits
     if loop.is_scored:
-        what = "rating" if plan.config.rates_by_wins else "return"
-        best = "" if loop.best_score is None else f" (best {loop.best_score:.4g})"
-        lines[0] += f" Evaluation {what}: {loop.last_score:.4g}{best}."
+        last, best = (x and plan.config.as_shown(x) for x in (loop.last_score, loop.best_score))
+        record = "" if best is None else f" (best {best:.4g})"
+        lines[0] += f" Evaluation {plan.config.scored_by}: {last:.4g}{record}."
     result = loop.last_result if loop.is_scored else None
     if plan.config.progress:
         comparison = _compared(loop, plan.config) if result and not in_haste else None

@@ -45,7 +45,7 @@ def probe(kind: Callable[[bool], Any], algorithm: Any) -> Callable[[], Any]:
     """
     config, refusals = config_class(resolve(algorithm))(), []
     for team in (False, True):
-        for discrete in (False, True):
+        for discrete in (config.probed_by_choices, not config.probed_by_choices):
             spec = spec_of(made(_form(Walk, team, discrete)))
             try:
                 config.check_players(spec, "the probe")

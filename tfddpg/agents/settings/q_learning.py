@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from tfddpg.agents.settings.memory import MemoryConfig
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.settings import MAX_STEPS, setting, with_default
 from tfddpg.presets import with_presets
 
 
 @with_presets("q_learning")
-class QLearningConfig(OffPolicyConfig):
+class QLearningConfig(MemoryConfig):
     """The target network and exploration, under Stable-Baselines3's names."""
 
     max_grad_norm: float | None = with_default(OffPolicyConfig, "max_grad_norm", 10.0)

@@ -117,7 +117,7 @@ class ReplayConfig(AlgorithmConfig):
 
     def check_replay(self, preprocessor: Preprocessor | TeamPreprocessor, action_size: int) -> None:
         """Refuse a replay that this run would fill beyond memory, and mention one never used."""
-        per_row = least_bytes_per_step(preprocessor, action_size)
+        per_row = least_bytes_per_step(preprocessor, action_size + 2 * self.encoder_memory)
         needed = per_row * self.rows_needed
         budget = memory_budget() if preprocessor.images else device_budget()
         if needed > budget:

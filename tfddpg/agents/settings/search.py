@@ -11,6 +11,7 @@ from tfddpg.core.errors import InputError, listed
 from tfddpg.core.settings import Schedule, Widths, setting, with_default
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.actions import action_size
 from tfddpg.search.settings import SearchSettings
 
 if TYPE_CHECKING:
@@ -184,9 +185,13 @@ class SearchConfig(SearchSettings, ReplayConfig):
         self.check_players(spec, env_name)
         if spec.solo.action.kind != "Discrete":
             raise InputError(
-                f"{self.title} searches over a Discrete action, but {env_name} has "
-                f"{spec.solo.action}. Use sac for continuous actions, or ppo for any."
+                f"{self.title} searches a game by a Discrete action, but {env_name} has "
+                f"{spec.solo.action}. Use {'selfplay' if spec.turns else 'muzero, sac or ppo'}."
             )
+
+    def moves(self, spec: EnvSpec) -> int:
+        """The children of a node."""
+        return action_size(spec.solo.action)
 
     def searched_at_once(self) -> dict[str, int]:
         """The positions in a batch of searches, by the setting that decides each number."""
@@ -207,12 +212,12 @@ class SearchConfig(SearchSettings, ReplayConfig):
                 "game, leave it at 1 and put any history into the observation."
             )
         preprocessor = Preprocessor.of(spec.solo, self)
-        self.check_replay(preprocessor, 1 + preprocessor.options)
+        self.check_replay(preprocessor, 1 + action_size(spec.solo.action))
         size = max((self.node_size(preprocessor), *self.net_arch))
         for cause, positions in sorted(self.searched_at_once().items(), key=lambda x: -x[1]):
             search = self.searching("greedy" if cause == "eval_episodes" else "train")
             try:
-                search.require_room(positions, preprocessor.options, size)
+                search.require_room(positions, self.moves(spec), size)
             except InputError as error:
                 raise InputError(
                     f"{error} Or lower {cause}, which decides the positions."

@@ -1,5 +1,6 @@
 """How DDPG's agent is put together."""
 
+from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.learner import DDPGLearner
 from tfddpg.algorithms.ddpg.networks import Actor, make_actor
@@ -28,4 +29,4 @@ def make_agent(
     spec: EnvSpec, config: DDPGConfig, learner: type[DDPGLearner] = DDPGLearner, critics: int = 1
 ) -> OffPolicyAgent:
     """Those, and a replay."""
-    return OffPolicyAgent(config, *policy_and_learner(spec, config, learner, critics))
+    return replay_agent(config, *policy_and_learner(spec, config, learner, critics))

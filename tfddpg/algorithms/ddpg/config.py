@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 from tfddpg.agents.settings.continuous import ContinuousControlConfig
+from tfddpg.agents.settings.memory import MemoryConfig
 from tfddpg.agents.settings.noise import NoiseSettings
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.settings import setting, with_default
@@ -14,7 +15,7 @@ from tfddpg.presets import with_presets
 
 
 @with_presets("ddpg")
-class DDPGConfig(NoiseSettings, ContinuousControlConfig):
+class DDPGConfig(NoiseSettings, ContinuousControlConfig, MemoryConfig):
     """Settings for DDPG (Lillicrap et al. 2016)."""
 
     layer_norm: bool = with_default(OffPolicyConfig, "layer_norm", True)

@@ -19,9 +19,9 @@ class DDPGPolicy(WarmUpPolicy):
         self._sigma = np.array(config.noise_sigma, np.float32)
 
     def initial_memory(self, size: int) -> Arrays:
-        if self.config.noise == "ou":
-            return {"noise": np.zeros((size, self.head.size), np.float32)}
-        return {}
+        drifts = self.config.noise == "ou"
+        noise = {"noise": np.zeros((size, self.head.size), np.float32)} if drifts else {}
+        return super().initial_memory(size) | noise
 
     def choose(self, inputs: Arrays, memory: Arrays, tick: Array, mode: str) -> Choice:
         """The actor's action, with noise unless the mode is greedy."""
@@ -38,7 +38,7 @@ class DDPGPolicy(WarmUpPolicy):
             noise = ornstein_uhlenbeck(
                 memory["noise"], normal, theta=config.noise_theta, sigma=sigma
             )
-            memory = {"noise": noise}
+            memory = memory | {"noise": noise}
         else:
             noise = sigma * normal
         return xp.clip(action + noise, -1.0, 1.0), memory

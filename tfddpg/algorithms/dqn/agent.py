@@ -1,5 +1,6 @@
 """How DQN's agent is put together."""
 
+from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.dqn.config import DQNConfig
 from tfddpg.algorithms.dqn.learner import DQNLearner
 from tfddpg.algorithms.dqn.policy import DQNPolicy
@@ -13,4 +14,4 @@ def make_agent(
 ) -> OffPolicyAgent:
     """The Q network, its target and a replay."""
     policy = DQNPolicy(spec, config)
-    return OffPolicyAgent(config, policy, learner(config, policy))
+    return replay_agent(config, policy, learner(config, policy))

@@ -2,11 +2,12 @@
 
 from tfddpg.agents.search_agent import Reader, SearchAgent
 from tfddpg.agents.search_policy import TURN
-from tfddpg.algorithms.muzero.config import MuZeroConfig
+from tfddpg.algorithms.muzero.config import MuZeroConfig, is_sampled
 from tfddpg.algorithms.muzero.learner import MuZeroLearner
 from tfddpg.algorithms.muzero.losses import Sample
 from tfddpg.algorithms.muzero.networks import Model
 from tfddpg.algorithms.muzero.policy import SearchPolicy
+from tfddpg.algorithms.muzero.sampled_policy import SampledPolicy
 from tfddpg.core.records import Trajectory, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.data.sequences import AGAIN, Window
@@ -33,7 +34,9 @@ class MuZeroAgent(SearchAgent):
         grow: bool = False,
         learner: type[MuZeroLearner] = MuZeroLearner,
     ) -> None:
-        columns = {AGAIN: ()} if config.learn_rules else {}
+        columns: dict[str, tuple[int, ...]] = {AGAIN: ()} if config.learn_rules else {}
+        if policy.model.sampler:
+            columns["action"] = (policy.model.sampler.size,)
         super().__init__(policy, config, learner(config, policy, target), columns, grow)
         self._pick = Nested(self._pick_graph, "pick")
         self._reanalyse = Nested(self._reanalyse_graph, "reanalyse")
@@ -102,7 +105,7 @@ class MuZeroAgent(SearchAgent):
         return self.table.pick(self.config.reanalysed_per_round, pick_key)
 
     def _reanalyse_graph(self, numbers: tf.Tensor, inputs: Tensors) -> tf.Tensor:
-        found = self.policy.search(inputs, self.config)
+        found = self.policy.search_again(inputs, self.table.added)
         self.table.revise(numbers, found.value, found.policy)
         return tf.reduce_mean(found.value)
 
@@ -124,11 +127,11 @@ class MuZeroAgent(SearchAgent):
 
 def make_policy(spec: EnvSpec, config: MuZeroConfig) -> SearchPolicy:
     """The model and its search."""
-    return SearchPolicy(spec, config)
+    return (SampledPolicy if is_sampled(spec.solo.action) else SearchPolicy)(spec, config)
 
 
 def make_agent(
     spec: EnvSpec, config: MuZeroConfig, learner: type[MuZeroLearner] = MuZeroLearner
 ) -> MuZeroAgent:
     """The same, with a learner and a replay."""
-    return MuZeroAgent(SearchPolicy(spec, config), config, learner=learner)
+    return MuZeroAgent(make_policy(spec, config), config, learner=learner)

@@ -8,8 +8,10 @@ from tfddpg.agents.settings.search import HIDDEN, SearchConfig
 from tfddpg.algorithms.muzero.flags import MOST_FLAGS, flag_layout, why_no_flags
 from tfddpg.core.errors import InputError, listed, notice
 from tfddpg.core.settings import setting
+from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.actions import require_boxes_bounded
 from tfddpg.presets import with_presets
 
 if TYPE_CHECKING:
@@ -26,12 +28,23 @@ def _own_model(role: str) -> Any:
     )
 
 
+def is_sampled(actions: Space) -> bool:
+    """Whether a search takes samples of these actions, and does not list them."""
+    return actions.kind != "Discrete"
+
+
 @with_presets("muzero")
 class MuZeroConfig(RewardSettings, SearchConfig):
     """Settings for MuZero (Schrittwieser et al. 2020)."""
 
     unroll_steps: int = setting(
         5, "The number of steps for which the model is unrolled in training.", ge=1, le=64
+    )
+    sampled_actions: int = setting(
+        16,
+        "Unless the action is one Discrete choice, a search takes this many samples at each node.",
+        ge=2,
+        le=2**12,
     )
     bootstrap: Literal["network", "search"] = setting(
         "network",
@@ -82,11 +95,13 @@ class MuZeroConfig(RewardSettings, SearchConfig):
 
     title: ClassVar[str] = "MuZero"
     default_env: ClassVar[str] = "CartPole-v1"
+    probed_by_choices: ClassVar[bool] = True
     only_with: ClassVar[Mapping[str, str]] = {
         "hidden_state=learnt": "state_size bound_state consistency_coef",
         "representation=null": "net_arch dense_blocks activation layer_norm state_size",
         "dynamics!=null": "one_hot_action",
         "turns": "shared_reward",
+        "sampled": "sampled_actions",
         "simultaneous": "normalize_rewards",
     }
 
@@ -165,6 +180,22 @@ class MuZeroConfig(RewardSettings, SearchConfig):
         if facts.hides and not shared:
             notice(f"MuZero's play can be exploited, since {name} {HIDDEN}")
         return settings
+
+    def check_spaces(self, spec: EnvSpec, env_name: str) -> None:
+        self.check_players(spec, env_name)
+        if spec.turns or not is_sampled(space := spec.solo.action):
+            super().check_spaces(spec, env_name)
+            return
+        require_boxes_bounded(space, self.title, env_name)
+        listing = {"learn_rules": self.learn_rules, "dynamics": self.dynamics}
+        listing |= {"search=naive": self.search == "naive"}
+        for name in filter(listing.get, listing):
+            raise InputError(
+                f"{name} needs one Discrete action, but {env_name} has {space}. Leave it out."
+            )
+
+    def moves(self, spec: EnvSpec) -> int:
+        return self.sampled_actions if is_sampled(spec.solo.action) else super().moves(spec)
 
     def searched_at_once(self) -> dict[str, int]:
         return super().searched_at_once() | {"reanalyse": self.reanalysed_per_round}

@@ -20,7 +20,8 @@ class MuZeroLearner(Learner):
     ) -> None:
         self.config, self._discount = config, policy.discount
         self.model = self.networks = policy.model
-        self.target = target or make_model(Preprocessor.of(policy.spec.solo, config), config)
+        group = policy.spec.solo
+        self.target = target or make_model(Preprocessor.of(group, config), config, group.action)
         self.target.support = self.model.support
         VariableState(self.target.blocks).restore(VariableState(self.model.blocks).state())
         self.adam = Adam(
@@ -38,13 +39,16 @@ class MuZeroLearner(Learner):
             self.target, sample, from_search=from_search, largest_return=self.model.support.largest
         )
 
+    def _any_action(self, sample: Sample, count: tf.Tensor) -> tf.Tensor:
+        shape, after_end = sample.window.action.shape, key(self.config.seed, "absorbing", count)
+        return tf.random.stateless_uniform(shape, after_end, 0, self.model.actions, tf.int32)
+
     def update(self, sample: Sample, count: tf.Tensor) -> Update:
         """One update. Its TD errors are those of the first position's value."""
         config, model = self.config, self.model
         with tf.name_scope("targets"):
             z = self.value_targets(sample)
-            shape, after_end = sample.window.action.shape, key(config.seed, "absorbing", count)
-            any_action = tf.random.stateless_uniform(shape, after_end, 0, model.actions, tf.int32)
+            any_action = None if model.sampler else self._any_action(sample, count)
             observed = model.represent(sample.following) if config.consistency_weight else None
         loss = self.adam.minimise(
             lambda: losses.muzero_loss(
@@ -68,7 +72,8 @@ class MuZeroLearner(Learner):
         return self.model.root(self.model.represent(observation))[2]
 
     def q_values(self, observation: Tensors, action: tf.Tensor) -> tf.Tensor:
-        """[B] the reward and the discounted value that the model predicts for one-hot actions."""
-        state, picks = self.model.represent(observation), tf.argmax(action, axis=1)
-        _, reward, discount, _, value = self.model.recurrent(self._discount, state, picks)
+        """[B] the reward and the discounted value that the model predicts for these actions."""
+        state = self.model.represent(observation)
+        taken = action if self.model.sampler else tf.argmax(action, axis=1)
+        _, reward, discount, _, value = self.model.recurrent(self._discount, state, taken)
         return reward + discount * value

@@ -75,7 +75,7 @@ def muzero_loss(
     model: Model,
     sample: Sample,
     z: tf.Tensor,
-    any_action: tf.Tensor,
+    any_action: tf.Tensor | None,
     observed_states: tf.Tensor | None,
     *,
     vf_coef: float,
@@ -84,12 +84,15 @@ def muzero_loss(
     """The sum over k of l_p(pi, p) + l_v(z, v) + l_r(u, r), with each unrolled step weighed 1 / K.
 
     Args:
-        any_action: [K, B] actions to unroll with after an episode's end.
+        any_action: [K, B] actions to unroll with after an episode's end. With None, those that
+            follow in the replay do.
         observed_states: The representation of `sample.following`, for the consistency loss.
     """
-    window, (steps, size) = sample.window, sample.window.action.shape
+    window, (steps, size) = sample.window, sample.window.reward.shape
     states, rewards = [model.represent(sample.observation, training=True)], []
-    actions = tf.where(window.real[:-1], window.action, any_action)
+    actions = window.action
+    if any_action is not None:
+        actions = tf.where(window.real[:-1], actions, any_action)
     for k, action in enumerate(tf.unstack(actions)):
         state = halve_gradient(states[-1]) if k else states[0]
         state, reward = model.dynamics(state, action, training=True)
@@ -100,8 +103,8 @@ def muzero_loss(
     share = tf.constant([[1.0]] + [[1 / steps]] * steps) * sample.weight / size
     of_position = share * tf.cast(_learnt(model, window), tf.float32)
     of_action = share[1:] * tf.cast(_learnt(model, window)[:-1], tf.float32)
-    log_likelihood = tf.reshape(window.policy, logits.shape) * tf.nn.log_softmax(logits)
-    policy = _total(of_position, -tf.reduce_sum(log_likelihood, axis=1))
+    of_policy = share * tf.cast(window.real, tf.float32) if model.sampler else of_position
+    policy = _total(of_policy, model.policy_loss(logits, tf.reshape(window.policy, logits.shape)))
     value = _total(of_position, model.support.loss(values, tf.reshape(z, [-1])))
     paid = tf.reshape(window.reward, [-1])
     reward = _total(of_action, model.support.loss(tf.concat(rewards, axis=0), paid))

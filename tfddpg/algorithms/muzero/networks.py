@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from tfddpg.agents.search_networks import HEAD_BOUND, BoardEncoder, dense_network
 from tfddpg.algorithms.muzero.config import MuZeroConfig
+from tfddpg.algorithms.muzero.sampling import Sampler
 from tfddpg.nn.encoder import Encoder
 from tfddpg.nn.layers import MLP, standardise
 from tfddpg.nn.resnet import ResNet
@@ -22,12 +23,14 @@ class Model(ABC):
     Attributes:
         convolves: Whether its gradient must stay outside XLA loops.
         absorbs: Whether it learns states beyond an episode's end, in which nothing is ever paid.
+        sampler: With one, an action is a vector of `actions` numbers, and not one of so many.
     """
 
     convolves, absorbs = False, True
 
-    def __init__(self, actions: int, config: MuZeroConfig) -> None:
-        self.actions, self._bounded = actions, config.bound_state
+    def __init__(self, actions: int, config: MuZeroConfig, sampler: Sampler | None = None) -> None:
+        self.actions, self.sampler = sampler.size if sampler else actions, sampler
+        self._bounded = config.bound_state
         self.support = Support(config.largest_return, config.value_bins, config.grow_value_range)
         self._scope = Scope(config.seed, "model")
         self.blocks, self.learns_rules = self._scope.blocks, config.learn_rules
@@ -44,6 +47,12 @@ class Model(ABC):
         with tf.name_scope("rules"):
             output = self._rules(tf.concat([state, after], axis=1))
             return output[:, : THE_END + 1], output[:, THE_END + 1 :]
+
+    def policy_loss(self, logits: tf.Tensor, target: tf.Tensor) -> tf.Tensor:
+        """[B] the cross-entropy of the search's policy."""
+        if self.sampler:
+            return self.sampler.loss(logits, target)
+        return -tf.reduce_sum(target * tf.nn.log_softmax(logits), axis=1)
 
     def mismatch(self, predicted: tf.Tensor, observed: tf.Tensor) -> tf.Tensor:
         """[B] the consistency loss of Ye et al. (2021): 1 less the cosine of two centred states."""
@@ -85,7 +94,7 @@ class Model(ABC):
     ) -> tuple[tf.Tensor, ...]:
         """One step, as a search takes it."""
         after, reward = self.dynamics(state, action)
-        discounts, (_, logits, value) = tf.fill(action.shape, float(discount)), self.root(after)
+        discounts, (_, logits, value) = tf.fill(action.shape[:1], float(discount)), self.root(after)
         if self.learns_rules:
             follows, legal = self.rules(state, action, after)
             chances = tf.nn.softmax(follows)
@@ -96,21 +105,27 @@ class Model(ABC):
 
 class _BuiltIn(Model):
     def _add_prediction(self, size: int, config: MuZeroConfig) -> None:
-        scope, outputs = self._scope / "prediction", self.actions + config.value_bins
+        self._logits = self.sampler.outputs if self.sampler else self.actions
+        scope, outputs = self._scope / "prediction", self._logits + config.value_bins
         self._prediction = dense_network(scope, size, outputs, config, HEAD_BOUND)
         self._add_rules(size, config)
 
     def predict(self, state: tf.Tensor, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.name_scope("prediction"):
-            logits, value = tf.split(self._prediction(state), [self.actions, -1], axis=1)
+            logits, value = tf.split(self._prediction(state), [self._logits, -1], axis=1)
             return logits, value
+
+    def _as_vector(self, action: tf.Tensor) -> tf.Tensor:
+        return action if self.sampler else tf.one_hot(action, self.actions)
 
 
 class DenseModel(_BuiltIn):
     """The usual encoder, and a dense network for each function. The dynamics add to the state."""
 
-    def __init__(self, preprocessor: Preprocessor, config: MuZeroConfig) -> None:
-        super().__init__(preprocessor.options, config)
+    def __init__(
+        self, preprocessor: Preprocessor, config: MuZeroConfig, sampler: Sampler | None = None
+    ) -> None:
+        super().__init__(preprocessor.options, config, sampler)
         scope, size = self._scope / "representation", config.state_size
         self._encoder = Encoder(
             scope / "encoder", preprocessor, config, config.encoder_role("model")
@@ -127,8 +142,8 @@ class DenseModel(_BuiltIn):
     def _transition(
         self, state: tf.Tensor, action: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        # One-hots are small beside a wide state, and would take long to be heard.
-        taken = tf.one_hot(action, self.actions, on_value=state.shape[1] ** 0.5 / 2)
+        # Actions are small beside a wide state, and would take long to be heard.
+        taken = self._as_vector(action) * (state.shape[1] ** 0.5 / 2)
         output = self._dynamics(tf.concat([state, taken], axis=1))
         change, reward = tf.split(output, [state.shape[1], -1], axis=1)
         return state + change, reward
@@ -139,8 +154,10 @@ class ResidualModel(_BuiltIn):
 
     convolves = True
 
-    def __init__(self, preprocessor: Preprocessor, config: MuZeroConfig) -> None:
-        super().__init__(preprocessor.options, config)
+    def __init__(
+        self, preprocessor: Preprocessor, config: MuZeroConfig, sampler: Sampler | None = None
+    ) -> None:
+        super().__init__(preprocessor.options, config, sampler)
         scope, blocks = (
             self._scope,
             (config.filters, config.residual_blocks, config.mixed_precision),
@@ -159,5 +176,5 @@ class ResidualModel(_BuiltIn):
         self, state: tf.Tensor, action: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, tf.Tensor]:
         planes = tf.reshape(state, [-1, *self._representation.shape])
-        state = self._dynamics(planes, self._taken(tf.one_hot(action, self.actions)))
+        state = self._dynamics(planes, self._taken(self._as_vector(action)))
         return state, self._reward(state)

@@ -3,10 +3,12 @@
 from functools import partial
 
 from tfddpg.agents.search_policy import SearchingPolicy
-from tfddpg.algorithms.muzero.config import OWN_MODELS, MuZeroConfig
+from tfddpg.algorithms.muzero.config import OWN_MODELS, MuZeroConfig, is_sampled
 from tfddpg.algorithms.muzero.keras_model import KerasModel
 from tfddpg.algorithms.muzero.networks import DenseModel, Model, ResidualModel
 from tfddpg.algorithms.muzero.observation_model import ObservationModel
+from tfddpg.algorithms.muzero.sampling import Sampler
+from tfddpg.core.spaces import Space
 from tfddpg.nn.inputs import LEGAL
 from tfddpg.ops.keys import Key
 from tfddpg.parts import EnvSpec, PolicyOutput, Preprocessor, Tensors, tf
@@ -14,15 +16,15 @@ from tfddpg.search.searching import Result, search_in_graph
 from tfddpg.search.settings import SearchSettings
 
 
-def make_model(preprocessor: Preprocessor, config: MuZeroConfig) -> Model:
-    """The kind of model that the settings and the observation call for."""
+def make_model(preprocessor: Preprocessor, config: MuZeroConfig, actions: Space) -> Model:
+    """The kind of model that the settings and the spaces call for."""
     if config.representation:
         return KerasModel(preprocessor, config, {r: config.own_model(r) for r in OWN_MODELS})
     if config.hidden_state == "observation":
         return ObservationModel(preprocessor, config)
-    return (ResidualModel if config.is_residual(len(preprocessor.images)) else DenseModel)(
-        preprocessor, config
-    )
+    kind = ResidualModel if config.is_residual(len(preprocessor.images)) else DenseModel
+    sampler = Sampler(actions, config.sampled_actions) if is_sampled(actions) else None
+    return kind(preprocessor, config, sampler)
 
 
 class SearchPolicy(SearchingPolicy):
@@ -34,7 +36,7 @@ class SearchPolicy(SearchingPolicy):
 
     def __init__(self, spec: EnvSpec, config: MuZeroConfig, model: Model | None = None) -> None:
         preprocessor = Preprocessor.of(spec.solo, config)
-        self.model = model or make_model(preprocessor, config)
+        self.model = model or make_model(preprocessor, config, spec.solo.action)
         super().__init__(spec, config, preprocessor, self.model)
         self.searches = config.eval_simulations != 0
         self.has_opponent = spec.turns and not config.shared_reward
@@ -53,6 +55,10 @@ class SearchPolicy(SearchingPolicy):
         step = partial(self.model.recurrent, self.discount)
         widest = max(self.config.net_arch, default=0)
         return search_in_graph(root, step, settings, inputs[LEGAL], key, temperature, widest)
+
+    def search_again(self, inputs: Tensors, counter: tf.Tensor) -> Result:
+        """Reanalyse stored inputs. The `counter` decides any random numbers."""
+        return self.search(inputs, self.config)
 
     def decide(self, inputs: Tensors, memory: Tensors, tick: tf.Tensor, mode: str) -> PolicyOutput:
         """Choose actions."""

@@ -11,9 +11,8 @@ from tfddpg.agents.settings.on_policy import (
 )
 from tfddpg.core.errors import InputError, notice
 from tfddpg.core.settings import Schedule, setting
-from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
-from tfddpg.ops.actions import require_bounded
+from tfddpg.ops.actions import require_boxes_bounded
 from tfddpg.presets import with_presets
 
 USUAL_SEQUENCE = 16
@@ -97,8 +96,7 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
                 f"{self.batch_size} and n_steps x num_envs is {self.rollout_size}. Raise whichever "
                 "is 1, or set normalize_advantage=false."
             )
-        for name, leaf in space.leaves.items():
-            if self.squash_output and leaf.kind == "Box":
-                require_bounded(Space("Dict", parts={name: leaf}), "squash_output", env_name)
+        if self.squash_output:
+            require_boxes_bounded(space, "squash_output", env_name)
         self.check_sde(space, env_name)
         super().check(spec, env_name)

@@ -1,6 +1,6 @@
 """How the agent of QMIX and VDN is put together."""
 
-from tfddpg.agents.recurrent_replay import RecurrentAgent
+from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.qmix.config import VDNConfig
 from tfddpg.algorithms.qmix.learner import QMIXLearner
 from tfddpg.algorithms.qmix.policy import QMIXPolicy
@@ -13,5 +13,5 @@ def make_agent(
     spec: EnvSpec, config: VDNConfig, learner: type[QMIXLearner] = QMIXLearner
 ) -> OffPolicyAgent:
     """The agents' networks, the mixer, their targets and a replay."""
-    policy, kind = QMIXPolicy(spec, config), RecurrentAgent if config.recurrent else OffPolicyAgent
-    return kind(config, policy, learner(config, policy))
+    policy = QMIXPolicy(spec, config)
+    return replay_agent(config, policy, learner(config, policy))

@@ -1,10 +1,9 @@
 """The settings of VDN and QMIX."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
-from pydantic import model_validator
-
+from tfddpg.agents.settings.memory import MemoryConfig
 from tfddpg.agents.settings.q_learning import QLearningConfig
 from tfddpg.agents.settings.team import TeamConfig
 from tfddpg.core.errors import InputError
@@ -29,11 +28,8 @@ class VDNConfig(TeamConfig, QLearningConfig):
     target_update_interval: int = with_default(QLearningConfig, "target_update_interval", 2_000)
     team_reward: Literal["own", "sum", "shared"] = with_default(TeamConfig, "team_reward", "shared")
     recurrent: bool = setting(False, "Give each agent a memory: GRUs after net_arch.", fixed=True)
-    gru_size: int = setting(64, "Width of the GRUs, if recurrent.", ge=1, le=2**16, fixed=True)
     gru_layers: int = setting(1, "GRUs on top of each other.", ge=1, le=16, fixed=True)
-    sequence_length: int = setting(
-        8, "Consecutive steps that a GRU's gradient runs through. It must divide batch_size.", ge=1
-    )
+    sequence_length: int = with_default(MemoryConfig, "sequence_length", 8)
 
     title: ClassVar[str] = "VDN"
     solo_algorithms: ClassVar[str] = "sac"
@@ -47,20 +43,8 @@ class VDNConfig(TeamConfig, QLearningConfig):
         "critic_encoder critic_torso critic_head critic_net_arch output_init critic_learning_rate"
     }
     only_with: ClassVar[Mapping[str, str]] = {
-        "recurrent=true": "gru_size gru_layers sequence_length",
-        "recurrent=false": "sample_recency",
+        "recurrent=true": "gru_layers",
     }
-
-    @model_validator(mode="after")
-    def _sequences_fit(self) -> Self:
-        if self.recurrent and self.batch_size % self.sequence_length:
-            raise ValueError(
-                f"a batch holds whole sequences, but sequence_length={self.sequence_length} does "
-                f"not divide batch_size={self.batch_size}. Change one of them."
-            )
-        if self.recurrent and self.prioritized_replay:
-            raise ValueError("prioritized_replay cannot be combined with recurrent. Leave it off.")
-        return self
 
     def needs(self, spec: EnvSpec) -> Requirements:
         needs = super().needs(spec)

@@ -1,5 +1,6 @@
 """How SAC's agent is put together."""
 
+from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.learner import SACLearner
 from tfddpg.algorithms.sac.networks import Actor
@@ -26,4 +27,4 @@ def make_agent(
         options=option_counts(space),
     )
     policy = SACPolicy(spec, config, Actor(spec.solo, config, critic.online.encoder))
-    return OffPolicyAgent(config, policy, learner(config, policy, critic))
+    return replay_agent(config, policy, learner(config, policy, critic))

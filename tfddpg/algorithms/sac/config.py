@@ -6,22 +6,22 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tfddpg.agents.settings.continuous import ContinuousControlConfig
+from tfddpg.agents.settings.memory import MemoryConfig
 from tfddpg.agents.settings.noise import SDESettings
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.errors import InputError
 from tfddpg.core.masks import option_counts
 from tfddpg.core.settings import MAX_STEPS, setting, with_default
-from tfddpg.core.spaces import Space
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
-from tfddpg.ops.actions import action_size, require_bounded
+from tfddpg.ops.actions import action_size, require_boxes_bounded
 from tfddpg.presets import with_presets
 
 MOST_COMBINATIONS = 256
 
 
 @with_presets("sac")
-class SACConfig(SDESettings, ContinuousControlConfig):
+class SACConfig(SDESettings, ContinuousControlConfig, MemoryConfig):
     """Settings for SAC (Haarnoja et al. 2018)."""
 
     learning_rate: float = with_default(OffPolicyConfig, "learning_rate", 3e-4)
@@ -84,10 +84,7 @@ class SACConfig(SDESettings, ContinuousControlConfig):
 
     def check(self, spec: EnvSpec, env_name: str) -> None:
         space = spec.solo.action
-        if boxes := {n: leaf for n, leaf in space.leaves.items() if leaf.kind == "Box"}:
-            require_bounded(
-                boxes.get("") or Space("Dict", parts=dict(boxes.items())), self.title, env_name
-            )
+        require_boxes_bounded(space, self.title, env_name)
         if len(counts := option_counts(space)) > 1 and math.prod(counts) > MOST_COMBINATIONS:
             raise InputError(
                 f"SAC values each combination of an action's choices, up to {MOST_COMBINATIONS}, "

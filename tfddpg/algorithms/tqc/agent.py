@@ -1,5 +1,6 @@
 """How TQC's agent is put together. Its policy is SAC's."""
 
+from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.sac.agent import make_policy as make_policy
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.algorithms.sac.policy import SACPolicy
@@ -17,4 +18,4 @@ def make_agent(
     online, target = (QuantileCritics(*shape, config) for _ in range(2))
     critic = WithTarget(online, target, config.critic_learning_rate or config.learning_rate, config)
     policy = SACPolicy(spec, config, Actor(spec.solo, config, online.encoder))
-    return OffPolicyAgent(config, policy, learner(config, policy, critic))
+    return replay_agent(config, policy, learner(config, policy, critic))

@@ -14,9 +14,12 @@ EVERYONE = "__all__"
 def ending(ends: Mapping[Any, Any], cuts: Mapping[Any, Any], agent: Any) -> tuple[bool, bool]:
     """Whether an agent is terminated, and whether truncated. Its own flags come first."""
     for key in (agent, EVERYONE):
-        ended = read_flag(ends.get(key, False), "terminated")
-        if (cut := read_flag(cuts.get(key, False), "truncated")) or ended:
-            return ended, cut
+        end, cut = ends.get(key, False), cuts.get(key, False)
+        if end is cut is False:
+            continue
+        flags = read_flag(end, "terminated"), read_flag(cut, "truncated")
+        if any(flags):
+            return flags
     return False, False
 
 

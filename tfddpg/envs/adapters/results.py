@@ -54,7 +54,7 @@ def _number(value: Any) -> float | None:
 
 def read_reward(value: Any) -> float:
     """One finite number."""
-    number = _number(value)
+    number = value if type(value) is float else _number(value)
     if number is None:
         raise BadValueError(f"reward should be one number, but is {brief(value)}")
     if not abs(number) <= FLOAT32_MAX:

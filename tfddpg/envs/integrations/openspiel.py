@@ -3,7 +3,9 @@
 import copy
 import math
 import re
+from bisect import bisect
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 import gymnasium as gym
@@ -54,7 +56,7 @@ def make(name: str, render_mode: str | None = None, board: bool = False, **param
     return kind(name, render_mode, board, **parameters)
 
 
-class _Game:
+class Game:
     """Dice and deals are drawn inside `step`, from the seed of `reset`.
 
     An observation is the game's own tensor, flat, and then a one-hot of the player that sees it.
@@ -89,7 +91,9 @@ class _Game:
         shape = (
             game.information_state_tensor_shape if self._recalls else game.observation_tensor_shape
         )()
-        self._moves = gym.spaces.Discrete(game.num_distinct_actions())
+        self._options = game.num_distinct_actions()
+        self._moves = gym.spaces.Discrete(self._options)
+        self._seats = np.eye(game.num_players(), dtype=np.float32)
         self._seen: Any = _numbers([math.prod(shape) + game.num_players()])
         self._shape = shape if board else None
         if board:
@@ -121,19 +125,27 @@ class _Game:
         position = self.position
         while position.is_chance_node():
             outcomes, chances = zip(*position.chance_outcomes(), strict=True)
-            place = np.searchsorted(np.cumsum(chances[:-1]), self.np_random.random(), "right")
+            place = bisect(list(accumulate(chances[:-1])), self.np_random.random())
             position.apply_action(outcomes[place])
         before, self._returns = self._returns, position.returns()
         return self._each(now - then for now, then in zip(self._returns, before, strict=True))
 
     def observe(self, agent: str) -> Any:
         """What a player sees."""
-        seat, position = self.possible_agents.index(agent), self.position
+        return self.seen_by(self.position, self.possible_agents.index(agent))
+
+    def legal_for(self, position: Any, seat: int) -> np.ndarray:
+        """A player's mask. One who has nothing to choose has move 0 alone, which does nothing."""
+        mask = np.zeros(self._options, np.int8)
+        mask[position.legal_actions(seat) or 0] = 1
+        return mask
+
+    def seen_by(self, position: Any, seat: int) -> Any:
+        """A player's observation of any position."""
         tensor = position.information_state_tensor if self._recalls else position.observation_tensor
-        seen = np.array(tensor(seat), np.float32)
-        who = np.eye(len(self.possible_agents), dtype=np.float32)[seat]
+        seen, who = np.array(tensor(seat), np.float32), self._seats[seat]
         if self._shape:
-            return {"observation": seen.reshape(self._shape), "player": who}
+            return {"observation": seen.reshape(self._shape), "player": who.copy()}
         return np.concatenate([seen, who])
 
     def close(self) -> None:
@@ -144,8 +156,8 @@ def _numbers(shape: list[int]) -> gym.spaces.Box:
     return gym.spaces.Box(-np.inf, np.inf, tuple(shape), np.float32)
 
 
-class SimultaneousGame(_Game, ParallelEnv):  # type: ignore[misc]
-    """A player who has nothing to choose in some position has move 0 alone, which does nothing."""
+class SimultaneousGame(Game, ParallelEnv):  # type: ignore[misc]
+    """One whose players move at once, at least in some positions."""
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         self._begin(seed)
@@ -154,8 +166,8 @@ class SimultaneousGame(_Game, ParallelEnv):  # type: ignore[misc]
         return self._each(map(self.observe, self.agents)), self._infos()
 
     def _infos(self) -> dict[str, Any]:
-        legal = [self.position.legal_actions(seat) or [0] for seat in range(len(self.agents))]
-        return self._each({MASK_KEY: np.isin(range(self._moves.n), x).view(np.int8)} for x in legal)
+        seats = range(len(self.agents))
+        return self._each({MASK_KEY: self.legal_for(self.position, seat)} for seat in seats)
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, ...]:
         position, moves = self.position, [int(actions[agent]) for agent in self.agents]
@@ -175,7 +187,7 @@ class SimultaneousGame(_Game, ParallelEnv):  # type: ignore[misc]
         return str(self.position)
 
 
-class OpenSpielGame(_Game, AECEnv):  # type: ignore[misc]
+class OpenSpielGame(Game, AECEnv):  # type: ignore[misc]
     """One whose players take turns."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "OpenSpielGame":
@@ -191,6 +203,14 @@ class OpenSpielGame(_Game, AECEnv):  # type: ignore[misc]
         self._cumulative_rewards = self._each(self._returns)
         self.truncations = dict.fromkeys(self.agents, False)
         self._go_on()
+
+    def at(self, position: Any) -> "OpenSpielGame":
+        """A copy in that position."""
+        twin = copy.copy(self)
+        twin.reset(0)
+        twin.position, twin._returns = position.clone(), position.returns()
+        twin._go_on()
+        return twin
 
     def _go_on(self) -> None:
         """Throw the dice, pay what has been earned, and hand over the turn."""

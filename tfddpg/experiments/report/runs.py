@@ -93,7 +93,9 @@ def _task(manifest: Manifest, config: AlgorithmConfig) -> Task:
 def _read(path: Path) -> Run:
     manifest = RunFolder(path).newest([]).manifest
     config, values = stored_settings(manifest.algorithm, manifest.config)
-    tags = [measure.tag for measure in MEASURES if measure != RATING or config.rates_by_wins]
+    tags = [
+        measure.tag for measure in MEASURES if measure != RATING or config.scored_by != "return"
+    ]
     keys = totalled(config)
     tags += [tag for key in (*keys, LENGTH) for tag in tags_of(key)] + list(BASELINE_TAGS)
     settings = {"algorithm": manifest.algorithm}

@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tfddpg.core.errors import InputError, require_ending, require_new, require_whole
+from tfddpg.core.interfaces import Ensemble
 from tfddpg.core.limits import MAX_EPISODES
 from tfddpg.core.paths import from_here, user_path
 from tfddpg.core.records import IS_SUCCESS
-from tfddpg.envs.adapters.instance import name_of
+from tfddpg.core.sides import Sides
+from tfddpg.envs.adapters.instance import EnvInstance, name_of
+from tfddpg.envs.games.solvable import openspiel_game, why_not_solvable
 from tfddpg.envs.random_play import Player
-from tfddpg.envs.source import EnvLike
+from tfddpg.envs.source import EnvLike, tensor_form
 from tfddpg.run.evaluate.controllers import baseline_controller, is_controller, label_of
 from tfddpg.run.evaluate.evaluator import Evaluator, Watcher
 from tfddpg.run.evaluate.opponents import OpponentContext, Opponents, named_player, run_and_member
 from tfddpg.run.evaluate.partners import partner_seats, together
+from tfddpg.run.evaluate.players import PolicyPlayer
 from tfddpg.run.evaluate.results import Comparison, Evaluation
 from tfddpg.run.evaluate.stored import Controller, StoredPolicy, who_plays
 from tfddpg.run.evaluate.trajectories import InfoMeans, Table
@@ -26,6 +30,7 @@ from tfddpg.run.trained import TrainedAgent
 from tfddpg.storage.files import aside
 
 Place = str | os.PathLike[str]
+BEST_RESPONSE, _RESPONSE_ENVS = "best response", 32
 
 
 class Result(Evaluation):
@@ -71,6 +76,30 @@ def baseline_player(baseline: Any, stored: StoredPolicy | Controller, seed: int)
     return other.player_beside(stored)
 
 
+def _require_exact(env: EnvInstance, player: Player) -> None:
+    why = why_not_solvable(env)
+    policy = player.policy if isinstance(player, PolicyPlayer) and not why else None
+    is_known = isinstance(policy, Ensemble) or (policy and openspiel_game(env))
+    if why or not is_known or hasattr(policy, "act_on"):
+        raise InputError(
+            f"The exploitability in {name_of(env)} cannot be worked out exactly: "
+            f"{why or 'this player has no table of chances'}. Train a response in its place, as "
+            "with --best-response 500000."
+        )
+
+
+def _response_to(
+    player: Player, stored: StoredPolicy | Controller, context: OpponentContext, steps: int
+) -> Player:
+    Sides(stored.spec, context.teams).require_two("A best response", name_of(context.env))
+    if not (isinstance(stored, StoredPolicy) and isinstance(player, PolicyPlayer)):
+        raise InputError(f"A best response is trained against a run, but {stored.name} is none.")
+    from tfddpg.run.evaluate.best_response import best_response
+
+    envs = [context.env] if tensor_form(context.env) else stored.copies(_RESPONSE_ENVS)
+    return best_response(player, envs or [context.env], stored.config, steps, context.seed)
+
+
 @from_here()
 def evaluate(
     run: Place | TrainedAgent | Callable[..., Any],
@@ -91,6 +120,8 @@ def evaluate(
     partner: Place | None = None,
     partner_agents: str | Sequence[str] | None = None,
     baseline: Any = None,
+    exploitability: bool = False,
+    best_response: int | None = None,
 ) -> Result:
     """Play test episodes, which were used neither for training nor to choose the best policy.
 
@@ -112,7 +143,15 @@ def evaluate(
             opponent is.
         partner_agents: Those agents. By default the later half.
         baseline: Another player, given as `run` is, who plays the same episodes for a comparison.
+        exploitability: Work out exactly what a best response earns, or say why that cannot be done.
+            A league's is given unasked, in a game that is small enough.
+        best_response: In a game of two sides, train the opponent against the policy for so many
+            steps. What it then earns is the result's `opponent_return`.
     """
+    if best_response is not None:
+        require_whole("best_response", best_response, 1)
+        if opponent or partner:
+            raise InputError("A best response is the opponent. Leave opponent and partner out.")
     require_whole("episodes", episodes, 1, MAX_EPISODES)
     require_whole("seed", seed, 0)
     if isinstance(run, TrainedAgent) and checkpoint != "last":
@@ -135,10 +174,15 @@ def evaluate(
         settings, others, beside = stored.config, None, None
         teams, own = settings.team_of(stored.spec), (stored.checkpoint, stored.models)
         context = OpponentContext(made, teams, seed, bool(opponent or partner), *own)
+        names: str | Mapping[str, Player] | None
         names = opponent if partner or opponent is not None else settings.opponent(stored.spec)
         if partner:
             seats = partner_seats(stored.spec, partner_agents, name_of(made))
             beside = named_player(os.fspath(partner), context._replace(stream=2)), seats
+        if exploitability:
+            _require_exact(made, player)
+        if best_response:
+            names = {BEST_RESPONSE: _response_to(player, stored, context, best_response)}
         if names is not None:
             others = Opponents(names, context, openings)
         elif openings is not None:
@@ -158,22 +202,25 @@ def evaluate(
             watchers.append(stack.enter_context(recorder))
         rival = None if baseline is None else baseline_player(baseline, stored, seed)
 
-        def play(player: Player, watchers: Sequence[Watcher] = ()) -> Evaluation:
-            evaluator = Evaluator.for_run(
-                [made], settings, episodes, seed, "test", keys, watchers=watchers, opponents=others
-            )
-            evaluator.allow(stored.longest_episode)
-            seeds[:] = evaluator.seeds
-            played = evaluator.play(together(stored.spec, player, *beside) if beside else player)
+        def evaluator(**options: Any) -> Evaluator:
+            arguments = [made], settings, episodes, seed, "test", keys
+            own = Evaluator.for_run(*arguments, opponents=others, **options)
+            own.allow(stored.longest_episode)
+            return own
+
+        def play(own: Evaluator, player: Player) -> Evaluation:
+            played = own.play(together(stored.spec, player, *beside) if beside else player)
             assert played is not None
             return played
 
-        seeds: list[int] = []
-        played = play(player, watchers)
-        comparison = Comparison.of(played, label_of(baseline), play(rival)) if rival else None
+        first = evaluator(watchers=watchers, exploitability=exploitability or settings.has_members)
+        played = play(first, player)
+        comparison = (
+            Comparison.of(played, label_of(baseline), play(evaluator(), rival)) if rival else None
+        )
     result = Result(*played)
     result.time_step, result.info = stored.time_step, means.means()
-    result.seeds, result.limits, result.comparison = seeds, settings.limits, comparison
+    result.seeds, result.limits, result.comparison = first.seeds, settings.limits, comparison
     if IS_SUCCESS in keys and result.successes:  # a mean over steps would say nothing
         result.info[IS_SUCCESS] = result.success_rate
     result.env = stored.source.reference or name_of(made)

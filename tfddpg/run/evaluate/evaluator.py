@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 from numpy.random import default_rng
@@ -32,6 +32,7 @@ from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.options import with_options
 from tfddpg.envs.adapters.shield import Shield, applied_actions
 from tfddpg.envs.games.finding import games_of
+from tfddpg.envs.games.solvable import openspiel_game, why_not_solvable
 from tfddpg.envs.random_play import Player, Turn
 from tfddpg.envs.source import declared_limit, inner_of, tensor_form
 from tfddpg.envs.task import seeding_of
@@ -63,6 +64,19 @@ class Watcher(Protocol):
         """Called after each step."""
 
 
+def _exact_measure(env: EnvInstance) -> Callable[[Policy, str], dict[str, float] | None] | None:
+    """From a policy and its mode to its exploitabilities, in a game that is small enough."""
+    if why_not_solvable(env):
+        return None
+    if game := openspiel_game(env):
+        from tfddpg.run.openspiel_policy import ExactResponses
+
+        return ExactResponses(game).exploitabilities
+    from tfddpg.league.exploitability import exploitabilities
+
+    return partial(exploitabilities, cast(SolvedGame, inner_of(env)))
+
+
 class Evaluator:
     """Plays the same episodes each time, from seeds that training never uses.
 
@@ -75,6 +89,8 @@ class Evaluator:
         costs: Those of the `info_keys` that every step must have.
         corrections: Whether it counts overruled actions.
         options: Those of each episode's reset. If there are any, they decide the `episodes`.
+        by_returns: Whether a rating weighs each game by its stake.
+        exploitability: Whether to work that out, if the game allows it.
 
     Attributes:
         seeds: With these, `reset` begins the same episodes.
@@ -96,6 +112,8 @@ class Evaluator:
         costs: Sequence[str] = (),
         corrections: bool = False,
         options: Sequence[Mapping[str, Any]] = (),
+        by_returns: bool = False,
+        exploitability: bool = False,
     ) -> None:
         self._env: GymBatch | TensorBatch
         needs = Requirements(
@@ -139,7 +157,8 @@ class Evaluator:
         self._opponents = opponents
         self._mode = mode
         self._has_shield = any(isinstance(layer, Shield) for layer in wrappers_of(envs[0]))
-        self._spec, self._inner = spec_of(envs[0]), inner_of(envs[0])
+        self._spec, self._by_returns = spec_of(envs[0]), by_returns
+        self._exploitability = _exact_measure(envs[0]) if exploitability else None
 
     @classmethod
     def for_run(
@@ -156,6 +175,7 @@ class Evaluator:
         own: dict[str, Any] = {"mode": config.eval_mode, "seeding": config.env_seeding}
         own |= {"costs": list(config.limits), "corrections": config.reads_corrections}
         own |= {"info_keys": keys, "options": config.eval_options}
+        own |= {"by_returns": config.holds("rate_by!=wins"), "exploitability": config.has_members}
         return cls(envs, episodes, seed, config.eval_max_steps, stream, **own | further)
 
     def allow(self, length: int) -> None:
@@ -201,10 +221,10 @@ class Evaluator:
         result = result._replace(measures=self._totals.measures())
         if not np.isnan(successes).all():
             result = result._replace(successes=np.nan_to_num(successes).tolist())
-        if isinstance(self._inner, SolvedGame) and isinstance(player, PolicyPlayer):
-            from tfddpg.league.exploitability import exploitabilities
-
-            result = result._replace(exploitability=exploitabilities(player.policy, self._inner))
+        if isinstance(player, PolicyPlayer) and self._exploitability:
+            result = result._replace(
+                exploitability=self._exploitability(player.policy, player.mode)
+            )
         return result
 
     def batches(
@@ -305,6 +325,13 @@ class Evaluator:
             Game(list(opponents.players)[whom[n]], int(side[n]), int(result[n]), *each)
             for n, each in zip(episodes, played, strict=False)
         ]
-        return Evaluation(
+        found = Evaluation(
             own_returns, lengths, means, *outcomes, games=games, openings=opponents.openings or 0
         )
+        if len(sides.names) != 2:
+            return found
+        lead = sides.lead(returns, told) * (1 - 2 * side)
+        lead /= np.abs(lead).max() or 1.0
+        margins = {name: float(lead[whom == n].sum()) for n, name in enumerate(opponents.players)}
+        theirs = float(sides.means(returns)[episodes, 1 - side].mean())
+        return found._replace(margins=margins if self._by_returns else None, opponent_return=theirs)

@@ -53,6 +53,8 @@ class Evaluation(NamedTuple):
         games: Against opponents, each of them.
         openings: The random moves with which those began.
         measures: By key of `info`, those that came. `shielded` counts overruled actions.
+        margins: By opponent, wins less losses, each as its share of the largest stake.
+        opponent_return: In a game of two sides, the mean return of the other side.
     """
 
     returns: list[float]
@@ -65,6 +67,8 @@ class Evaluation(NamedTuple):
     games: list[Game] | None = None
     openings: int = 0
     measures: dict[str, Measure] = {}  # noqa: RUF012
+    margins: dict[str, float] | None = None
+    opponent_return: float | None = None
 
     @property
     def distinct_games(self) -> int | None:
@@ -94,10 +98,11 @@ class Evaluation(NamedTuple):
     @property
     def rating(self) -> float:
         """The mean Elo lead over the opponents. One drawn game is added to keep each finite."""
-        odds = [
-            (2 * games["wins"] + games["draws"] + 1) / (2 * games["losses"] + games["draws"] + 1)
-            for games in (self.by_opponent or {}).values()
-        ]
+        odds = []
+        for name, games in (self.by_opponent or {}).items():
+            margin = self.margins[name] if self.margins else games["wins"] - games["losses"]
+            count = sum(games.values()) + 1
+            odds.append((count + margin) / (count - margin))
         return float(400 * np.mean(np.log10(odds or [1])))
 
     def broken(self, limits: Mapping[str, float]) -> list[str]:
@@ -105,8 +110,10 @@ class Evaluation(NamedTuple):
         return [key for key, limit in limits.items() if self.measures[key].mean > limit]
 
     def score(self, config: AlgorithmConfig) -> float:
-        """What picks the best policy."""
-        return self.rating if config.rates_by_wins else self.mean_return
+        """What picks the best policy: the higher, the better."""
+        if config.scored_by == "exploitability" and self.exploitability:
+            return -next(iter(self.exploitability.values()))
+        return self.mean_return if config.scored_by == "return" else self.rating
 
 
 class Comparison(NamedTuple):

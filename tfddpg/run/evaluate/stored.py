@@ -127,11 +127,15 @@ class StoredPolicy:
         held_out = command != "record"
         # A report has several runs and options of its own, which are not known here.
         command = f"tfddpg {command} {'...' if command == 'report' else quoted(self._run)}"
-        task = Task(stored_env(manifest, command) if env is None else env, stack)
+        self._task = task = Task(stored_env(manifest, command) if env is None else env, stack)
         self.source = task.source
         self.config = settings_on(task, manifest, explicit, held_out=held_out)
         require_named_code(self.config, explicit, command)
         return env_for(task, self.config, self.spec, **kwargs)
+
+    def copies(self, count: int) -> list[Any]:
+        """So many more of the environment that is open. None, if there can be only one."""
+        return [self._task.make(self.config) for _ in range(0 if self.source.single else count)]
 
 
 class Controller:
