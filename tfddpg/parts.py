@@ -12,6 +12,7 @@ from tfddpg.agents.on_policy import OnPolicyAgent
 from tfddpg.agents.policy import BasePolicy
 from tfddpg.agents.q_function import QFunction, WithTarget, make_critic
 from tfddpg.agents.q_learner import QLearner
+from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.agents.settings.offline import OfflineConfig
 from tfddpg.agents.settings.on_policy import OnPolicyConfig
@@ -99,6 +100,7 @@ __all__ = [
     "normal",
     "ops_for",
     "quantile_huber",
+    "replay_agent",
     "setting",
     "side_by_side",
     "soft_update",

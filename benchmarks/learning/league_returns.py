@@ -23,7 +23,6 @@ TASKS = {
     "symmetric": ("selfplay", [f"{_WHOLE} {_GAMES} {opponent}" for opponent in _SYMMETRIC]),
     "asymmetric": ("selfplay --env BattlefieldAsym-v0", list(_ASYMMETRIC.values())),
     "rock-paper-scissors": ("selfplay --env RockPaperScissors-v0", [""]),
-    "rock-paper-scissors-plain": ("selfplay --env RockPaperScissors-v0 --set pool_size=0", [""]),
     "kuhn": ("selfplay --env KuhnPoker-v0", [""]),
 }
 
@@ -45,7 +44,7 @@ def main() -> None:
                 report("battlefield_sides", row, keys=2)
         else:
             row = {"`tfddpg train selfplay`": f"`{TASKS[name][0].removeprefix('selfplay ')}`"}
-            for place, member in enumerate(["last learner", "`mixture`", "`average`"]):
+            for place, member in enumerate(["`learner-0`", "`mixture`", "`average`"]):
                 values = [list(score["exploitability"].values())[place] for score in matches[0]]
                 row[member] = spread(values)
             report("exploitability", row)

@@ -42,7 +42,9 @@ def test_the_loss_on_the_stored_moments_is_the_likelihood_of_the_weighted_sample
     chances = [np.exp(x) / np.exp(x).sum() for x in (output[2:4], output[4:])]
     expected = -weights @ (spread * density + np.log(chances[0][first] * chances[1][second]))
     target = sampler.target(tf.constant(samples[None]), tf.constant(weights[None], tf.float32))
-    assert sampler.loss(tf.constant(output[None]), target)[0] == pytest.approx(expected, rel=1e-4)
+    assert sampler.loss(tf.constant(output[None]), target).numpy()[0] == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 def test_samples_follow_the_policy_keep_to_masks_and_begin_with_the_likeliest():

@@ -42,7 +42,9 @@ def test_a_league_learns_kuhn_poker_and_any_member_can_be_loaded_and_played(comm
     shown = {v.tag: v for event in events("run") for v in event.summary.value}
     assert shown["league/payoffs"].image.encoded_image_string.startswith(b"\x89PNG")
     facts = json.loads(command("inspect", "run", "--json")[1])
-    assert facts["best"]["rating"] == pytest.approx(found["eval/rating"][-1][1])
+    assert facts["best"]["exploitability"] == pytest.approx(
+        found["eval/exploitability/learner-0"][-1][1]
+    )
     assert [*facts["policies"]][::3] == ["step-0", "learner-0"]
 
     early, late = (tfddpg.load("run", step).policy.state().arrays for step in (16_384, "last"))

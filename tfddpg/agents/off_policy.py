@@ -46,6 +46,11 @@ class OffPolicyAgent(ReplayAgent):
         self, config: OffPolicyConfig, policy: BasePolicy, learner: Learner, *, grow: bool = False
     ) -> None:
         super().__init__(config, policy, learner, grow)
+        if config.encoder_memory and type(self) is OffPolicyAgent:
+            raise InputError(
+                f"recurrent=true needs an agent that replays sequences, and {config.title}'s does "
+                "not. Leave it out, or make the agent with tfddpg.parts.replay_agent."
+            )
         self.runs_in_graph &= not config.her  # it calls the environment's Python
         self._largest_reward = self.counters["largest_reward"] = tf.Variable(1.0, trainable=False)
 

@@ -1,7 +1,7 @@
 """Q functions, and networks that have a target copy."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -148,3 +148,27 @@ def make_critic(
         QFunction(preprocessor, actions, config, count, discrete, options=options) for _ in range(2)
     )
     return WithTarget(online, target, config.critic_learning_rate or config.learning_rate, config)
+
+
+class Caution:
+    """Takes the lower of two targets, as `min_with_online` and `min_after_ending` say.
+
+    Attributes:
+        variables: Its state, for the learner's.
+    """
+
+    def __init__(self, config: Any) -> None:
+        self._is_wanted = config.min_with_online
+        self._has_ended = tf.Variable(False, trainable=False) if config.min_after_ending else None
+        self.variables = {} if self._has_ended is None else {"has_ended": self._has_ended}
+
+    def __call__(
+        self, y: tf.Tensor, by_online: Callable[[], tf.Tensor], discount: tf.Tensor
+    ) -> tf.Tensor:
+        """[B] targets, from the target critic's `y` and a batch's `discount`."""
+        if not self._is_wanted:
+            return y
+        if self._has_ended is None:
+            return tf.minimum(y, by_online())
+        has_ended = self._has_ended.assign(self._has_ended | tf.reduce_any(tf.equal(discount, 0)))
+        return tf.cond(has_ended, lambda: tf.minimum(y, by_online()), lambda: y)

@@ -1,4 +1,4 @@
-game_preset: &game
+.game: &game
   steps: 40_000
   num_envs: 64
   train_freq: 1
@@ -30,6 +30,17 @@ vector_preset:
   eval_episodes: 100
   eval_num_envs: 50
   log_every: 10_000
+
+game_preset:
+  <<: *game
+  when:
+    compiled: # moves then cost less than updates
+      <<: *compiled
+      steps: 2_000_000
+      lr_schedule: [[1_000_000, 1.0], [4_000_000, 0.3]]
+      mixed_precision: true
+      buffer_size: 200_000
+      eval_min_interval: 500_000
 
 presets:
   TFTicTacToe-v0: &tic_tac_toe

@@ -14,6 +14,7 @@ vector_preset:
       critic_bins: 51
       n_critics: 1
       min_with_online: true
+      min_after_ending: true
       layer_norm: true
       ent_coef: 0.01
       learning_rate: 6.0e-4

@@ -69,21 +69,14 @@ presets:
     matchmaking: uniform
     rating_share: 0.0
   MatchingPennies-v0: &small_game
+    <<: *equilibrium
     steps: 4_000_000
     num_envs: 512
     n_steps: 8
-    batch_size: 2048
-    n_epochs: 2
     net_arch: [32]
-    gamma: 1.0
-    gae_lambda: 1.0
-    learning_rate: 3.0e-3
-    ent_coef: 0.12
-    snapshot_every: 100_000
-    rating_share: 0.5 # the mixture is only as good as the table
+    rating_share: 0.2 # the mixture is only as good as the table
     eval_min_interval: 500_000
     eval_episodes: 1_000
-    log_every: 50_000
   RockPaperScissors-v0: {<<: *small_game, symmetric: true}
   KuhnPoker-v0: {<<: *small_game, symmetric: true}
 

@@ -33,6 +33,12 @@ class ContinuousControlConfig(OffPolicyConfig):
         "A target takes the lower value of the target critic and the trained one. That curbs "
         "overestimation without a second critic to train.",
     )
+    min_after_ending: bool = setting(
+        False,
+        "That begins only once an episode has truly ended. Where nothing can fall or fail, "
+        "overestimation does less harm than caution does.",
+        fixed=True,
+    )
     noise_hold: int = setting(
         1,
         "Exploration noise is a sum of equal parts that are held for 1, 2, 4 and up to this many "
@@ -46,7 +52,10 @@ class ContinuousControlConfig(OffPolicyConfig):
         "actions' reach that is held as noise_hold says, or by the policy with its exploration.",
     )
 
-    only_with: ClassVar[Mapping[str, str]] = {"critic_bins=0": "normalize_rewards"}
+    only_with: ClassVar[Mapping[str, str]] = {
+        "critic_bins=0": "normalize_rewards",
+        "min_with_online=true": "min_after_ending",
+    }
     starts_from: ClassVar[tuple[str, ...]] = ("bc", "td3bc")
     takes_critics: ClassVar[bool] = True
 

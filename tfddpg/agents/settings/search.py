@@ -1,7 +1,7 @@
 """The settings that MuZero and AlphaZero share."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import PrivateAttr
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tfddpg.envs.games.survey import Survey
     from tfddpg.envs.games.symmetries import Symmetry
 
-#: Settings of a search, and those that replace them in evaluations if a config sets them.
+#: Settings of a search, and those that replace them in evaluations.
 IN_EVALUATIONS = {
     "search": "eval_search",
     "num_simulations": "eval_simulations",
@@ -113,6 +113,12 @@ class SearchConfig(SearchSettings, ReplayConfig):
         ge=0,
         le=2**16,
     )
+    eval_search: Literal["gumbel", "puct"] | None = setting(
+        None, "The search algorithm of evaluations, predict and play. By default, search."
+    )
+    eval_policy_temperature: float | None = setting(
+        None, "Their policy_temperature. By default, that of training.", gt=0
+    )
     eval_opponent: str | None = setting(
         "random",
         "The opponent in a game's evaluations, such as random, minimax:DEPTH or mcts:SIMULATIONS. "
@@ -133,11 +139,15 @@ class SearchConfig(SearchSettings, ReplayConfig):
         """Residual blocks have one width, so several in `net_arch` make plain layers."""
         return self.dense_blocks if len(self.net_arch) == 1 else 0
 
+    def holds(self, condition: str) -> bool:
+        """The search of evaluations counts too."""
+        return super().holds(condition) or condition == f"search={self.eval_search}"
+
     def searching(self, mode: str) -> SearchSettings:
         """The settings of a search, in a mode of `Policy.act`."""
         if mode == "train":
             return self
-        given = {name: getattr(self, other, None) for name, other in IN_EVALUATIONS.items()}
+        given = {name: getattr(self, other) for name, other in IN_EVALUATIONS.items()}
         return self.model_copy(update={name: x for name, x in given.items() if x})
 
     def is_residual(self, images: int) -> bool:

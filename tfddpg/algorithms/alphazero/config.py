@@ -24,12 +24,6 @@ class AlphaZeroConfig(SearchConfig):
     net_arch: Widths = with_default(SearchConfig, "net_arch", (128,))
     dense_blocks: int = with_default(SearchConfig, "dense_blocks", 2)
     eval_simulations: int | None = with_default(SearchConfig, "eval_simulations", 64)
-    eval_search: Literal["gumbel", "puct"] | None = setting(
-        None, "The search algorithm of evaluations, predict and play. By default, search."
-    )
-    eval_policy_temperature: float | None = setting(
-        None, "Their policy_temperature. By default, that of training.", gt=0
-    )
     n_steps: int = with_default(SearchConfig, "n_steps", 16)
     vf_coef: float = with_default(SearchConfig, "vf_coef", 1.0)
     warmup: Literal["uniform", "policy"] = with_default(SearchConfig, "warmup", "policy")
@@ -54,10 +48,6 @@ class AlphaZeroConfig(SearchConfig):
     title: ClassVar[str] = "AlphaZero"
     default_env: ClassVar[str] = "TFTicTacToe-v0"
     lacks: ClassVar[Mapping[str, str]] = {"AlphaZero has no target network": "tau"}
-
-    def holds(self, condition: str) -> bool:
-        """The search of evaluations counts too."""
-        return super().holds(condition) or condition == f"search={self.eval_search}"
 
     def for_task(self, env: "EnvInstance") -> dict[str, Any]:
         from tfddpg.envs.adapters.instance import name_of, spec_of

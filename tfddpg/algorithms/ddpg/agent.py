@@ -1,11 +1,17 @@
 """How DDPG's agent is put together."""
 
-from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.learner import DDPGLearner
 from tfddpg.algorithms.ddpg.networks import Actor, make_actor
 from tfddpg.algorithms.ddpg.policy import DDPGPolicy
-from tfddpg.parts import EnvSpec, OffPolicyAgent, Preprocessor, action_size, make_critic
+from tfddpg.parts import (
+    EnvSpec,
+    OffPolicyAgent,
+    Preprocessor,
+    action_size,
+    make_critic,
+    replay_agent,
+)
 
 
 def make_policy(spec: EnvSpec, config: DDPGConfig) -> DDPGPolicy:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfddpg.agents.q_function import Caution
 from tfddpg.algorithms.ddpg import losses
 from tfddpg.algorithms.ddpg.config import DDPGConfig
 from tfddpg.algorithms.ddpg.networks import Actor, Features, Networks
@@ -27,6 +28,8 @@ class DDPGLearner(Learner):
         self.targets = Networks(actor.target, critic.target)
         self.optimisers = {"actor_adam": actor.optimiser, "critic_adam": critic.optimiser}
         self.weights = critic.weights | actor.weights
+        self._caution = Caution(config)
+        self.variables = self._caution.variables
         self.convolves = critic.online.encoder.convolves
 
     def update(self, batch: Batch, count: tf.Tensor) -> Update:
@@ -47,13 +50,14 @@ class DDPGLearner(Learner):
 
     def td_target(self, batch: Batch, next_features: Features, count: tf.Tensor) -> tf.Tensor:
         """The [B] targets of the critic."""
+
+        def by_online() -> tf.Tensor:
+            critic = self.networks.critic
+            features = next_features._replace(critic=critic.encoder(batch.next_observation))
+            return self.target_by(self.targets._replace(critic=critic), batch, features, count)
+
         y = self.target_by(self.targets, batch, next_features, count)
-        if not self.config.min_with_online:
-            return y
-        critic = self.networks.critic
-        features = next_features._replace(critic=critic.encoder(batch.next_observation))
-        online = self.targets._replace(critic=critic)
-        return tf.minimum(y, self.target_by(online, batch, features, count))
+        return self._caution(y, by_online, batch.discount)
 
     def target_by(
         self, nets: Networks, batch: Batch, next_features: Features, count: tf.Tensor

@@ -1,10 +1,9 @@
 """How DQN's agent is put together."""
 
-from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.dqn.config import DQNConfig
 from tfddpg.algorithms.dqn.learner import DQNLearner
 from tfddpg.algorithms.dqn.policy import DQNPolicy
-from tfddpg.parts import EnvSpec, OffPolicyAgent
+from tfddpg.parts import EnvSpec, OffPolicyAgent, replay_agent
 
 make_policy = DQNPolicy
 

@@ -1,10 +1,9 @@
 """How the agent of QMIX and VDN is put together."""
 
-from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.qmix.config import VDNConfig
 from tfddpg.algorithms.qmix.learner import QMIXLearner
 from tfddpg.algorithms.qmix.policy import QMIXPolicy
-from tfddpg.parts import EnvSpec, OffPolicyAgent
+from tfddpg.parts import EnvSpec, OffPolicyAgent, replay_agent
 
 make_policy = QMIXPolicy
 

@@ -1,12 +1,18 @@
 """How SAC's agent is put together."""
 
-from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.learner import SACLearner
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.algorithms.sac.policy import SACPolicy
 from tfddpg.core.masks import option_counts
-from tfddpg.parts import EnvSpec, OffPolicyAgent, Preprocessor, action_size, make_critic
+from tfddpg.parts import (
+    EnvSpec,
+    OffPolicyAgent,
+    Preprocessor,
+    action_size,
+    make_critic,
+    replay_agent,
+)
 
 
 def make_policy(spec: EnvSpec, config: SACConfig) -> SACPolicy:

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+from tfddpg.agents.q_function import Caution
 from tfddpg.algorithms.sac import losses
 from tfddpg.algorithms.sac.config import SACConfig
 from tfddpg.algorithms.sac.networks import Networks
@@ -32,7 +33,8 @@ class SACLearner(Learner):
         self.convolves = critic.online.encoder.convolves
         scope, rate = Scope(config.seed, "temperature"), config.learning_rate
         self._temperature = scope.declare({"log": Param((1,), constant(math.log(config.ent_coef)))})
-        self.weights = critic.weights
+        self.weights, self._caution = critic.weights, Caution(config)
+        self.variables = self._caution.variables
         self.optimisers = {
             "actor_adam": Adam(policy.actor.weights, rate, max_grad_norm=config.max_grad_norm),
             "critic_adam": critic.optimiser,
@@ -69,10 +71,9 @@ class SACLearner(Learner):
         """What the critics are trained towards."""
         nets = self.networks
         y = losses.td_target(nets, batch, alpha, normal)
-        if not self.config.min_with_online:
-            return y
         online = nets._replace(target_critic=nets.critic)
-        return tf.minimum(y, losses.td_target(online, batch, alpha, normal))
+        by_online = partial(losses.td_target, online, batch, alpha, normal)
+        return self._caution(y, by_online, batch.discount)
 
     def critic_loss(self, batch: Batch, y: tf.Tensor) -> Loss:
         """Their distance from it."""

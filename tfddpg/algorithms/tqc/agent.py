@@ -1,13 +1,19 @@
 """How TQC's agent is put together. Its policy is SAC's."""
 
-from tfddpg.agents.recurrent_replay import replay_agent
 from tfddpg.algorithms.sac.agent import make_policy as make_policy
 from tfddpg.algorithms.sac.networks import Actor
 from tfddpg.algorithms.sac.policy import SACPolicy
 from tfddpg.algorithms.tqc.config import TQCConfig
 from tfddpg.algorithms.tqc.learner import TQCLearner
 from tfddpg.algorithms.tqc.networks import QuantileCritics
-from tfddpg.parts import EnvSpec, OffPolicyAgent, Preprocessor, WithTarget, action_size
+from tfddpg.parts import (
+    EnvSpec,
+    OffPolicyAgent,
+    Preprocessor,
+    WithTarget,
+    action_size,
+    replay_agent,
+)
 
 
 def make_agent(

@@ -29,7 +29,8 @@ class TQCConfig(SACConfig):
 
     title: ClassVar[str] = "TQC"
     lacks: ClassVar[Mapping[str, str]] = {
-        "TQC's critics learn quantiles, and drop the highest": "critic_bins min_with_online"
+        "TQC's critics learn quantiles, and drop the highest": "critic_bins min_with_online "
+        "min_after_ending"
     }
 
     @model_validator(mode="after")

@@ -11,6 +11,7 @@ from tfddpg.core.records import NO_REQUIREMENTS, Actions, Observations, Requirem
 from tfddpg.envs.tensor.rules import Carry, Rules
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
+from tfddpg.runtime.resident import Resident
 
 if TYPE_CHECKING:
     from tfddpg.envs.tensor.env import TensorFlowEnv
@@ -50,35 +51,19 @@ class TensorBatch:
                 "graph, on a whole batch: use tf.where, & and | instead."
             ) from None
         _require_pure(traced.graph.as_graph_def(), self._name)
-        self._form = traced.structured_outputs
-        self._variables = [
-            tf.Variable(tf.zeros(x.shape, _held_as(x.dtype)), trainable=False)
-            for x in tf.nest.flatten(self._form)
-        ]
+        self._held = Resident(traced.structured_outputs)
+        self.read, self.write = self._held.read, self._held.write
         self._reset = Nested(self._reset_graph, "reset")
         self._step = Nested(self._step_graph, "step")
         self._look = Nested(lambda: self.rules.observations(self.read().state), "look")
 
-    def read(self) -> Carry:
-        """The episodes in progress, in the graph."""
-        pairs = zip(self._variables, tf.nest.flatten(self._form), strict=True)
-        carry: Carry = tf.nest.pack_sequence_as(
-            self._form, [tf.cast(v.value(), x.dtype) for v, x in pairs]
-        )
-        return carry
-
     def arrays(self) -> Any:
         """The environments' state, as NumPy arrays."""
-        return tf.nest.map_structure(lambda x: x.numpy(), self.read().state)
+        return self._held.arrays().state
 
     def first_state(self) -> Any:
         """The first environment's."""
         return tf.nest.map_structure(lambda x: x[0], self.arrays())
-
-    def write(self, carry: Carry) -> None:
-        """The inverse of `read`."""
-        for variable, value in zip(self._variables, tf.nest.flatten(carry), strict=True):
-            variable.assign(tf.cast(value, variable.dtype))
 
     def _reset_graph(self, episode: tf.Tensor) -> tuple[Observations, tf.Tensor]:
         carry = self.rules.start(episode)
@@ -124,15 +109,15 @@ class TensorBatch:
 
     def state(self) -> State:
         """The state's tensors, by their place in it, then the episodes' numbers and lengths."""
-        return State({str(place): v.numpy() for place, v in enumerate(self._variables)})
+        return State({str(place): v.numpy() for place, v in enumerate(self._held.variables)})
 
     def resume(self, state: State) -> tuple[Observations, np.ndarray]:
         """Take the state back. If the environment's state has another form now, begin anew."""
         stored = [state.arrays[str(place)] for place in range(len(state.arrays))]
-        forms = [(tuple(v.shape), v.dtype.as_numpy_dtype) for v in self._variables]
+        forms = [(tuple(v.shape), v.dtype.as_numpy_dtype) for v in self._held.variables]
         if forms != [(array.shape, array.dtype) for array in stored]:
             return self.reset(int(stored[-2].max()) + 1), np.ones(self.size, bool)
-        for variable, array in zip(self._variables, stored, strict=True):
+        for variable, array in zip(self._held.variables, stored, strict=True):
             variable.assign(array)
         return self._look(), np.zeros(self.size, bool)
 
@@ -145,7 +130,3 @@ def _require_pure(graph: Any, name: str) -> None:
                 f"{name} must be pure for a run to repeat and resume, but it uses {node.op}. Take "
                 "random numbers from `key`, as in key.uniform(), and keep all else in the state."
             )
-
-
-def _held_as(dtype: Any) -> Any:
-    return tf.int64 if dtype == tf.int32 else dtype  # int32 variables stay off the GPU

@@ -8,6 +8,7 @@ from tfddpg.core.config import AlgorithmConfig
 from tfddpg.core.errors import RunError
 from tfddpg.core.records import CORRECTION_KEY, HELD
 from tfddpg.core.spaces import Arrays
+from tfddpg.ops.arrays import ops_for
 
 #: A measure that is the share of the agents whose action was overruled at a step.
 SHIELDED = "shielded"
@@ -23,9 +24,11 @@ def amounts(extras: Arrays, keys: Iterable[str]) -> Arrays:
     found = {key: extras[key] for key in keys}
     for key, last in found.items():
         if (held := extras.get(HELD + key)) is not None:
-            found[key] = np.where(np.isnan(last) & (held != 0), held, last + held)
-    if CORRECTION_KEY in extras:
-        found[SHIELDED] = (extras[CORRECTION_KEY] > 0).mean(axis=-1)
+            xp = ops_for(last)
+            found[key] = xp.where(~xp.equal(last, last) & ~xp.equal(held, 0), held, last + held)
+    if (sizes := extras.get(CORRECTION_KEY)) is not None:
+        xp = ops_for(sizes)
+        found[SHIELDED] = xp.sum(xp.cast(sizes > 0, "float64"), -1) / sizes.shape[-1]
     return found
 
 

@@ -66,7 +66,8 @@ def _reference(agent: TrainedAgent, graph: Graph) -> Callable[..., tuple[Any, An
     def network(seen: Any, state: Any, masks: Any) -> tuple[Any, Any]:
         inputs = policy.observe(ObservationReader(policy).read(seen, masks)[0], state)
         policy_output, _ = policy.exported(tf.nest.map_structure(tf.constant, inputs), {}, False)
-        return np.asarray(policy_output.actions[graph.part.group.name][""])[:, 0], inputs
+        leaves = policy_output.actions[graph.part.group.name].items()
+        return graph.part.group.action.join({n: np.asarray(x)[:, 0] for n, x in leaves}), inputs
 
     return network if graph.network_only else predict
 

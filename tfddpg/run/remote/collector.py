@@ -1,6 +1,7 @@
 """The workers' rollouts as one. Its state is that of a local collector, so either resumes it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,14 @@ class RemoteCollector:
     """
 
     def __init__(self, workers: WorkerPool, policy: Policy, episodes: Episodes) -> None:
+        from tfddpg.runtime.compiled import Nested  # settings are checked without TensorFlow
+
         self._workers, self._policy, self._episodes = workers, policy, episodes
         self._states: list[State] = []
         self._carried: Arrays = {}
         self.restarted = np.zeros(workers.shares[-1].stop, bool)
+        self._tally = Nested(partial(episodes.tally, each=True), "tally")
+        episodes.move_to_device()
 
     @property
     def steps(self) -> int:
@@ -67,7 +72,8 @@ class RemoteCollector:
         trajectory = Trajectory(*[_joined(parts, 1) for parts in fields])
         self._episodes.forget(self.restarted)
         extras = _joined([reply.extras for reply in replies], 1)
-        self._episodes.watch_many(trajectory.reward, extras.pop(ENDED), extras, steps=self.steps)
+        tallied = self._tally(trajectory.reward, extras.pop(ENDED), extras)
+        self._episodes.read_tally(tallied, self.steps)
         agent.learn(trajectory)
 
     def carried(self) -> Arrays:

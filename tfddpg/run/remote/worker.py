@@ -25,6 +25,8 @@ from tfddpg.run.remote.messages import ENDED, WorkerResult, WorkerSpec
 class _RolloutRecorder:
     """Stands in for the agent and for the episode log, and keeps what they would be given."""
 
+    infos = None
+
     def __init__(self, policy: Any, rollout_length: int, runs_in_graph: bool) -> None:
         self.policy, self.rollout_length, self.runs_in_graph = policy, rollout_length, runs_in_graph
         self.trajectory: Trajectory | None = None
@@ -42,8 +44,14 @@ class _RolloutRecorder:
         extras = {**step.extras, ENDED: step.terminated | step.truncated}
         self.extras.append({key: values[None] for key, values in extras.items()})
 
-    def watch_many(self, reward: Arrays, ended: np.ndarray, extras: Arrays, *, steps: int) -> None:
-        self.extras.append({**extras, ENDED: ended})
+    def move_to_device(self) -> None:
+        pass
+
+    def tally(self, reward: Arrays, ended: Any, extras: Arrays, each: bool) -> Arrays:
+        return {**extras, ENDED: ended}
+
+    def read_tally(self, tallied: Arrays, steps: int) -> None:
+        self.extras.append(tallied)
 
 
 class Worker:
