@@ -41,6 +41,7 @@ AS_RELEASED = {
     "action_names": [],
     "min_with_online": False,
     "min_after_ending": False,
+    "recency_after": 0,
     "sensor_span": None,
     "rate_by": "wins",
     "recurrent": False,

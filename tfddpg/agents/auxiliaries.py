@@ -104,12 +104,15 @@ class Auxiliaries:
         ones = tf.ones([2])
         extras = dict.fromkeys(policy.config.learnt_keys, ones)
         batch = Batch(seen, tf.zeros([2, policy.action_size]), reward, ones, seen, ones, extras)
+        memory = policy.initial_memory(2) if policy.config.encoder_memory else {}
+        remembered = seen | {name: tf.constant(x) for name, x in memory.items()}  # as in a replay
         for each in self._rewards:
             what = f"The reward of {type(each).__name__}"
             require_compilable(partial(self._reward_of, each), what, batch)
         for each, _, _ in self._losses:
             what = f"The loss of {type(each).__name__}"
-            require_compilable(partial(self._loss_of, each), what, batch)
+            sampled = batch._replace(observation=remembered, next_observation=remembered)
+            require_compilable(partial(self._loss_of, each), what, sampled)
 
     # In the graph
 

@@ -62,7 +62,7 @@ class OffPolicyAgent(ReplayAgent):
         self.replay = self._make_replay(
             config.rows_needed if self.runs_in_graph else config.buffer_size,
             config.num_envs,
-            Recency(config.sample_recency, config.n_step_recency),
+            Recency(config.sample_recency, config.n_step_recency, config.recency_after),
         )
         self.logged = Logged(self._make_replay) if config.dataset or config.offline else None
         self._sampled = [*self._columns, "length"]

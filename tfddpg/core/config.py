@@ -70,9 +70,9 @@ class ObservationSettings(Settings):
         fixed=True,
     )
     sensor_span: float | None = setting(
-        4.0,
-        "A sensor is divided by its standard deviation, or by its range over this if that is more. "
-        "One that seldom moves, such as a contact, then does not drown the others when it does.",
+        None,
+        "A normalised sensor is divided by its range over this, if that is more than its standard "
+        "deviation. One that seldom moves, such as a contact, then does not drown the others.",
         gt=0,
         fixed=True,
     )
@@ -332,7 +332,7 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
 
     @property
     def scored_by(self) -> str:
-        """What picks the best policy: its return, its rating or its exploitability."""
+        """What picks the best policy: its return, rating, lead or exploitability."""
         return "return"
 
     def as_shown(self, score: float) -> float:

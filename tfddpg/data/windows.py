@@ -12,15 +12,18 @@ from tfddpg.ops.arrays import Array, ops_for
 
 
 class Recency(NamedTuple):
-    """The settings `sample_recency` and `n_step_recency`. By default no row is favoured."""
+    """`sample_recency`, `n_step_recency` and `recency_after`. By default no row is favoured."""
 
     sample: float = 1.0
     n_step: float | None = None
+    after: int = 0
 
     def draw(self, uniform: Array, count: Array, held: Array) -> Array:
         """Row numbers among the newest `held` of `count`, from float64 draws in [0, 1)."""
-        xp = ops_for(uniform)
-        return count - 1 - xp.cast(xp.cast(held, "float64") * uniform**self.sample, "int64")
+        xp, age = ops_for(uniform), uniform**self.sample
+        if self.after:
+            age = xp.where(count < self.after, uniform, age)
+        return count - 1 - xp.cast(xp.cast(held, "float64") * age, "int64")
 
     def may_go_on(self, numbers: Array, count: Array, n_steps: int) -> Array:
         """[n_steps - 1, B] whether the window of each row may take its k-th further step.

@@ -12,18 +12,14 @@ import gymnasium as gym
 import numpy as np
 
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv, name_of
-from tfddpg.envs.adapters.layers import wrappers_of
+from tfddpg.envs.adapters.layers import ONLOOKERS, wrappers_of
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.tuple_team import TupleTeam
 from tfddpg.envs.adapters.wrappers import RewardTally
 from tfddpg.envs.source import time_limit
 
 #: Wrappers that leave the task as it is, and the time limit, which is described by its length.
-_BYSTANDERS = {
-    *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "Monitor", "RecordEpisodeStatistics"),
-    *("RecordVideo", "RenderCollection", "HumanRendering", "ActionRepeat", "MaskTap"),
-    *("HeldCarRacing", "RewardTally", "RewardReport", "GoalTap", "GoalCheck", "FiveValues"),
-}
+_BYSTANDERS = ONLOOKERS | {"Monitor", "HeldCarRacing", "GoalTap", "GoalCheck"}
 #: What begins the names of the arguments in a `functools.partial` that makes the environment.
 BOUND = "partial: "
 _AS_MADE = "_tfddpg_arguments"

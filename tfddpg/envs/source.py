@@ -12,7 +12,7 @@ from pettingzoo.env_registry.exceptions import FailedToImport
 import tfddpg.envs.builtin  # noqa: F401
 from tfddpg.core.errors import InputError, brief, suggestion
 from tfddpg.envs.adapters.instance import EnvInstance, GymEnv
-from tfddpg.envs.adapters.layers import wrappers_of
+from tfddpg.envs.adapters.layers import IDLE, wrappers_of
 from tfddpg.envs.adapters.repeat import ActionRepeat
 from tfddpg.envs.adapters.team import Team
 from tfddpg.envs.adapters.vector import VectorView
@@ -162,8 +162,8 @@ def tensor_form(env: EnvInstance) -> TensorForm | None:
         view = _view_of(env.env)
         return TensorForm(view.inner, view.limit, env.repeat) if view else None
     repeat, task = (env.times, env.env) if isinstance(env, ActionRepeat) else (1, env)
-    inner, idle = task.unwrapped, ("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "FiveValues")
-    if isinstance(inner, GymView) and all(type(w).__name__ in idle for w in wrappers_of(task)):
+    inner = task.unwrapped
+    if isinstance(inner, GymView) and all(type(w).__name__ in IDLE for w in wrappers_of(task)):
         return TensorForm(inner.inner, time_limit(task), repeat)
     return None
 

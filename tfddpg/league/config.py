@@ -118,8 +118,8 @@ class LeagueConfig(_Base):
     rate_by: Literal["wins", "returns", "exploitability"] = setting(
         "wins",
         "What ratings, matchmaking and the best policy go by. With returns, a game counts by its "
-        "stake. With exploitability they do too, but the best policy is the least exploitable. A "
-        "new run gets the last of these that its game allows.",
+        "stake, and the best policy has the largest mean lead. With exploitability it is the least "
+        "exploitable. A new run gets that in a small zero-sum game, and returns in any other.",
         fixed=True,
     )
     eval_deterministic: bool = setting(
@@ -139,7 +139,7 @@ class LeagueConfig(_Base):
         "a league is rated against opponents": "baseline",
     }
     only_with: ClassVar[Mapping[str, str]] = {
-        "matchmaking=pfsp": "pfsp_power",
+        "matchmaking=pfsp self_play_share!=1.0": "pfsp_power",
         "pool_size!=0": "matchmaking pfsp_power self_play_share rating_share",
     }
 
@@ -179,7 +179,7 @@ class LeagueConfig(_Base):
 
     @property
     def scored_by(self) -> str:
-        return "exploitability" if self.rate_by == "exploitability" else "rating"
+        return {"wins": "rating", "returns": "lead"}.get(self.rate_by, self.rate_by)
 
     def for_task(self, env: "EnvInstance") -> dict[str, Any]:
         from tfddpg.envs.games.solvable import openspiel_game, why_not_solvable
@@ -192,7 +192,10 @@ class LeagueConfig(_Base):
             raise InputError(
                 f"rate_by=exploitability needs exact best responses, but {why}. Leave it out."
             )
-        return {"rate_by": "returns" if why or self.eval_env else "exploitability"}
+        # In any other game, even play that has learnt nothing may be an equilibrium.
+        is_zero_sum = not (game := openspiel_game(env)) or game.metadata["zero_sum"]
+        is_exact = is_zero_sum and not (why or self.eval_env)
+        return {"rate_by": "exploitability" if is_exact else "returns"}
 
     def task_preset(self, env_name: str) -> dict[str, Any]:
         return fitted(super().task_preset(env_name), env_name, self.env_kwargs)

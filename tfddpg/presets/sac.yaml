@@ -14,7 +14,6 @@ vector_preset:
       critic_bins: 51
       n_critics: 1
       min_with_online: true
-      min_after_ending: true
       layer_norm: true
       ent_coef: 0.01
       learning_rate: 6.0e-4
@@ -34,6 +33,13 @@ fast_settings:
       gradient_steps: 4
       learning_starts: 20_000
       critic_net_arch: [192, 128]
+      learning_rate: 1.0e-3
+      tau: 0.02
+      min_after_ending: true
+      sensor_span: 4.0
+      # Recent steps correct a critic that is too hopeful, once the first gait has been found.
+      sample_recency: 2.0
+      recency_after: 50_000
 
 image_preset:
   extends: true

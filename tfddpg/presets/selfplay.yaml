@@ -3,7 +3,8 @@
 # A policy that is paid for its entropy cannot cycle, and as that pay falls it nears an equilibrium.
 # Both schedules fall with the square root of the steps, so they suit a run wherever it stops.
 team_preset: &equilibrium
-  steps: 2_000_000
+  only: discrete # a Gaussian's entropy has no bound
+  steps: 1_000_000
   num_envs: 128
   n_steps: 32
   batch_size: 512
@@ -21,13 +22,13 @@ team_preset: &equilibrium
   ent_schedule:
     [[250_000, 1.0], [1_000_000, 0.5], [4_000_000, 0.25], [16_000_000, 0.125], [64_000_000, 0.06]]
   weight_averaging: 0.25
-  self_play_share: 1.0
   rating_share: 0.02
-  snapshot_every: 200_000
+  snapshot_every: 50_000
   eval_min_interval: 250_000
-  eval_episodes: 400
-  eval_num_envs: 50
+  eval_episodes: 200
   log_every: 20_000
+  when:
+    matchmaking=pfsp wolf=null: {self_play_share: 1.0} # any other scheme needs the pool
 
 presets:
   BattlefieldAsym-v0: &battlefield

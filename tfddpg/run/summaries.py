@@ -22,7 +22,7 @@ def evaluation_points(result: Evaluation, teams: Mapping[str, str]) -> dict[str,
         points["eval/success_rate"] = result.success_rate
     for opponent, games in (result.by_opponent or {}).items():
         points |= {f"eval/{kind}/{opponent}": n / sum(games.values()) for kind, n in games.items()}
-        points["eval/rating"] = result.rating
+        points |= {"eval/rating": result.rating, "eval/lead": result.lead}
     for name, value in (result.exploitability or {}).items():
         points[f"eval/exploitability/{name}"] = value
     return points

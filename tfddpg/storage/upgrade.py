@@ -4,7 +4,7 @@ from typing import Any
 
 Json = dict[str, Any]
 #: How a run behaves that was stored before these settings existed.
-_BEFORE = {"robust_normalizers": False, "sensor_span": None, "end_by_clock": False}
+_BEFORE = {"robust_normalizers": False, "end_by_clock": False}
 
 
 def upgraded(manifest: Json) -> Json:

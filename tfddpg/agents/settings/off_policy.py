@@ -11,7 +11,7 @@ from tfddpg.agents.settings.rewards import RewardSettings
 from tfddpg.agents.settings.room import require_steps_fit
 from tfddpg.agents.settings.safety import SafetyConfig
 from tfddpg.core.dataset import ColumnRole
-from tfddpg.core.settings import Names, Schedule, setting
+from tfddpg.core.settings import MAX_STEPS, Names, Schedule, setting
 from tfddpg.core.spec import EnvSpec
 from tfddpg.presets import with_presets
 
@@ -41,6 +41,9 @@ class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticCon
         "uniform number to this power. At 2, half of each batch comes from the newest quarter.",
         ge=1,
         le=100,
+    )
+    recency_after: int = setting(
+        0, "The steps before which sample_recency is not yet applied.", ge=0, le=MAX_STEPS
     )
     skips_padding: ClassVar[bool] = True
 
@@ -103,6 +106,7 @@ class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticCon
         "her=true": "goal_selection_strategy n_sampled_goal her_extra_reward her_terminated",
         "dataset!=null": "dataset_share dataset_columns",
         "prioritized_replay=false": "sample_recency",
+        "sample_recency!=1.0": "recency_after",
         "init_from=null": "output_init",
     }
 

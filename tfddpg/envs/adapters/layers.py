@@ -7,6 +7,13 @@ import gymnasium as gym
 
 #: The packages whose environments and wrappers are known to follow Gymnasium's conventions.
 _STANDARD = ("gymnasium.", "pettingzoo.", "mpe2.", "ale_py.", "minigrid.", "tfddpg.envs.")
+#: Wrappers that only check, adapt or end steps, so that a compiled task needs none of them.
+IDLE = frozenset({"PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "FiveValues"})
+#: With those, the ones that hand every observation and reward on as it is.
+ONLOOKERS = IDLE | {
+    *("RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"),
+    *("ActionRepeat", "MaskTap", "RewardTally", "RewardReport"),
+}
 #: The attribute in which one of our wrappers names the keys of `info` that a step must hand on.
 OWN_EXTRAS = "tfddpg_extras"
 

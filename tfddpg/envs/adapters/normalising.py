@@ -20,16 +20,13 @@ from gymnasium.wrappers.utils import RunningMeanStd
 from tfddpg.core.errors import InputError, brief
 from tfddpg.core.records import prefixed, under
 from tfddpg.core.spaces import Arrays
-from tfddpg.envs.adapters.layers import is_standard, wrappers_of
+from tfddpg.envs.adapters.layers import ONLOOKERS, is_standard, wrappers_of
 
 OBSERVATION, REWARD = "NormalizeObservation", "NormalizeReward"
 #: Standard wrappers that neither read nor change values, so that they may as well come first.
-_INDIFFERENT = {
-    *("PassiveEnvChecker", "OrderEnforcing", "TimeLimit", "RecordEpisodeStatistics"),
-    *("RecordVideo", "RenderCollection", "HumanRendering", "DictInfoToList", "StickyAction"),
+_INDIFFERENT = ONLOOKERS | {
     *("FlattenObservation", "ReshapeObservation", "FrameStackObservation", "DelayObservation"),
-    *("ActionRepeat", "RewardTally", "RewardReport", "MaskTap", OBSERVATION, REWARD),
-    *("Shield", "FiveValues"),
+    *("DictInfoToList", "StickyAction", "Shield", OBSERVATION, REWARD),
 }
 _ON_ACTIONS = gym.ActionWrapper, gym.vector.VectorActionWrapper
 _ON_REWARDS = gym.RewardWrapper, gym.vector.VectorRewardWrapper

@@ -79,7 +79,8 @@ def baseline_player(baseline: Any, stored: StoredPolicy | Controller, seed: int)
 def _require_exact(env: EnvInstance, player: Player) -> None:
     why = why_not_solvable(env)
     policy = player.policy if isinstance(player, PolicyPlayer) and not why else None
-    is_known = isinstance(policy, Ensemble) or (policy and openspiel_game(env))
+    is_table = isinstance(policy, Ensemble) and not getattr(policy, "members_remember", False)
+    is_known = is_table or (policy and openspiel_game(env))
     if why or not is_known or hasattr(policy, "act_on"):
         raise InputError(
             f"The exploitability in {name_of(env)} cannot be worked out exactly: "
@@ -183,6 +184,7 @@ def evaluate(
             _require_exact(made, player)
         if best_response:
             names = {BEST_RESPONSE: _response_to(player, stored, context, best_response)}
+            openings = openings or 0  # it has learnt from the start of the game
         if names is not None:
             others = Opponents(names, context, openings)
         elif openings is not None:

@@ -175,7 +175,10 @@ class Evaluator:
         own: dict[str, Any] = {"mode": config.eval_mode, "seeding": config.env_seeding}
         own |= {"costs": list(config.limits), "corrections": config.reads_corrections}
         own |= {"info_keys": keys, "options": config.eval_options}
-        own |= {"by_returns": config.holds("rate_by!=wins"), "exploitability": config.has_members}
+        own |= {
+            "by_returns": config.scored_by in ("lead", "exploitability"),
+            "exploitability": config.has_members,
+        }
         return cls(envs, episodes, seed, config.eval_max_steps, stream, **own | further)
 
     def allow(self, length: int) -> None:
@@ -331,7 +334,13 @@ class Evaluator:
         if len(sides.names) != 2:
             return found
         lead = sides.lead(returns, told) * (1 - 2 * side)
-        lead /= np.abs(lead).max() or 1.0
-        margins = {name: float(lead[whom == n].sum()) for n, name in enumerate(opponents.players)}
         theirs = float(sides.means(returns)[episodes, 1 - side].mean())
-        return found._replace(margins=margins if self._by_returns else None, opponent_return=theirs)
+        found = found._replace(lead=float(lead.mean()), opponent_return=theirs)
+        if not (self._by_returns and lead.any()):
+            return found
+        stakes = lead / np.abs(lead[lead != 0]).mean()
+        margins = {}
+        for number, name in enumerate(opponents.players):
+            own = stakes[whom == number]
+            margins[name] = float(own.sum()), float(np.abs(own).sum() + (own == 0).sum())
+        return found._replace(margins=margins)

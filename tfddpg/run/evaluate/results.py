@@ -53,7 +53,8 @@ class Evaluation(NamedTuple):
         games: Against opponents, each of them.
         openings: The random moves with which those began.
         measures: By key of `info`, those that came. `shielded` counts overruled actions.
-        margins: By opponent, wins less losses, each as its share of the largest stake.
+        margins: By opponent, wins less losses, and all games, where each counts by its stake.
+        lead: In a game of two sides, how far the policy is ahead on average.
         opponent_return: In a game of two sides, the mean return of the other side.
     """
 
@@ -67,7 +68,8 @@ class Evaluation(NamedTuple):
     games: list[Game] | None = None
     openings: int = 0
     measures: dict[str, Measure] = {}  # noqa: RUF012
-    margins: dict[str, float] | None = None
+    margins: dict[str, tuple[float, float]] | None = None
+    lead: float = 0.0
     opponent_return: float | None = None
 
     @property
@@ -100,9 +102,9 @@ class Evaluation(NamedTuple):
         """The mean Elo lead over the opponents. One drawn game is added to keep each finite."""
         odds = []
         for name, games in (self.by_opponent or {}).items():
-            margin = self.margins[name] if self.margins else games["wins"] - games["losses"]
-            count = sum(games.values()) + 1
-            odds.append((count + margin) / (count - margin))
+            counted = games["wins"] - games["losses"], sum(games.values())
+            margin, count = self.margins[name] if self.margins else counted
+            odds.append((count + margin + 1) / (count - margin + 1))
         return float(400 * np.mean(np.log10(odds or [1])))
 
     def broken(self, limits: Mapping[str, float]) -> list[str]:
@@ -113,7 +115,8 @@ class Evaluation(NamedTuple):
         """What picks the best policy: the higher, the better."""
         if config.scored_by == "exploitability" and self.exploitability:
             return -next(iter(self.exploitability.values()))
-        return self.mean_return if config.scored_by == "return" else self.rating
+        known = {"return": self.mean_return, "rating": self.rating}
+        return known.get(config.scored_by, self.lead)
 
 
 class Comparison(NamedTuple):

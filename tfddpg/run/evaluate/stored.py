@@ -94,7 +94,7 @@ class StoredPolicy:
         if changes:
             report_unused_settings(self.config, self.spec, changes)
         for name, replacement in IN_EVALUATIONS.items():  # these commands do nothing but evaluate
-            if name in changes:
+            if name in changes and replacement in type(self.config).model_fields:
                 changes.setdefault(replacement, None)
         return made, from_checkpoint(
             self.checkpoint, self.models, self.config.device, changes, policy=self._policy

@@ -42,7 +42,7 @@ from tfddpg.storage.run_writer import RunWriter
 Place = str | os.PathLike[str]
 #: Evaluations number their episodes from here.
 _EVALUATION = 2**48
-_ENDLESS = 10**12
+_BENEATH = {"steps": 10**12, "end_by_clock": False, "robust_normalizers": False}
 #: Settings of the shared loop and of its matchmaking, whose work the script does here.
 _OF_THE_LOOP = {*RunSettings.model_fields, *LeagueConfig.model_fields} - {
     *("steps", "seed", "num_envs", "max_episode_steps", "device"),
@@ -81,7 +81,7 @@ class KODOKUTrainer:
         decided = self._roster.settings() | {"learner": "ppo"}
         for key in decided.keys() & settings.keys():
             raise InputError(f"The trainer sets {key} itself. To choose it, use tfddpg.train.")
-        self.config = config = SelfPlayConfig.layered({"steps": _ENDLESS}, settings, decided)
+        self.config = config = SelfPlayConfig.layered(_BENEATH, settings, decided)
         config.check_learners(spec, name)
         attach(config, take_models(settings, None)[1])
         if unused := sorted(_OF_THE_LOOP & settings.keys()):
