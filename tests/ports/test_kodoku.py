@@ -1,5 +1,6 @@
 import json
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -331,3 +332,15 @@ def test_paths_may_begin_with_the_home_folder(monkeypatch, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
     with pytest.raises(InputError, match="no user's home folder"):
         trainer.save_policy("~weights/all")
+
+
+def test_a_checkpoint_of_the_release_loads_and_trains_on():
+    shutil.copytree(ROOT / "tests/stored/kodoku-format2", "stored")
+    trainer = KODOKUTrainer(
+        "log", SimpleBattlefieldEnv_Sym, {"training": SMALL}, lambda: ("default", SCENARIO)
+    )
+    trainer.load_checkpoint("stored")
+    assert trainer.epoch == 1
+    trainer.train(1, trainer.epoch)
+    trainer.save_checkpoint("later")
+    assert tfddpg.load("later").time_step == 2 * tfddpg.load("stored").time_step == 96
