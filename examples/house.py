@@ -14,6 +14,25 @@ COLDEST, HOTTEST = 19.0, 24.0
 GAS_PRICE = 0.28
 
 
+def read_weather(path):
+    """By day, the [24, 3] readings outside: the temperature, the sun and the price."""
+    days = {}
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        for row in (rows := csv.DictReader(file)):
+            try:
+                readings = [float(row[name]) for name in ("hour", "outside", "sun", "price")]
+                days.setdefault(int(row["day"]), []).append(readings)
+            except (KeyError, TypeError, ValueError):
+                raise ValueError(
+                    f"Line {rows.line_num} of {path} needs numbers under day, hour, outside, sun "
+                    f"and price, with commas between them, but has {row}."
+                ) from None
+    for day, hours in days.items():  # a change of the clocks would shift all later days
+        if sorted(hour for hour, *_ in hours) != list(range(24)):
+            raise ValueError(f"Day {day} of {path} needs each hour from 0 to 23 once.")
+    return {day: np.array(sorted(hours))[:, 1:] for day, hours in days.items()}
+
+
 class House(gym.Env):
     """An episode is one day of the file, hour by hour. It pays minus the bill.
 
@@ -21,10 +40,7 @@ class House(gym.Env):
     """
 
     def __init__(self, weather="weather.csv", days=(0, 119)):
-        with open(weather, newline="", encoding="utf-8-sig") as file:
-            hours = sorted(csv.DictReader(file), key=lambda x: (int(x["day"]), int(x["hour"])))
-        rows = [[hour["outside"], hour["sun"], hour["price"]] for hour in hours]
-        self.weather, self.days = np.array(rows, float).reshape(-1, 24, 3), days
+        self.weather, self.days = read_weather(weather), days
         sensors = "inside", "outside", "sun", "price", "hour"
         self.observation_space = gym.spaces.Dict(
             {name: gym.spaces.Box(-np.inf, np.inf, ()) for name in sensors}
@@ -34,7 +50,7 @@ class House(gym.Env):
         )
 
     def observe(self):
-        outside, sun, price = self.weather[self.day, min(self.hour, 23)]
+        outside, sun, price = self.weather[self.day][min(self.hour, 23)]
         seen = {"inside": self.inside, "outside": outside, "sun": sun, "price": price}
         return {name: np.array(x, np.float32) for name, x in (seen | {"hour": self.hour}).items()}
 
@@ -45,7 +61,7 @@ class House(gym.Env):
         return self.observe(), {}
 
     def step(self, action):
-        outside, sun, price = self.weather[self.day, self.hour]
+        outside, sun, price = self.weather[self.day][self.hour]
         pump, boiler = PUMP * float(action["pump"]), BOILER * int(action["boiler"])
         efficiency = 2.5 + 0.08 * outside
         bill = 3 * (price * pump / efficiency + GAS_PRICE * boiler / 1.5)

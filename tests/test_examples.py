@@ -1,6 +1,7 @@
 import re
 import runpy
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +67,20 @@ def test_the_search_page_prints_what_it_says(capsys):
     code = (ROOT / "docs" / "search.md").read_text().split("```python")[1].partition("```")[0]
     exec(code, {})
     assert capsys.readouterr().out.strip() == code.rpartition("# ")[2].strip()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("\n0,2,", "\n1,2,", "Day 0 of weather.csv needs each hour"),
+        (",", ";", "Line 2 of weather.csv needs numbers"),
+        ("\n1,0,", "\n1,,", "Line 26 of weather.csv needs numbers"),
+    ],
+)
+def test_the_house_names_the_fault_in_its_weather(old, new, said):
+    house = runpy.run_path(str(ROOT / "examples" / "house.py"))
+    house["write_weather"](days=2)
+    assert house["read_weather"]("weather.csv")[1].shape == (24, 3)
+    Path("weather.csv").write_text(Path("weather.csv").read_text().replace(old, new))
+    with pytest.raises(ValueError, match=said):
+        house["House"]()

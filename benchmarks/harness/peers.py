@@ -1,9 +1,19 @@
 """The separate environments in which Stable-Baselines3, SBX, TorchRL, mctx and RLlib live."""
 
+import argparse
 import subprocess
 import sys
 
 from benchmarks import PEERS, ROOT
+
+
+def peer_parser(description: str | None, rounds: int = 0) -> argparse.ArgumentParser:
+    """The command line of a benchmark with peers. One that takes turns has so many `rounds`."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    if rounds:
+        parser.add_argument("--rounds", type=int, default=rounds, help="blocks timed per library")
+    return parser
 
 
 def peer_python(given: str | None, name: str = "peers") -> str:

@@ -8,7 +8,7 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -66,13 +66,18 @@ def as_asked(
     tasks: dict[str, tuple[str, list[str]]], description: str | None
 ) -> dict[str, list[list[dict]]]:
     """`each_seed` for the tasks that the command line names."""
-    parser = argparse.ArgumentParser(description=description)
+    options = _options(argparse.ArgumentParser(description=description), tasks)
+    return each_seed({name: tasks[name] for name in options.tasks}, options.dir)
+
+
+def _options(parser: argparse.ArgumentParser, tasks: Collection[str]) -> argparse.Namespace:
     parser.add_argument("tasks", nargs="*", help=f"any of: {', '.join(tasks)} (default: all)")
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
     options = parser.parse_args()
-    if unknown := set(options.tasks) - tasks.keys():
+    if unknown := set(options.tasks) - set(tasks):
         parser.error(f"there is no task {unknown.pop()}")
-    return each_seed({name: tasks[name] for name in options.tasks or tasks}, options.dir)
+    options.tasks = options.tasks or list(tasks)
+    return options
 
 
 def spread(values: list[float], form: str = ".3g") -> str:
@@ -86,10 +91,9 @@ def games(scores: Iterable[dict]) -> str:
     return ", ".join(f"{x['wins']}-{x['draws']}-{x['losses']}" for x in scores if "wins" in x)
 
 
-def timed_options(description: str | None, tasks: Iterable[str]) -> argparse.Namespace:
+def timed_options(description: str | None, tasks: Collection[str]) -> argparse.Namespace:
     """The command line of a benchmark whose minutes are those of the reference machine."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("tasks", nargs="*", help=f"any of: {', '.join(tasks)} (default: all)")
     parser.add_argument(
         "--speed",
         type=float,
@@ -97,9 +101,6 @@ def timed_options(description: str | None, tasks: Iterable[str]) -> argparse.Nam
         help="steps a second of Stable-Baselines3's default SAC on HalfCheetah, on one core here",
     )
     parser.add_argument("--seeds", type=int, default=SEEDS)
-    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
-    options = parser.parse_args()
-    if unknown := set(options.tasks) - set(tasks):
-        parser.error(f"there is no task {unknown.pop()}")
-    options.tasks, options.minute = options.tasks or list(tasks), REFERENCE_SPEED / options.speed
+    options = _options(parser, tasks)
+    options.minute = REFERENCE_SPEED / options.speed
     return options

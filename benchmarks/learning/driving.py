@@ -4,7 +4,6 @@ Each policy is scored on the same 100 tracks, which no run has trained on. Runs 
 --dir; delete that folder to measure anew.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -12,7 +11,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import PEERS
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from tfddpg.core.seeding import episode_seed
 
@@ -59,12 +58,11 @@ def theirs(python: str, minutes: float, file: Path) -> None:
 
 def main() -> None:
     """Measure what is missing, and print the table."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__)
     parser.add_argument("--minutes", type=float, default=45)
     parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--at-once", action="store_true", help="let the seeds share the cores")
     parser.add_argument("--no-peer", action="store_true", help="leave Stable-Baselines3 out")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark/driving"))
     options = parser.parse_args()
     home = options.dir

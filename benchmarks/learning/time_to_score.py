@@ -5,7 +5,6 @@ of the machine that ran them, and only those that are missing are run. To measur
 --again. Run nothing else meanwhile.
 """
 
-import argparse
 import json
 import math
 import os
@@ -20,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import PEERS, ROOT
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.learning.time_to_score_curves import PEERS as RIVALS
 from benchmarks.learning.time_to_score_curves import STORED, Curves, rows
@@ -115,14 +114,13 @@ def run_missing(
 
 def main() -> None:
     """Run what is missing, print the table, and draw the picture."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__)
     parser.add_argument("tasks", nargs="*", help=f"some of: {', '.join(TASKS)} (default: all)")
     parser.add_argument("--again", action="store_true", help="drop our stored curves on these")
     parser.add_argument("--peers", nargs="*", choices=RIVALS, default=RIVALS, help="run only these")
     parser.add_argument("--cores", type=int, default=1, help="runs at once, each on its own core")
     parser.add_argument("--curves", type=Path, default=STORED, help="where curves are stored")
     parser.add_argument("--picture", type=Path, default=ROOT / "docs/time-to-score.svg")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     if set(options.tasks) - TASKS.keys():
         parser.error(f"the tasks are {', '.join(TASKS)}")

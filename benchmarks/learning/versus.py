@@ -3,7 +3,6 @@
 Each result is kept under --dir, so an interrupted benchmark goes on; delete it to measure anew.
 """
 
-import argparse
 import os
 import queue
 import subprocess
@@ -12,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import PEERS
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.seeds import spread
 from benchmarks.learning.versus_tasks import TASKS
@@ -20,9 +19,8 @@ from benchmarks.learning.versus_tasks import TASKS
 
 def main() -> None:
     """Run what is missing, one job on each core."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__)
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     pythons = {"tfddpg": sys.executable, "sb3": peer_python(options.peer_python)}
     options.dir.mkdir(exist_ok=True)

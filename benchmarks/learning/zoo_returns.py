@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.seeds import SEEDS, each_seed, spread
 from benchmarks.learning.versus_tasks import EPISODES
@@ -45,12 +45,11 @@ def peer(python: str, file: Path, seed: int, home: Path) -> float:
 
 def main() -> None:
     """Run what is missing."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__)
     parser.add_argument("zoo", type=Path, help="the folder of RL Zoo's .yml files")
     parser.add_argument("--algorithms", nargs="+", choices=list(ENTRIES), default=list(ENTRIES))
     parser.add_argument("--seeds", type=int, default=SEEDS, help="how many, from 0")
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     parser.add_argument("--score", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.score:

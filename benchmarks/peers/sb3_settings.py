@@ -3,7 +3,6 @@
 It also stores the peer's defaults in `tests/stored/sb3-defaults.json`, for the tests.
 """
 
-import argparse
 import json
 import math
 import subprocess
@@ -11,7 +10,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import PEERS, ROOT
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from tfddpg.algorithms.registry import config_class
 from tfddpg.core.config_file import read_config
 from tfddpg.ports.configs.zoo.entries import translate
@@ -39,9 +38,8 @@ def differences(algorithm: str, settings: dict, theirs: dict) -> list[str]:
 
 def main() -> None:
     """Print what differs and what is lacking, and fail if anything differs."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__)
     parser.add_argument("zoo", type=Path, nargs="?", help="a folder of RL Zoo's .yml files")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     worker = [peer_python(options.peer_python), PEERS / "sb3_settings_worker.py"]
     defaults, wrong = json.loads(subprocess.check_output(worker)), {}

@@ -3,10 +3,9 @@
 It measures as `speed.py` does. Run nothing else meanwhile.
 """
 
-import argparse
 from statistics import median
 
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.timing import Worker, contest
 from benchmarks.peers.alphazero_speed_worker import BLOCK
@@ -19,9 +18,7 @@ def games_per_second(worker: Worker) -> float:
 
 def main() -> None:
     """Print the table."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    parser = peer_parser(__doc__, rounds=5)
     options = parser.parse_args()
     python = peer_python(options.peer_python)
     for row in ("float32", "bfloat16"):

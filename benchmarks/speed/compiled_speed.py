@@ -3,9 +3,7 @@
 It measures as `speed.py` does, and needs the jax extra and gymnax. Run nothing else meanwhile.
 """
 
-import argparse
-
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.timing import contest
 from benchmarks.peers.compiled_speed_worker import BLOCK, TASKS
@@ -15,10 +13,8 @@ ROWS = [f"{task}-{precision}" for task in TASKS for precision in ("float32", "bf
 
 def main() -> None:
     """Print the table."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__, rounds=5)
     parser.add_argument("rows", nargs="*", help=f"any of: {', '.join(ROWS)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     python = peer_python(options.peer_python)
     for row in options.rows or ROWS:

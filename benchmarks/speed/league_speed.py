@@ -3,12 +3,11 @@
 It measures as `speed.py` does. Run nothing else meanwhile.
 """
 
-import argparse
 import sys
 from contextlib import ExitStack
 from statistics import median
 
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.timing import CORES, Worker
 from benchmarks.peers.league_speed_worker import BLOCKS
@@ -26,9 +25,7 @@ ROWS = [
 
 def main() -> None:
     """Measure all rows."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="blocks timed per row")
-    parser.add_argument("--peer-python", help="an interpreter that has RLlib")
+    parser = peer_parser(__doc__, rounds=3)
     options = parser.parse_args()
     pythons = {"rllib": peer_python(options.peer_python, "rllib")}
     with ExitStack() as stack:

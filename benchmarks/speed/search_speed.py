@@ -3,13 +3,12 @@
 It measures as `speed.py` does. Run nothing else meanwhile.
 """
 
-import argparse
 import subprocess
 import sys
 from itertools import product
 
 from benchmarks import PEERS
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.timing import contest
 from benchmarks.peers.search_speed_worker import calls_per_block
@@ -28,9 +27,7 @@ def measure(search: str, batch: int, simulations: int, rounds: int, python: str)
 
 def main() -> None:
     """Print both tables."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
+    parser = peer_parser(__doc__, rounds=5)
     options = parser.parse_args()
     python = peer_python(options.peer_python)
     for row in [*product(("puct", "gumbel"), (1, 64, 256), (50,)), ("puct", 256, 500)]:

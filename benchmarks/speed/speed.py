@@ -5,7 +5,6 @@ speed drifts treats them alike. Each peer runs at one thread and at all cores, a
 median counts. Run nothing else meanwhile.
 """
 
-import argparse
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.timing import CORES, Worker
 from benchmarks.speed.speed_limit import operations_per_step
@@ -57,10 +56,8 @@ def measure(row: str, rounds: int, python: str) -> None:
 
 def main() -> None:
     """Measure the rows that were asked for."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__, rounds=5)
     parser.add_argument("rows", nargs="*", help=f"prefixes of: {', '.join(ROWS)} (default: all)")
-    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     rows = [row for row in ROWS if row.startswith(tuple(options.rows) or "")]
     if not rows or options.rounds < 2:

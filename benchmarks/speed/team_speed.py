@@ -3,13 +3,12 @@
 It measures as `speed.py` does. Run nothing else meanwhile.
 """
 
-import argparse
 import tempfile
 import time
 from itertools import pairwise, product
 from statistics import median
 
-from benchmarks.harness.peers import peer_python
+from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.timing import contest
 from benchmarks.speed.team_speed_rows import ROWS, WIDTHS
@@ -50,12 +49,10 @@ def update_milliseconds(algorithm: str, agents: int, shared: bool) -> float:
 
 def main() -> None:
     """Measure the rows that were asked for."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = peer_parser(__doc__, rounds=5)
     parser.add_argument(
         "rows", nargs="*", help=f"prefixes of: {', '.join(ROWS)}, sizes (default: all)"
     )
-    parser.add_argument("--rounds", type=int, default=5, help="blocks timed per library")
-    parser.add_argument("--peer-python", help="an interpreter that has the peers")
     options = parser.parse_args()
     wanted = tuple(options.rows) or ""
     if rows := [row for row in ROWS if row.startswith(wanted)]:

@@ -7,11 +7,12 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from pettingzoo import ParallelEnv
 
 import tfddpg
 from tests.experiments.test_report import HOSTILE, logged
 from tests.helpers import train
-from tfddpg.experiments.explain.episodes import Episode
+from tfddpg.experiments.explain.episodes import Episode, Subject
 from tfddpg.experiments.explain.sensitivity import Sensitivity, signals
 from tfddpg.experiments.report.latex import as_latex
 
@@ -53,10 +54,53 @@ def test_the_sensor_that_matters_is_found_and_names_stay_text():
 
     seen = np.float32(np.random.default_rng(0).uniform(-1, 1, (50, 3)))
     group, episode = agent.policy.spec.solo, Episode({"": seen}, {}, {}, np.zeros(50), None)
-    sensitivity = Sensitivity(agent.policy, [episode], signals("action", group.action, ()))
+    subject, actions = Subject.named(agent.policy.spec, None), signals("action", group.action, ())
+    sensitivity = Sensitivity(agent.policy, subject, [episode], actions)
     values, taken = sensitivity.response(signals("observation", group.observation, ())[1])
     seen[:, 1] = values[2]
     assert taken[2] == pytest.approx(agent.predict(seen)[0], abs=1e-6)
+
+
+class Followers(ParallelEnv):
+    """Each is paid for copying a sensor of its own. The third leaves early."""
+
+    metadata, possible_agents = {}, ["a", "b", "c"]
+    sensors, copied = {"a": 3, "b": 3, "c": 2}, {"a": 0, "b": 2, "c": 1}
+
+    def observation_space(self, agent):
+        return gym.spaces.Box(-1, 1, (self.sensors[agent],))
+
+    def action_space(self, agent):
+        return Follow.action_space
+
+    def look(self):
+        self.seen = {a: np.float32(self.rng.uniform(-1, 1, self.sensors[a])) for a in self.agents}
+        return self.seen
+
+    def reset(self, seed=None, options=None):
+        self.rng, self.agents, self.t = np.random.default_rng(seed), list("abc"), 0
+        return self.look(), {a: {} for a in self.agents}
+
+    def step(self, actions):
+        paid = {a: -abs(actions[a][0] - self.seen[a][self.copied[a]]) for a in self.agents}
+        self.t += 1
+        ended, seen = {a: self.t == (15 if a == "c" else 20) for a in paid}, self.look()
+        self.agents = [a for a in paid if not ended[a]]
+        return seen, paid, ended, dict.fromkeys(paid, False), {a: {} for a in paid}
+
+
+@pytest.mark.extended
+def test_each_agent_of_a_team_is_explained_by_its_own_sensors():
+    own = {"gamma": 0.0, "central_critic": False, "share_policy": False, "preset": "none"}
+    train(Followers, "run", 2000, "maddpg", **own)
+    for agent, copied in Followers.copied.items():
+        explained = tfddpg.explain("run", f"{agent}.html", Followers, agent=agent, episodes=10)
+        (first, shares), *others = explained.importance.items()
+        assert first == f"observation[{copied}]" and len(others) == Followers.sensors[agent] - 1
+        assert shares["action[0]"] == pytest.approx(1 / 3, abs=0.08)
+        assert f"{agent} of MADDPG" in explained.page.read_text()
+    with pytest.raises(tfddpg.InputError, match="should be one of a, b"):
+        tfddpg.explain("run", env=Followers, agent="d")
 
 
 def test_a_report_opens_with_the_baseline_and_the_limits_and_draws_no_single_dot():

@@ -143,6 +143,15 @@ def test_an_export_without_its_json_or_for_other_spaces_is_refused(run):
         tfddpg.evaluate("policy.onnx", "Pendulum-v1")
     with pytest.raises(tfddpg.InputError, match=r"action_repeat=2, but policy\.onnx needs 1"):
         tfddpg.evaluate(half, Walk, config={"action_repeat": 2}, baseline="policy.onnx")
+    whole = Path("policy.onnx.json").read_text()
+    for old, new in (
+        ('"float32"', '"O"'),
+        ('"shape"', '"size"'),
+        ('"inputs": {', '"inputs": 1, "x": {'),
+    ):
+        Path("policy.onnx.json").write_text(whole.replace(old, new))
+        with pytest.raises(tfddpg.InputError, match="must lie beside it, unchanged"):
+            tfddpg.evaluate("policy.onnx", Walk)
     Path("policy.onnx.json").write_text("{")
     with pytest.raises(tfddpg.InputError, match=r"policy\.onnx\.json .* must lie beside it"):
         tfddpg.evaluate("policy.onnx", Walk)

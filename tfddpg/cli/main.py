@@ -214,6 +214,7 @@ def evaluate(**options: Any) -> None:
 @click.argument("run")
 @click.option("--out", metavar="FILE.html", help="Default: the run's name and step.")
 @click.option("--env", metavar="ID", help=_ENV_HELP + " Default: the run's, if it is an id.")
+@click.option("--agent", metavar="NAME", help="Which agent of a team. Default: the first.")
 @_baseline_option
 @click.option("--episodes", type=_Whole(1), default=20, show_default=True, metavar="N")
 @click.option("--seed", type=_Whole(0), default=0, show_default=True, metavar="S")

@@ -335,6 +335,11 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
         """What picks the best policy: its return, rating, lead or exploitability."""
         return "return"
 
+    @property
+    def rates_by_stakes(self) -> bool:
+        """Whether a game counts in a rating by how much was won or lost in it."""
+        return self.scored_by in ("lead", "exploitability")
+
     def as_shown(self, score: float) -> float:
         """An evaluation's `score`, as the measure that `scored_by` names."""
         return -score if self.scored_by == "exploitability" else score

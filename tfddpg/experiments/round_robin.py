@@ -47,7 +47,7 @@ def _distinct(games: Sequence[Game]) -> np.ndarray:
     for number, game in enumerate(games):
         if (game.side, game.digest) not in met:
             met.add((game.side, game.digest))
-            table[number // 2] += (game.result + 1) / 2, 1
+            table[number // 2] += game.stake * (game.result + 1) / 2, game.stake
     return table[table[:, 1] > 0]
 
 
@@ -86,9 +86,8 @@ def _table(names: Sequence[str], played: dict[tuple[int, int], list[Game]], seed
         results[first] += (own := [game.result for game in games])
         results[second] += [-result for result in own]
         who = {"player": names[first], "opponent": names[second]}
-        matches.append(
-            who | _counted(own) | {"distinct games": int(tables[first, second][:, 1].sum())}
-        )
+        distinct = len({(game.side, game.digest) for game in games})
+        matches.append(who | _counted(own) | {"distinct games": distinct})
     rated = [
         {"player": name, "rating": round(mid), "from": round(low), "to": round(high)}
         | _counted(own)
@@ -148,7 +147,8 @@ def round_robin(
         for first, second in combinations(range(len(names)), 2):
             other = Opponents({names[second]: seated[names[second]]}, context, openings)
             other.sides.require_two("A round robin", name_of(made))
-            match = Evaluator([made], games, seed, config.eval_max_steps, "test", opponents=other)
+            rules: dict[str, Any] = {"opponents": other, "by_returns": config.rates_by_stakes}
+            match = Evaluator([made], games, seed, config.eval_max_steps, "test", **rules)
             result = match.play(seated[names[first]])
             assert result and result.games
             played[first, second] = result.games

@@ -207,7 +207,7 @@ class LeagueConfig(_Base):
 
     def pool(self, spec: EnvSpec) -> Pool:
         """An empty one."""
-        payoffs = Payoffs(self.slots, self.lineup(spec).symmetric, self.rate_by != "wins")
+        payoffs = Payoffs(self.slots, self.lineup(spec).symmetric, self.rates_by_stakes)
         return Pool(self.subpolicies, self.pool_size, payoffs)
 
     def of_learner(self, role: Role, number: int) -> Any:

@@ -8,7 +8,7 @@ block may have these keys:
     only     The conditions under which the block applies at all.
     when     Further settings, each set of them under its conditions. With null, none is inherited.
 
-Conditions are words with spaces between, and all must hold. `run/preset_choice.py` lists them.
+Conditions are words with spaces between, and all must hold. `run/conditions.py` lists them.
 """
 
 from collections.abc import Callable, Mapping

@@ -10,11 +10,9 @@ import numpy as np
 
 from tfddpg.core.interfaces import Policy
 from tfddpg.core.masks import MASK_KEY
-from tfddpg.core.records import GroupObservation, Observations
 from tfddpg.core.spaces import Arrays, Space, field_name
-from tfddpg.core.spec import SOLO
 from tfddpg.envs.random_play import Turn
-from tfddpg.experiments.explain.episodes import Episode
+from tfddpg.experiments.explain.episodes import Episode, Subject
 from tfddpg.run.evaluate.players import PolicyPlayer
 from tfddpg.run.names import MOST_VALUES, column_names
 
@@ -48,8 +46,14 @@ def signals(what: str, space: Space, given: Sequence[str]) -> list[Signal]:
 class Sensitivity:
     """Of one policy, on its own episodes."""
 
-    def __init__(self, policy: Policy, episodes: Sequence[Episode], actions: Sequence[Signal]):
-        self._policy, self._actions = policy, actions
+    def __init__(
+        self,
+        policy: Policy,
+        subject: Subject,
+        episodes: Sequence[Episode],
+        actions: Sequence[Signal],
+    ) -> None:
+        self._policy, self._subject, self._actions = policy, subject, actions
         self._episodes = episodes[:MOST_EPISODES]
         self._lengths = np.array([min(len(x.reward), MOST_STEPS) for x in self._episodes])
         leaves = self._episodes[0].observation
@@ -68,19 +72,17 @@ class Sensitivity:
         With None for a value, it gets those of other steps, drawn at random.
         """
         player, rng = PolicyPlayer(lambda: self._policy, "greedy"), np.random.default_rng(0)
-        count, found = len(self._episodes), []
-        everyone = np.ones((count * (1 + len(changes)), 1), bool)
+        count, found, (spec, group, place) = len(self._episodes), [], self._subject
+        everyone = np.ones((count * (1 + len(changes)), len(spec.players)), bool)
         for tick in range(self._lengths.max()):
             rows = np.tile(self._starts + np.minimum(tick, self._lengths - 1), 1 + len(changes))
             seen = {name: x[rows] for name, x in self._pool.items()}
             for number, (sensor, value) in enumerate(changes, 1):
                 given = rng.choice(sensor.of(self._pool), count) if value is None else value
                 sensor.of(seen)[number * count : (number + 1) * count] = given
-            legal = None if self._legal is None else self._legal[rows][:, None]
-            view = GroupObservation(
-                {n: x[:, None] for n, x in seen.items()}, everyone, everyone, legal
-            )
-            taken = player(Turn(Observations({SOLO: view}), 0 * rows, tick, everyone))[SOLO]
+            legal = None if self._legal is None else self._legal[rows]
+            turn = Turn(self._subject.seeing(seen, legal), 0 * rows, tick, everyone)
+            taken = {name: x[:, place] for name, x in player(turn)[group.name].items()}
             values = np.stack([action.of(taken) for action in self._actions], axis=-1)
             found.append(values.reshape(-1, count, len(self._actions))[:, tick < self._lengths])
         return np.concatenate(found, axis=1).astype(float)
@@ -91,7 +93,7 @@ class Sensitivity:
         That is a share of the range of a number, and for a choice the share of steps that change.
         """
         usual, *changed = self._actions_with([(sensor, None) for sensor in sensors])
-        moved, leaves = abs(np.array(changed) - usual), self._policy.spec.solo.action.leaves
+        moved, leaves = abs(np.array(changed) - usual), self._subject.group.action.leaves
         for column, action in enumerate(self._actions):
             leaf = leaves[action.leaf]
             span = np.ravel(leaf.high - leaf.low)[action.place]

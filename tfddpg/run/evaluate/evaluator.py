@@ -175,10 +175,7 @@ class Evaluator:
         own: dict[str, Any] = {"mode": config.eval_mode, "seeding": config.env_seeding}
         own |= {"costs": list(config.limits), "corrections": config.reads_corrections}
         own |= {"info_keys": keys, "options": config.eval_options}
-        own |= {
-            "by_returns": config.scored_by in ("lead", "exploitability"),
-            "exploitability": config.has_members,
-        }
+        own |= {"by_returns": config.rates_by_stakes, "exploitability": config.has_members}
         return cls(envs, episodes, seed, config.eval_max_steps, stream, **own | further)
 
     def allow(self, length: int) -> None:
@@ -338,9 +335,10 @@ class Evaluator:
         found = found._replace(lead=float(lead.mean()), opponent_return=theirs)
         if not (self._by_returns and lead.any()):
             return found
-        stakes = lead / np.abs(lead[lead != 0]).mean()
+        stakes = np.where(lead, abs(lead) / abs(lead[lead != 0]).mean(), 1.0)
         margins = {}
         for number, name in enumerate(opponents.players):
-            own = stakes[whom == number]
-            margins[name] = float(own.sum()), float(np.abs(own).sum() + (own == 0).sum())
-        return found._replace(margins=margins)
+            own = stakes * (whom == number)
+            margins[name] = float(own @ result), float(own.sum())
+        games = [game._replace(stake=x) for game, x in zip(games, stakes.tolist(), strict=False)]
+        return found._replace(margins=margins, games=games)

@@ -1,10 +1,12 @@
 """An export as a player. It runs in its format's own runtime, by what its JSON file says."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from tfddpg.core.errors import InputError
 from tfddpg.core.masks import MASK_KEY, option_counts
@@ -16,7 +18,22 @@ from tfddpg.envs.random_play import Player, Turn
 from tfddpg.run.evaluate.players import one_by_one
 from tfddpg.run.export.names import FORMATS, START, identifiers
 
-_NEEDED = {"format", "tfddpg", "action_repeat", "inputs", "outputs"}
+
+class _Tensor(BaseModel, strict=True):
+    shape: list[NonNegativeInt | None]
+    dtype: Annotated[str, Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64))$")]
+
+
+class _Facts(BaseModel, strict=True):
+    """What playing reads of an export's JSON, apart from the settings of its task."""
+
+    format: str
+    tfddpg: str
+    action_repeat: int
+    inputs: dict[str, _Tensor]
+    outputs: dict[str, _Tensor]
+    agents: list[str] = []
+    wrapper_statistics: dict[str, Any] = {}
 
 
 def exports_at(path: Path) -> dict[Path, dict[str, Any]]:
@@ -24,12 +41,10 @@ def exports_at(path: Path) -> dict[Path, dict[str, Any]]:
     beside, found = Path(f"{path}.json"), {}
     for file in [beside] if beside.is_file() else sorted(path.glob("*.json")):
         if file.with_suffix("").exists():
-            try:
+            with suppress(ValueError):
                 facts = json.loads(file.read_bytes())
-            except ValueError:
-                facts = None
-            if isinstance(facts, dict) and facts.keys() >= _NEEDED and facts["format"] in FORMATS:
-                found[file.with_suffix("")] = facts
+                if _Facts.model_validate(facts).format in FORMATS:
+                    found[file.with_suffix("")] = facts
     if not found and path.is_file() and path.suffix in (".onnx", ".tflite"):
         raise InputError(
             f"To play {shown(path)}, the file {beside.name} that was written with it must lie "

@@ -17,6 +17,7 @@ class Game(NamedTuple):
     result: int  # 1 for a win, 0 for a draw and -1 for a loss
     moves: list[int]  # in a turn-based game with Discrete moves, every player's
     digest: str  # the same for two games only if all that was seen and done in them was
+    stake: float = 1.0  # what it counts for in a rating
 
 
 class Scoresheet:
