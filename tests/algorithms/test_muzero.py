@@ -314,7 +314,6 @@ def test_a_game_in_one_graph_resumes_exactly_meets_minimax_and_plays_a_person(ca
 @pytest.mark.parametrize(
     ("env", "config", "said"),
     [
-        ("Pendulum-v1", {}, "Discrete action.*Use sac"),
         ("mpe/simple_spread-v4", {}, "at the same time. Use mappo"),
         ("mpe2.simple_spread_v4:env", {}, "has 3 players.*Use alphazero"),
         ("CartPole-v1", {"search": "naive", "naive_depth": 40}, r"2\^40 sequences"),
@@ -325,5 +324,5 @@ def test_a_game_in_one_graph_resumes_exactly_meets_minimax_and_plays_a_person(ca
 )
 def test_what_muzero_cannot_do_is_refused_at_the_start(env, config, said, tmp_path):
     with pytest.raises(InputError, match=said):
-        tfddpg.train("muzero", env, config=config)
+        tfddpg.train("muzero", env, steps=1, config=config)
     assert not list(tmp_path.iterdir())

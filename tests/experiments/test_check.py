@@ -58,7 +58,7 @@ def test_an_old_step_is_an_error(command):
 @pytest.mark.parametrize(
     ("env", "algorithms"),
     [
-        ("Pendulum-v1", "ddpg td3 sac tqc ppo a2c"),
+        ("Pendulum-v1", "ddpg td3 sac tqc ppo a2c muzero"),
         ("CartPole-v1", "sac ppo a2c dqn qrdqn muzero alphazero"),
         (f"{PROBES}:Doors", "sac ppo a2c dqn qrdqn muzero alphazero"),
         ("TFSpread-v0", "maddpg mappo qmix vdn"),

@@ -55,7 +55,7 @@ def test_only_the_learners_games_fade_and_a_snapshot_inherits_few():
 
 
 def pool_with(win_rates):
-    pool = Pool(1, 3, 5, symmetric=False)
+    pool = Pool(1, 3, Payoffs(5, symmetric=False))
     for step in range(len(win_rates)):
         pool.add(step, 0, [])
     for slot, rate in zip(pool.taken, win_rates, strict=True):
@@ -84,7 +84,7 @@ def test_nash_matchmaking_meets_only_the_snapshot_that_beats_the_rest():
 
 
 def test_a_full_pool_spans_the_run_and_never_reuses_a_slot_that_is_playing():
-    pool = Pool(1, 5, 7, True)
+    pool = Pool(1, 5, Payoffs(7, symmetric=True))
     for step in range(101):
         pool.add(step, 0, [])
     steps = list(pool.taken.values())

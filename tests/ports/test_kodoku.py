@@ -341,6 +341,6 @@ def test_a_checkpoint_of_the_release_loads_and_trains_on():
     )
     trainer.load_checkpoint("stored")
     assert trainer.epoch == 1
-    trainer.train(1, trainer.epoch)
+    trainer.train(2, trainer.epoch)
     trainer.save_checkpoint("later")
     assert tfddpg.load("later").time_step == 2 * tfddpg.load("stored").time_step == 96

@@ -85,7 +85,7 @@ def test_what_the_user_sets_wins_over_fast():
     ("algorithm", "env", "said"),
     [
         ("sac", partial(Spaces, spaces.Box(0, 255, (48, 48, 3), np.uint8)), "has images"),
-        ("selfplay", "KuhnPoker-v0", "has several agents"),
+        ("selfplay", "BattlefieldSym-v0", "has several agents"),
         ("muzero", "CartPole-v1", "but this is MuZero"),
     ],
 )
