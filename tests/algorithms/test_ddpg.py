@@ -168,7 +168,7 @@ IMAGES = {
 }
 
 
-@pytest.mark.parametrize("share", [True, False])
+@pytest.mark.parametrize("share", [True, pytest.param(False, marks=pytest.mark.exhaustive)])
 @pytest.mark.extended
 def test_images_beside_sensors_train_every_layer_and_resume_exactly(share):
     def make():

@@ -33,9 +33,11 @@ DEFAULT_COMMANDS = [
     ],
     ("ddpg", "PixelReach-v0"),
     ("maddpg", "Rally-v0"),
+    ("muzero", "Pendulum-v1"),
     ("muzero", "TFTicTacToe-v0"),
     ("muzero", "TFConnectFour-v0"),
     ("alphazero", "TFConnectFour-v0"),
+    ("selfplay", "openspiel/kuhn_poker"),
 ]
 
 
@@ -180,6 +182,7 @@ def test_other_losses_that_are_not_finite_name_their_likely_cause(good_updates, 
     [
         ("ddpg", "PixelReach-v0", {"learning_starts": 20, "batch_size": 4, "learning_rate": 1e-5}),
         ("sac", "TFPendulum-v0", {"learning_starts": 20, "lr_schedule": "linear"}),
+        ("dqn", "CartPole-v1", {"learning_starts": 20, "recurrent": True, "sequence_length": 4}),
     ],
 )
 def test_other_paths_end_as_on_the_cpu(algorithm, env, settings):

@@ -1,6 +1,6 @@
 # For leagues of PPO or MAPPO learners. Those of SAC take only `symmetric` from here.
 
-# A policy that is paid for its entropy cannot cycle, and as that pay falls it nears an equilibrium.
+# Pay for entropy damps cycles, and as that pay falls a policy nears an equilibrium.
 # Both schedules fall with the square root of the steps, so they suit a run wherever it stops.
 team_preset: &equilibrium
   only: discrete # a Gaussian's entropy has no bound
@@ -15,10 +15,12 @@ team_preset: &equilibrium
   gamma: 0.995
   gae_lambda: 0.9
   normalize_rewards: true
+  # As play grows certain its advantages shrink. Scaled back up, they would outweigh the entropy.
+  normalize_advantage: false
   learning_rate: 3.0e-3
   lr_schedule:
     [[200_000, 1.0], [800_000, 0.5], [3_200_000, 0.25], [12_800_000, 0.125], [51_200_000, 0.06]]
-  ent_coef: 0.2
+  ent_coef: 0.25
   ent_schedule:
     [[250_000, 1.0], [1_000_000, 0.5], [4_000_000, 0.25], [16_000_000, 0.125], [64_000_000, 0.06]]
   weight_averaging: 0.25
