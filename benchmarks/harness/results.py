@@ -62,6 +62,7 @@ def page() -> str:
     """The manual's page, with each table as it is stored."""
 
     def table(found: re.Match[str]) -> str:
-        return f"<!-- {found[1]} -->\n{markdown(stored(found[1]))}\n"
+        rows = stored(found[1])
+        return f"<!-- {found[1]} -->\n" + (f"{markdown(rows)}\n" if rows else "")
 
     return re.sub(r"<!-- (\w+) -->\n(?:\|.*\n)*", table, PAGE.read_text())
