@@ -34,6 +34,11 @@ class Subject(NamedTuple):
                 return cls(spec, group, group.players.index(name))
         raise InputError(f"The agent should be one of {listed(spec.players)}, not {brief(agent)}.")
 
+    @property
+    def name(self) -> str:
+        """As the environment calls it."""
+        return self.group.players[self.place]
+
     def seeing(self, seen: Arrays, legal: np.ndarray | None) -> Observations:
         """With these [B, ...] leaves. Each agent acts on its own view, so the others' are blank."""
         views, size = {}, len(next(iter(seen.values())))

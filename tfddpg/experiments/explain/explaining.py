@@ -74,7 +74,7 @@ def explain(
 
     stored = StoredPolicy(run, checkpoint, config or {}, models=models, algorithm=algorithm)
     subject = Subject.named(stored.spec, agent)
-    whose = f"{subject.group.players[subject.place]} of " * stored.spec.team
+    whose = f"{subject.name} of " * stored.spec.team
     out = out or f"{as_file_name(stored.checkpoint.path.parent.name)}-{stored.time_step}.html"
     require_new(file := user_path(out))
     require_ending(file, "an HTML page", ".html", ".htm")
@@ -95,7 +95,7 @@ def explain(
         (result, own), *theirs = map(play, [player, *rivals])
 
     if not own:
-        raise RunError(f"{agent} never acted in {episodes} episodes. Ask for more of them.")
+        raise RunError(f"{subject.name} never acted in {episodes} episodes. Ask for more of them.")
     assert isinstance(player, PolicyPlayer)
     sensors = signals("observation", group.observation, settings.observation_names)
     actions = signals("action", group.action, settings.action_names)

@@ -115,8 +115,9 @@ class Evaluation(NamedTuple):
         """What picks the best policy: the higher, the better."""
         if config.scored_by == "exploitability" and self.exploitability:
             return -next(iter(self.exploitability.values()))
-        known = {"return": self.mean_return, "rating": self.rating}
-        return known.get(config.scored_by, self.lead)
+        if config.scored_by == "return":
+            return self.mean_return
+        return self.rating if config.scored_by == "rating" else self.lead
 
 
 class Comparison(NamedTuple):
