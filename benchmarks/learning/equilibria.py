@@ -16,6 +16,8 @@ GAMES = {
     "leduc": "leduc_poker",
     "liars_dice": "liars_dice",
     "goofspiel": "goofspiel(num_cards=5,imp_info=True,points_order=descending)",
+    "dark_hex": "dark_hex(num_rows=3,num_cols=2)",
+    "oshi_zumo": "oshi_zumo(coins=8,size=2,min_bid=1)",
 }
 
 

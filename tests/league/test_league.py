@@ -225,3 +225,11 @@ def test_a_side_with_two_kinds_of_agent_gets_a_policy_for_each():
         ("adversary-group1", 3),
         ("agent", 2),
     ]
+
+
+@pytest.mark.extended
+def test_the_learner_itself_settles_in_rock_paper_scissors():
+    config = {"weight_averaging": 0.0, "eval_every": 40_000, "eval_episodes": 2, "progress": False}
+    tfddpg.train("selfplay", "RockPaperScissors-v0", steps=400_000, dir="run", config=config)
+    later = [x for step, x in curves("run")["eval/exploitability/learner-0"] if step > 150_000]
+    assert len(later) > 5 and max(later) < 0.1  # a policy that circles comes near 1

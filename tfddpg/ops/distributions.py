@@ -2,6 +2,7 @@
 
 import math
 
+from tfddpg.ops.actions import ILLEGAL
 from tfddpg.runtime.backend import tf
 
 LOG_STD_RANGE = (-20.0, 2.0)
@@ -54,3 +55,13 @@ def categorical(table: tf.Tensor, picks: tf.Tensor) -> tuple[tf.Tensor, tf.Tenso
         tf.reduce_sum(tf.where(picked, log_p, 0.0), axis=[-2, -1]),
         -tf.reduce_sum(tf.exp(log_p) * log_p, axis=[-2, -1]),
     )
+
+
+def categorical_kl(log_p: tf.Tensor, log_q: tf.Tensor) -> tf.Tensor:
+    """[B] KL(p, q) of [B, D, N] log-probabilities, summed over the D choices."""
+    return tf.reduce_sum(tf.exp(log_p) * (log_p - log_q), axis=[-2, -1])
+
+
+def uniform_like(log_p: tf.Tensor) -> tf.Tensor:
+    """The log-probabilities of uniform choices among the same legal options."""
+    return tf.nn.log_softmax(tf.where(log_p > ILLEGAL / 2, 0.0, ILLEGAL))

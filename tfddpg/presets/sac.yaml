@@ -40,6 +40,8 @@ fast_settings:
       # Recent steps correct a critic that is too hopeful, once the first gait has been found.
       sample_recency: 2.0
       recency_after: 50_000
+    # It looks 200 of the task's steps ahead. With 100, a fast gait that ends in a fall pays best.
+    action_repeat=1 her=false: {gamma: 0.995}
 
 image_preset:
   extends: true

@@ -1,7 +1,8 @@
 # For leagues of PPO or MAPPO learners. Those of SAC take only `symmetric` from here.
 
-# Pay for entropy damps cycles, and as that pay falls a policy nears an equilibrium.
-# Both schedules fall with the square root of the steps, so they suit a run wherever it stops.
+# The magnet damps cycles, and the barrier keeps rare positions in play. As the barrier falls, a
+# policy nears an equilibrium. Both schedules fall with the square root of the steps, so they suit a
+# run wherever it stops.
 team_preset: &equilibrium
   only: discrete # a Gaussian's entropy has no bound
   steps: 1_000_000
@@ -30,6 +31,8 @@ team_preset: &equilibrium
   eval_episodes: 200
   log_every: 20_000
   when:
+    learner=ppo:
+      {magnet_coef: 0.8, log_barrier: true, ent_coef: 0.1, gae_lambda: 0.6, weight_averaging: 0.5}
     matchmaking=pfsp wolf=null: {self_play_share: 1.0} # any other scheme needs the pool
 
 presets:

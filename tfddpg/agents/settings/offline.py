@@ -29,7 +29,7 @@ class OfflineConfig(OffPolicyConfig):
         "{title} learns from a log": "num_envs subprocesses step_in_main workers buffer_size "
         "learning_starts gradient_steps warmup dataset_share sample_recency n_step_recency "
         "restore_env eval_in_place log_info end_by_clock noise_hold cost_limit penalty_factor "
-        "recurrent gru_size sequence_length"
+        "recency_after recurrent gru_size sequence_length"
     }
 
     @property

@@ -56,11 +56,29 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
         "an actor and no critic.",
         ge=0,
     )
+    log_barrier: bool = setting(
+        False,
+        "Let ent_coef weigh the KL divergence from uniform legal choices, in place of entropy. "
+        "No choice's chance then dies out.",
+    )
+    magnet_coef: float = setting(
+        0.0,
+        "Weight of the KL divergence from the magnet, a slow copy of the actor.",
+        ge=0,
+        fixed=True,
+    )
+    magnet_rate: float = setting(
+        0.08, "The share of the way to the actor that the magnet moves at each rollout.", gt=0, le=1
+    )
 
     title: ClassVar[str] = "PPO"
     starts_from: ClassVar[tuple[str, ...]] = ("bc", "td3bc")
     default_env: ClassVar[str] = "CartPole-v1"
-    only_with: ClassVar[Mapping[str, str]] = {"squash_output=false": "scale_actions"}
+    only_with: ClassVar[Mapping[str, str]] = {
+        "squash_output=false": "scale_actions",
+        "discrete": "log_barrier magnet_coef",
+        "magnet_coef!=0.0": "magnet_rate",
+    }
 
     @property
     def steps_per_sequence(self) -> int:

@@ -3,6 +3,7 @@
 from tfddpg.algorithms.ppo import losses
 from tfddpg.algorithms.ppo.config import PPOConfig
 from tfddpg.algorithms.ppo.losses import Old, Steps
+from tfddpg.algorithms.ppo.magnet import Magnet
 from tfddpg.algorithms.ppo.networks import Networks, make_critic
 from tfddpg.algorithms.ppo.policy import PPOPolicy
 from tfddpg.data.rollout import last_valid
@@ -42,6 +43,10 @@ class PPOLearner(Learner):
         if config.recurrent:
             self._critic_state = tf.Variable(tf.zeros([config.num_envs, config.gru_size]), False)
             self.variables = {"critic_state": self._critic_state}
+        self._magnet = Magnet(policy, config) if config.magnet_coef else None
+        if self._magnet:
+            self.weights = {**self.weights, **self._magnet.weights}
+            self.variables = {**self.variables, **self._magnet.variables}
 
     def make_optimiser(self, weights: Blocks) -> Optimiser:
         """That of both networks."""
@@ -71,7 +76,11 @@ class PPOLearner(Learner):
             lam=config.gae_lambda,
         )
         metrics = value_metrics(value, advantage, tf.cast(rollout.valid, tf.float32))
-        return (steps, Old(tf.reshape(old.log_p, shape), value, advantage)), metrics
+        before_updates = Old(tf.reshape(old.log_p, shape), value, advantage)
+        if self._magnet:
+            self._magnet.follow()
+            before_updates = before_updates._replace(magnet=self._magnet.log_chances(steps))
+        return (steps, before_updates), metrics
 
     def update(self, minibatch: Minibatch) -> Update:
         """One update, unless `target_kl` forbids it and all that would follow."""
@@ -82,14 +91,22 @@ class PPOLearner(Learner):
         )
 
         def loss() -> Loss:
+            new, rows = self.evaluate(steps, minibatch.step), as_rows(old)
+            penalty = losses.regulariser(
+                new,
+                rows,
+                ent_coef=entropy * config.ent_coef,
+                log_barrier=config.log_barrier,
+                magnet_coef=config.magnet_coef,
+            )
             return losses.ppo_loss(
-                self.evaluate(steps, minibatch.step),
-                as_rows(old),
+                new,
+                rows,
                 tf.cast(as_rows(minibatch.valid), tf.float32),
                 clip_range=clip * config.clip_range,
                 clip_range_vf=config.clip_range_vf and clip * config.clip_range_vf,
                 vf_coef=config.vf_coef,
-                ent_coef=entropy * config.ent_coef if config.ent_coef else None,
+                penalty=penalty,
                 normalize_advantage=config.normalize_advantage,
             )
 
@@ -108,10 +125,14 @@ class PPOLearner(Learner):
         if not (warmup := self.config.critic_warmup_steps):
             return new
 
-        def held(x: tf.Tensor) -> tf.Tensor:
-            return tf.where(step < warmup, tf.stop_gradient(x), x)
-
-        return new._replace(log_p=held(new.log_p), entropy=held(new.entropy))
+        of_actor = {"log_p": new.log_p, "entropy": new.entropy, "log_chances": new.log_chances}
+        return new._replace(
+            **{
+                name: tf.where(step < warmup, tf.stop_gradient(x), x)
+                for name, x in of_actor.items()
+                if x is not None
+            }
+        )
 
     def _values(self, observation: Tensors, state: tf.Tensor | None) -> tf.Tensor:
         return self.critic.forward(self.critic.encoder(observation), state=state)["output"][:, 0]

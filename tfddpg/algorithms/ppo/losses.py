@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tfddpg.algorithms.ppo.policy import PPOPolicy
+from tfddpg.ops.distributions import categorical_kl, uniform_like
 from tfddpg.parts import (
     Loss,
     Network,
@@ -30,6 +31,7 @@ class Evaluated(NamedTuple):
     entropy: tf.Tensor
     value: tf.Tensor
     critic_state: tf.Tensor | None  # after the step
+    log_chances: tf.Tensor | None  # of all options, if there are choices
 
 
 class Old(NamedTuple):
@@ -38,6 +40,7 @@ class Old(NamedTuple):
     log_p: tf.Tensor
     value: tf.Tensor
     advantage: tf.Tensor
+    magnet: tf.Tensor = ()  # its `log_chances`, if there is one
 
 
 def evaluate(policy: PPOPolicy, critic: Network, steps: Steps, training: bool = False) -> Evaluated:
@@ -50,7 +53,24 @@ def evaluate(policy: PPOPolicy, critic: Network, steps: Steps, training: bool = 
     results = actor.forward(own, training, starts.get("state"), steps.first)
     log_p, entropy = policy.evaluate(results, observation, record)
     values = critic.forward(features, training, starts.get("critic_state"), steps.first)
-    return Evaluated(log_p, entropy, values["output"][:, 0], values.get("state"))
+    log_chances = policy.log_chances(results, observation) if policy.head.choices.size else None
+    return Evaluated(log_p, entropy, values["output"][:, 0], values.get("state"), log_chances)
+
+
+def regulariser(
+    new: Evaluated, old: Old, *, ent_coef: tf.Tensor, log_barrier: bool, magnet_coef: float
+) -> tf.Tensor:
+    """[B] -c2 S, plus the KL divergence from the magnet to the policy.
+
+    With `log_barrier`, S is minus the KL divergence from uniform legal choices to the policy.
+    """
+    if log_barrier:
+        penalty = ent_coef * categorical_kl(uniform_like(new.log_chances), new.log_chances)
+    else:
+        penalty = -ent_coef * new.entropy
+    if magnet_coef:
+        penalty += magnet_coef * categorical_kl(old.magnet, new.log_chances)
+    return penalty
 
 
 def ppo_loss(
@@ -61,10 +81,10 @@ def ppo_loss(
     clip_range: tf.Tensor,
     clip_range_vf: tf.Tensor | None,
     vf_coef: float,
-    ent_coef: tf.Tensor | None,
+    penalty: tf.Tensor,
     normalize_advantage: bool,
 ) -> Loss:
-    """-L_CLIP + c1 L_VF - c2 S: equations 7 and 9, negated. Each tensor is [B].
+    """-L_CLIP + c1 L_VF plus the `regulariser`: equations 7 and 9, negated. Each tensor is [B].
 
     As in Stable-Baselines3, the advantages may be standardised, and the values clipped.
 
@@ -78,9 +98,7 @@ def ppo_loss(
         value = old.value + tf.clip_by_value(value - old.value, -clip_range_vf, clip_range_vf)
     actor = clipped_surrogate(ratio, advantage, clip_range)
     critic = tf.square(td_error(old.value + old.advantage, value))
-    each = actor + vf_coef * critic
-    if ent_coef is not None:
-        each -= ent_coef * new.entropy
+    each = actor + vf_coef * critic + penalty
 
     share = weight / tf.maximum(tf.reduce_sum(weight), 1.0)
     rows = {

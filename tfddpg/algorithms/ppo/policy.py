@@ -52,3 +52,7 @@ class PPOPolicy(ActorPolicy):
         """The [B] log-probability of what was drawn and the entropy, from the actor's results."""
         log_std, squashed = self._log_std(results), self.config.squash_output
         return self.head.evaluate(results["output"], log_std, inputs, drawn, squashed)
+
+    def log_chances(self, results: Tensors, inputs: Tensors) -> tf.Tensor:
+        """[B, choices, widest] log-probabilities of all options, from the actor's results."""
+        return tf.nn.log_softmax(self.head.table(self.head.split(results["output"])[1], inputs))
