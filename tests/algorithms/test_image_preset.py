@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+import tfddpg
 from tests.helpers import differences, made, new_settings, stored, train
 from tests.probes import Spaces
 from tfddpg.algorithms.registry import config_class, make_policy
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.nn.inputs import Preprocessor
+from tfddpg.ops.normalisers import PixelNormaliser
 from tfddpg.runtime.backend import tf
 
 
@@ -98,3 +100,32 @@ def test_the_encoder_sees_every_corner(shape):
     images[range(4), 0, [0, 0, -1, -1], [0, -1, 0, -1]] = 0
     features = encoder({"image": tf.constant(images)}).numpy()
     assert (np.abs(features[:4] - features[4]).max(axis=1) > 1e-4).all()
+
+
+@pytest.mark.parametrize("players", [(), (2,)])
+def test_each_pixel_is_standardised_by_its_own_moments_and_a_background_vanishes(players):
+    rng = np.random.default_rng(0)
+    images = np.broadcast_to(rng.integers(256, size=(1, 3, 3)), (40, *players, 1, 3, 3)).copy()
+    images[..., 0, :] = rng.integers(256, size=images[..., 0, :].shape)
+    valid, normaliser = rng.random(40) < 0.7, PixelNormaliser(9)
+    for part in np.s_[:15], np.s_[15:]:
+        normaliser.update(tf.constant(images[part], tf.uint8), tf.constant(valid[part]))
+    seen = images[valid].reshape(-1, 1, 3, 3)
+    standard = (images - seen.mean(0)) / np.sqrt(seen.var(0) + seen.var(0).mean())
+    found = normaliser(tf.constant(images, tf.uint8)).numpy()
+    assert found == pytest.approx(0.5 + 0.25 * standard, abs=1e-5)
+    assert found[..., 1:, :] == pytest.approx(0.5, abs=1e-5)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+def test_the_fast_preset_on_atari_resumes_bit_for_bit_and_plays_its_own_frames(algorithm):
+    config = {"preset": "fast", "num_envs": 2, "subprocesses": 0, "features_dim": 8}
+    config |= {"eval_every": 0, "progress": False, "batch_size": 16}
+    config |= {"n_steps": 16} if algorithm == "ppo" else {"learning_starts": 64, "train_freq": 16}
+    for folder, steps in ("whole", 192), ("parts", 96), ("parts", 192):
+        agent = tfddpg.train(algorithm, "ALE/Pong-v5", steps=steps, dir=folder, config=config)
+    assert not differences("whole", "parts")
+    assert agent.config.normalize_pixels and agent.config.resize == (42, 42)
+    env = agent.make_env()
+    assert agent.predict(env.reset(seed=0)[0])[0] in env.action_space

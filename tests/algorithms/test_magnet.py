@@ -26,7 +26,9 @@ def test_the_penalty_is_scipys_two_divergences_among_the_legal_options(seed):
     new = Evaluated(None, None, None, None, tf.constant(now, tf.float32))
     old = Old(None, None, None, tf.constant(magnet, tf.float32))
     found = regulariser(new, old, ent_coef=0.1, log_barrier=True, magnet_coef=0.8)
-    barrier, pull = (entropy(x, np.exp(now), axis=-1).sum(-1) for x in (1.0 * legal, np.exp(magnet)))
+    barrier, pull = (
+        entropy(x, np.exp(now), axis=-1).sum(-1) for x in (1.0 * legal, np.exp(magnet))
+    )
     assert_allclose(found, 0.1 * barrier + 0.8 * pull, atol=1e-5)
 
 

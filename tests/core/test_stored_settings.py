@@ -24,6 +24,7 @@ AS_RELEASED = {
     "eval_share": None,
     "image_range": {},
     "normalize_images": False,
+    "normalize_pixels": False,
     "grow_value_range": False,
     "robust_normalizers": False,
     "single_agent": False,

@@ -12,6 +12,7 @@ from tfddpg.core.config import RunSettings
 from tfddpg.core.dataset import LoggedEpisode
 from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.instance import name_of, spec_of
+from tfddpg.envs.integrations.atari import QuickReset
 from tfddpg.envs.providers import is_atari
 from tfddpg.envs.task import Task
 from tfddpg.run.collect.collector import Collector
@@ -141,3 +142,16 @@ def test_a_run_resumes_within_a_game_and_predict_takes_the_games_own_frames(algo
     assert score >= 20 and score % 5 == 0
     assert agent.predict(gym.make(INVADERS).reset()[0])[0] in range(6)
     assert tfddpg.evaluate("broken", episodes=1).lengths == [260]
+
+
+@pytest.mark.parametrize("name", ["Breakout", "Freeway", "MsPacman", "Seaquest"])
+def test_a_seed_plays_ale_pys_own_frames_without_loading_the_game_again(name):
+    ours, theirs = (gym.make(f"ALE/{name}-v5", frameskip=1) for _ in range(2))
+    ours, rng = QuickReset(ours), np.random.default_rng(0)
+    ours.unwrapped.load_game = None
+    for seed in 2**40, 7, None, 7:
+        assert np.array_equal(ours.reset(seed=seed)[0], theirs.reset(seed=seed)[0])
+        assert ours.np_random.random() == theirs.np_random.random()
+        for action in rng.integers(ours.action_space.n, size=400):
+            (a, *paid, _), (b, *due, _) = ours.step(action), theirs.step(action)
+            assert np.array_equal(a, b) and paid == due

@@ -84,13 +84,13 @@ def test_what_the_user_sets_wins_over_fast():
 @pytest.mark.parametrize(
     ("algorithm", "env", "said"),
     [
-        ("sac", partial(Spaces, spaces.Box(0, 255, (48, 48, 3), np.uint8)), "has images"),
-        ("selfplay", "BattlefieldSym-v0", "has several agents"),
-        ("muzero", "CartPole-v1", "but this is MuZero"),
+        ("a2c", partial(Spaces, spaces.Box(0, 255, (48, 48, 3), np.uint8)), "one agent and images"),
+        ("selfplay", "BattlefieldSym-v0", "several agents and numbers"),
+        ("muzero", "CartPole-v1", "one agent and numbers"),
     ],
 )
 def test_fast_says_what_it_is_not_for(algorithm, env, said):
-    with pytest.raises(InputError, match=f"preset=fast .* {said}. Leave it out"):
+    with pytest.raises(InputError, match=f"no preset=fast for {said}.* Leave it out"):
         settled(algorithm, env, preset="fast")
 
 

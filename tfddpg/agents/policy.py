@@ -1,5 +1,6 @@
 """What all policies share, for a single agent or a team: inputs, normalisers, weights, export."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.nn.team_inputs import ACTING, STATE, TeamPreprocessor
 from tfddpg.nn.weights import Tensors, Variables, VariableState
 from tfddpg.ops.arrays import Array
-from tfddpg.ops.normalisers import ImageNormaliser, RobustMeanStd, RunningMeanStd
+from tfddpg.ops.normalisers import ImageNormaliser, PixelNormaliser, RobustMeanStd, RunningMeanStd
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested, by_mode
 
@@ -96,7 +97,9 @@ class BasePolicy:
             if owner + ACTING in preprocessor.columns:
                 self.tracked.append(owner + ACTING)
         self._image_normalisers = {
-            name: ImageNormaliser(scale_free=config.robust_normalizers)
+            name: PixelNormaliser(math.prod(preprocessor.columns[name].shape[-3:]))
+            if config.normalize_pixels
+            else ImageNormaliser(scale_free=config.robust_normalizers)
             for name in preprocessor.normalised_images
         }
         for name, normaliser in self._image_normalisers.items():

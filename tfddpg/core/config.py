@@ -94,6 +94,12 @@ class ObservationSettings(Settings):
         "its pixels. A new run turns it on for the built-in encoder.",
         fixed=True,
     )
+    normalize_pixels: bool = setting(
+        False,
+        "Standardise each pixel of every image by its own running mean and variance. A fixed "
+        "background then vanishes, and what moves stands out.",
+        fixed=True,
+    )
     channels: Literal["auto", "first", "last"] = setting(
         "auto", "Where images have their channels. `auto` takes the shorter end.", fixed=True
     )
@@ -112,7 +118,8 @@ class ObservationSettings(Settings):
 
     only_with: ClassVar[Mapping[str, str]] = {
         "images": "channels crop resize max_image_side greyscale image_range normalize_images "
-        "random_shift",
+        "normalize_pixels random_shift",
+        "normalize_pixels=false": "image_range",
         "resize=null": "max_image_side",
         "numbers": "normalize_observations",
     }
@@ -288,6 +295,8 @@ class AlgorithmConfig(NetworkSettings, RunSettings):
     dataset_preset: ClassVar[Mapping[str, Any]] = {}
     #: Those of `preset=fast`. Without any, it is refused.
     fast_settings: ClassVar[Mapping[str, Any]] = {}
+    #: What takes their place where there is an image, on top of `image_preset`.
+    fast_image_preset: ClassVar[Mapping[str, Any]] = {}
     #: Those of `preset=ported`, and what `preset=sb3` adds to them. None refuses the latter.
     ported_preset: ClassVar[Mapping[str, Any]]
     sb3_preset: ClassVar[Mapping[str, Any] | None] = {}

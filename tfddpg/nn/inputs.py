@@ -123,7 +123,7 @@ class Preprocessor:
 
     @property
     def normalised_images(self) -> list[str]:
-        """The inputs that `normalize_images` applies to."""
+        """The inputs that `normalize_images` or `normalize_pixels` applies to."""
         return [key for key, image in self.images.items() if image.is_normalised]
 
     @property

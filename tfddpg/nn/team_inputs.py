@@ -94,7 +94,7 @@ class TeamPreprocessor:
 
     @property
     def normalised_images(self) -> list[str]:
-        """The inputs that `normalize_images` applies to."""
+        """The inputs that `normalize_images` or `normalize_pixels` applies to."""
         owners = self.groups | ({STATE: self.state} if self.state else {})
         return [f"{name}/{key}" for name, own in owners.items() for key in own.normalised_images]
 

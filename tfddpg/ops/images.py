@@ -67,10 +67,13 @@ class ImagePipeline:
         self.dtype = "uint8" if leaf.dtype == "uint8" else "float32"
         self.low, self.high = float(leaf.low.min()), float(leaf.high.max())
         has_range = self.dtype == "uint8" or range_key(name) in settings.image_range
-        self.is_normalised = settings.normalize_images and not has_range
+        self.is_normalised = settings.normalize_pixels or (
+            settings.normalize_images and not has_range
+        )
         if self.is_normalised or not 0 < self.high - self.low < FLOAT32_MAX:
             self.low, self.high = 0.0, 1.0
-        self.low, self.high = settings.image_range.get(range_key(name), (self.low, self.high))
+        if not self.is_normalised:
+            self.low, self.high = settings.image_range.get(range_key(name), (self.low, self.high))
 
         top, left, kept_height, kept_width = settings.crop or (0, 0, height, width)
         if top + kept_height > height or left + kept_width > width:

@@ -152,6 +152,27 @@ class ImageNormaliser:
         return 0.5 + 0.25 * self.moments.standardise(images)
 
 
+class _PixelMoments(RunningMeanStd):
+    def _squared_unit(self) -> tf.Tensor:
+        """With the mean over all pixels added, or one that hardly changes would be blown up."""
+        return self.variance + tf.reduce_mean(self.variance)
+
+
+class PixelNormaliser(ImageNormaliser):
+    """A mean and a variance for each of an image's so many values. Players share them."""
+
+    def __init__(self, size: int) -> None:
+        self.moments, self._size = _PixelMoments(size, scale_free=True), size
+
+    def update(self, images: tf.Tensor, valid: tf.Tensor) -> None:
+        rows = tf.reshape(images, [-1, self._size])
+        self.moments.update(rows, tf.repeat(valid, rows.shape[0] // valid.shape[0]))
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        rows = tf.cast(tf.reshape(images, [-1, self._size]), tf.float32)
+        return tf.reshape(super().__call__(rows), [-1, *images.shape[1:]])
+
+
 class RewardNormaliser:
     """Divides rewards by the standard deviation of the discounted return so far.
 

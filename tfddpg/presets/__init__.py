@@ -39,7 +39,9 @@ def with_presets(name: str) -> Callable[[Config], Config]:
 
 def _extended(inherited: Block, block: Block) -> Block:
     own = block.get("when", {})
-    variants = {} if own is None else {**inherited.get("when", {}), **own}
+    variants = {} if own is None else dict(inherited.get("when", {}))
+    for conditions, further in (own or {}).items():
+        variants[conditions] = variants.get(conditions, {}) | further
     settings = {name: x for name, x in {**inherited, **block}.items() if name != "when"}
     return settings | ({"when": variants} if variants else {})
 

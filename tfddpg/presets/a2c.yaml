@@ -1,5 +1,6 @@
 vector_preset: {}
 fast_settings: {}
+fast_image_preset: {}
 
 image_preset:
   n_steps: 32

@@ -1,7 +1,21 @@
 # What DDPG, TD3, SAC and TQC share.
 
+# A fixed temperature is in the reward's own units, and hindsight and logs bring returns that the
+# run has never seen. Those runs, and a head of the user's, get the plain critics.
 vector_preset:
   weight_averaging: 0.05
+  when:
+    &usual continuous learn_ent_coef!=false her=false dataset=null critic_head=null: &scale_free
+      critic_bins: 51
+      min_with_online: true
+      layer_norm: true
+      learning_rate: 6.0e-4
+      tau: 0.01
+      n_steps: 3
+      n_step_recency: 0.5
+      noise_hold: 16
+      warmup: noise
+      sample_recency: 1.0 # a policy that has gone astray finds its way back by the oldest steps
 
 # It spends cheap steps to save updates, with enough copies that acting costs little.
 fast_settings:
@@ -22,6 +36,22 @@ fast_settings:
   n_step_recency: 0.5
   sample_recency: 2.0
   weight_averaging: 0.05
+  when:
+    *usual :
+      <<: *scale_free
+      num_envs: 8
+      gradient_steps: 4
+      learning_starts: 20_000
+      critic_net_arch: [192, 128]
+      learning_rate: 1.0e-3
+      tau: 0.02
+      min_after_ending: true
+      sensor_span: 4.0
+      # Recent steps correct a critic that is too hopeful, once the first gait has been found.
+      sample_recency: 2.0
+      recency_after: 50_000
+    # It looks 200 of the task's steps ahead. With 100, a fast gait that ends in a fall pays best.
+    action_repeat=1 her=false: {gamma: 0.995}
 
 # DrQ-v2 (Yarats et al. 2022), at a size for a CPU.
 image_preset:
@@ -37,6 +67,16 @@ image_preset:
   eval_episodes: 5
   when:
     policy=MlpPolicy: {center_images: false}
+
+# An update that convolves costs more than several steps.
+fast_image_preset:
+  num_envs: 4
+  train_freq: 1
+  gradient_steps: 1
+  learning_rate: 1.0e-3
+  tau: 0.02
+  mixed_precision: true
+  weight_averaging: 0.05
 
 convolution_preset:
   when: # later ones win

@@ -1,9 +1,3 @@
-# With no entropy to keep it exploring, it needs more noise than SAC.
-fast_settings:
-  extends: true
-  noise_sigma: 0.3
-  n_steps: 5
-
 image_preset:
   extends: true
   noise_sigma: 0.3

@@ -41,6 +41,30 @@ atari_preset:
   eval_min_interval: 100_000
   eval_episodes: 5
 
+# Small images, and one update for 16 steps.
+fast_image_preset:
+  steps: 2_000_000
+  num_envs: 16
+  train_freq: 1
+  batch_size: 64
+  learning_rate: 5.0e-4
+  adam_epsilon: 1.5e-4
+  double_q: false
+  n_steps: 5
+  buffer_size: 200_000
+  learning_starts: 10_000
+  target_update_interval: 2_000
+  exploration_steps: 80_000
+  exploration_final_eps: 0.01
+  weight_averaging: 0.02
+  mixed_precision: true
+  eval_min_interval: 100_000
+  when:
+    builtin_encoder: {normalize_pixels: true, center_images: true}
+    convolutions: {features_dim: 256, net_arch: []}
+    convolutions side>=42: {max_image_side: 42, conv_layers: [[16, 4, 2], [32, 4, 2], [32, 3, 1]]}
+    convolutions atari_preprocessing=true: {resize: [42, 42], env_kwargs: {obs_type: grayscale}}
+
 goal_preset:
   extends: true
   tau: 1.0

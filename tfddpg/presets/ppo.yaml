@@ -44,6 +44,26 @@ image_preset:
   normalize_rewards: true
   eval_min_interval: 5_000
 
+# A network with a fifth of the usual arithmetic, and short rollouts that are used twice.
+fast_image_preset:
+  steps: 2_000_000
+  num_envs: 16
+  n_steps: 32
+  n_epochs: 2
+  batch_size: 128
+  learning_rate: 1.0e-3
+  lr_schedule: [[200_000, 1.0], [800_000, 0.5], [3_200_000, 0.25]]
+  weight_averaging: 0.02
+  mixed_precision: true
+  eval_min_interval: 100_000
+  when:
+    discrete: {ent_coef: 0.01}
+    continuous: {log_std_init: -1.0}
+    builtin_encoder: {normalize_pixels: true, center_images: true}
+    convolutions: {features_dim: 256, net_arch: []}
+    convolutions side>=42: {max_image_side: 42, conv_layers: [[16, 4, 2], [32, 4, 2], [32, 3, 1]]}
+    convolutions atari_preprocessing=true: {resize: [42, 42], env_kwargs: {obs_type: grayscale}}
+
 atari_preset: # RL Zoo's
   steps: 10_000_000
   num_envs: 8

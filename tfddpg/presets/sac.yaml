@@ -1,5 +1,3 @@
-# A fixed temperature is in the reward's own units, and hindsight and logs bring returns that the
-# run has never seen. Those runs, and a head of the user's, get the plain critics.
 vector_preset:
   extends: true
   learning_rate: 1.0e-3
@@ -9,39 +7,15 @@ vector_preset:
   n_steps: 3
   n_step_recency: 0.5
   sample_recency: 2.0
-  when:
-    &usual continuous learn_ent_coef=true her=false dataset=null critic_head=null: &scale_free
-      critic_bins: 51
-      n_critics: 1
-      min_with_online: true
-      layer_norm: true
-      ent_coef: 0.01
-      learning_rate: 6.0e-4
-      tau: 0.01
-      noise_hold: 16
-      warmup: noise
-      sample_recency: 1.0 # a policy that has gone astray finds its way back by the oldest steps
+  when: &with_bins
+    continuous learn_ent_coef!=false her=false dataset=null critic_head=null:
+      {n_critics: 1, ent_coef: 0.01}
 
 fast_settings:
   extends: true
   policy_delay: 2
   ent_coef: 0.1
-  when:
-    *usual :
-      <<: *scale_free
-      num_envs: 8
-      gradient_steps: 4
-      learning_starts: 20_000
-      critic_net_arch: [192, 128]
-      learning_rate: 1.0e-3
-      tau: 0.02
-      min_after_ending: true
-      sensor_span: 4.0
-      # Recent steps correct a critic that is too hopeful, once the first gait has been found.
-      sample_recency: 2.0
-      recency_after: 50_000
-    # It looks 200 of the task's steps ahead. With 100, a fast gait that ends in a fall pays best.
-    action_repeat=1 her=false: {gamma: 0.995}
+  when: *with_bins
 
 image_preset:
   extends: true

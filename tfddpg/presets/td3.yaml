@@ -1,3 +1,10 @@
+vector_preset: &one_critic_of_bins
+  extends: true
+  when:
+    continuous learn_ent_coef!=false her=false dataset=null critic_head=null: {n_critics: 1}
+
+fast_settings: {<<: *one_critic_of_bins}
+
 presets:
   extends: true
   LunarLanderContinuous-v3:

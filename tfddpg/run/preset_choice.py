@@ -50,7 +50,7 @@ def preset_layers(asked: AlgorithmConfig, task: TaskFacts) -> list[Layer]:
         update={name: x for name, x in screen.items() if name not in asked.model_fields_set}
     )
     holds = Conditions(asked, task.spec, task.compiled)
-    layers = [*_chosen(asked, task, holds), ("Atari's screen", screen)]
+    layers = [("Atari's screen", screen), *_chosen(asked, task, holds)]
     return [Layer(f"preset for {purpose}", values) for purpose, values in layers if values]
 
 
@@ -129,16 +129,17 @@ def _task_preset(asked: AlgorithmConfig, task: TaskFacts, holds: Conditions) -> 
 
 
 def _fast_preset(asked: AlgorithmConfig, task: TaskFacts, holds: Conditions) -> Block:
-    if task.spec.team or holds("images"):
-        has = "several agents" if task.spec.team else "images"
-        raise InputError(
-            f"preset=fast is for one agent that observes numbers, but {task.name} has {has}. Leave "
-            "it out, and the run gets the preset for those."
-        )
     decided = task.single or "num_envs" in asked.model_fields_set
-    if not (preset := asked.fast_preset(task.spec, asked.num_envs if decided else None)):
+    if holds("images"):
+        preset, inputs = asked.fast_image_preset, "images"
+    else:
+        preset, inputs = (
+            asked.fast_preset(task.spec, asked.num_envs if decided else None),
+            "numbers",
+        )
+    if task.spec.team or not preset:
+        who = "several agents" if task.spec.team else "one agent"
         raise InputError(
-            f"preset=fast is for SAC, TQC, TD3, DDPG and PPO, and for teams, but this is "
-            f"{asked.title}. Leave it out."
+            f"{asked.title} has no preset=fast for {who} and {inputs}, as in {task.name}. Leave it out."
         )
     return settings_of(preset, holds)

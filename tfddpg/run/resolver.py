@@ -38,8 +38,8 @@ from tfddpg.run.wrapper_settings import absorbing_settings
 from tfddpg.storage.checkpoint import Checkpoint
 
 DEFAULT, USER = "default", "you"
-#: Gymnasium's tasks whose steps cost more than a message to a subprocess does.
-_PHYSICS = "gymnasium.envs.mujoco.", "gymnasium.envs.box2d."
+#: The tasks whose steps cost more than a message to a subprocess does.
+_SIMULATORS = "gymnasium.envs.mujoco.", "gymnasium.envs.box2d.", "ale_py."
 
 
 class Resolved(NamedTuple):
@@ -175,7 +175,7 @@ def _environment_layers(
 def _subprocesses(env: EnvInstance, task: TaskFacts, config: AlgorithmConfig) -> dict[str, Any]:
     """Have several cores step the copies that a preset makes. It changes no result.
 
-    A team's task gets every core, and a physics task with `preset=fast` gets two. A spawned process
+    A team's task gets every core, and a simulator with `preset=fast` gets two. A spawned process
     would not know an id that the user's own script has registered.
     """
     is_fast = config.preset == "fast"
@@ -183,7 +183,7 @@ def _subprocesses(env: EnvInstance, task: TaskFacts, config: AlgorithmConfig) ->
     if isinstance(env, Team) and (config.multi_agent or config.has_members):
         wanted = (is_fast or (config.preset == "auto" and task.by_id)) and not inner_of(env)
     else:
-        wanted = is_fast and task.by_id and type(env.unwrapped).__module__.startswith(_PHYSICS)
+        wanted = is_fast and task.by_id and type(env.unwrapped).__module__.startswith(_SIMULATORS)
         cores = min(cores, 2)
     if not wanted or cores < 2 or config.workers or config.eval_in_place:
         return {}

@@ -1,6 +1,6 @@
 """The symmetries that a game declares, as rearrangements of its observation and of its moves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,6 @@ from tfddpg.envs.adapters.instance import EnvInstance, name_of, spec_of
 from tfddpg.envs.games.boards import board_of
 from tfddpg.envs.source import inner_of
 
-#: What a game declares: a function from a board to its image, and the image of each move.
-Declared = tuple[Callable[[np.ndarray], np.ndarray], Sequence[int]]
 _BOARDS = "observation", ""
 
 
