@@ -25,6 +25,5 @@ if __name__ == "__main__":
     for name, runs in each_seed(jobs, given.dir, dict.fromkeys(jobs, given.seeds), FRESH).items():
         row = dict(zip(["algorithm", "task", "minutes"], TASKS[name], strict=True))
         row["steps"] = f"{median(only['time_step'] for (only,) in runs):,.0f}"
-        report(
-            "fast_pixels", row | {"return": spread([only["mean_return"] for (only,) in runs])}, 2
-        )
+        row["return"] = spread([only["mean_return"] for (only,) in runs])
+        report("fast_pixels", row, keys=2)

@@ -144,9 +144,17 @@ def test_a_run_resumes_within_a_game_and_predict_takes_the_games_own_frames(algo
     assert tfddpg.evaluate("broken", episodes=1).lengths == [260]
 
 
-@pytest.mark.parametrize("name", ["Breakout", "Freeway", "MsPacman", "Seaquest"])
-def test_a_seed_plays_ale_pys_own_frames_without_loading_the_game_again(name):
-    ours, theirs = (gym.make(f"ALE/{name}-v5", frameskip=1) for _ in range(2))
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Breakout", {}),
+        ("Freeway", {"mode": 3, "difficulty": 1}),
+        ("MsPacman", {"repeat_action_probability": 0.6}),
+        ("Seaquest", {"full_action_space": True}),
+    ],
+)
+def test_a_seed_plays_ale_pys_own_frames_without_loading_the_game_again(name, options):
+    ours, theirs = (gym.make(f"ALE/{name}-v5", frameskip=1, **options) for _ in range(2))
     ours, rng = QuickReset(ours), np.random.default_rng(0)
     ours.unwrapped.load_game = None
     for seed in 2**40, 7, None, 7:

@@ -67,9 +67,8 @@ class ImagePipeline:
         self.dtype = "uint8" if leaf.dtype == "uint8" else "float32"
         self.low, self.high = float(leaf.low.min()), float(leaf.high.max())
         has_range = self.dtype == "uint8" or range_key(name) in settings.image_range
-        self.is_normalised = settings.normalize_pixels or (
-            settings.normalize_images and not has_range
-        )
+        as_a_whole = settings.normalize_images and not has_range
+        self.is_normalised = settings.normalize_pixels or as_a_whole
         if self.is_normalised or not 0 < self.high - self.low < FLOAT32_MAX:
             self.low, self.high = 0.0, 1.0
         if not self.is_normalised:

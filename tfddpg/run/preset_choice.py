@@ -129,17 +129,13 @@ def _task_preset(asked: AlgorithmConfig, task: TaskFacts, holds: Conditions) -> 
 
 
 def _fast_preset(asked: AlgorithmConfig, task: TaskFacts, holds: Conditions) -> Block:
-    decided = task.single or "num_envs" in asked.model_fields_set
-    if holds("images"):
-        preset, inputs = asked.fast_image_preset, "images"
-    else:
-        preset, inputs = (
-            asked.fast_preset(task.spec, asked.num_envs if decided else None),
-            "numbers",
-        )
+    envs = asked.num_envs if task.single or "num_envs" in asked.model_fields_set else None
+    preset = asked.fast_image_preset if holds("images") else asked.fast_preset(task.spec, envs)
     if task.spec.team or not preset:
         who = "several agents" if task.spec.team else "one agent"
+        inputs = "images" if holds("images") else "numbers"
         raise InputError(
-            f"{asked.title} has no preset=fast for {who} and {inputs}, as in {task.name}. Leave it out."
+            f"{asked.title} has no preset=fast for {who} and {inputs}, as in {task.name}. "
+            "Leave it out."
         )
     return settings_of(preset, holds)

@@ -44,19 +44,19 @@ class QuickReset(gym.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any]) -> None:
         super().__init__(env)
-        self._game: Any = env.unwrapped
-        self._ale = self._game.ale
+        game: Any = env.unwrapped
+        self._ale, self._seed_game = game.ale, game.seed_game
         self._stickiness = self._ale.getFloat(_STICKINESS)
         self._ale.setFloat(_STICKINESS, 0.0)
-        self._game.load_game()
+        game.load_game()
         self._as_loaded = self._ale.cloneState(include_rng=True)
         every, needed = self._ale.getLegalActionSet(), self._ale.getMinimalActionSet()
-        self._buttons = every if self._game.action_space.n == len(every) else needed
+        self._buttons = every if game.action_space.n == len(every) else needed
         self._rng, self._held = np.random.RandomState(), _NOOP
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self._rng.seed(self._game.seed_game(seed)[1])
+            self._rng.seed(self._seed_game(seed)[1])
             self._ale.restoreState(self._as_loaded)
         self._held = _NOOP
         return self.env.reset(options=options)
@@ -110,15 +110,13 @@ class AtariPreprocessing(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         seen, info = self.env.reset(seed=seed, options=options)
         idle = self.np_random.integers(1, self._noop_max + 1) if self._noop_max else 0
-        self._frames(_NOOP, idle)
+        self._frames(_NOOP, int(idle))
         self._start_life()
         self._lives = self._ale.lives()
         return self._screen() if self._screen else seen, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        paid = self._frames(
-            int(action), self._skip - 1
-        )  # the environment's own step takes the last
+        paid = self._frames(int(action), self._skip - 1)  # `step` takes the last
         before = self._screen() if self._screen and self._skip > 1 else None
         seen, reward, ended, cut, info = self.env.step(action)
         lost, self._lives = 0 < self._ale.lives() < self._lives, self._ale.lives()
