@@ -38,11 +38,11 @@ def test_fast_does_not_read_the_tasks_name(algorithm):
     assert first.num_envs >= 8 and others == [first, first]
 
 
-@given(st.integers(1, 16))
+@given(st.integers(1, 8))
 def test_fewer_copies_than_a_presets_play_a_rollout_of_at_least_its_size(envs):
     config = settled("td3", preset="fast", num_envs=envs)
-    assert (config.num_envs, config.gradient_steps) == (envs, 6)
-    assert 16 <= config.round_size < 16 + envs
+    assert (config.num_envs, config.gradient_steps) == (envs, 4)
+    assert 8 <= config.round_size < 8 + envs
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_the_second_core_changes_no_result(algorithm, env, monkeypatch):
 
 def test_what_the_user_sets_wins_over_fast():
     config = settled("td3", preset="fast", net_arch=[32], train_freq=8, tau=0.5)
-    assert (config.critic_widths, config.updates_per_round, config.tau) == ((256, 128), 6, 0.5)
+    assert (config.critic_widths, config.updates_per_round, config.tau) == ((192, 128), 4, 0.5)
     assert settled("sac", preset="fast", subprocesses=20).num_envs == 20
 
 

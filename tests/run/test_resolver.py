@@ -79,7 +79,7 @@ def test_each_value_shows_its_source(command, tmp_path):
     (tmp_path / "mine.yaml").write_text("tau: 0.5\nbatch_size: 32")
     arguments = "sac --env Pendulum-v1 --config mine.yaml --set preset=fast --set batch_size=64"
     text, sources = printed(command, *arguments.split(), "--set", "num_envs=4")
-    assert [sources[name] for name in ("gamma", "net_arch", "tau", "batch_size", "train_freq")] == [
+    assert [sources[name] for name in ("seed", "net_arch", "tau", "batch_size", "train_freq")] == [
         *("default", "preset for speed", "--config", "--set"),
         "the preset's rollout, with num_envs=4",
     ]

@@ -1,3 +1,6 @@
+# A target or a loss that a user adds to DDPG may count on a plain critic.
+vector_preset: {extends: true, when: null}
+
 image_preset:
   extends: true
   noise_sigma: 0.3

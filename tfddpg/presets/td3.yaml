@@ -1,9 +1,7 @@
-vector_preset: &one_critic_of_bins
+fast_settings:
   extends: true
   when:
     continuous learn_ent_coef!=false her=false dataset=null critic_head=null: {n_critics: 1}
-
-fast_settings: {<<: *one_critic_of_bins}
 
 presets:
   extends: true
