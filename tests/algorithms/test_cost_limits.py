@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tfddpg
+from tests.conformance.suite import BY_HAND
 from tests.helpers import curves, differences, train
 from tests.safety_probes import CompiledThrottle, SixValues, Throttle, half
 from tfddpg.ops import multiplier
@@ -48,7 +49,7 @@ def test_the_controller_follows_its_formula():
     assert own.variables["total"].numpy().tolist() == [7, 7]
 
 
-@pytest.mark.parametrize("algorithm", ["sac", pytest.param("ppo", marks=extended)])
+@pytest.mark.parametrize("algorithm", ["ppo", pytest.param("sac", marks=BY_HAND)])
 def test_a_run_with_two_limits_resumes_exactly(algorithm):
     settings = {"cost_limit": {"cost": 1, "step": 50}, "num_envs": 2, "action_repeat": 3}
     train(Throttle, "unbroken", 300, algorithm, **settings)

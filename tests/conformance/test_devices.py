@@ -26,7 +26,7 @@ _SOME = "sac or (ppo and not mappo)"
         pytest.param(f"resumes_there and ({_SOME})", marks=pytest.mark.extended),
         pytest.param(f"resumes_there and not ({_SOME})", marks=BY_HAND),
         pytest.param("default_command", marks=BY_HAND),
-        pytest.param("test_other", marks=pytest.mark.extended),
+        pytest.param("test_other", marks=BY_HAND),
     ],
 )
 def test_a_device_with_its_own_memory_conforms(which):

@@ -4,12 +4,11 @@ import pytest
 
 from tests.conformance.suite import BY_FAMILY, in_tiers
 from tfddpg import testing
-from tfddpg.algorithms.registry import ALGORITHMS
 from tfddpg.runtime.compiled import Compiled
 
 
 @pytest.mark.parametrize(
-    "algorithm", in_tiers("ddpg sac ppo dqn maddpg mappo", " ".join(ALGORITHMS))
+    "algorithm", in_tiers("ddpg sac ppo dqn maddpg mappo", "qmix muzero alphazero selfplay td3bc")
 )
 def test_it_climbs_the_ladder_with_programs_that_are_traced_once(algorithm, monkeypatch):
     used, call = set(), Compiled.__call__

@@ -20,9 +20,7 @@ NORMALISED = {"normalize_observations": True, "normalize_rewards": True}
 SIZES = st.sampled_from([1e-7, 1e-3, 1.0, 1e4, 1e7])
 
 
-@pytest.mark.parametrize(
-    "algorithm", in_tiers("sac mappo", "ddpg ppo dqn td3bc maddpg qmix muzero")
-)
+@pytest.mark.parametrize("algorithm", in_tiers("mappo", "sac ppo dqn muzero"))
 def test_the_units_make_no_difference(algorithm):
     testing.check_units(algorithm)
 

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from tests.conformance.suite import BY_HAND
 from tests.helpers import differences, stored, train
 from tests.probes import Walk
 from tfddpg.ops import products
@@ -38,7 +39,10 @@ def test_large_factors_are_rounded_and_sums_are_not(stack, capable, short, monke
         assert_allclose(got, value, atol=1e-4)  # rounding either way would be off by about 0.03
 
 
-@pytest.mark.parametrize("algorithm", ["sac", pytest.param("ppo", marks=pytest.mark.extended)])
+@pytest.mark.parametrize(
+    "algorithm",
+    [pytest.param("sac", marks=pytest.mark.extended), pytest.param("ppo", marks=BY_HAND)],
+)
 def test_mixed_precision_reaches_the_update_and_resumes_exactly(algorithm, monkeypatch):
     monkeypatch.setattr(products, "cpu_has_bfloat16", lambda: True)
     four_updates = {

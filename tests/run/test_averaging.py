@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfddpg
+from tests.conformance.suite import BY_HAND
 from tfddpg.core.records import State
 from tfddpg.run.averaging import WeightAverage
 from tfddpg.testing.probes import Walk
@@ -38,7 +39,7 @@ def test_a_weight_that_equals_the_step_averages_to_the_integral(share, stride):
     assert found["count"] == steps
 
 
-@pytest.mark.parametrize("algorithm", ["sac", pytest.param("ppo", marks=pytest.mark.extended)])
+@pytest.mark.parametrize("algorithm", ["ppo", pytest.param("sac", marks=BY_HAND)])
 def test_the_average_is_what_a_user_gets_and_changes_nothing_in_training(algorithm):
     told, settings = [], {"eval_every": 400, "eval_episodes": 3, "eval_share": 100}
 
