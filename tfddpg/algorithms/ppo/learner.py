@@ -95,7 +95,7 @@ class PPOLearner(Learner):
             penalty = losses.regulariser(
                 new,
                 rows,
-                ent_coef=entropy * config.ent_coef,
+                ent_coef=entropy * config.ent_coef if config.ent_coef else None,
                 log_barrier=config.log_barrier,
                 magnet_coef=config.magnet_coef,
             )
@@ -125,13 +125,11 @@ class PPOLearner(Learner):
         if not (warmup := self.config.critic_warmup_steps):
             return new
 
-        of_actor = {"log_p": new.log_p, "entropy": new.entropy, "log_chances": new.log_chances}
+        def held(x: tf.Tensor | None) -> tf.Tensor | None:
+            return None if x is None else tf.where(step < warmup, tf.stop_gradient(x), x)
+
         return new._replace(
-            **{
-                name: tf.where(step < warmup, tf.stop_gradient(x), x)
-                for name, x in of_actor.items()
-                if x is not None
-            }
+            log_p=held(new.log_p), entropy=held(new.entropy), log_chances=held(new.log_chances)
         )
 
     def _values(self, observation: Tensors, state: tf.Tensor | None) -> tf.Tensor:

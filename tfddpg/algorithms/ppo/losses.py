@@ -58,13 +58,15 @@ def evaluate(policy: PPOPolicy, critic: Network, steps: Steps, training: bool = 
 
 
 def regulariser(
-    new: Evaluated, old: Old, *, ent_coef: tf.Tensor, log_barrier: bool, magnet_coef: float
+    new: Evaluated, old: Old, *, ent_coef: tf.Tensor | None, log_barrier: bool, magnet_coef: float
 ) -> tf.Tensor:
     """[B] -c2 S, plus the KL divergence from the magnet to the policy.
 
     With `log_barrier`, S is minus the KL divergence from uniform legal choices to the policy.
     """
-    if log_barrier:
+    if ent_coef is None:  # no gradient then runs through the entropy
+        penalty = tf.zeros_like(new.entropy)
+    elif log_barrier:
         penalty = ent_coef * categorical_kl(uniform_like(new.log_chances), new.log_chances)
     else:
         penalty = -ent_coef * new.entropy
