@@ -1,5 +1,7 @@
 """PPO's pull towards a slow copy of its actor, and its log barrier."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -16,6 +18,7 @@ from tfddpg.runtime.backend import tf
 
 SMALL = {"preset": "none", "net_arch": [8], "n_steps": 12, "batch_size": 12, "n_epochs": 1}
 PULLED = SMALL | {"magnet_coef": 1.0, "magnet_rate": 0.25, "learning_rate": 0.05}
+BOTH = {"magnet_coef": 1.0, "log_barrier": True}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -52,3 +55,12 @@ def test_a_magnet_with_a_memory_sees_what_the_actor_saw():
     picked = np.take_along_axis(old.magnet.numpy(), steps.record["picks"].numpy()[..., None], -1)
     assert np.ptp(old.log_p) > 0.1
     assert_allclose(picked.sum((-2, -1)), old.log_p, atol=1e-5)
+
+
+@pytest.mark.parametrize("others", [{}, {"gear": spaces.Discrete(3)}])
+def test_neither_has_an_effect_where_an_action_holds_a_box(others):
+    env = partial(Spaces, action=spaces.Dict(arm=spaces.Box(-1, 1, (1,)), **others))
+    usual = SMALL | {"ent_coef": 0.1}
+    plain, asked = (Eager("ppo", env, usual | x) for x in ({}, BOTH))
+    assert plain.learn(2) == asked.learn(2)
+    np.testing.assert_equal(plain.arrays(), asked.arrays())

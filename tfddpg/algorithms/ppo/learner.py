@@ -34,6 +34,8 @@ class PPOLearner(Learner):
     """
 
     def __init__(self, config: PPOConfig, policy: PPOPolicy) -> None:
+        if policy.head.boxes.size:  # both are for discrete actions, as the run has said
+            config = config.model_copy(update={"log_barrier": False, "magnet_coef": 0.0})
         self.config, self._policy = config, policy
         self.critic = make_critic(policy.network, config)
         self.networks, self.weights = Networks(policy.network, self.critic), self.critic.weights
