@@ -105,9 +105,7 @@ def learn_eagerly(agent, steps):
     """`learn`, without compiling."""
     from tfddpg.runtime.backend import tf
 
-    agent.read_report(
-        [x.numpy() for x in agent.learn_in_graph(tf.nest.map_structure(tf.constant, steps))]
-    )
+    agent.read_report(agent.learn_in_graph(tf.nest.map_structure(tf.constant, steps)).numpy())
 
 
 class Eager:

@@ -21,7 +21,7 @@ def watching(envs, **settings):
 
     def watch(reward, ended, extras, each):
         given = tf.nest.map_structure(tf.constant, ({"solo": reward[..., None]}, ended, extras))
-        episodes.read_tally(tf.nest.map_structure(np.asarray, episodes.tally(*given, each)), 0)
+        episodes.read_tally(tf.nest.map_structure(np.asarray, episodes.tally(*given, each)), 0, 1.0)
 
     return episodes, points, watch
 
@@ -79,7 +79,13 @@ def test_what_crosses_in_an_iteration_does_not_grow_with_the_batch(monkeypatch):
     found = {}
     for envs in 128, 1024:
         crossings.clear()
-        settings = {"num_envs": envs, "n_steps": 4, "batch_size": envs, "n_epochs": 1}
+        settings = {
+            "num_envs": envs,
+            "n_steps": 4,
+            "batch_size": envs,
+            "n_epochs": 1,
+            "log_every": 1,
+        }
         train("TFCartPole-v0", f"run{envs}", 5 * 4 * envs, "ppo", **settings)
         found[envs] = crossings[1:]  # the first begins the episodes
     assert found[128] == found[1024] and len(found[128]) == 5

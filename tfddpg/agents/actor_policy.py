@@ -80,6 +80,8 @@ class ActorPolicy(BasePolicy):
         if not isinstance(inputs[self._seen[0]], np.ndarray):
             return self._forward(inputs, memory)
         if self._snapshot:
+            if self._is_outdated:
+                self._refresh()
             return self._snapshot(inputs[VECTOR])
         columns = [inputs[name] for name in self._seen]
         if self.network.state_size:
@@ -105,9 +107,13 @@ class ActorPolicy(BasePolicy):
     def read_report(self, report: Sequence[np.ndarray]) -> list[float]:
         return list((self._snapshot.load(report) if self._snapshot else report[0]).tolist())
 
+    def outdate(self) -> None:
+        self._is_outdated = True
+
     def _refresh(self) -> None:
-        """Bring the NumPy copy up to date, after a change that no `report` followed."""
+        """Bring the NumPy copy up to date."""
         self.read_report([tensor.numpy() for tensor in self.report(tf.zeros([0]))])
+        self._is_outdated = False
 
     def restore(self, state: State) -> None:
         super().restore(state)

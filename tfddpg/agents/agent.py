@@ -102,14 +102,29 @@ class BaseAgent:
         """Do one iteration's learning."""
         self._learn(self.auxiliaries.add_rewards_on_host(trajectory))
 
-    def learn_in_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
-        """The same for a trajectory of tensors. `read_report` takes the result."""
+    def learn_in_graph(self, trajectory: Trajectory) -> tf.Tensor:
+        """The same for a trajectory of tensors. `read_report` takes the vector that it gives."""
         return self._learn_graph(self.auxiliaries.add_rewards(trajectory))
+
+    def read_report(self, report: np.ndarray) -> None:
+        """Read the metrics. The weights have stayed on the device."""
+        self.policy.outdate()
+        self._read_numbers(report.tolist())
+
+    def _with_weights(self, graph: Callable[..., tf.Tensor]) -> Callable[..., list[tf.Tensor]]:
+        """A graph that learns, which then also gives what the host needs to act. See `_read`."""
+        return lambda *given: self.policy.report(graph(*given))
+
+    def _read(self, report: Sequence[np.ndarray]) -> None:
+        self._read_numbers(self.policy.read_report(report))
 
     def _learn(self, trajectory: Trajectory) -> None:
         raise NotImplementedError
 
-    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+    def _learn_graph(self, trajectory: Trajectory) -> tf.Tensor:
+        raise NotImplementedError
+
+    def _read_numbers(self, numbers: list[float]) -> None:
         raise NotImplementedError
 
     def metrics(self) -> dict[str, float]:

@@ -12,7 +12,9 @@ from tfddpg.ops.returns import n_step
 from tfddpg.runtime.backend import tf
 
 
-def batch_of(sample: Tensors, policy: BasePolicy, update: tf.Tensor) -> Batch:
+def batch_of(
+    sample: Tensors, policy: BasePolicy, update: tf.Tensor, gamma: float | tf.Tensor
+) -> Batch:
     """Sum the rewards of each n-step window, normalise the observations, and shift the images."""
     config = policy.config
 
@@ -24,7 +26,7 @@ def batch_of(sample: Tensors, policy: BasePolicy, update: tf.Tensor) -> Batch:
         return inputs
 
     def summed(steps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return n_step(steps, sample["terminated"], sample["length"], gamma=config.gamma)
+        return n_step(steps, sample["terminated"], sample["length"], gamma=gamma)
 
     reward, discount = summed(sample["reward"])
     extras = {name: summed(steps)[0] for name, steps in under("extras", sample).items()}

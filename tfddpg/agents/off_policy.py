@@ -1,6 +1,5 @@
 """The agent around a learner that learns from a replay: what is stored, and when to update."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -29,6 +28,7 @@ from tfddpg.nn.team_inputs import ACTING, ALIVE
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.normalisers import CLIP
+from tfddpg.ops.schedules import factor_at
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Compiled
 from tfddpg.runtime.devices import on_accelerator
@@ -76,10 +76,13 @@ class OffPolicyAgent(ReplayAgent):
             self._tracked.append("number")
 
         self._warm, self._sampler = False, ThreadPoolExecutor(1) if on_accelerator() else None
-        self._fill = Compiled(partial(self._round_graph, warm=False), "fill")
-        self._round = Compiled(partial(self._round_graph, warm=True), "learn")
-        self._track = Compiled(self._track_graph, "track")
-        self._update = Compiled(self._update_graph, "update", jit=not self.outside_xla)
+        with_weights = self._with_weights
+        self._fill = Compiled(with_weights(partial(self._round_graph, warm=False)), "fill")
+        self._round = Compiled(with_weights(partial(self._round_graph, warm=True)), "learn")
+        self._track = Compiled(with_weights(self._track_graph), "track")
+        self._update = Compiled(
+            with_weights(self._update_graph), "update", jit=not self.outside_xla
+        )
         self._draw = Compiled(self._draw_by_priority, "draw")
         self._begin = Compiled(self._begin_graph, "begin", jit=not self.outside_xla)
 
@@ -101,7 +104,7 @@ class OffPolicyAgent(ReplayAgent):
         """Take in the log of a new run. A resumed one has it in its state."""
         assert self.logged
         self.logged.fill(dataset, self.policy, self.reward_normaliser)
-        self.read_report([x.numpy() for x in self._report(0, self._metrics.pack({}))])
+        self.policy.outdate()
 
     def rate_control(self) -> RateControl:
         """How a league steers it. Call it once, before the first update."""
@@ -161,6 +164,15 @@ class OffPolicyAgent(ReplayAgent):
         self._begin_round(count)
         return [count]
 
+    def _gamma(self) -> float | tf.Tensor:
+        """The discount of this update, which `horizon_schedule` may still hold down."""
+        config = self.config
+        if config.horizon_schedule == "constant":
+            return config.gamma
+        rounds = self._updates // config.updates_per_round
+        steps = config.learning_starts + rounds * config.round_size
+        return config.gamma ** (1 / factor_at(config.horizon_schedule, steps, config.last_step))
+
     def _batch_of(self, sample: Tensors) -> Batch:
         with tf.name_scope("batch"):
             if self.reward_normaliser:
@@ -171,7 +183,7 @@ class OffPolicyAgent(ReplayAgent):
             for limit in self.limits:
                 cost = limit.scaled(sample[f"extras/{limit.key}"])
                 sample = sample | {"reward": limit.charged(sample["reward"], cost)}
-            return batch_of(sample, self.policy, self._updates)
+            return batch_of(sample, self.policy, self._updates, self._gamma())
 
     def _update_from(self, sample: Tensors) -> tf.Tensor:
         batch = fused(lambda: self._batch_of(sample))
@@ -188,12 +200,12 @@ class OffPolicyAgent(ReplayAgent):
         self._updates.assign_add(1)
         return self._metrics.pack(update.metrics)
 
-    def _report(self, updates: tf.Tensor | int, sums: tf.Tensor) -> list[tf.Tensor]:
-        """All that the host needs after a call."""
+    def _report(self, updates: tf.Tensor | int, sums: tf.Tensor) -> tf.Tensor:
+        """What `_read_numbers` takes."""
         head = tf.stack([tf.cast(updates, tf.float32), self._largest_reward])
-        return self.policy.report(tf.concat([head, sums], axis=0))
+        return tf.concat([head, sums], axis=0)
 
-    def _round_graph(self, packed: tf.Tensor, warm: bool | None = None) -> list[tf.Tensor]:
+    def _round_graph(self, packed: tf.Tensor, warm: bool | None = None) -> tf.Tensor:
         """Store, and update if warm-up is over. Knowing that beforehand saves a loop of one."""
         config, replay = self.config, self.replay
         new = replay.now + tf.range(packed.shape[0], dtype=tf.int64)
@@ -207,7 +219,7 @@ class OffPolicyAgent(ReplayAgent):
         warm = replay.now >= config.learning_starts
         return self._updates_graph(tf.where(warm, config.updates_per_round, 0))
 
-    def _updates_graph(self, updates: tf.Tensor | int) -> list[tf.Tensor]:
+    def _updates_graph(self, updates: tf.Tensor | int) -> tf.Tensor:
         def update() -> tf.Tensor:
             return self._update_from(self._sample(self._updates))
 
@@ -215,14 +227,14 @@ class OffPolicyAgent(ReplayAgent):
             return self._report(1, update())
         return self._report(updates, repeat(updates, update, self._metrics.pack({})))
 
-    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+    def _learn_graph(self, trajectory: Trajectory) -> tf.Tensor:
         return self._round_graph(self.replay.pack(self._rows_of(trajectory)))
 
-    def _track_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
+    def _track_graph(self, *columns: tf.Tensor) -> tf.Tensor:
         self._track_rows(dict(zip(self._tracked, columns, strict=True)))
         return self._report(0, self._metrics.pack({}))
 
-    def _update_graph(self, *columns: tf.Tensor) -> list[tf.Tensor]:
+    def _update_graph(self, *columns: tf.Tensor) -> tf.Tensor:
         return self._report(1, self._update_from(dict(zip(self._sampled, columns, strict=True))))
 
     # On the host
@@ -232,7 +244,7 @@ class OffPolicyAgent(ReplayAgent):
         if replay.in_graph:
             if not self._warm:
                 self._warm = replay.count + len(rows["reward"]) >= config.learning_starts
-            self.read_report((self._round if self._warm else self._fill)(replay.pack(rows)))
+            self._read((self._round if self._warm else self._fill)(replay.pack(rows)))
             return
         self.store(rows)
         if replay.count >= config.learning_starts:
@@ -255,7 +267,7 @@ class OffPolicyAgent(ReplayAgent):
         end, sample = first + self.config.updates_per_round, self._sample(first)
         for following in range(first + 1, end + 1):
             coming = sampler.submit(self._sample, following) if following < end else None
-            self.read_report(self._update(*[sample[name] for name in self._sampled]))
+            self._read(self._update(*[sample[name] for name in self._sampled]))
             sample = coming.result() if coming else sample
 
     def store(self, rows: Arrays) -> None:
@@ -267,16 +279,15 @@ class OffPolicyAgent(ReplayAgent):
             if self._goals:  # the normaliser must know the goals that relabelling gives, too
                 name, every_other = f"inputs/{VECTOR}", rows["number"] % 2 == 1
                 rows[name] = self._goals.as_if_reached(rows[name], every_other)
-            self.read_report(self._track(*[rows[name] for name in self._tracked]))
+            self._read(self._track(*[rows[name] for name in self._tracked]))
 
     def update(self) -> None:
         """One update from a replay on the host."""
         sample = self._sample(int(self._updates.numpy()))
-        self.read_report(self._update(*[sample[name] for name in self._sampled]))
+        self._read(self._update(*[sample[name] for name in self._sampled]))
 
-    def read_report(self, report: Sequence[np.ndarray]) -> None:
-        """Read the metrics, and whatever the policy needs."""
-        updates, largest_reward, *sums = self.policy.read_report(report)
+    def _read_numbers(self, numbers: list[float]) -> None:
+        updates, largest_reward, *sums = numbers
         if not updates:
             return
         self._metrics.add(sums, updates)

@@ -14,16 +14,16 @@ class OfflineAgent(OffPolicyAgent):
 
     def __init__(self, config: OfflineConfig, policy: BasePolicy, learner: Learner) -> None:
         super().__init__(config, policy, learner)
-        self._iteration = Compiled(self._iteration_graph, "learn")
+        self._iteration = Compiled(self._with_weights(self._iteration_graph), "learn")
 
-    def _iteration_graph(self) -> list[tf.Tensor]:
+    def _iteration_graph(self) -> tf.Tensor:
         self._begin_round(self._updates + self.config.round_size)
         return self._updates_graph(self.config.updates_per_round)
 
     def learn_from_dataset(self) -> None:
         """Do one iteration's learning."""
         if self.replay.in_graph:
-            self.read_report(self._iteration())
+            self._read(self._iteration())
         else:
             self._round_on_host(int(self._updates.numpy()) + self.config.round_size)
 

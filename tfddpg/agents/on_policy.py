@@ -1,9 +1,6 @@
 """The agent around a learner that learns from rollouts: an iteration's learning is one call."""
 
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from tfddpg.agents.agent import BaseAgent, RateControl
 from tfddpg.agents.batches import transitions
@@ -33,7 +30,9 @@ class OnPolicyAgent(BaseAgent):
         per_batch = config.batch_size // config.steps_per_sequence
         self._per_batch = max(1, min(per_batch, config.sequences))
         self._cost_critics = [CostCritic(limit, config, policy) for limit in self.limits]
-        self._compiled = Nested(self._learn_graph, "learn", jit=not self.outside_xla)
+        self._compiled = Nested(
+            self._with_weights(self._learn_graph), "learn", jit=not self.outside_xla
+        )
 
     def rate_control(self) -> RateControl:
         """How a league steers it."""
@@ -116,7 +115,7 @@ class OnPolicyAgent(BaseAgent):
         tried = tf.cast(tried, tf.float32)
         return sums / tried, tried - tf.cast(~goes_on, tf.float32)
 
-    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+    def _learn_graph(self, trajectory: Trajectory) -> tf.Tensor:
         config, control = self.config, self._control
         step = control.rollouts * config.rollout_size
         rate = factor_at(config.lr_schedule, step, config.last_step) * control.factor
@@ -130,16 +129,15 @@ class OnPolicyAgent(BaseAgent):
             "policy/updates": updates,
             "learning_rate": rate * config.learning_rate,
         }
-        return self.policy.report(means + self._metrics.pack(metrics))
+        return means + self._metrics.pack(metrics)
 
     # On the host
 
     def _learn(self, trajectory: Trajectory) -> None:
-        self.read_report(self._compiled(trajectory))
+        self._read(self._compiled(trajectory))
 
-    def read_report(self, report: Sequence[np.ndarray]) -> None:
-        """Read the metrics, and whatever the policy needs."""
-        self._metrics.add(self.policy.read_report(report), 1)
+    def _read_numbers(self, numbers: list[float]) -> None:
+        self._metrics.add(numbers, 1)
 
     def graph(self) -> Any:
         """The preparation of a short rollout of zeros, and one update on it."""

@@ -201,6 +201,9 @@ class BasePolicy:
         """Take in a `report`, and give its numbers."""
         return list(report[0].tolist())
 
+    def outdate(self) -> None:
+        """Note that the weights have changed, and no `report` has come."""
+
     def state(self) -> State:
         """The weights and the observation normalisers."""
         return State(self.saved.state().arrays, {"masked": self.masked})

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
-
 from tfddpg.agents.learner import Batch, Learner
 from tfddpg.agents.mirrors import Mirrors
 from tfddpg.agents.replay_agent import ReplayAgent
@@ -164,7 +162,7 @@ class SearchAgent(ReplayAgent):
         numbers, weight, targets = self._draw_graph()
         return self._update_graph(numbers, self._sample(numbers, weight, targets, read))
 
-    def _learn_graph(self, trajectory: Trajectory) -> list[tf.Tensor]:
+    def _learn_graph(self, trajectory: Trajectory) -> tf.Tensor:
         """Store a trajectory of tensors and, once warm-up is over, do a round."""
         config, replay, (rows, faults) = self.config, self.replay, self._rows_of(trajectory)
         replay.add(replay.pack(rows))
@@ -172,7 +170,7 @@ class SearchAgent(ReplayAgent):
         self._revise_graph()
         updates = tf.where(self.table.added >= config.learning_starts, config.updates_per_round, 0)
         sums = repeat(updates, lambda: self._update_from(replay.gather), self._metrics.pack({}))
-        return [tf.concat([[*faults, tf.cast(updates, tf.float32)], sums], axis=0)]
+        return tf.concat([[*faults, tf.cast(updates, tf.float32)], sums], axis=0)
 
     # On either side
 
@@ -207,16 +205,15 @@ class SearchAgent(ReplayAgent):
         """One update from a host replay."""
         numbers, weight, targets = self._draw()
         metrics = self._update(numbers, self._sample(numbers, weight, targets, self.replay.read))
-        self.read_report([np.concatenate([[0] * len(self.complaints), [1], metrics])])
+        self._read_numbers([*[0] * len(self.complaints), 1, *metrics.tolist()])
 
     def _complain(self, faults: Sequence[float]) -> None:
         for complaint, count in zip(self.complaints, faults, strict=False):
             if count:
                 raise RunError(complaint)
 
-    def read_report(self, report: Sequence[np.ndarray]) -> None:
-        """Read what a round reported."""
-        self._complain(numbers := report[0].tolist())
+    def _read_numbers(self, numbers: list[float]) -> None:
+        self._complain(numbers)
         updates, *sums = numbers[len(self.complaints) :]
         self._metrics.add(sums, updates)
         is_fixed = not self.config.grow_value_range

@@ -1,6 +1,6 @@
 """The four interfaces that the loop is written against."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -140,9 +140,9 @@ class Agent(Protocol):
         """Whether acting and learning can compile into one program with an environment."""
 
     def learn_in_graph(self, trajectory: Trajectory) -> Any:
-        """`learn` for a trajectory of tensors. Returns a list of them, for `read_report`."""
+        """`learn` for a trajectory of tensors. Returns tensors, for `read_report`."""
 
-    def read_report(self, report: Sequence[np.ndarray]) -> None:
+    def read_report(self, report: Any) -> None:
         """Finish on the host what `learn_in_graph` did."""
 
     def metrics(self) -> dict[str, float]:

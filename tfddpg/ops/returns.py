@@ -4,7 +4,7 @@ from tfddpg.runtime.backend import tf
 
 
 def n_step(
-    reward: tf.Tensor, terminated: tf.Tensor, length: tf.Tensor, *, gamma: float
+    reward: tf.Tensor, terminated: tf.Tensor, length: tf.Tensor, *, gamma: float | tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The known part of an n-step target (Sutton & Barto 2018, chapter 7).
 
@@ -21,7 +21,7 @@ def n_step(
         `total`, shaped as one step of `reward`, and the [B] `discount`.
     """
     steps = reward.shape[0]
-    powers = tf.constant([gamma**k for k in range(steps + 1)], tf.float32)
+    powers = tf.convert_to_tensor([gamma**k for k in range(steps + 1)], tf.float32)
     inside = tf.range(steps)[:, None] < length
     weight = tf.where(inside, powers[:-1, None], 0.0)
     total = tf.reduce_sum(

@@ -41,6 +41,11 @@ class WeightAverage:
     def _reading(self, step: int) -> int:
         return math.floor(_READINGS * math.log(step) / self._share)
 
+    def next_reading(self, step: int) -> int:
+        """A later step, before which `follow` takes in nothing."""
+        due = math.exp((self._reading(step) + 1) * self._share / _READINGS) if step else 0
+        return max(step + 1, math.floor(due))
+
     def follow(self, before: int, now: int) -> None:
         """Take in the weights if that is due, after an iteration between these steps."""
         self._is_stale = True

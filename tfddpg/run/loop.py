@@ -17,7 +17,7 @@ from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.run.averaging import WeightAverage
-from tfddpg.run.checkpoint_timer import WRITE_AHEAD_EVERY, CheckpointTimer, crossed
+from tfddpg.run.checkpoint_timer import USUAL_STEPS, WRITE_AHEAD_EVERY, CheckpointTimer, crossed
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.dataset_collector import DatasetCollector
 from tfddpg.run.collect.episodes import Episodes
@@ -168,11 +168,12 @@ class Loop:
         if callbacks and self._plan.subprocesses:
             self._plan.subprocesses.sends_infos = True
         try:
-            going = True
+            going, due_at = True, 0
             while going and self.steps < config.last_step and (self._untrained or not self._stop()):
                 before, metrics = self.steps, {}
                 self._episodes.infos = [] if callbacks else None
-                self._collector.run_iteration(agent)
+                due_at = due_at if due_at > before else self._next_due()
+                self._collector.run_iteration(agent, due_at)
                 if self._untrained:
                     self._take_the_folder()
                 now = self.trained.time_step = self.steps
@@ -206,6 +207,16 @@ class Loop:
                     self._save()
         finally:
             bar.close()
+
+    def _next_due(self) -> int:
+        """A later step, before which the loop has nothing to do between iterations."""
+        config, steps = self._config, self.steps
+        if steps < getattr(config, "learning_starts", 0):  # its pace says nothing of later ones
+            return steps + 1
+        saves = USUAL_STEPS if config.checkpoint_every is None else config.checkpoint_every
+        intervals = config.log_every, config.eval_interval, config.video_every, saves
+        due = [config.last_step, *(steps - steps % every + every for every in intervals if every)]
+        return min(*due, self._average.next_reading(steps)) if self._average else min(due)
 
     def _call_back(self, callbacks: Sequence[Callback], metrics: dict[str, float]) -> bool:
         """Returns whether the run goes on."""

@@ -36,8 +36,13 @@ def every(period: int, count: tf.Tensor, body: Callable[[], Any]) -> Any:
     )
 
 
-def unroll(step: Callable[[Any], tuple[Any, Any]], carry: Any, length: int) -> tuple[Any, Any]:
-    """Run `carry, output = step(carry)` in the graph. Gives the last carry and [length] outputs."""
+def unroll(
+    step: Callable[[Any], tuple[Any, Any]], carry: Any, length: int, count: tf.Tensor | None = None
+) -> tuple[Any, Any]:
+    """Run `carry, output = step(carry)` in the graph. Gives the last carry and [length] outputs.
+
+    With a `count`, only so many steps are run, and the other outputs are zeros.
+    """
     once = tf.function(step, autograph=False).get_concrete_function(carry)
     example = once.structured_outputs[1]
     stacks = [
@@ -49,7 +54,8 @@ def unroll(step: Callable[[Any], tuple[Any, Any]], carry: Any, length: int) -> t
         pairs = zip(stacks, tf.nest.flatten(output), strict=True)
         return done + 1, carry, [stack.write(done, x) for stack, x in pairs]
 
-    _, carry, stacks = tf.while_loop(lambda done, *_: done < length, body, (0, carry, stacks))
+    end = length if count is None else count
+    _, carry, stacks = tf.while_loop(lambda done, *_: done < end, body, (0, carry, stacks))
     return carry, tf.nest.pack_sequence_as(example, [stack.stack() for stack in stacks])
 
 

@@ -87,8 +87,8 @@ class Collector:
         self._inputs = select(which, inputs, self._inputs)
         self._memory = select(which, self._policy.initial_memory(len(which)), self._memory)
 
-    def run_iteration(self, agent: Agent) -> None:
-        """One iteration: a rollout, and learning from it."""
+    def run_iteration(self, agent: Agent, until: int = 0) -> None:
+        """A rollout, and learning from it. A subclass may go on until the run has those steps."""
         agent.learn(self.collect(agent.rollout_length))
 
     def collect(self, length: int) -> Trajectory:

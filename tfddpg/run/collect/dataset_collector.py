@@ -17,7 +17,7 @@ class DatasetCollector:
     def begin(self) -> None:
         """Nothing."""
 
-    def run_iteration(self, agent: Any) -> None:
+    def run_iteration(self, agent: Any, until: int = 0) -> None:
         """One iteration's updates."""
         agent.learn_from_dataset()
         self.steps += agent.rollout_length

@@ -97,7 +97,6 @@ class Episodes:
         self._on_device: Any = None  # a variable for them, if whole rollouts are watched
         self._awaits_corrections = config.reads_corrections
         self._began = np.full(config.num_envs, time.monotonic())
-        self._tallied_at = time.monotonic()
         self._unseen = set(self._info)
         self._recent: deque[float] = deque(maxlen=20)
         self._successes: deque[float] = deque(maxlen=SUCCESS_WINDOW)  # empty until one says
@@ -202,23 +201,21 @@ class Episodes:
         found, ones = amounts(extras, self._config.measured), tf.ones(ended.shape)
         added = [*tf.unstack(all_rewards(reward), axis=-1), ones, *self._measures(extras, found)]
         last = stacked(self._last_values(extras, np.nan * ones))
-        kept = ended.shape[1] if each else min(ended.shape[1], SUCCESS_WINDOW)
+        kept = ended.shape.num_elements() if each else SUCCESS_WINDOW
         sums, finished = tally(self._on_device.read_value(), stacked(added), last, ended, kept)
         self._on_device.assign(sums)
         costs = first_bad_costs({key: found[key] for key in self._config.limits})
         corrections = tf.reduce_max(extras.get(CORRECTION_KEY, -1.0))
         return finished, costs, corrections, {key: extras[key] for key in self._info if each}
 
-    def read_tally(self, tallied: tuple[Any, ...], steps: int) -> None:
-        """Take in a rollout, after which the run has done `steps`."""
+    def read_tally(self, tallied: tuple[Any, ...], steps: int, pace: float) -> None:
+        """Take in a rollout, after which the run has done `steps`, each batch in `pace` seconds."""
         ended, costs, corrections, numbers = tallied
         require_costs(costs, self._config.limits)
         self._awaits_corrections = self._awaits_corrections and corrections < 0
         if self.infos is not None:
             self._keep_infos((), numbers, ended.flags.size)
-        before, self._tallied_at = self._tallied_at, time.monotonic()
         if count := int(ended.number):
-            pace = (self._tallied_at - before) / ended.flags.shape[1]
             seconds = pace * ended.sums[self._length] / count
             self._record(steps, count, ended.sums, ended.most, ended.rows[ended.flags], seconds)
 

@@ -1,10 +1,12 @@
 """Acting, an environment written in TensorFlow and learning, as one compiled program."""
 
+import time
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tfddpg.agents.agent import BaseAgent
 from tfddpg.core.interfaces import Agent, act
 from tfddpg.core.records import State
 from tfddpg.envs.games.tensor_games import TensorGames, TensorRules
@@ -18,9 +20,21 @@ from tfddpg.runtime.compiled import Nested
 from tfddpg.runtime.loops import unroll
 from tfddpg.runtime.resident import Resident
 
+#: The most that one call takes, which is how long a stop may have to wait, and runs.
+_SECONDS, _ITERATIONS = 0.25, 64
+
+
+def _row(stacked: Any, number: int) -> Any:
+    """One iteration's part of arrays that are nested in dicts and tuples."""
+    if isinstance(stacked, np.ndarray):
+        return stacked[number]
+    if isinstance(stacked, dict):
+        return {name: _row(x, number) for name, x in stacked.items()}
+    return getattr(stacked, "_make", tuple)(_row(x, number) for x in stacked)
+
 
 class GraphCollector(Collector):
-    """An iteration is one call, and what it goes on from stays on the device.
+    """One call runs several iterations, and what they go on from stays on the device.
 
     Starting, saving and restoring are as on the host.
     """
@@ -30,9 +44,10 @@ class GraphCollector(Collector):
     ) -> None:
         super().__init__(env, agent.policy, episodes.watch, end_by_clock=end_by_clock)
         self._batch, self._agent, self._episodes = env, agent, episodes
-        self._iterate = {
-            x: Nested(partial(self._iterate_graph, x), "iterate") for x in (False, True)
-        }
+        #: By whether every episode is wanted. A league must see each rollout before the next.
+        self._most = {False: _ITERATIONS if isinstance(agent, BaseAgent) else 1, True: 1}
+        self._iterate = {x: Nested(partial(self._call_graph, x), "iterate") for x in self._most}
+        self._seconds = _SECONDS  # of an iteration in the last call
         self._going_on: Resident | None = None
         episodes.move_to_device()
 
@@ -91,14 +106,26 @@ class GraphCollector(Collector):
         trajectory = trajectory._replace(valid=tf.ones_like(trajectory.first))  # XLA folds this
         ended = trajectory.terminated | trajectory.truncated
         tallied = self._episodes.tally(trajectory.reward, ended, extras, each_episode)
-        return faults, tallied, self._agent.learn_in_graph(trajectory)
+        report = self._agent.learn_in_graph(trajectory)
+        return tick + self._agent.rollout_length, (faults, tallied, report)
 
-    def run_iteration(self, agent: Agent) -> None:
-        """One iteration."""
-        iterate = self._iterate[self._episodes.infos is not None]
+    def _call_graph(self, each_episode: bool, tick_and_count: tf.Tensor) -> Any:
+        """The program is the same for any count, and so are its results, bit for bit."""
+        tick, count = tf.unstack(tick_and_count)
+        iterate, most = partial(self._iterate_graph, each_episode), self._most[each_episode]
+        return unroll(iterate, tick, most, tf.cast(count, tf.int32))[1]
+
+    def run_iteration(self, agent: Agent, until: int = 0) -> None:
+        """One iteration, and more unless the run has then done `until` steps."""
+        each_episode, began = self._episodes.infos is not None, time.monotonic()
+        wanted = -((self.steps - until) // (agent.rollout_length * self._batch.size))
+        count = max(1, min(wanted, self._most[each_episode], int(_SECONDS / self._seconds)))
         with self._batch.compiling():
-            faults, tallied, report = iterate(np.array(self._tick, np.int64))
-        self._tick += agent.rollout_length
-        self._batch.check(faults)
-        self._episodes.read_tally(tallied, self.steps)
-        agent.read_report(report)
+            results = self._iterate[each_episode](np.array([self._tick, count], np.int64))
+        self._seconds = max(time.monotonic() - began, 1e-6) / count
+        for number in range(count):
+            faults, tallied, report = _row(results, number)
+            self._tick += agent.rollout_length
+            self._batch.check(faults)
+            self._episodes.read_tally(tallied, self.steps, self._seconds / agent.rollout_length)
+            agent.read_report(report)

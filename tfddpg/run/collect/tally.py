@@ -15,10 +15,19 @@ class Ended(NamedTuple):
     number: np.ndarray
     sums: np.ndarray  # [C + L] over all of them
     most: np.ndarray  # [C + L] likewise
-    #: For each of the last K environments in which any ended, whether one did at each step, and
-    #: what it had: [K, T] and [K, T, C + L].
-    flags: np.ndarray
+    #: The last of them, in the order of the environments: [K, C + L], and which rows are real.
     rows: np.ndarray
+    flags: np.ndarray
+
+
+def _last(flags: tf.Tensor, rows: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """So many of [N, ...] flags and rows, among which are the last that have any flag set."""
+    if count >= flags.shape[0]:
+        return flags, rows
+    places = tf.range(1, flags.shape[0] + 1, dtype=tf.float32)
+    is_set = tf.reduce_any(tf.reshape(flags, [flags.shape[0], -1]), axis=1)
+    chosen = tf.math.top_k(tf.where(is_set, places, -places), count).indices[::-1]
+    return tf.gather(flags, chosen), tf.gather(rows, chosen)
 
 
 def tally(
@@ -41,16 +50,11 @@ def tally(
     (_, running), sums = unroll(step, (tf.constant(0), running), ended.shape[0])
     rows = tf.concat([sums, tf.cast(last, tf.float64)], axis=-1)
     rows = tf.where(ended[..., None], rows, tf.zeros_like(rows))
-    places = tf.range(1, ended.shape[1] + 1, dtype=tf.float32)
-    envs = tf.math.top_k(tf.where(tf.reduce_any(ended, axis=0), places, -places), kept).indices[
-        ::-1
-    ]
+    flags, some = _last(tf.transpose(ended), tf.transpose(rows, [1, 0, 2]), kept)
+    flags, some = _last(tf.reshape(flags, [-1]), tf.reshape(some, [-1, rows.shape[-1]]), kept)
+    number = tf.reduce_sum(tf.cast(ended, tf.int32))
     return running, Ended(
-        tf.reduce_sum(tf.cast(ended, tf.int32)),
-        tf.reduce_sum(rows, axis=(0, 1)),
-        tf.reduce_max(rows, axis=(0, 1)),
-        tf.transpose(tf.gather(ended, envs, axis=1)),
-        tf.transpose(tf.gather(rows, envs, axis=1), [1, 0, 2]),
+        number, tf.reduce_sum(rows, (0, 1)), tf.reduce_max(rows, (0, 1)), some, flags
     )
 
 

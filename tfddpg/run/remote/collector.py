@@ -1,5 +1,6 @@
 """The workers' rollouts as one. Its state is that of a local collector, so either resumes it."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -44,6 +45,7 @@ class RemoteCollector:
         self._carried: Arrays = {}
         self.restarted = np.zeros(workers.shares[-1].stop, bool)
         self._tally = Nested(partial(episodes.tally, each=True), "tally")
+        self._tallied_at = time.monotonic()
         episodes.move_to_device()
 
     @property
@@ -65,7 +67,7 @@ class RemoteCollector:
         """Start the workers and their first episodes."""
         self._ask(collect=False)
 
-    def run_iteration(self, agent: Agent) -> None:
+    def run_iteration(self, agent: Agent, until: int = 0) -> None:
         """One iteration: a rollout by every worker with the present weights, and learning."""
         replies = self._ask(collect=True)
         fields = zip(*[reply.trajectory or () for reply in replies], strict=True)
@@ -73,7 +75,9 @@ class RemoteCollector:
         self._episodes.forget(self.restarted)
         extras = _joined([reply.extras for reply in replies], 1)
         tallied = self._tally(trajectory.reward, extras.pop(ENDED), extras)
-        self._episodes.read_tally(tallied, self.steps)
+        before, self._tallied_at = self._tallied_at, time.monotonic()
+        pace = (self._tallied_at - before) / agent.rollout_length
+        self._episodes.read_tally(tallied, self.steps, pace)
         agent.learn(trajectory)
 
     def carried(self) -> Arrays:

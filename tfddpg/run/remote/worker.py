@@ -50,7 +50,7 @@ class _RolloutRecorder:
     def tally(self, reward: Arrays, ended: Any, extras: Arrays, each: bool) -> Arrays:
         return {**extras, ENDED: ended}
 
-    def read_tally(self, tallied: Arrays, steps: int) -> None:
+    def read_tally(self, tallied: Arrays, steps: int, pace: float) -> None:
         self.extras.append(tallied)
 
 

@@ -1,0 +1,52 @@
+"""Several iterations in one call give what they give one by one."""
+
+import random
+from functools import partial
+
+import pytest
+
+from tests.helpers import curves, differences, train
+from tfddpg.core.records import State
+from tfddpg.run.averaging import WeightAverage
+from tfddpg.run.collect import graph_collector
+from tfddpg.run.collect.graph_collector import GraphCollector
+
+CLOCKED = "living_time", "steps_per_second"
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "own"),
+    [
+        ("dqn", {"train_freq": 2, "gradient_steps": 1}),
+        pytest.param("ppo", {"n_steps": 2, "batch_size": 6}, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_results_do_not_depend_on_the_grouping(algorithm, own, monkeypatch):
+    calls, run_iteration = [], GraphCollector.run_iteration
+
+    def counted(most, self, agent, until):
+        calls.append(self.steps)
+        run_iteration(self, agent, min(until, self.steps + most))
+
+    monkeypatch.setattr(graph_collector, "_SECONDS", 1e6)
+    settings = {"num_envs": 3, "log_every": 170, "eval_every": 400, "eval_episodes": 2} | own
+    found = {}
+    for most in 1, 10**6:
+        calls.clear()
+        monkeypatch.setattr(GraphCollector, "run_iteration", lambda *a, m=most: counted(m, *a))
+        train("TFCartPole-v0", f"run{most}", 900, algorithm, weight_averaging=0.9, **settings)
+        logged = {tag: x for tag, x in curves(f"run{most}").items() if tag not in CLOCKED}
+        found[most] = len(calls), logged
+    assert not differences("run1", "run1000000")
+    assert found[1][1] == found[10**6][1] and len(found[1][1]["reward"]) > 10
+    assert found[1][0] == 150 and found[10**6][0] < 75
+
+
+def test_no_reading_of_the_weights_comes_before_the_next_one():
+    rng = random.Random(0)
+    for _ in range(2000):
+        average = WeightAverage(None, partial(State), rng.uniform(0.01, 1))
+        step = rng.randrange(1, 10 ** rng.randrange(1, 10))
+        due = average.next_reading(step)
+        assert due > step and average._reading(due - 1) == average._reading(step)
+        assert average._reading(due + 1) > average._reading(step)
