@@ -180,7 +180,6 @@ def test_other_losses_that_are_not_finite_name_their_likely_cause(good_updates, 
 @pytest.mark.parametrize(
     ("algorithm", "env", "settings"),
     [
-        ("ddpg", "PixelReach-v0", {"learning_starts": 20, "batch_size": 4, "learning_rate": 1e-5}),
         ("sac", "TFPendulum-v0", {"learning_starts": 20, "lr_schedule": "linear"}),
         ("dqn", "CartPole-v1", {"learning_starts": 20, "recurrent": True, "sequence_length": 4}),
     ],
@@ -189,6 +188,21 @@ def test_other_paths_end_as_on_the_cpu(algorithm, env, settings):
     for folder, device in ("there", DEVICE), ("here", "cpu"):
         train(env, folder, 30, algorithm, device=device, **settings)
     assert_close("here", "there")
+
+
+def test_a_batch_of_images_crosses_as_numbers(monkeypatch):
+    sent, call = {}, Compiled._call
+
+    def counted(self, arrays):
+        sent[self.function.__name__] = sum(x.nbytes for x in arrays)
+        return call(self, arrays)
+
+    monkeypatch.setattr(Compiled, "_call", counted)
+    settings = {"learning_starts": 20, "batch_size": 8, "learning_rate": 1e-5}
+    for folder, device in ("here", "cpu"), ("there", DEVICE):
+        agent = train("PixelReach-v0", folder, 30, "ddpg", device=device, **settings)
+    assert_close("here", "there")
+    assert 0 < sent["update"] < agent.policy.preprocessor.least_bytes  # under one image
 
 
 def test_other_searches_follow_their_observations():

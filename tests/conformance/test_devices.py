@@ -23,7 +23,7 @@ _SOME = "sac or (ppo and not mappo)"
     "which",
     [
         "own_arguments or (resumes_there and ddpg and not maddpg)",
-        pytest.param(f"resumes_there and ({_SOME})", marks=pytest.mark.extended),
+        pytest.param(f"as_numbers or (resumes_there and ({_SOME}))", marks=pytest.mark.extended),
         pytest.param(f"resumes_there and not ({_SOME})", marks=BY_HAND),
         pytest.param("default_command", marks=BY_HAND),
         pytest.param("test_other", marks=BY_HAND),

@@ -167,6 +167,27 @@ def test_a_full_replay_frees_old_frames_even_beside_one_that_never_changes(monke
     assert_array_equal(copy.read(np.arange(1950, 2000))["inputs/image"], stacks[1950:2000])
 
 
+@pytest.mark.parametrize(("room", "always"), [(1e9, True), (20 * 8 * 8, False)])
+def test_images_on_the_device_are_those_that_were_added(room, always, monkeypatch):
+    monkeypatch.setattr(frames, "CHUNK_BYTES", 10 * 8 * 8)
+    stacks, rng, there = film(301, 8), np.random.default_rng(0), []
+    replay, resumed = image_replay((4, 8, 8), 60), image_replay((4, 8, 8), 60)
+    for each in replay, resumed:
+        each.copy_to_device(60, 4, room)
+    for t in range(300):
+        replay.add(image_rows([stacks[t]], [stacks[t + 1]]))
+        if t == 157:
+            resumed.restore(replay.state())
+            replay = resumed
+        numbers = rng.integers(replay.rows.oldest, t + 1, 2)
+        batch = replay.gather(numbers)
+        there.append(batch["inputs/image"].shape == (2, 4))
+        batch = replay.with_images(tf.nest.map_structure(tf.constant, batch))
+        assert_array_equal(batch["inputs/image"], [stacks[n] for n in numbers])
+        assert_array_equal(batch["next_inputs/image"], [stacks[n + 1] for n in numbers])
+    assert any(there[200:]) and all(there) == always
+
+
 def test_images_that_outgrow_memory_stop_the_run(monkeypatch):
     monkeypatch.setattr(frames, "CHUNK_BYTES", 8 * 8)
     monkeypatch.setattr(frames, "memory_budget", lambda: 1000)

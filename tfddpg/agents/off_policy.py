@@ -1,5 +1,6 @@
 """The agent around a learner that learns from a replay: what is stored, and when to update."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -16,10 +17,12 @@ from tfddpg.agents.settings.off_policy import OffPolicyConfig
 from tfddpg.core.dataset import Dataset
 from tfddpg.core.errors import InputError, RunError
 from tfddpg.core.interfaces import Stateful
+from tfddpg.core.machine import device_budget
 from tfddpg.core.records import Chunks, Trajectory, prefixed, under
 from tfddpg.core.spaces import Arrays
 from tfddpg.core.spec import SOLO
 from tfddpg.data.hindsight import Goals, HindsightReplay
+from tfddpg.data.host_replay import HostReplay
 from tfddpg.data.replay import Replay, make_replay
 from tfddpg.data.ring import Columns, transition_columns
 from tfddpg.data.windows import IMPARTIAL, SUMMED, Recency
@@ -37,6 +40,8 @@ from tfddpg.runtime.loops import repeat
 
 #: A mean Q value this many times the largest possible return counts as divergence.
 RUNAWAY = 1e6
+#: The share of a GPU's memory that a replay's images may take.
+_ROOM_FOR_IMAGES = 0.25
 
 
 class OffPolicyAgent(ReplayAgent):
@@ -65,6 +70,11 @@ class OffPolicyAgent(ReplayAgent):
             Recency(config.sample_recency, config.n_step_recency, config.recency_after),
         )
         self.logged = Logged(self._make_replay) if config.dataset or config.offline else None
+        self._with_images: Callable[[Tensors], Tensors] = lambda sample: sample
+        if on_accelerator() and type(self.replay) is HostReplay and not self.logged:
+            room = _ROOM_FOR_IMAGES * device_budget()
+            self.replay.copy_to_device(config.rows_needed, config.frame_stack, room)
+            self._with_images = self.replay.with_images
         self._sampled = [*self._columns, "length"]
         self._of_steps = ["reward", "first", "terminated", "valid"]
         self._of_steps += [f"extras/{key}" for key in config.limits]
@@ -235,7 +245,8 @@ class OffPolicyAgent(ReplayAgent):
         return self._report(0, self._metrics.pack({}))
 
     def _update_graph(self, *columns: tf.Tensor) -> tf.Tensor:
-        return self._report(1, self._update_from(dict(zip(self._sampled, columns, strict=True))))
+        sample = self._with_images(dict(zip(self._sampled, columns, strict=True)))
+        return self._report(1, self._update_from(sample))
 
     # On the host
 

@@ -42,7 +42,7 @@ def device_memory(size: float | None) -> Iterator[None]:
 
 
 def device_budget() -> float:
-    """Bytes for what lives on the device: networks, searches, and a replay without images."""
+    """Bytes for what lives on the device: networks, searches and a replay."""
     size = _device_size.get()
     return memory_budget() if size is None else 0.9 * size
 

@@ -17,8 +17,8 @@ class Frames:
     """A growing list of [H, W] planes, numbered from the start of the run."""
 
     def __init__(self, shape: tuple[int, ...], dtype: str) -> None:
-        self._shape, self._dtype = shape, np.dtype(dtype)
-        self._per_chunk = max(1, CHUNK_BYTES // (int(np.prod(shape)) * self._dtype.itemsize))
+        self.shape, self.dtype = shape, np.dtype(dtype)
+        self._per_chunk = max(1, CHUNK_BYTES // (int(np.prod(shape)) * self.dtype.itemsize))
         self._chunks: dict[int, np.ndarray] = {}
         self.count = 0
 
@@ -26,6 +26,11 @@ class Frames:
     def nbytes(self) -> int:
         """The memory in use."""
         return sum(chunk.nbytes for chunk in self._chunks.values())
+
+    @property
+    def oldest(self) -> int:
+        """The number of the oldest plane held."""
+        return min(self._chunks, default=0) * self._per_chunk
 
     @property
     def chunks_begun(self) -> int:
@@ -65,16 +70,16 @@ class Frames:
                     f"the replay's images have filled memory ({gigabytes(self.nbytes)}). Start a "
                     "new run from this one (--init-from) with a smaller buffer_size"
                 )
-            self._chunks[chunk] = np.zeros((self._per_chunk, *self._shape), self._dtype)
+            self._chunks[chunk] = np.zeros((self._per_chunk, *self.shape), self.dtype)
         self._chunks[chunk][place] = plane
         self.count += 1
 
     def gather(self, numbers: np.ndarray) -> np.ndarray:
         """[..., H, W] planes for [...] numbers."""
-        planes = np.empty((numbers.size, *self._shape), self._dtype)
+        planes = np.empty((numbers.size, *self.shape), self.dtype)
         for slot, number in enumerate(numbers.ravel().tolist()):
             planes[slot] = self[number]
-        return planes.reshape(*numbers.shape, *self._shape)
+        return planes.reshape(*numbers.shape, *self.shape)
 
     def free_before(self, number: int) -> None:
         """Drop the chunks that hold only earlier planes."""
@@ -82,7 +87,7 @@ class Frames:
 
     def _span(self, chunk: int) -> Arrays:
         start = chunk * self._per_chunk
-        planes = self._chunks.get(chunk, np.zeros((0, *self._shape), self._dtype))
+        planes = self._chunks.get(chunk, np.zeros((0, *self.shape), self.dtype))
         return {"start": np.array(start, np.int64), "planes": planes[: self.count - start]}
 
     def chunks(self) -> Chunks:

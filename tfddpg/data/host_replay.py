@@ -1,6 +1,6 @@
 """Replay in host memory that grows as it fills. Images are kept as shared planes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from tfddpg.core.records import Chunks, State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
+from tfddpg.data.device_frames import DeviceFrames
 from tfddpg.data.frames import Frames
 from tfddpg.data.ring import Columns, HostRing
 from tfddpg.data.windows import IMPARTIAL, Recency, Windows
@@ -15,6 +16,8 @@ from tfddpg.nn.inputs import Column
 from tfddpg.ops.arrays import Array
 
 _SIDES = ("inputs", "next_inputs")
+#: A step brings one frame, and the first of an episode brings two.
+_SPARE = 1.25
 
 
 class HostReplay(Windows):
@@ -38,6 +41,25 @@ class HostReplay(Windows):
         for side in _SIDES:
             columns = columns | prefixed(side, numbered)
         self.columns, self.rows = columns, HostRing(columns, capacity)
+        self._on_device: dict[str, DeviceFrames] = {}
+
+    def copy_to_device(self, rows: int, stack: int, room: float) -> None:
+        """Keep the images of so many rows there too, as far as they fit into `room` bytes.
+
+        `gather` then gives the numbers of planes that are there, for `with_images`.
+        """
+        for key, frames in self._frames.items():
+            planes = self.columns[f"inputs/{key}"].shape[0] // stack
+            fitting = room / len(self._frames) / (np.prod(frames.shape) * frames.dtype.itemsize)
+            self._on_device[key] = DeviceFrames(frames, int(min(_SPARE * planes * rows, fitting)))
+
+    def with_images(self, sample: Arrays) -> Arrays:
+        """What `gather` gave, in the graph, with images in the place of their planes' numbers."""
+        for key, copy in self._on_device.items():
+            for name in (f"{side}/{key}" for side in _SIDES):
+                if len(sample[name].shape) == 2:
+                    sample = sample | {name: copy.gather(sample[name])}
+        return sample
 
     @property
     def count(self) -> int:
@@ -74,6 +96,8 @@ class HostReplay(Windows):
         for key, frames in self._frames.items():
             if self.rows.oldest and frames.chunks_begun > begun[key]:
                 frames.free_before(min(int(self.rows.arrays[f"{s}/{key}"].min()) for s in _SIDES))
+        for copy in self._on_device.values():
+            copy.follow()
 
     def _number_planes(self, key: str, rows: Arrays) -> Arrays:
         """Store the planes that the same environment's previous step did not have."""
@@ -105,15 +129,21 @@ class HostReplay(Windows):
         return self.rows.arrays[name][places]
 
     def _rows_at(self, places: np.ndarray, names: Sequence[str]) -> Arrays:
-        rows = {name: self._cells(places, name) for name in names}
+        return {name: self._cells(places, name) for name in names}
+
+    def _with_planes(self, rows: Arrays, elsewhere: Mapping[str, DeviceFrames]) -> Arrays:
         for key, frames in self._frames.items():
-            for name in rows.keys() & {f"{side}/{key}" for side in _SIDES}:
-                rows[name] = frames.gather(rows[name])
+            names = [f"{side}/{key}" for side in _SIDES]
+            if key not in elsewhere or min(rows[n].min() for n in names) < elsewhere[key].oldest:
+                rows |= {name: frames.gather(rows[name]) for name in names}
         return rows
+
+    def gather(self, numbers: np.ndarray) -> Arrays:
+        return self._with_planes(super().gather(numbers), self._on_device)
 
     def read(self, numbers: np.ndarray) -> Arrays:
         """Single steps by number, as they were added."""
-        return self._rows_at(numbers % self.rows.capacity, list(self.columns))
+        return self._with_planes(self.rows.read(numbers), {})
 
     def chunks(self) -> Chunks:
         """The finished chunks of rows and of planes."""
@@ -137,3 +167,5 @@ class HostReplay(Windows):
             prefix = f"frames/{key}"
             chunks = {n: c for n, c in under(prefix, state.chunks).items() if "/" not in n}
             frames.restore(State(under(prefix, state.arrays), {}, chunks))
+        for copy in self._on_device.values():
+            copy.follow(anew=True)
