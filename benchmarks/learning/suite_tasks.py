@@ -29,6 +29,10 @@ def _own(name: str, good: float, *, discrete: bool = False) -> Task:
     return Task(f"benchmarks.tasks.outside:{name}", good, discrete)
 
 
+def _of_memory(name: str) -> Task:
+    return _own(name, 1, discrete=True)._replace(options="--set recurrent=true")
+
+
 #: For HalfCheetah, Hopper and Walker2d, `good` is the best published mean at 500,000 steps. For
 #: Gymnasium's other tasks it is the registered threshold, and for Pendulum our -150. For MinAtar it
 #: is that of its authors' DQN. In POPGym and with the motors, it is the most that can be had.
@@ -44,7 +48,7 @@ TO_CHOOSE_ON = {
     "pendulum": Task("Pendulum-v1", -150),
     "mountaincar": Task("MountainCarContinuous-v0", 90),
     "breakout": _own("breakout", 10, discrete=True),
-    "blind-cartpole": _own("position_only_cartpole", 1, discrete=True),
+    "blind-cartpole": _of_memory("position_only_cartpole"),
     "dc-motor": _own("dc_motor", 0),
 }
 TO_REPORT_ON = {
@@ -59,6 +63,6 @@ TO_REPORT_ON = {
     "bipedal": Task("BipedalWalker-v3", 300),
     "asterix": _own("asterix", 17, discrete=True),
     "space-invaders": _own("space_invaders", 45, discrete=True),
-    "repeat-previous": _own("repeat_previous", 1, discrete=True),
+    "repeat-previous": _of_memory("repeat_previous"),
     "synchronous-motor": _own("synchronous_motor", 0),
 }

@@ -16,7 +16,10 @@ def _minatar(game: str) -> gym.Env:
 def _motor(env_id: str) -> gym.Env:
     import gym_electric_motor
 
-    return gym.wrappers.TimeLimit(gym_electric_motor.make(env_id, visualization=()), MOTOR_STEPS)
+    # With the usual -10, a motor that burns out at once has the return of one that is run well.
+    reward = {"violation_reward": -MOTOR_STEPS}
+    env = gym_electric_motor.make(env_id, visualization=(), reward_function=reward)
+    return gym.wrappers.TimeLimit(env, MOTOR_STEPS)
 
 
 def _popgym(name: str) -> gym.Env:

@@ -58,6 +58,8 @@ class OffPolicyAgent(ReplayAgent):
             )
         self.runs_in_graph &= not config.her  # it calls the environment's Python
         self._largest_reward = self.counters["largest_reward"] = tf.Variable(1.0, trainable=False)
+        is_constant = config.horizon_schedule == "constant"
+        self._gamma = config.gamma if is_constant else tf.Variable(config.gamma, trainable=False)
 
         players = len(policy.spec.players) if policy.spec.team else 0
         action = Column((policy.action_size,), "float32")
@@ -165,6 +167,13 @@ class OffPolicyAgent(ReplayAgent):
         for limit in self.limits:
             limit.track(steps, self._updates)
 
+    def _follow_schedule(self, count: Array) -> None:
+        super()._follow_schedule(count)
+        if isinstance(self._gamma, tf.Variable):
+            config = self.config
+            factor = factor_at(config.horizon_schedule, count - config.round_size, config.last_step)
+            self._gamma.assign(config.gamma ** tf.math.reciprocal(factor))
+
     def _begin_round(self, count: tf.Tensor) -> None:
         self._follow_schedule(count)
         if hasattr(self.learner, "begin_round"):
@@ -173,15 +182,6 @@ class OffPolicyAgent(ReplayAgent):
     def _begin_graph(self, count: tf.Tensor) -> list[tf.Tensor]:
         self._begin_round(count)
         return [count]
-
-    def _gamma(self) -> float | tf.Tensor:
-        """The discount of this update, which `horizon_schedule` may still hold down."""
-        config = self.config
-        if config.horizon_schedule == "constant":
-            return config.gamma
-        rounds = self._updates // config.updates_per_round
-        steps = config.learning_starts + rounds * config.round_size
-        return config.gamma ** (1 / factor_at(config.horizon_schedule, steps, config.last_step))
 
     def _batch_of(self, sample: Tensors) -> Batch:
         with tf.name_scope("batch"):
@@ -193,7 +193,7 @@ class OffPolicyAgent(ReplayAgent):
             for limit in self.limits:
                 cost = limit.scaled(sample[f"extras/{limit.key}"])
                 sample = sample | {"reward": limit.charged(sample["reward"], cost)}
-            return batch_of(sample, self.policy, self._updates, self._gamma())
+            return batch_of(sample, self.policy, self._updates, self._gamma)
 
     def _update_from(self, sample: Tensors) -> tf.Tensor:
         batch = fused(lambda: self._batch_of(sample))

@@ -11,7 +11,7 @@ from tfddpg.agents.settings.on_policy import OnPolicyConfig
 from tfddpg.core.records import CORRECTION_KEY, Trajectory, prefixed
 from tfddpg.data.rollout import Minibatches, as_rows, as_sequences
 from tfddpg.ops.keys import key
-from tfddpg.ops.schedules import factor_at
+from tfddpg.ops.schedules import factor_at, restrained
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
 
@@ -27,6 +27,8 @@ class OnPolicyAgent(BaseAgent):
         self._control, self._rate = RateControl(), tf.Variable(1.0, trainable=False)
         self.counters["rollouts"] = self._control.rollouts
         self.scale_learning_rates(self._rate)
+        if getattr(config, "kl_ceiling", None):
+            self.counters["restraint"] = tf.Variable(1.0, trainable=False)
         per_batch = config.batch_size // config.steps_per_sequence
         self._per_batch = max(1, min(per_batch, config.sequences))
         self._cost_critics = [CostCritic(limit, config, policy) for limit in self.limits]
@@ -119,9 +121,13 @@ class OnPolicyAgent(BaseAgent):
         config, control = self.config, self._control
         step = control.rollouts * config.rollout_size
         rate = factor_at(config.lr_schedule, step, config.last_step) * control.factor
+        rate *= self.counters.get("restraint", 1.0)
         self._rate.assign(rate)
         sequences, metrics = self._prepare(trajectory)
         means, updates = self._epochs(sequences, step)
+        if (restraint := self.counters.get("restraint")) is not None:
+            kl = means[self._metrics.tags.index("policy/approx_kl")]
+            restraint.assign(restrained(restraint, kl / config.kl_ceiling))
         control.rollouts.assign_add(1)
         self.policy.track(*as_rows((trajectory.observation, trajectory.valid)))
         metrics = {

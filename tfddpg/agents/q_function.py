@@ -57,6 +57,9 @@ class QFunction(Network):
             members=count,
             output_bound=config.output_init,
         )
+        self._gain = 1.0
+        if self._numbers and getattr(config, "balance_action", False):
+            self._gain = max(1.0, math.sqrt(self.encoder.size / self._numbers))
 
     def q(
         self,
@@ -91,8 +94,7 @@ class QFunction(Network):
     def _by_choice(
         self, features: tf.Tensor, numbers: tf.Tensor | None, training: bool, first_only: bool
     ) -> tf.Tensor:
-        joined = tf.concat([features, numbers], axis=-1) if self._numbers else features
-        output = self.layers(joined, training, first_only)["output"]
+        output = self._forward(features, numbers, training, first_only)
         count, width = output.shape[0], output.shape[-1] // self._combinations
         return tf.reshape(output, [count, -1, self._combinations, width])
 
@@ -105,8 +107,14 @@ class QFunction(Network):
                 taken = tf.nn.relu(self.by_combination(one_hots) - (self._choices - 1))
                 each = self._by_choice(features, numbers, training, first_only)
                 return tf.reduce_sum(each * taken[..., None], axis=-2)
-            joined = tf.concat([features, action], axis=-1)
-            return self.layers(joined, training, first_only)["output"]
+            return self._forward(features, action, training, first_only)
+
+    def _forward(
+        self, features: tf.Tensor, numbers: tf.Tensor, training: bool, first_only: bool
+    ) -> tf.Tensor:
+        if self._numbers:
+            features = tf.concat([features, self._gain * numbers], axis=-1)
+        return self.layers(features, training, first_only)["output"]
 
     def _mean(self, outputs: tf.Tensor) -> tf.Tensor:
         return self._histogram.decode(outputs) if self._histogram else outputs[..., 0]

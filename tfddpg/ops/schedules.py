@@ -21,3 +21,12 @@ def factor_at(schedule: Schedule, step: tf.Tensor | int, total: int) -> Any:
     for (start, before), (end, after) in pairwise(points):
         factor += (after - before) * tf.clip_by_value((step - start) / (end - start), 0.0, 1.0)
     return tf.cast(factor, tf.float32)
+
+
+def restrained(factor: tf.Tensor, excess: tf.Tensor) -> tf.Tensor:
+    """The next factor on a learning rate whose steps were `excess` times as far as they may be.
+
+    It stays within 0.01 and 1, and falls faster than it rises.
+    """
+    change = tf.clip_by_value(tf.maximum(excess, 1e-6) ** -0.25, 2 / 3, 1.1)
+    return tf.clip_by_value(factor * change, 0.01, 1.0)

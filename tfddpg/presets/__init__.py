@@ -4,7 +4,8 @@ A file's keys are attributes of its config class, such as `image_preset`, so sub
 them. Each holds a block of settings, and `presets` holds a block for each task. Beside settings, a
 block may have these keys:
 
-    extends  With true, it adds to the block that the class inherits, and does not replace it.
+    extends  With true, it adds to the block that the class inherits, and does not replace it. A
+             task's block then adds to those that the task would get without one.
     only     The conditions under which the block applies at all.
     when     Further settings, each set of them under its conditions. With null, none is inherited.
 
@@ -19,6 +20,7 @@ import yaml
 
 Block = Mapping[str, Any]
 Config = TypeVar("Config", bound=type)
+_NO_SETTINGS = "extends", "only", "when"
 
 
 def with_presets(name: str) -> Callable[[Config], Config]:
@@ -50,7 +52,7 @@ def settings_of(block: Block, holds: Callable[[str], bool]) -> dict[str, Any]:
     """A block's settings, given which conditions hold. None of them, if it does not apply."""
     if not all(map(holds, block.get("only", "").split())):
         return {}
-    settings = {name: value for name, value in block.items() if name not in ("only", "when")}
+    settings = {name: value for name, value in block.items() if name not in _NO_SETTINGS}
     for conditions, further in block.get("when", {}).items():
         if all(map(holds, conditions.split())):
             settings |= further

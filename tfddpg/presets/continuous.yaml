@@ -1,21 +1,30 @@
 # What DDPG, TD3, SAC and TQC share.
 
-# A fixed temperature is in the reward's own units, and hindsight and logs bring returns that the
-# run has never seen. Those runs, and a head of the user's, get the plain critics.
+# Small networks learn as much from a step as larger ones, in a quarter of the time.
+.with_bins: &with_bins
+  critic_bins: 51
+  balance_action: true
+  min_with_online: true
+  net_arch: [128, 128]
+  critic_net_arch: [192, 128]
+  layer_norm: true
+  sensor_span: 4.0
+  batch_size: 128
+  learning_rate: 1.0e-3
+  tau: 0.02
+  n_steps: 3
+  n_step_recency: 0.5
+  noise_hold: 16
+  warmup: noise
+
 vector_preset:
   weight_averaging: 0.05
   when:
-    &usual continuous learn_ent_coef!=false her=false dataset=null critic_head=null: &scale_free
-      critic_bins: 51
-      min_with_online: true
-      layer_norm: true
-      learning_rate: 6.0e-4
-      tau: 0.01
-      n_steps: 3
-      n_step_recency: 0.5
-      noise_hold: 16
-      warmup: noise
-      sample_recency: 1.0 # a policy that has gone astray finds its way back by the oldest steps
+    # A policy that has gone astray finds its way back by the oldest steps.
+    fits_bins: {<<: *with_bins, sample_recency: 1.0}
+    # With a horizon of 100 steps, hovering pays best, or a fast gait that ends in a fall.
+    action_repeat=1 her=false: &far {gamma: 0.995}
+    action_repeat=1 her=false init_from=null: {horizon_schedule: [[5_000, 0.5], [50_000, 1.0]]}
 
 # It spends cheap steps to save updates, with enough copies that acting costs little.
 fast_settings:
@@ -37,21 +46,17 @@ fast_settings:
   sample_recency: 2.0
   weight_averaging: 0.05
   when:
-    *usual :
-      <<: *scale_free
+    fits_bins:
+      <<: *with_bins
       num_envs: 8
       gradient_steps: 4
       learning_starts: 20_000
-      critic_net_arch: [192, 128]
-      learning_rate: 1.0e-3
-      tau: 0.02
       min_after_ending: true
-      sensor_span: 4.0
       # Recent steps correct a critic that is too hopeful, once the first gait has been found.
-      sample_recency: 2.0
       recency_after: 50_000
-    # It looks 200 of the task's steps ahead. With 100, a fast gait that ends in a fall pays best.
-    action_repeat=1 her=false: {gamma: 0.995}
+    action_repeat=1 her=false: *far
+    # A critic that looks so far from the start is too vague to tell one gait from another.
+    action_repeat=1 her=false init_from=null: {horizon_schedule: [[20_000, 0.2], [100_000, 1.0]]}
 
 # DrQ-v2 (Yarats et al. 2022), at a size for a CPU.
 image_preset:
@@ -91,3 +96,8 @@ convolution_preset:
     builtin_encoder side>=36: {conv_layers: [[32, 4, 4], [32, 4, 2], [32, 3, 1]]}
     # Without padding, strides leave an edge unseen unless they fit, as they do 48.
     builtin_encoder side>=48: {conv_padding: valid}
+
+presets:
+  Pendulum-v1: {extends: true, steps: 20_000, eval_min_interval: 2_000}
+  # Its noise reaches the flag in one episode of three, and a policy that has not seen it sits still.
+  MountainCarContinuous-v0: {extends: true, steps: 30_000, learning_starts: 15_000, noise_hold: 64}

@@ -1,32 +1,10 @@
-# A target or a loss that a user adds to DDPG may count on a plain critic.
-vector_preset: {extends: true, when: null}
-
 image_preset:
   extends: true
   noise_sigma: 0.3
   noise_schedule: [[20_000, 1.0], [60_000, 0.4]]
 
 presets:
-  Pendulum-v1:
-    only: vectors
-    steps: 20_000
-    net_arch: [64, 64]
-    batch_size: 128
-    gamma: 0.98
-    layer_norm: false
-    eval_min_interval: 2_000
-  MountainCarContinuous-v0:
-    only: vectors
-    steps: 30_000
-    net_arch: [64, 64]
-    batch_size: 128
-    n_steps: 5
-    layer_norm: false
-    noise: ou
-    noise_sigma: 0.5
-    warmup: policy
-    learning_starts: 5_000
-    normalize_observations: true
+  extends: true
   CarRacing-v3:
     steps: 100_000
     action_repeat: 4

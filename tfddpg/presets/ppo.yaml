@@ -8,6 +8,7 @@ vector_preset:
   # Once a policy is good, its advantages are mostly noise, and at the first rate it wanders off.
   lr_schedule: [[20_000, 1.0], [100_000, 0.3], [1_000_000, 0.1]]
   weight_averaging: 0.1
+  kl_ceiling: 0.02 # the more inputs a network has, the further one rate moves it
 
 # Short rollouts of many copies. Choices bear larger steps and a longer horizon than Boxes.
 fast_settings:
@@ -17,6 +18,7 @@ fast_settings:
   n_epochs: 8
   activation: relu
   weight_averaging: 0.05
+  kl_ceiling: 0.02
   when:
     discrete: {num_envs: 32, n_steps: 32, learning_rate: 3.0e-3, gamma: 0.999, gae_lambda: 0.97}
     continuous:
@@ -79,39 +81,6 @@ atari_preset: # RL Zoo's
   eval_min_interval: 250_000
 
 presets:
-  CartPole-v1: &cartpole
-    only: vectors
-    num_envs: 8
-    n_steps: 32
-    batch_size: 256
-    n_epochs: 20
-    gamma: 0.98
-    gae_lambda: 0.8
-    learning_rate: 1.0e-3
-    lr_schedule: linear
-    clip_schedule: linear
-  TFCartPole-v0: *cartpole
-  Pendulum-v1: &pendulum
-    only: vectors
-    num_envs: 4
-    n_steps: 1024
-    gamma: 0.9
-    learning_rate: 1.0e-3
-    use_sde: true
-    sde_sample_freq: 4
-    scale_actions: false
-  TFPendulum-v0: *pendulum
-  Acrobot-v1:
-    only: vectors
-    steps: 200_000
-    num_envs: 16
-    n_steps: 128
-    batch_size: 256
-    n_epochs: 8
-    learning_rate: 1.0e-3
-    lr_schedule: linear
-    normalize_observations: true
-    normalize_rewards: true
   BlindCartPole-v0:
     only: vectors
     steps: 400_000

@@ -8,8 +8,7 @@ vector_preset:
   n_step_recency: 0.5
   sample_recency: 2.0
   when: &with_bins
-    continuous learn_ent_coef!=false her=false dataset=null critic_head=null:
-      {n_critics: 1, ent_coef: 0.01}
+    fits_bins: {n_critics: 1, ent_coef: 0.01}
 
 fast_settings:
   extends: true
@@ -27,15 +26,7 @@ dataset_preset:
   learning_starts: 128
 
 presets:
-  Pendulum-v1:
-    only: vectors
-    steps: 20_000
-    net_arch: [64, 64]
-    batch_size: 128
-    learning_rate: 1.0e-3
-    gamma: 0.98
-    n_steps: 3
-    eval_min_interval: 2_000
+  extends: true
   CarRacing-v3:
     steps: 100_000
     action_repeat: 4
@@ -53,19 +44,6 @@ presets:
     ent_coef: 0.1
     policy_delay: 2
     eval_min_interval: 10_000
-  MountainCarContinuous-v0:
-    only: vectors
-    steps: 50_000
-    net_arch: [64, 64]
-    batch_size: 256
-    train_freq: 32
-    gamma: 0.9999
-    tau: 0.01
-    learning_starts: 0
-    ent_coef: 0.1
-    learn_ent_coef: false
-    use_sde: true
-    log_std_init: -3.67
 
 sb3_preset:
   extends: true

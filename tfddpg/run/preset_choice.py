@@ -1,6 +1,7 @@
 """Which presets a new run gets, by its task's name and spaces. Each applies whole or not at all."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from tfddpg.core.config import AlgorithmConfig
@@ -67,9 +68,7 @@ def _atari_screen(asked: AlgorithmConfig, task: TaskFacts) -> Block:
 def _chosen(
     asked: AlgorithmConfig, task: TaskFacts, holds: Conditions
 ) -> Iterator[tuple[str, Block]]:
-    def block(attribute: str) -> dict[str, Any]:
-        return _without_changed_defaults(type(asked), attribute, holds)
-
+    block = partial(_without_changed_defaults, type(asked), holds)
     if asked.preset in ("sb3", "ported"):
         yield "ported configs", block("ported_preset")
     if asked.preset == "sb3":
@@ -79,8 +78,7 @@ def _chosen(
     if asked.preset not in ("auto", "fast"):
         return
 
-    spec, is_auto = task.spec, asked.preset == "auto"
-    for_teams = block("team_image_preset" if holds("images") else "team_preset")
+    is_auto = asked.preset == "auto"
     if is_auto and asked.atari_preprocessing and asked.atari_preset:
         yield "Atari", block("atari_preset")
     else:
@@ -89,26 +87,36 @@ def _chosen(
         if holds("images") and asked.policy != "MlpPolicy":
             yield "images", block("convolution_preset")
         own = _task_preset(asked, task, holds) if is_auto else {}
-        if task.wrapped or not own:
+        is_general = not own or asked.task_preset(task.name).get("extends")
+        if task.wrapped or is_general:
             yield "any units", block("units_preset")
-        if own:
-            yield task.name, own
-        elif spec.team and for_teams:
-            yield "teams", for_teams
-        elif not is_auto:
-            yield "speed", _fast_preset(asked, task, holds)
-        elif spec.turns:
-            yield "games", block("game_preset")
-        elif holds("vectors") and not spec.team:
-            yield "vectors", block("vector_preset")
+        if is_general:
+            yield from _general(asked, task, holds)
+        yield task.name, own
     if getattr(asked, "her", False):
         yield "goals", block("goal_preset")
     if getattr(asked, "dataset", None):
         yield "datasets", block("dataset_preset")
 
 
+def _general(
+    asked: AlgorithmConfig, task: TaskFacts, holds: Conditions
+) -> Iterator[tuple[str, Block]]:
+    """What holds for all tasks of a kind."""
+    block, spec = partial(_without_changed_defaults, type(asked), holds), task.spec
+    for_teams = block("team_image_preset" if holds("images") else "team_preset")
+    if spec.team and for_teams:
+        yield "teams", for_teams
+    elif asked.preset == "fast":
+        yield "speed", _fast_preset(asked, task, holds)
+    elif spec.turns:
+        yield "games", block("game_preset")
+    elif holds("vectors") and not spec.team:
+        yield "vectors", block("vector_preset")
+
+
 def _without_changed_defaults(
-    kind: type[AlgorithmConfig], attribute: str, holds: Conditions
+    kind: type[AlgorithmConfig], holds: Conditions, attribute: str
 ) -> dict[str, Any]:
     """A user's subclass keeps any default that it has changed, over a preset that it inherits."""
     settings = settings_of(getattr(kind, attribute), holds)

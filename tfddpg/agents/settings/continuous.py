@@ -28,6 +28,12 @@ class ContinuousControlConfig(OffPolicyConfig):
         le=1024,
         fixed=True,
     )
+    balance_action: bool = setting(
+        False,
+        "A critic scales a continuous action by the root of its other inputs' number over its "
+        "own, so that many sensors do not drown it.",
+        fixed=True,
+    )
     min_with_online: bool = setting(
         False,
         "A target takes the lower value of the target critic and the trained one. That curbs "

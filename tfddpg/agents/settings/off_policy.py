@@ -28,6 +28,11 @@ class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticCon
         "A factor on the learning rates: constant, linear (from 1 to 0 over the run), or [step, "
         "factor] points joined by straight lines.",
     )
+    horizon_schedule: Schedule = setting(
+        "constant",
+        "A factor on how far ahead values look, in the form of lr_schedule. The discount is gamma "
+        "to the power of one over it.",
+    )
     n_step_recency: float | None = setting(
         None,
         "Shorten the n-step returns of old transitions, which another policy collected. A return "

@@ -33,6 +33,6 @@ class A2CConfig(PPOConfig):
     skips_padding: ClassVar[bool] = True
     lacks: ClassVar[Mapping[str, str]] = {
         "A2C compares no old policy with the new, as PPO does": "clip_range clip_range_vf "
-        "clip_schedule target_kl magnet_coef magnet_rate log_barrier"
+        "clip_schedule target_kl kl_ceiling magnet_coef magnet_rate log_barrier"
     }
     only_with: ClassVar[Mapping[str, str]] = {"use_rms_prop=true": "rms_prop_eps rms_prop_tf_like"}

@@ -33,6 +33,13 @@ class PPOConfig(SDESettings, PolicyGradientConfig):
         "Stop the updates on a rollout once the approximate KL divergence exceeds 1.5 times this.",
         gt=0,
     )
+    kl_ceiling: float | None = setting(
+        None,
+        "Lower the learning rate while policy/approx_kl is above this, and raise it again, up to "
+        "its own value, while that is below.",
+        gt=0,
+        fixed=True,
+    )
     clip_schedule: Schedule = setting(
         "constant",
         "A schedule that multiplies clip_range and clip_range_vf, in the form of lr_schedule.",
