@@ -15,6 +15,7 @@ from tests.probes import Choice, Endless, Spaces, Walk, recall
 from tfddpg import InputError
 from tfddpg.agents.learner import Minibatch
 from tfddpg.algorithms.ppo.losses import Old, Steps
+from tfddpg.ops.schedules import restrained
 from tfddpg.run.plan import make_plan
 from tfddpg.runtime.backend import tf
 
@@ -116,6 +117,22 @@ def test_updates_stop_before_the_step_that_would_go_past_the_target_kl():
     free.learn()
     name = "policy/actor/output/kernel"
     assert_allclose(run.arrays()[name], free.arrays()[name], atol=1e-6)
+
+
+@pytest.mark.parametrize(("ceiling", "change"), [(1e-9, 2 / 3), (1e3, 1)])
+def test_the_rate_falls_while_the_policy_moves_too_far_and_never_passes_its_own(ceiling, change):
+    run = ppo(Choice, n_epochs=2, learning_rate=0.02, kl_ceiling=ceiling)
+    rates = [run.learn()["learning_rate"] for _ in range(3)]
+    assert rates == pytest.approx([0.02, 0.02 * change, 0.02 * change**2])
+    assert run.arrays()["optimiser/restraint"] == pytest.approx(change**3)
+
+
+@pytest.mark.parametrize("square", [0.5, 30, 400])
+def test_a_restrained_rate_settles_where_the_divergence_meets_its_ceiling(square):
+    factor = tf.constant(0.02)
+    for _ in range(60):
+        factor = restrained(factor, square * factor**2)  # a divergence grows with a step's square
+    assert factor.numpy() == pytest.approx(min(1, square**-0.5), 1e-3)
 
 
 def test_schedules_scale_the_rate_the_clip_and_the_entropy():

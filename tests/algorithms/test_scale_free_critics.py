@@ -5,13 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.helpers import Eager
 from tfddpg.agents.action_head import ActionHead
 from tfddpg.agents.learner import Batch
+from tfddpg.agents.q_function import QFunction
 from tfddpg.algorithms.registry import config_class, make_agent
 from tfddpg.core.errors import InputError
+from tfddpg.core.spaces import Space
 from tfddpg.envs.adapters.instance import spec_of
 from tfddpg.envs.task import Task
-from tfddpg.nn.inputs import VECTOR
+from tfddpg.nn.inputs import VECTOR, Preprocessor
 from tfddpg.ops.normalisers import ReturnRange
 from tfddpg.ops.support import Histogram
 from tfddpg.run.resolver import resolve
@@ -79,6 +82,33 @@ def test_a_target_follows_the_trained_critic_down_and_not_up(algorithm, shift):
     before, weights = np.array(target()), learner.critic.online.layers.mlp.read
     weights.write({"output/bias": weights()["output/bias"] + shift})
     assert np.array(target()) - before == pytest.approx([0.5 * min(shift, 0)] * 2, abs=1e-5)
+
+
+def test_a_growing_horizon_discounts_as_gamma_to_a_power():
+    settings = {"preset": "none", "net_arch": [4], "batch_size": 4, "learning_starts": 0}
+    settings |= {"gamma": 0.9, "n_steps": 1, "horizon_schedule": [[1, 0.5], [3, 1.0]]}
+    run, found = Eager("ddpg", Endless, settings), []
+    for _ in range(5):
+        run.learn()
+        found.append(run.agent._batch_of(run.agent._sample(tf.constant(0, tf.int64))).discount[0])
+    assert np.array(found) == pytest.approx([0.81, 0.81, 0.9 ** (4 / 3), 0.9, 0.9])
+
+
+@pytest.mark.parametrize(("sensors", "gain"), [(1, 1), (18, 3)])
+def test_a_balanced_action_weighs_as_much_as_the_sensors(sensors, gain):
+    space, rng = Space.leaf("Box", (sensors,), "float32", -1, 1), np.random.default_rng(0)
+    seen, action = (tf.constant(rng.random((5, n), np.float32)) for n in (sensors, 2))
+    balanced, plain = (
+        QFunction(Preprocessor(space, config), 2, config)
+        for config in (config_class("sac")(net_arch=[8], balance_action=x) for x in (True, False))
+    )
+    assert balanced.q(seen, action).numpy() == pytest.approx(plain.q(seen, gain * action).numpy())
+
+
+def test_a_task_whose_preset_extends_gets_the_general_one_too():
+    named, own = (resolve("ddpg", Task(env), {}).config for env in ("Pendulum-v1", Walk))
+    differing = {name for name, value in named.to_json().items() if own.to_json()[name] != value}
+    assert differing == {"steps", "eval_min_interval"} and named.critic_bins == 51
 
 
 def test_pink_noise_is_standard_and_as_correlated_as_its_held_parts():

@@ -118,6 +118,15 @@ class _Numbers:
             setattr(self, mark, f"{brief(text)} in line {line}, column {column}")
         return number
 
+    def read_row(
+        self, cells: list[str], places: Iterable[int], line: int, header: list[str]
+    ) -> list[float]:
+        """Those of a row. Once a decimal point has been noted, plain numbers add nothing."""
+        if self.point:
+            with suppress(ValueError):
+                return [float(cells[place]) for place in places]
+        return [self.read(cells[place], line, header[place]) for place in places]
+
     def require_one_reading(self) -> None:
         """A comma is a decimal mark only if no cell speaks against that, and one speaks for it."""
         if (self.comma and self.point) or (self.grouped and not self.comma):
@@ -151,7 +160,8 @@ def _rows(
         line = above + reader.line_num
         if any(cell.strip() for cell in cells[len(header) :]):
             raise ValueError(f"line {line} has {len(cells)} cells, and the header {len(header)}")
-        if any(map(str.strip, cells)) and [cell.strip() for cell in cells] != header:
+        is_header = cells and cells[0].strip() == header[0] and [*map(str.strip, cells)] == header
+        if any(map(str.strip, cells)) and not is_header:
             yield line, cells + [""] * (len(header) - len(cells))
 
 
@@ -171,23 +181,23 @@ def _read(file: io.TextIOWrapper, choose: Chooser) -> Table:
     if len(time) == 1 and is_number(cell) and not COMPACT.fullmatch(cell.strip()):
         places = places | {"time": time[0]}
     values, lines, numbers, times = array("d"), array("q"), _Numbers(), []
-    codes = {name: dict[str, int]() for name in labels}
+    codes = {name: (dict[str, int](), array("d")) for name in places if name in labels}
+    numeric = {name: place for name, place in places.items() if name not in codes}
     for line, cells in chain(sample, rows):
         lines.append(line)
         if time and "time" not in places:
             times.append(" ".join(cells[place] for place in time))
-        for name, place in places.items():
-            if name in codes:
-                if not (label := cells[place].strip()):
-                    raise ValueError(
-                        f"line {line}, column {header[place]} is empty. Fill it in on every line, "
-                        "or delete the column"
-                    )
-                values.append(codes[name].setdefault(label, len(codes[name])))
-            else:
-                values.append(numbers.read(cells[place], line, header[place]))
+        for name, (known, column) in codes.items():
+            if not (label := cells[places[name]].strip()):
+                raise ValueError(
+                    f"line {line}, column {header[places[name]]} is empty. Fill it in on every "
+                    "line, or delete the column"
+                )
+            column.append(known.setdefault(label, len(known)))
+        values.fromlist(numbers.read_row(cells, numeric.values(), line, header))
     numbers.require_one_reading()
-    columns = dict(zip(places, np.frombuffer(values).reshape(len(lines), -1).T, strict=True))
+    columns = dict(zip(numeric, np.frombuffer(values).reshape(len(lines), -1).T, strict=True))
+    columns |= {name: np.frombuffer(column) for name, (_, column) in codes.items()}
     numbered = np.frombuffer(lines, np.int64)
     if times:
         columns["time"] = read_times(times, numbered)

@@ -1,6 +1,6 @@
 """Playing whole episodes, to score a policy."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, cast
@@ -38,10 +38,11 @@ from tfddpg.envs.source import declared_limit, inner_of, tensor_form
 from tfddpg.envs.task import seeding_of
 from tfddpg.envs.tasks.solved import SolvedGame
 from tfddpg.run.collect.episodes import all_rewards, as_reported
-from tfddpg.run.evaluate.matches import Game, Scoresheet
+from tfddpg.run.evaluate.against import against
+from tfddpg.run.evaluate.matches import Scoresheet
 from tfddpg.run.evaluate.opponents import Opponents
 from tfddpg.run.evaluate.players import PolicyPlayer
-from tfddpg.run.evaluate.results import Evaluation, Outcomes
+from tfddpg.run.evaluate.results import Evaluation
 from tfddpg.run.evaluate.totals import Totals, mean_of_those_given
 
 if TYPE_CHECKING:
@@ -213,7 +214,8 @@ class Evaluator:
             np.concatenate(x)[: self._episodes] for x in zip(*batches, strict=True)
         )
         if self._opponents:
-            result = self._against(self._opponents, returns, told, lengths.tolist(), sheets)
+            games = returns, told, lengths.tolist(), sheets
+            result = against(self._opponents, self._spec.players, *games, self._by_returns)
         else:
             by_agent = dict(zip(self._spec.players, returns.mean(axis=0).tolist(), strict=True))
             means = returns.mean(axis=1).tolist()
@@ -292,53 +294,3 @@ class Evaluator:
                 "Raise it, or if the task has no time limit, set max_episode_steps."
             )
         return returns, told, lengths, successes
-
-    def _against(
-        self,
-        opponents: Opponents,
-        returns: np.ndarray,
-        told: np.ndarray,
-        lengths: list[int],
-        sheets: Sequence[Scoresheet],
-    ) -> Evaluation:
-        sides, episodes = opponents.sides, np.arange(len(returns))
-        side, whom = opponents.seating(episodes)
-        result = sides.results(returns, told, side)
-
-        def counted(names: Iterable[str], which: np.ndarray) -> Outcomes:
-            signs = {"wins": 1, "draws": 0, "losses": -1}
-            return {
-                name: {key: int((result[which == place] == x).sum()) for key, x in signs.items()}
-                for place, name in enumerate(names)
-                if place in which
-            }
-
-        means = {
-            name: float(returns[side == own, place].mean())
-            for place, (name, own) in enumerate(zip(self._spec.players, sides.of, strict=True))
-            if own in side
-        }
-        own_returns = sides.means(returns)[episodes, side].tolist()
-        outcomes = counted(sides.names, side), counted(opponents.players, whom)
-        played = (each for sheet in sheets for each in zip(sheet.moves, sheet.digests, strict=True))
-        games = [
-            Game(list(opponents.players)[whom[n]], int(side[n]), int(result[n]), *each)
-            for n, each in zip(episodes, played, strict=False)
-        ]
-        found = Evaluation(
-            own_returns, lengths, means, *outcomes, games=games, openings=opponents.openings or 0
-        )
-        if len(sides.names) != 2:
-            return found
-        lead = sides.lead(returns, told) * (1 - 2 * side)
-        theirs = float(sides.means(returns)[episodes, 1 - side].mean())
-        found = found._replace(lead=float(lead.mean()), opponent_return=theirs)
-        if not (self._by_returns and lead.any()):
-            return found
-        stakes = np.where(lead, abs(lead) / abs(lead[lead != 0]).mean(), 1.0)
-        margins = {}
-        for number, name in enumerate(opponents.players):
-            own = stakes * (whom == number)
-            margins[name] = float(own @ result), float(own.sum())
-        games = [game._replace(stake=x) for game, x in zip(games, stakes.tolist(), strict=False)]
-        return found._replace(margins=margins, games=games)
