@@ -106,7 +106,7 @@ def test_updates_come_at_the_set_rate_and_actions_are_stored_on_one_scale(settin
         envs.append(Spaces(action=spaces.Box(0, 10, (1,))))
         return envs[-1]
 
-    train(make, "run", 200, **settings)
+    train(make, "run", 200, warmup="uniform", **settings)
     tensors = stored("run")
     assert tensors["optimiser/updates"] == tensors["optimiser/actor_adam/steps"] == updates
     given = np.stack([env.actions for env in envs], axis=1).ravel()

@@ -210,9 +210,9 @@ def plan(env, folder="run", **settings):
 
 
 def test_one_ready_made_environment_plays_a_presets_whole_rollout():
-    config = plan(gym.make("CartPole-v1"))
-    assert (config.num_envs, config.n_steps) == (1, 8 * 32)
-    assert plan(gym.make("TFCartPole-v0")).num_envs == 8
+    config = plan(gym.make("BlindCartPole-v0"))
+    assert (config.num_envs, config.n_steps) == (1, 32 * 64)
+    assert plan(gym.make("TFCartPole-v0"), preset="fast").num_envs == 256
 
 
 def test_surprises_get_a_notice(capsys):

@@ -84,14 +84,17 @@ def test_a_target_follows_the_trained_critic_down_and_not_up(algorithm, shift):
     assert np.array(target()) - before == pytest.approx([0.5 * min(shift, 0)] * 2, abs=1e-5)
 
 
-def test_a_growing_horizon_discounts_as_gamma_to_a_power():
-    settings = {"preset": "none", "net_arch": [4], "batch_size": 4, "learning_starts": 0}
-    settings |= {"gamma": 0.9, "n_steps": 1, "horizon_schedule": [[1, 0.5], [3, 1.0]]}
+@pytest.mark.parametrize(
+    ("gamma", "known"), [(0.9, [0.5, 0.5, 1 - 1 / 6, 0.9, 0.9]), (0.4, [0.4] * 5)]
+)
+def test_the_horizon_grows_in_a_straight_line_and_never_passes_gammas(gamma, known):
+    settings = {"preset": "none", "net_arch": [4], "batch_size": 4, "learning_starts": 2}
+    settings |= {"gamma": gamma, "n_steps": 1, "first_gamma": 0.5, "gamma_warmup": 2}
     run, found = Eager("ddpg", Endless, settings), []
     for _ in range(5):
         run.learn()
         found.append(run.agent._batch_of(run.agent._sample(tf.constant(0, tf.int64))).discount[0])
-    assert np.array(found) == pytest.approx([0.81, 0.81, 0.9 ** (4 / 3), 0.9, 0.9])
+    assert np.array(found) == pytest.approx(known)
 
 
 @pytest.mark.parametrize(("sensors", "gain"), [(1, 1), (18, 3)])

@@ -25,7 +25,7 @@ def test_the_script_trains_quietly_and_its_run_can_be_inspected_and_evaluated(co
     assert [facts["config"][name] for name in ("gamma", "tau", "net_arch")] == [
         0.25,
         0.01,
-        [64, 64],
+        [128, 128],
     ]
     assert "time_step: 1100" in command("inspect", run)[1]
 

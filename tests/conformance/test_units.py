@@ -67,11 +67,11 @@ def test_a_team_sees_the_small_numbers_of_a_grid_as_they_are():
 
 def test_a_task_with_a_preset_is_normalised_once_a_wrapper_may_have_changed_its_units():
     def scaled():
-        return gym.wrappers.TransformReward(gym.make("Pendulum-v1"), lambda reward: 1e6 * reward)
+        return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: 1e6 * reward)
 
-    plain, wrapped = (resolve("ddpg", Task(env), {}).config for env in ("Pendulum-v1", scaled))
+    plain, wrapped = (resolve("a2c", Task(env), {}).config for env in ("CartPole-v1", scaled))
     assert wrapped.normalize_rewards and wrapped.normalize_observations
-    assert wrapped.gamma == plain.gamma == 0.98 and not plain.normalize_rewards
+    assert wrapped.num_envs == plain.num_envs == 8 and not plain.normalize_rewards
 
 
 def taken_in(values, batch):

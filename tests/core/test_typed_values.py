@@ -194,5 +194,5 @@ def test_a_search_space_is_questioned_too(text, message):
 
 def test_evaluating_in_place_gives_one_environment_the_whole_rollout_of_a_preset():
     spec = spec_of(EnvSource("CartPole-v1").make({}, None))
-    config = new_settings(PPOConfig, "CartPole-v1", spec, {"eval_in_place": True})
-    assert (config.num_envs, config.n_steps) == (1, 8 * 32)
+    config = new_settings(PPOConfig, "BlindCartPole-v0", spec, {"eval_in_place": True})
+    assert (config.num_envs, config.n_steps) == (1, 32 * 64)

@@ -48,7 +48,7 @@ def test_a_new_row_gets_the_highest_priority_and_a_larger_tree_draws_the_same():
 def test_a_priority_is_the_error_to_the_power_alpha_and_weights_reach_the_loss(algorithm):
     settings = {"prioritized_replay": True, "priority_alpha": 0.5, "priority_beta": 1, "gamma": 0}
     settings |= {"net_arch": [8], "train_freq": 8, "gradient_steps": 1, "learning_starts": 0}
-    run = Eager(algorithm, Walk, settings | {"normalize_rewards": False, "critic_bins": 0})
+    run = Eager(algorithm, Walk, settings | {"preset": "none"})
     run.learn()
     state = run.arrays()  # values start near 0, so the error is the reward
     assert_allclose((state["priorities/units"] * UNIT) ** 2, -state["replay/reward"], atol=0.02)

@@ -143,7 +143,7 @@ def test_ppo_learns_in_one_call_per_iteration_and_resumes_exactly(monkeypatch):
 
 def test_ddpg_acts_in_the_graph_as_it_does_on_the_host():
     settings = {"noise": "ou", "noise_sigma": 0, "learning_starts": 10, "gradient_steps": 0}
-    agent = train("TFPendulum-v0", "run", 30, **settings)
+    agent = train("TFPendulum-v0", "run", 30, warmup="uniform", **settings)
     seen, taken = stored("run")["replay/inputs/vector"], stored("run")["replay/action"]
     assert_allclose(2 * taken[10:], agent.predict(seen[10:])[0], atol=1e-6)
     assert taken[:10].std() > 0.3

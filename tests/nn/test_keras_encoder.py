@@ -71,7 +71,7 @@ def test_a_model_object_serves_critic_and_target_and_is_left_as_it_was():
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(4)])
     before, config = (
         model.get_weights()[0],
-        {"learning_starts": 0, "net_arch": [8], "eval_every": 0},
+        {"learning_starts": 0, "net_arch": [8], "eval_every": 0, "tau": 0.01},
     )
     tfddpg.train("sac", Choice, steps=20, dir="run", config=config, models={"encoder": model})
     online, target = (stored("run")[f"{p}/encoder/keras/0"] for p in ("policy", "weights/target"))

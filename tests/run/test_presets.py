@@ -126,7 +126,7 @@ def test_the_preset_for_vectors_yields_to_every_other_choice():
     assert (settled(kind).gamma, settled(kind).normalize_observations) == (0.995, True)
     assert (settled(Own).gamma, settled(Own).normalize_observations) == (0.5, True)
     assert not settled(kind, encoder="(object)").normalize_observations
-    for other in {"preset": "none"}, {"preset": "sb3"}, {"name": "Pendulum-v1"}:
+    for other in {"preset": "none"}, {"preset": "sb3"}, {"name": "BlindCartPole-v0"}:
         assert settled(kind, **other).gae_lambda == 0.95
 
 

@@ -29,10 +29,7 @@ def test_an_interval_fires_once_per_multiple_on_a_counter_that_jumps():
 
 def test_the_user_wins_over_the_task_which_wins_over_the_image_preset():
     spec = spec_of(gym.make("PixelReach-v0"))
-    normalised = DDPGConfig(
-        normalize_observations=True, normalize_rewards=True, weight_averaging=0.05
-    )
-    assert new_settings(DDPGConfig, "Mine", spec_of(Walk()), {}) == normalised
+    assert new_settings(DDPGConfig, "Mine", spec_of(Walk()), {}).batch_size == 128
     assert new_settings(DDPGConfig, "Mine", spec, {}).batch_size == 64
     config = new_settings(DDPGConfig, "PixelReach-v0", spec, {"batch_size": 7})
     assert (config.batch_size, config.steps) == (7, DDPGConfig.presets["PixelReach-v0"]["steps"])
@@ -136,7 +133,7 @@ def test_a_resumed_run_keeps_its_settings_and_applies_a_new_learning_rate(run, c
     monkeypatch.setattr(DDPGConfig, "presets", {"Walk": {"gamma": 0.5}})
     agent = tfddpg.train("ddpg", Walk, dir=run, steps=320, config={"learning_rate": 1e-9})
     assert "changing learning_rate: 0.003 -> 1e-09" in capsys.readouterr().err
-    assert (agent.config.gamma, agent.config.net_arch) == (0.99, (32, 32))
+    assert (agent.config.gamma, agent.config.net_arch) == (0.995, (32, 32))
     name = "latest_policy/actor/layer1/kernel"
     assert 0 < np.abs(stored(run)[name] - before[name]).max() < 1e-7
     assert json.loads((run / "config.json").read_text())["config"]["learning_rate"] == 1e-9

@@ -31,7 +31,7 @@ from tfddpg.nn.team_inputs import ACTING, ALIVE
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import Array
 from tfddpg.ops.normalisers import CLIP
-from tfddpg.ops.schedules import factor_at
+from tfddpg.ops.schedules import discount_between
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Compiled
 from tfddpg.runtime.devices import on_accelerator
@@ -58,8 +58,8 @@ class OffPolicyAgent(ReplayAgent):
             )
         self.runs_in_graph &= not config.her  # it calls the environment's Python
         self._largest_reward = self.counters["largest_reward"] = tf.Variable(1.0, trainable=False)
-        is_constant = config.horizon_schedule == "constant"
-        self._gamma = config.gamma if is_constant else tf.Variable(config.gamma, trainable=False)
+        rises = config.first_gamma is not None and config.first_gamma < config.gamma
+        self._gamma = tf.Variable(config.gamma, trainable=False) if rises else config.gamma
 
         players = len(policy.spec.players) if policy.spec.team else 0
         action = Column((policy.action_size,), "float32")
@@ -171,8 +171,8 @@ class OffPolicyAgent(ReplayAgent):
         super()._follow_schedule(count)
         if isinstance(self._gamma, tf.Variable):
             config = self.config
-            factor = factor_at(config.horizon_schedule, count - config.round_size, config.last_step)
-            self._gamma.assign(config.gamma ** tf.math.reciprocal(factor))
+            share = tf.cast(count - config.learning_starts, tf.float32) / config.gamma_warmup
+            self._gamma.assign(discount_between(config.first_gamma, config.gamma, share))
 
     def _begin_round(self, count: tf.Tensor) -> None:
         self._follow_schedule(count)

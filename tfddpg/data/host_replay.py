@@ -1,19 +1,21 @@
 """Replay in host memory that grows as it fills. Images are kept as shared planes."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from tfddpg.core.records import Chunks, State, prefixed, under
 from tfddpg.core.seeding import generator
 from tfddpg.core.spaces import Arrays
-from tfddpg.data.device_frames import DeviceFrames
 from tfddpg.data.frames import Frames
 from tfddpg.data.ring import Columns, HostRing
 from tfddpg.data.windows import IMPARTIAL, Recency, Windows
 from tfddpg.nn.inputs import Column
 from tfddpg.ops.arrays import Array
+
+if TYPE_CHECKING:
+    from tfddpg.data.device_frames import DeviceFrames
 
 _SIDES = ("inputs", "next_inputs")
 #: A step brings one frame, and the first of an episode brings two.
@@ -48,6 +50,8 @@ class HostReplay(Windows):
 
         `gather` then gives the numbers of planes that are there, for `with_images`.
         """
+        from tfddpg.data.device_frames import DeviceFrames  # settings need no TensorFlow
+
         for key, frames in self._frames.items():
             planes = self.columns[f"inputs/{key}"].shape[0] // stack
             fitting = room / len(self._frames) / (np.prod(frames.shape) * frames.dtype.itemsize)
@@ -131,7 +135,7 @@ class HostReplay(Windows):
     def _rows_at(self, places: np.ndarray, names: Sequence[str]) -> Arrays:
         return {name: self._cells(places, name) for name in names}
 
-    def _with_planes(self, rows: Arrays, elsewhere: Mapping[str, DeviceFrames]) -> Arrays:
+    def _with_planes(self, rows: Arrays, elsewhere: Mapping[str, "DeviceFrames"]) -> Arrays:
         for key, frames in self._frames.items():
             names = [f"{side}/{key}" for side in _SIDES]
             if key not in elsewhere or min(rows[n].min() for n in names) < elsewhere[key].oldest:

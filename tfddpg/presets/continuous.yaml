@@ -24,7 +24,7 @@ vector_preset:
     fits_bins: {<<: *with_bins, sample_recency: 1.0}
     # With a horizon of 100 steps, hovering pays best, or a fast gait that ends in a fall.
     action_repeat=1 her=false: &far {gamma: 0.995}
-    action_repeat=1 her=false init_from=null: {horizon_schedule: [[5_000, 0.5], [50_000, 1.0]]}
+    action_repeat=1 her=false init_from=null: {first_gamma: 0.99}
 
 # It spends cheap steps to save updates, with enough copies that acting costs little.
 fast_settings:
@@ -56,7 +56,7 @@ fast_settings:
       recency_after: 50_000
     action_repeat=1 her=false: *far
     # A critic that looks so far from the start is too vague to tell one gait from another.
-    action_repeat=1 her=false init_from=null: {horizon_schedule: [[20_000, 0.2], [100_000, 1.0]]}
+    action_repeat=1 her=false init_from=null: {first_gamma: 0.975, gamma_warmup: 80_000}
 
 # DrQ-v2 (Yarats et al. 2022), at a size for a CPU.
 image_preset:
@@ -98,6 +98,7 @@ convolution_preset:
     builtin_encoder side>=48: {conv_padding: valid}
 
 presets:
-  Pendulum-v1: {extends: true, steps: 20_000, eval_min_interval: 2_000}
+  Pendulum-v1: {extends: true, only: vectors, steps: 20_000, eval_min_interval: 2_000}
   # Its noise reaches the flag in one episode of three, and a policy that has not seen it sits still.
-  MountainCarContinuous-v0: {extends: true, steps: 30_000, learning_starts: 15_000, noise_hold: 64}
+  MountainCarContinuous-v0:
+    {extends: true, only: vectors, steps: 30_000, learning_starts: 15_000, noise_hold: 64}

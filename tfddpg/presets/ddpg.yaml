@@ -39,6 +39,7 @@ sb3_preset:
 probe_preset:
   extends: true
   layer_norm: false
+  critic_bins: 0 # so that a subclass's own target is checked in the probes' units
 
 search_space:
   extends: true

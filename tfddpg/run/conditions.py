@@ -7,7 +7,7 @@ from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 
 _SMALL = 32
-_FITS_BINS = "learn_ent_coef!=false", "her!=true", "dataset=null", "critic_head=null"
+_FITS_BINS = "learn_ent_coef!=false auxiliary=null her!=true dataset=null critic_head=null"
 
 
 class Conditions:
@@ -42,10 +42,10 @@ class Conditions:
             "encoders": (sides or config.encoder, "an image or an encoder of your own"),
             "builtin_encoder": (not config.has_own_encoder, "the built-in encoder"),
             "continuous": (any(boxes), "a continuous action"),
-            # A fixed temperature is in the reward's own units, and hindsight and logs bring returns
-            # that the run has never seen.
+            # A fixed temperature and an extra loss are weighed against the values' size, and
+            # hindsight and logs bring returns that the run has never seen.
             "fits_bins": (
-                any(boxes) and all(map(config.holds, _FITS_BINS)),
+                any(boxes) and all(map(config.holds, _FITS_BINS.split())),
                 "a continuous action, and returns that all come from the run's own rewards",
             ),
             "discrete": (not any(boxes), "only discrete actions"),

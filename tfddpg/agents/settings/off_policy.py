@@ -28,10 +28,15 @@ class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticCon
         "A factor on the learning rates: constant, linear (from 1 to 0 over the run), or [step, "
         "factor] points joined by straight lines.",
     )
-    horizon_schedule: Schedule = setting(
-        "constant",
-        "A factor on how far ahead values look, in the form of lr_schedule. The discount is gamma "
-        "to the power of one over it.",
+    first_gamma: float | None = setting(
+        None, "The discount of the first updates, if it is lower than gamma.", ge=0, lt=1
+    )
+    gamma_warmup: int = setting(
+        50_000,
+        "The steps from learning_starts over which the horizon, 1 / (1 - discount), then grows to "
+        "gamma's.",
+        ge=1,
+        le=MAX_STEPS,
     )
     n_step_recency: float | None = setting(
         None,
@@ -107,6 +112,7 @@ class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticCon
     )
 
     only_with: ClassVar[Mapping[str, str]] = {
+        "first_gamma!=null": "gamma_warmup",
         "n_steps!=1": "n_step_recency",
         "her=true": "goal_selection_strategy n_sampled_goal her_extra_reward her_terminated",
         "dataset!=null": "dataset_share dataset_columns",

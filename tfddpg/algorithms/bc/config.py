@@ -24,7 +24,7 @@ class BCConfig(OfflineConfig):
     default_env: ClassVar[str] = "Pendulum-v1"
     needs_rewards: ClassVar[bool] = False
     lacks: ClassVar[Mapping[str, str]] = {
-        "behaviour cloning has no critic": "gamma horizon_schedule tau n_steps normalize_rewards "
-        "share_encoder critic_net_arch critic_learning_rate critic_weight_decay critic_encoder "
-        "critic_torso critic_head"
+        "behaviour cloning has no critic": "gamma first_gamma gamma_warmup tau n_steps "
+        "normalize_rewards share_encoder critic_net_arch critic_learning_rate critic_weight_decay "
+        "critic_encoder critic_torso critic_head"
     }
