@@ -14,7 +14,7 @@ import gymnasium
 
 import tfddpg.envs.builtin  # noqa: F401
 from benchmarks.harness.results import report
-from benchmarks.harness.seeds import each_seed, spread
+from benchmarks.harness.seeds import FRESH, each_seed, spread
 from tfddpg.core.seeding import episode_seed
 
 EPISODES = 100
@@ -80,12 +80,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", help=f"prefixes of: {', '.join(TASKS)} (default: all)")
     parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
+    parser.add_argument("--seeds", type=int, help="in place of each task's own number")
     options = parser.parse_args()
     tasks = {name: t for name, t in TASKS.items() if name.startswith(tuple(options.tasks) or "")}
     if not tasks:
         parser.error("give the start of a task's name")
     jobs = {name: (task.arguments, [f"--episodes {EPISODES}"]) for name, task in tasks.items()}
-    scores = each_seed(jobs, options.dir, {name: task.seeds for name, task in tasks.items()})
+    seeds = {name: options.seeds or task.seeds for name, task in tasks.items()}
+    scores = each_seed(jobs, options.dir, seeds, FRESH)
     for name, task in tasks.items():
         row = {
             "`tfddpg train`": f"`{task.arguments}`",

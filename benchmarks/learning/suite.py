@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.harness.results import report
-from benchmarks.harness.seeds import each_seed, spread
+from benchmarks.harness.seeds import FRESH, each_seed, spread
 from benchmarks.learning.suite_tasks import TO_CHOOSE_ON, TO_REPORT_ON, Task
 
 HALVES = {"choose": TO_CHOOSE_ON, "report": TO_REPORT_ON}
@@ -23,7 +23,8 @@ EPISODES = "--episodes 10"
 
 def random_return(task: Task) -> float:
     """On the episodes that score a policy."""
-    options = shlex.split(f"--env {task.env} {task.options} {EPISODES} --json")
+    held = task.options if "action_repeat" in task.options else ""
+    options = shlex.split(f"--env {task.env} {held} {EPISODES} --json")
     said = subprocess.check_output([sys.executable, "-m", "tfddpg", "eval", "random", *options])
     return json.loads(said)["mean_return"]
 
@@ -47,14 +48,13 @@ def main() -> None:
     }
     home = given.dir / "-".join(["suite", *(word.strip("-") for word in shlex.split(common))])
     given.dir.mkdir(exist_ok=True)
-    results, scores = each_seed(jobs, home, dict.fromkeys(jobs, given.seeds)), []
+    results, scores = each_seed(jobs, home, dict.fromkeys(jobs, given.seeds), FRESH), []
     for name, task in tasks.items():
         returns, random = [only["mean_return"] for (only,) in results[name]], random_return(task)
         scores.append([(value - random) / (task.good - random) for value in returns])
         row = {"task": name, "random": f"{random:.4g}", "good": f"{task.good:g}"}
-        report(
-            "suite", row | {"return": spread(returns, ".4g"), "score": f"{mean(scores[-1]):.2f}"}
-        )
+        row |= {"return": spread(returns, ".4g"), "score": f"{mean(scores[-1]):.2f}"}
+        report("suite", row)
     worst = mean(map(min, scores))
     print(f"\nThe mean score is {mean(map(mean, scores)):.2f}, and of the worst seeds {worst:.2f}.")
 
