@@ -202,8 +202,9 @@ def test_normalised_rewards_make_the_scale_of_rewards_irrelevant():
             reward, *ends = super().move(action)
             return 1024 * reward, *ends
 
+    settings = {"normalize_rewards": True, "layer_norm": True}
     quiet, loud = (
-        train(env, env.__name__, 150, normalize_rewards=True).predict([[-0.5], [0.5]])[0]
+        train(env, env.__name__, 150, **settings).predict([[-0.5], [0.5]])[0]
         for env in (Walk, Loud)
     )
     assert abs(quiet[0] - quiet[1]) > 0.01
