@@ -202,7 +202,7 @@ def test_normalised_rewards_make_the_scale_of_rewards_irrelevant():
             reward, *ends = super().move(action)
             return 1024 * reward, *ends
 
-    settings = {"normalize_rewards": True, "layer_norm": True}
+    settings = {"normalize_rewards": True, "preset": "none"}
     quiet, loud = (
         train(env, env.__name__, 150, **settings).predict([[-0.5], [0.5]])[0]
         for env in (Walk, Loud)
