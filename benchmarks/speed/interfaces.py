@@ -18,6 +18,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tfddpg
 from benchmarks.harness.results import report
@@ -101,20 +102,16 @@ def single_agent(task: str, new: Callable[[], Path]) -> Iterator[Case]:
             np.array([*csv.reader(file)][1:], np.float32)
 
     yield "first update from a CSV log", "parsing it", learn, parse, 1
-    yield (
-        "export to ONNX",
-        "importing TensorFlow",
-        lambda: tfddpg.export(run, "onnx", new()),
-        importing,
-        1,
-    )
-    yield (
-        "report",
-        "importing TensorFlow",
-        lambda: tfddpg.report(run, new().with_suffix(".html")),
-        importing,
-        1,
-    )
+    loading = partial(tfddpg.load, run)
+    yield "export to ONNX", "loading the run", lambda: tfddpg.export(run, "onnx", new()), loading, 1
+
+    def read_curves() -> None:
+        EventAccumulator(str(run / "log")).Reload()
+
+    def write_report() -> None:
+        tfddpg.report(run, new().with_suffix(".html"))
+
+    yield "report", "reading its curves", write_report, read_curves, 1
 
 
 def python_game(new: Callable[[], Path]) -> Iterator[Case]:
