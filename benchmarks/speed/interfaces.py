@@ -147,7 +147,7 @@ def main() -> None:
             for name, floor, work, least, times in own:
                 if not words or any(word in name for word in words):
                     ours, theirs = seconds(work, times), seconds(least, times)
-                    row = {"call": name, "task": task, "ms": f"{1e3 * ours:,.4g}", "floor": floor}
+                    row = {"call": name, "task": task, "ms": f"{1e3 * ours:,.2f}", "floor": floor}
                     report("interfaces", row | {"times the floor": f"{ours / theirs:.1f}"}, keys=2)
 
 
