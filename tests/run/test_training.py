@@ -29,7 +29,13 @@ def test_an_interval_fires_once_per_multiple_on_a_counter_that_jumps():
 
 def test_the_user_wins_over_the_task_which_wins_over_the_image_preset():
     spec = spec_of(gym.make("PixelReach-v0"))
-    assert new_settings(DDPGConfig, "Mine", spec_of(Walk()), {}).batch_size == 128
+    general = {"normalize_observations": True, "normalize_rewards": True, "weight_averaging": 0.05}
+    general |= {"critic_bins": 51, "balance_action": True, "min_with_online": True, "tau": 0.02}
+    general |= {"net_arch": [128, 128], "critic_net_arch": [192, 128], "batch_size": 128}
+    general |= {"sensor_span": 4, "n_step_recency": 0.5, "noise_hold": 16, "warmup": "noise"}
+    general |= {"gamma": 0.995, "first_gamma": 0.99}
+    expected = DDPGConfig(**general).to_json()
+    assert new_settings(DDPGConfig, "Mine", spec_of(Walk()), {}).to_json() == expected
     assert new_settings(DDPGConfig, "Mine", spec, {}).batch_size == 64
     config = new_settings(DDPGConfig, "PixelReach-v0", spec, {"batch_size": 7})
     assert (config.batch_size, config.steps) == (7, DDPGConfig.presets["PixelReach-v0"]["steps"])
