@@ -127,6 +127,12 @@ def test_the_rate_falls_while_the_policy_moves_too_far_and_never_passes_its_own(
     assert run.arrays()["optimiser/restraint"] == pytest.approx(change**3)
 
 
+def test_a_loss_that_reports_no_divergence_keeps_its_rate():
+    settings = {"preset": "none", "net_arch": [8], "learning_rate": 0.02, "kl_ceiling": 1e-9}
+    run = Eager("a2c", Choice, settings)
+    assert [run.learn()["learning_rate"] for _ in range(2)] == pytest.approx([0.02, 0.02])
+
+
 @pytest.mark.parametrize("square", [0.5, 30, 400])
 def test_a_restrained_rate_settles_where_the_divergence_meets_its_ceiling(square):
     factor = tf.constant(0.02)

@@ -15,6 +15,8 @@ from tfddpg.ops.schedules import factor_at, restrained
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
 
+_KL = "policy/approx_kl"
+
 
 class OnPolicyAgent(BaseAgent):
     """Has the learner prepare a rollout, and then update on minibatches of it for some epochs.
@@ -125,9 +127,9 @@ class OnPolicyAgent(BaseAgent):
         self._rate.assign(rate)
         sequences, metrics = self._prepare(trajectory)
         means, updates = self._epochs(sequences, step)
-        if (restraint := self.counters.get("restraint")) is not None:
-            kl = means[self._metrics.tags.index("policy/approx_kl")]
-            restraint.assign(restrained(restraint, kl / config.kl_ceiling))
+        restraint, tags = self.counters.get("restraint"), self._metrics.tags
+        if restraint is not None and _KL in tags:  # A2C's loss or a user's may report none
+            restraint.assign(restrained(restraint, means[tags.index(_KL)] / config.kl_ceiling))
         control.rollouts.assign_add(1)
         self.policy.track(*as_rows((trajectory.observation, trajectory.valid)))
         metrics = {
