@@ -97,6 +97,15 @@ def test_the_horizon_grows_in_a_straight_line_and_never_passes_gammas(gamma, kno
     assert np.array(found) == pytest.approx(known)
 
 
+@pytest.mark.parametrize(("endings", "known"), [(0, 0.5), (1, 0.625), (2, 0.75), (4, 0.9)])
+def test_the_share_of_steps_that_end_an_episode_is_added_to_the_first_discount(endings, known):
+    settings = {"preset": "none", "net_arch": [4], "batch_size": 4, "learning_starts": 2}
+    run = Eager("ddpg", Endless, settings | {"gamma": 0.9, "first_gamma": 0.5})
+    run.learn()
+    sample = {"terminated": np.arange(4) < endings, "length": np.array([1, 3, 2, 2])}
+    assert run.agent._discount(sample).numpy() == pytest.approx(known)
+
+
 @pytest.mark.parametrize(("sensors", "gain"), [(1, 1), (18, 3)])
 def test_a_balanced_action_weighs_as_much_as_the_sensors(sensors, gain):
     space, rng = Space.leaf("Box", (sensors,), "float32", -1, 1), np.random.default_rng(0)

@@ -59,7 +59,7 @@ class OffPolicyAgent(ReplayAgent):
         self.runs_in_graph &= not config.her  # it calls the environment's Python
         self._largest_reward = self.counters["largest_reward"] = tf.Variable(1.0, trainable=False)
         rises = config.first_gamma is not None and config.first_gamma < config.gamma
-        self._gamma = tf.Variable(config.gamma, trainable=False) if rises else config.gamma
+        self._risen = tf.Variable(1.0, trainable=False) if rises else None  # of `gamma_warmup`
 
         players = len(policy.spec.players) if policy.spec.team else 0
         action = Column((policy.action_size,), "float32")
@@ -169,10 +169,20 @@ class OffPolicyAgent(ReplayAgent):
 
     def _follow_schedule(self, count: Array) -> None:
         super()._follow_schedule(count)
-        if isinstance(self._gamma, tf.Variable):
-            config = self.config
-            share = tf.cast(count - config.learning_starts, tf.float32) / config.gamma_warmup
-            self._gamma.assign(discount_between(config.first_gamma, config.gamma, share))
+        if self._risen is not None:
+            since = tf.cast(count - self.config.learning_starts, tf.float32)
+            self._risen.assign(since / self.config.gamma_warmup)
+
+    def _discount(self, sample: Tensors) -> tf.Tensor | float:
+        """Endings cut the horizon as a discount does, so `first_gamma` need only do the rest."""
+        config = self.config
+        if self._risen is None:
+            return config.gamma
+        endings, steps = (
+            tf.reduce_sum(tf.cast(sample[name], tf.float32)) for name in ("terminated", "length")
+        )
+        first = tf.minimum(config.first_gamma + endings / steps, config.gamma)
+        return discount_between(first, config.gamma, self._risen)
 
     def _begin_round(self, count: tf.Tensor) -> None:
         self._follow_schedule(count)
@@ -193,7 +203,7 @@ class OffPolicyAgent(ReplayAgent):
             for limit in self.limits:
                 cost = limit.scaled(sample[f"extras/{limit.key}"])
                 sample = sample | {"reward": limit.charged(sample["reward"], cost)}
-            return batch_of(sample, self.policy, self._updates, self._gamma)
+            return batch_of(sample, self.policy, self._updates, self._discount(sample))
 
     def _update_from(self, sample: Tensors) -> tf.Tensor:
         batch = fused(lambda: self._batch_of(sample))

@@ -23,9 +23,9 @@ def factor_at(schedule: Schedule, step: tf.Tensor | int, total: int) -> Any:
     return tf.cast(factor, tf.float32)
 
 
-def discount_between(first: Any, last: float, share: tf.Tensor) -> tf.Tensor:
+def discount_between(first: tf.Tensor, last: float, share: tf.Tensor) -> tf.Tensor:
     """The discount whose horizon lies that share of the way from the first's to the last's."""
-    near, far = (1 / max(1 - gamma, 1e-6) for gamma in (first, last))
+    near, far = 1 / tf.maximum(1 - first, 1e-6), 1 / max(1 - last, 1e-6)
     return tf.where(share < 1, 1 - 1 / (near + tf.maximum(share, 0.0) * (far - near)), last)
 
 

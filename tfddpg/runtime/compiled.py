@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -22,7 +23,8 @@ from tfddpg.runtime.stack_traces import one_stack_trace
 
 try:
     from tensorflow.python.eager.context import context as _eager_context
-except ImportError:  # a private module: without it, calls take the public route
+    from tensorflow.python.eager.execute import quick_execute
+except ImportError:  # private modules: without them, calls take the public route
     _eager_context = None
 
 #: Its `arguments` are those of this thread's call of a `Nested`, in case that must be traced.
@@ -164,12 +166,14 @@ class _Call:
             *[tf.TensorSpec(a.shape, a.dtype) for a in arrays]
         )
         self._run: Callable[[list[tf.Tensor]], Any] = lambda tensors: concrete(*tensors)
-        context = _eager_context() if _eager_context else None
-        if on_host and hasattr(context, "call_function") and concrete.outputs:
+        if on_host and _eager_context and concrete.outputs:
             concrete.add_to_graph()
-            call, name = context.call_function, concrete.name  # type: ignore[union-attr]
+            context, name = _eager_context(), tf.compat.as_str(concrete.name)
+            options = tuple(chain(*context.function_call_options.as_attrs().items()))
             captured, outputs = concrete.captured_inputs, len(concrete.outputs)
-            self._run = lambda tensors: call(name, tensors + captured, outputs)
+            self._run = lambda given: quick_execute(
+                name, outputs, given + captured, options, context
+            )
         self._buffers = [_aligned_like(array) for array in arrays] if on_host else []
         self._views = [tf.experimental.dlpack.from_dlpack(b.__dlpack__()) for b in self._buffers]
         self._on_host, self.busy = on_host, threading.Lock()

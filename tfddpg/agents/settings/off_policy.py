@@ -29,7 +29,11 @@ class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticCon
         "factor] points joined by straight lines.",
     )
     first_gamma: float | None = setting(
-        None, "The discount of the first updates, if it is lower than gamma.", ge=0, lt=1
+        None,
+        "The discount of the first updates, if it is lower than gamma. The share of a batch's steps "
+        "that end an episode is added to it.",
+        ge=0,
+        lt=1,
     )
     gamma_warmup: int = setting(
         50_000,
