@@ -1,63 +1,35 @@
-"""MAPPO and QMIX on Level-Based Foraging and the warehouse, for so many minutes on all cores.
+"""MAPPO and QMIX on Level-Based Foraging and the warehouse, for some minutes on one core.
 
 It needs `pip install lbforaging rware`. A return is the team's sum, which in foraging is the share
 of the food. Runs are kept under --dir. Run nothing else meanwhile.
 """
 
-import argparse
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 from statistics import median
 
 from benchmarks.harness.results import report
-from benchmarks.harness.seeds import spread
+from benchmarks.harness.seeds import FRESH, each_seed, spread, timed_options
 
-#: The defaults were chosen on the first task alone.
-TASKS = {
-    "coop": "Foraging-8x8-2p-2f-coop-v3",
-    "near": "Foraging-2s-8x8-2p-2f-coop-v3",
-    "three": "Foraging-10x10-3p-3f-v3",
-    "warehouse": "rware-tiny-4ag-v2",
+#: The algorithm, the task, the minutes, and the episodes of the test.
+RUNS = {
+    "coop": ("mappo", "Foraging-8x8-2p-2f-coop-v3", 2, 200),
+    "near": ("mappo", "Foraging-2s-8x8-2p-2f-coop-v3", 3, 200),
+    "three": ("mappo", "Foraging-8x8-3p-3f-v3", 3, 200),
+    "warehouse": ("mappo", "rware-tiny-4ag-v2", 10, 20),
+    "qmix": ("qmix", "Foraging-8x8-2p-2f-coop-v3", 3, 200),
 }
 
-
-def scored(algorithm: str, env: str, minutes: float, seed: int, home: Path) -> dict:
-    """What `eval --json` says of such a run."""
-    folder, tool = (
-        home / f"{algorithm}-{env}-{minutes:g}-seed{seed}",
-        [sys.executable, "-m", "tfddpg"],
-    )
-    if not (file := folder / "scored.json").exists():
-        options = f"--env {env} --minutes {minutes} --seed {seed} --overwrite".split()
-        subprocess.run(
-            [*tool, "train", algorithm, *options, "--dir", folder], check=True, stdout=sys.stderr
-        )
-        episodes = "20" if "rware" in env else "200"
-        file.write_bytes(
-            subprocess.check_output([*tool, "eval", folder, "--json", "--episodes", episodes])
-        )
-    return json.loads(file.read_text())
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("algorithm", choices=["mappo", "qmix", "vdn"])
-    parser.add_argument("task", choices=list(TASKS))
-    parser.add_argument("minutes", type=float)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--dir", type=Path, default=Path("models_benchmark"))
-    given = parser.parse_args()
-    task = TASKS[given.task]
-    runs = [scored(given.algorithm, task, given.minutes, s, given.dir) for s in range(given.seeds)]
-    row = {
-        "algorithm": given.algorithm,
-        "task": task,
-        "minutes": f"{given.minutes:g}",
-        "cores": len(os.sched_getaffinity(0)),
-        "steps": f"{median(run['time_step'] for run in runs):,.0f}",
-        "return": spread([sum(run["agent_returns"].values()) for run in runs], ".2f"),
-    }
-    report("foraging", row, keys=2)
+    given = timed_options(__doc__, RUNS)
+    for name in given.tasks:
+        algorithm, task, minutes, episodes = RUNS[name]
+        training = f"{algorithm} --env {task} --eval-every 0 --minutes {minutes * given.minute}"
+        job = {name: (training, [f"--episodes {episodes}"])}
+        runs = [only for (only,) in each_seed(job, given.dir, {name: given.seeds}, FRESH)[name]]
+        row = {
+            "algorithm": algorithm,
+            "task": task,
+            "minutes": minutes,
+            "steps": f"{median(run['time_step'] for run in runs):,.0f}",
+            "return": spread([sum(run["agent_returns"].values()) for run in runs], ".2f"),
+        }
+        report("foraging", row, keys=2)

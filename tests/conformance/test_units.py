@@ -60,11 +60,6 @@ def test_a_new_run_normalises_by_default(algorithm):
     assert NORMALISED.items() <= config.to_json().items() and config.robust_normalizers
 
 
-def test_a_team_sees_the_small_numbers_of_a_grid_as_they_are():
-    config = resolve("mappo", Task("Foraging-8x8-2p-2f-coop-v3"), {}).config
-    assert config.normalize_rewards and not config.normalize_observations
-
-
 def test_a_task_with_a_preset_is_normalised_once_a_wrapper_may_have_changed_its_units():
     def scaled():
         return gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: 1e6 * reward)

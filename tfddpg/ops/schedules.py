@@ -3,8 +3,6 @@
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from tfddpg.core.settings import Schedule
 from tfddpg.runtime.backend import tf
 
@@ -14,9 +12,10 @@ def factor_at(schedule: Schedule, step: tf.Tensor | int, total: int) -> Any:
     named = {"constant": ((0, 1.0),), "linear": ((0, 1.0), (total, 0.0))}
     points = named[schedule] if isinstance(schedule, str) else schedule
     if isinstance(step, int):
-        if step >= points[-1][0]:
-            return points[-1][1]
-        return float(np.interp(step, [at for at, _ in points], [factor for _, factor in points]))
+        for (start, before), (end, after) in pairwise(points):
+            if step < end:
+                return before + (after - before) / (end - start) * max(step - start, 0)
+        return points[-1][1]
     factor, step = tf.constant(points[0][1], tf.float64), tf.cast(step, tf.float64)
     for (start, before), (end, after) in pairwise(points):
         factor += (after - before) * tf.clip_by_value((step - start) / (end - start), 0.0, 1.0)

@@ -6,7 +6,7 @@ team_preset:
   n_epochs: 6
   learning_rate: 1.0e-3
   gamma: 0.97
-  gae_lambda: 0.85
+  gae_lambda: 0.7 # what the others do is noise to each agent, and a critic averages it out
   ent_coef: 0.01
   net_arch: [128, 128]
   critic_net_arch: [64, 64]
@@ -16,22 +16,18 @@ team_preset:
   identify_agents: true
   eval_min_interval: 100_000
   log_every: 10_000
-  when:
-    <<: &any_team
-      many_groups: {pad_spaces: true}
-      # Agents that always make their likeliest choice can block each other for ever.
-      discrete simultaneous: {eval_deterministic: false}
-      turns:
-        net_arch: [256, 256]
-        identify_agents: false
-        central_critic: false
-        critic_net_arch: null
-        gamma: 0.99
-        ent_coef: 0.015
-    # A grid's coordinates and counts have no units, and teams stalled once those were standardised.
-    small_numbers: {normalize_observations: false}
-    # It takes two degrees of freedom from an observation, so it needs many.
-    builtin_encoder size>=10: {feature_norm: true}
+  when: &any_team
+    many_groups: {pad_spaces: true}
+    # Agents that always make their likeliest choice can block each other for ever.
+    discrete simultaneous: {eval_deterministic: false}
+    turns:
+      net_arch: [256, 256]
+      identify_agents: false
+      central_critic: false
+      critic_net_arch: null
+      gamma: 0.99
+      gae_lambda: 0.85
+      ent_coef: 0.015
 
 team_image_preset:
   num_envs: 4

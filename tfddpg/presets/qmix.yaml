@@ -17,10 +17,6 @@ team_preset:
   log_every: 10_000
   when:
     many_groups: {pad_spaces: true}
-    # A grid's coordinates and counts have no units, and teams stalled once those were standardised.
-    small_numbers: {normalize_observations: false}
-    # It takes two degrees of freedom from an observation, so it needs many.
-    builtin_encoder size>=10: {feature_norm: true}
 
 team_image_preset:
   num_envs: 4

@@ -16,6 +16,11 @@ def crossed(every: int, before: int, now: int) -> bool:
     return every > 0 and now // every > before // every
 
 
+def checkpoint_interval(config: RunSettings) -> int:
+    """The steps between the moments at which a run may save. 0 means never."""
+    return USUAL_STEPS if config.checkpoint_every is None else config.checkpoint_every
+
+
 class CheckpointTimer:
     """Follows the clock since the last checkpoint."""
 
@@ -28,9 +33,8 @@ class CheckpointTimer:
 
     def is_due(self, config: RunSettings, before: int, now: int) -> bool:
         """Whether to save after the steps from `before` to `now`."""
-        waited, every = self._clock() - self._saved, config.checkpoint_every
+        waited = self._clock() - self._saved
         if waited > 60 * config.checkpoint_minutes:
             return True
-        if every is None:
-            return crossed(USUAL_STEPS, before, now) and MOST_SHARE * waited >= self._took
-        return crossed(every, before, now)
+        is_affordable = config.checkpoint_every is not None or MOST_SHARE * waited >= self._took
+        return is_affordable and crossed(checkpoint_interval(config), before, now)

@@ -6,33 +6,28 @@ from tfddpg.core.padding import is_worth_padding
 from tfddpg.core.spec import EnvSpec
 from tfddpg.nn.inputs import Preprocessor
 
-_SMALL = 32
 _FITS_BINS = "learn_ent_coef!=false auxiliary=null her!=true dataset=null critic_head=null"
 
 
 class Conditions:
     """Says which of them hold in a run.
 
-    They are the words below, `side>=N` for the shortest side of any image, `size>=N` for the fewest
-    numbers that any agent observes, and `NAME=VALUE` or `NAME!=VALUE` for a setting.
+    They are the words below, `side>=N` for the shortest side of any image, and
+    `NAME=VALUE` or `NAME!=VALUE` for a setting.
     """
 
     def __init__(self, config: AlgorithmConfig, spec: EnvSpec, compiled: bool = False) -> None:
         self._config = config
         preprocessors = [Preprocessor(group.observation, config) for group in spec.groups]
         sides = [min(image.shape[1:]) for each in preprocessors for image in each.images.values()]
-        sizes = [sum(x.size for x in g.observation.leaves.values()) for g in spec.own_spaces()]
-        self._measures = {"side": min(sides, default=0), "size": min(sizes)}
+        self._side = min(sides, default=0)
         boxes = [x.kind == "Box" for g in spec.groups for x in g.action.leaves.values()]
         own_encoders = all(map(config.encoder_role, ["actor", "critic"]))
         is_plain = not (own_encoders or config.is_residual(len(sides)))
-        bounds = [each.bounds for each in preprocessors if each.vector_size]
-        is_small = all((abs(x) <= _SMALL).all() and (x[1] - x[0] >= 1).all() for x in bounds)
         self._words = {  # whether each holds, and what it means
             "images": (sides, "an observation with an image"),
             "vectors": (not sides, "an observation with no image"),
             "numbers": (any(x.vector_size for x in preprocessors), "inputs that are no images"),
-            "small_numbers": (is_small, f"numbers that span at least 1, within {_SMALL} of 0"),
             "compiled": (compiled, "an environment in TensorFlow or JAX"),
             "accelerator": (may_leave_the_host(config.device), "a GPU"),
             "convolutions": (
@@ -61,9 +56,8 @@ class Conditions:
         }
 
     def __call__(self, condition: str) -> bool:
-        if ">=" in condition:
-            measure, least = condition.split(">=")
-            return self._measures[measure] >= int(least)
+        if condition.startswith("side>="):
+            return self._side >= int(condition.removeprefix("side>="))
         return (
             self._config.holds(condition) if "=" in condition else bool(self._words[condition][0])
         )

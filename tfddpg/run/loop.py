@@ -17,7 +17,12 @@ from tfddpg.envs.adapters.gym_batch import GymBatch
 from tfddpg.envs.adapters.normalising import Statistics
 from tfddpg.envs.adapters.vector import VectorView
 from tfddpg.run.averaging import WeightAverage
-from tfddpg.run.checkpoint_timer import USUAL_STEPS, WRITE_AHEAD_EVERY, CheckpointTimer, crossed
+from tfddpg.run.checkpoint_timer import (
+    WRITE_AHEAD_EVERY,
+    CheckpointTimer,
+    checkpoint_interval,
+    crossed,
+)
 from tfddpg.run.collect.collector import Collector
 from tfddpg.run.collect.dataset_collector import DatasetCollector
 from tfddpg.run.collect.episodes import Episodes
@@ -213,7 +218,7 @@ class Loop:
         config, steps = self._config, self.steps
         if steps < getattr(config, "learning_starts", 0):  # its pace says nothing of later ones
             return steps + 1
-        saves = USUAL_STEPS if config.checkpoint_every is None else config.checkpoint_every
+        saves = checkpoint_interval(config)
         intervals = config.log_every, config.eval_interval, config.video_every, saves
         due = [config.last_step, *(steps - steps % every + every for every in intervals if every)]
         return min(*due, self._average.next_reading(steps)) if self._average else min(due)

@@ -170,10 +170,8 @@ class _Call:
             concrete.add_to_graph()
             context, name = _eager_context(), tf.compat.as_str(concrete.name)
             options = tuple(chain(*context.function_call_options.as_attrs().items()))
-            captured, outputs = concrete.captured_inputs, len(concrete.outputs)
-            self._run = lambda given: quick_execute(
-                name, outputs, given + captured, options, context
-            )
+            captured, count = concrete.captured_inputs, len(concrete.outputs)
+            self._run = lambda own: quick_execute(name, count, own + captured, options, context)
         self._buffers = [_aligned_like(array) for array in arrays] if on_host else []
         self._views = [tf.experimental.dlpack.from_dlpack(b.__dlpack__()) for b in self._buffers]
         self._on_host, self.busy = on_host, threading.Lock()

@@ -30,8 +30,8 @@ class OffPolicyConfig(RewardSettings, SafetyConfig, ReplayConfig, ActorCriticCon
     )
     first_gamma: float | None = setting(
         None,
-        "The discount of the first updates, if it is lower than gamma. The share of a batch's steps "
-        "that end an episode is added to it.",
+        "The discount of the first updates, if it is lower than gamma. The share of a batch's "
+        "steps that end an episode is added to it.",
         ge=0,
         lt=1,
     )
