@@ -5,13 +5,23 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks import PEERS
+from benchmarks import PEERS, ROOT
 
 CORES = sorted(os.sched_getaffinity(0))
+
+
+@cache
+def limit(python: str, dtype: str) -> float:
+    """The processor's most operations per second, as the peers' interpreter finds them."""
+    script = ROOT / "benchmarks" / "speed" / "speed_limit.py"
+    found = float(subprocess.check_output([python, script, dtype]))
+    print(f"The limit in {dtype} is {found / 1e9:.0f} GFLOPS.", file=sys.stderr)
+    return found
 
 
 class Worker:
@@ -70,6 +80,10 @@ class Worker:
     def over(self, other: "Worker") -> str:
         """The ratio of the median speeds."""
         return f"{median(self.speeds) / median(other.speeds):.2f}"
+
+    def share_of_limit(self, operations: float, python: str, dtype: str) -> str:
+        """How near the processor's limit it runs, if a step needs so many operations."""
+        return f"{median(self.speeds) * operations / limit(python, dtype):.0%}"
 
     def __str__(self) -> str:
         low, middle, high = quantiles(self.speeds, n=4)

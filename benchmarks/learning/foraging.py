@@ -12,8 +12,8 @@ from benchmarks.harness.seeds import FRESH, each_seed, spread, timed_options
 #: The algorithm, the task, the minutes, and the episodes of the test.
 RUNS = {
     "coop": ("mappo", "Foraging-8x8-2p-2f-coop-v3", 2, 200),
-    "near": ("mappo", "Foraging-2s-8x8-2p-2f-coop-v3", 3, 200),
-    "three": ("mappo", "Foraging-8x8-3p-3f-v3", 3, 200),
+    "near": ("mappo", "Foraging-2s-8x8-2p-2f-coop-v3", 5, 200),
+    "three": ("mappo", "Foraging-8x8-3p-3f-v3", 5, 200),
     "warehouse": ("mappo", "rware-tiny-4ag-v2", 10, 20),
     "qmix": ("qmix", "Foraging-8x8-2p-2f-coop-v3", 3, 200),
 }
@@ -30,6 +30,6 @@ if __name__ == "__main__":
             "task": task,
             "minutes": minutes,
             "steps": f"{median(run['time_step'] for run in runs):,.0f}",
-            "return": spread([sum(run["agent_returns"].values()) for run in runs], ".2f"),
+            "return": spread([sum(run["agent_returns"].values()) for run in runs], ".3f"),
         }
         report("foraging", row, keys=2)

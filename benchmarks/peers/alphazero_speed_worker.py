@@ -1,55 +1,53 @@
 """Trains one library's AlphaZero whenever `alphazero_speed.py` says so.
 
-Both play 256 games at once, with Gumbel search of 32 simulations and a dense network of two
-residual blocks, and make four updates of 256 positions for each move of them all. It answers with
-the seconds that a block took, and the games that ended in it.
+A row is `GAME-GAMES-PRECISION`. Both play so many games of Pgx's at once, with Gumbel search of 32
+simulations and a dense network of two residual blocks. For each move of them all, they make four
+updates of as many positions.
 """
 
 import sys
-import time
 from itertools import pairwise
 
-GAMES, SIMULATIONS, WIDTH, BLOCKS, BINS, UPDATES, BATCH = 256, 32, 192, 2, 11, 4, 256
-BLOCK, RATE, EPSILON = 40 * GAMES, 2e-3, 0.1
+from benchmarks.peers.turns import Turns
+
+SIMULATIONS, WIDTH, BLOCKS, BINS, UPDATES = 32, 192, 2, 11, 4
+BLOCK, CAPACITY, RATE, EPSILON = 3 * 4096, 25 * 4096, 2e-3, 0.1
+#: The numbers in an observation, and the actions.
+SIZES = {"connect_four": (84, 7), "othello": (128, 65)}
 
 
-class Turns:
-    """Pauses at the end of each block."""
-
-    def __init__(self) -> None:
-        self._since, self._games = time.perf_counter(), 0
-
-    def __call__(self, moves: int, games: int) -> bool:
-        self._games += games
-        if moves % BLOCK:
-            return True
-        print(time.perf_counter() - self._since, self._games, file=sys.__stdout__, flush=True)
-        going = bool(sys.stdin.readline())
-        self._since, self._games = time.perf_counter(), 0
-        return going
+def widths(game: str) -> list[int]:
+    """Those of the network, from its inputs to its outputs."""
+    return [SIZES[game][0], *[WIDTH] * (2 * BLOCKS + 1), SIZES[game][1] + BINS]
 
 
-def ours(precision: str, folder: str) -> None:
+def operations_per_move(game: str) -> int:
+    """In the network's products. An update passes through it three times."""
+    return 2 * sum(a * b for a, b in pairwise(widths(game))) * (1 + SIMULATIONS + 3 * UPDATES)
+
+
+def ours(name: str, games: int, bfloat16: bool, folder: str) -> None:
     """The real loop, with logging on."""
     import tfddpg
 
-    config = {"num_envs": GAMES, "num_simulations": SIMULATIONS, "net_arch": [WIDTH]}
-    config |= {"dense_blocks": BLOCKS, "value_bins": BINS, "batch_size": BATCH, "train_freq": 1}
+    config = {"num_envs": games, "num_simulations": SIMULATIONS, "net_arch": [WIDTH]}
+    config |= {"dense_blocks": BLOCKS, "value_bins": BINS, "batch_size": games, "train_freq": 1}
     config |= {"gradient_steps": UPDATES, "learning_rate": RATE, "epsilon": EPSILON}
-    config |= {"learning_starts": 0, "eval_every": 0, "mixed_precision": precision == "bfloat16"}
-    turns = Turns()
+    config |= {"learning_starts": 0, "eval_every": 0, "mixed_precision": bfloat16}
+    config |= {"buffer_size": CAPACITY, "checkpoint_every": 100 * BLOCK}
+    turns = Turns(BLOCK)
     tfddpg.train(
         "alphazero",
-        "TFConnectFour-v0",
+        f"pgx/{name}",
         dir=folder,
         config=config,
-        callback=lambda progress: turns(progress.time_step, len(progress.episodes)),
+        callback=lambda progress: turns(progress.time_step),
     )
 
 
-def peer() -> None:
+def peer(name: str, games: int, bfloat16: bool) -> None:
     """One `jax.jit` for a move and its updates. The value's target is the search's, which is less
-    work than ours, and there are no symmetries or logs.
+    work than ours, and there are no logs.
     """
     import jax
     import jax.numpy as jnp
@@ -58,17 +56,20 @@ def peer() -> None:
     import pgx
     from pgx.experimental import auto_reset
 
-    game, adam, capacity = pgx.make("connect_four"), optax.adam(RATE), 400 * GAMES
-    bins, every = jnp.linspace(-1, 1, BINS), jnp.arange(GAMES)
+    game, adam, actions = pgx.make(name), optax.adam(RATE), SIZES[name][1]
+    bins, every = jnp.linspace(-1, 1, BINS), jnp.arange(games)
 
     def network(weights, seen):
         def layer(number, x):
-            return x @ weights[number][0] + weights[number][1]
+            kernel, bias = weights[number]
+            if bfloat16 and min(kernel.shape) >= WIDTH:
+                x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+            return jnp.dot(x, kernel, preferred_element_type=jnp.float32) + bias
 
         x = layer(0, seen.reshape(len(seen), -1).astype(jnp.float32))
         for first in range(1, 2 * BLOCKS, 2):
             x += layer(first + 1, jax.nn.relu(layer(first, jax.nn.relu(jax.nn.standardize(x)))))
-        return jnp.split(layer(-1, jax.nn.relu(jax.nn.standardize(x))), [7], axis=1)
+        return jnp.split(layer(-1, jax.nn.relu(jax.nn.standardize(x))), [actions], axis=1)
 
     def guess(weights, state):
         logits, value = network(weights, state.observation)
@@ -96,35 +97,36 @@ def peer() -> None:
         root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
         found = mctx.gumbel_muzero_policy(weights, keys[0], root, expand, SIMULATIONS, ~legal)
         new = state.observation, found.action_weights, found.search_tree.summary().value
-        replay = [x.at[moves % capacity + every].set(y) for x, y in zip(replay, new, strict=True)]
+        replay = [x.at[moves % CAPACITY + every].set(y) for x, y in zip(replay, new, strict=True)]
         anything = jax.random.categorical(keys[1], jnp.where(legal, 0, -1e9))
-        action = jnp.where(jax.random.uniform(keys[2], [GAMES]) < EPSILON, anything, found.action)
+        action = jnp.where(jax.random.uniform(keys[2], [games]) < EPSILON, anything, found.action)
         step = jax.vmap(auto_reset(game.step, game.init))
-        state = step(state, action, jax.random.split(keys[3], GAMES))
-        held = jnp.minimum(moves + GAMES, capacity)
-        for rows in jax.random.randint(keys[4], [UPDATES, BATCH], 0, held):
+        state = step(state, action, jax.random.split(keys[3], games))
+        held = jnp.minimum(moves + games, CAPACITY)
+        for rows in jax.random.randint(keys[4], [UPDATES, games], 0, held):
             gradients = jax.grad(loss)(weights, *(x[rows] for x in replay))
             change, moments = adam.update(gradients, moments)
             weights = optax.apply_updates(weights, change)
-        return (weights, moments, state, replay), state.terminated.sum()
+        return weights, moments, state, replay
 
-    sizes, key = [84, *[WIDTH] * (2 * BLOCKS + 1), 7 + BINS], jax.random.key(0)
+    key = jax.random.key(0)
     weights = [
         (jax.random.normal(jax.random.fold_in(key, n), [a, b]) * a**-0.5, jnp.zeros(b))
-        for n, (a, b) in enumerate(pairwise(sizes))
+        for n, (a, b) in enumerate(pairwise(widths(name)))
     ]
-    replay = [jnp.zeros([capacity, 6, 7, 2], bool), jnp.zeros([capacity, 7]), jnp.zeros(capacity)]
-    carry = weights, adam.init(weights), jax.vmap(game.init)(jax.random.split(key, GAMES)), replay
-    compiled, turns, moves, games = jax.jit(iterate, donate_argnums=3), Turns(), 0, 0
-    while not moves or turns(moves, games):
-        carry, ended = compiled(*carry, moves)
-        moves, games = moves + GAMES, int(ended)
+    forms = (game.observation_shape, bool), ([actions], float), ([], float)
+    replay = [jnp.zeros([CAPACITY, *shape], dtype) for shape, dtype in forms]
+    carry = weights, adam.init(weights), jax.vmap(game.init)(jax.random.split(key, games)), replay
+    compiled, turns, moves = jax.jit(iterate, donate_argnums=3), Turns(BLOCK), 0
+    while not moves or turns(moves):
+        carry = jax.block_until_ready(compiled(*carry, moves))
+        moves += games
 
 
 if __name__ == "__main__":
-    library, precision, _, folder = sys.argv[1:]
-    sys.stdout = sys.stderr
+    library, row, _, folder = sys.argv[1:]
+    (name, games, precision), sys.stdout = row.split("-"), sys.stderr
     if library == "tfddpg":
-        ours(precision, folder)
+        ours(name, int(games), precision == "bfloat16", folder)
     else:
-        peer()
+        peer(name, int(games), precision == "bfloat16")

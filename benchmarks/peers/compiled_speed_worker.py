@@ -5,29 +5,22 @@ A row is `TASK-PRECISION`. All have the settings of PureJaxRL's MinAtar example:
 """
 
 import sys
-import time
-from itertools import pairwise
+from itertools import count, pairwise
+
+from benchmarks.peers.turns import Turns
 
 ENVS, STEPS, EPOCHS, MINIBATCHES, WIDTH = 64, 128, 4, 8, 128
 RATE, GAMMA, LAMBDA, CLIP, ENTROPY, VALUE, NORM = 1e-3, 0.99, 0.95, 0.2, 0.01, 0.5, 0.5
 ROLLOUT = ENVS * STEPS
 BLOCK = 8 * ROLLOUT
-TASKS = "breakout", "acrobot"
+#: The numbers in an observation.
+TASKS = {"breakout": 400, "acrobot": 6}
 
 
-class Turns:
-    """Pauses at the end of each block."""
-
-    def __init__(self) -> None:
-        self._since = time.perf_counter()
-
-    def __call__(self, steps: int) -> bool:
-        if steps % BLOCK:
-            return True
-        print(time.perf_counter() - self._since, 0, file=sys.__stdout__, flush=True)
-        going = bool(sys.stdin.readline())
-        self._since = time.perf_counter()
-        return going
+def operations_per_step(task: str) -> int:
+    """In the two networks' hidden layers. No gradient runs back to the inputs."""
+    first, second = TASKS[task] * WIDTH, WIDTH**2
+    return 2 * 2 * (first + second + EPOCHS * (2 * first + 3 * second))
 
 
 def ours(task: str, bfloat16: bool, folder: str) -> None:
@@ -41,7 +34,7 @@ def ours(task: str, bfloat16: bool, folder: str) -> None:
     config |= {"learning_rate": RATE, "mixed_precision": bfloat16, "preset": "none"}
     config |= {"eval_every": 0, "checkpoint_every": 100 * BLOCK}
     env = "pgx/minatar-breakout" if task == "breakout" else gymnax.make("Acrobot-v1")[0]
-    turns = Turns()
+    turns = Turns(BLOCK)
     tfddpg.train(
         "ppo", env, steps=10**9, dir=folder, config=config, callback=lambda p: turns(p.time_step)
     )
@@ -170,12 +163,12 @@ def peer(library: str, task: str, bfloat16: bool) -> None:
     import jax
 
     make = rejax_iteration if library == "rejax" else plain_iteration
-    (carry, iterate), turns = make(_as_gymnax(task), bfloat16), Turns()
+    (carry, iterate), turns = make(_as_gymnax(task), bfloat16), Turns(BLOCK)
     block = jax.jit(lambda x: jax.lax.fori_loop(0, BLOCK // ROLLOUT, lambda _, x: iterate(x), x))
     carry = block(carry)  # its types are then those that each later block is given
-    while True:
+    for steps in count(BLOCK, BLOCK):
         carry = jax.block_until_ready(block(carry))
-        if not turns(BLOCK):
+        if not turns(steps):
             return
 
 

@@ -3,12 +3,11 @@
 import runpy
 import sys
 from itertools import count
-from types import SimpleNamespace
 
 import numpy as np
 
 from benchmarks import ROOT
-from benchmarks.peers.speed_worker import Turns
+from benchmarks.peers.turns import Turns
 from benchmarks.tasks.battlefield_numpy import Battle
 
 ENVS, ROLLOUT, MINIBATCH, EPOCHS, WIDTHS = 64, 8_192, 2_048, 4, [64, 64]
@@ -16,7 +15,7 @@ BLOCKS = {"tfddpg": 8 * ROLLOUT, "kodoku": ROLLOUT, "rllib": ROLLOUT}
 
 
 def turns_of(library: str, warm_up: int = 0) -> Turns:
-    return Turns(SimpleNamespace(block=BLOCKS[library], settings={"learning_starts": warm_up}))
+    return Turns(BLOCKS[library], warm_up)
 
 
 def ours(row: str, folder: str) -> None:

@@ -6,8 +6,8 @@ to the end of the first block with updates, which includes compiling.
 """
 
 import sys
-import time
 
+from benchmarks.peers.turns import Turns
 from benchmarks.speed.speed_rows import ATARI, FEATURES, NOISE_SIGMA, ROWS, Row
 
 NOISY = ("ddpg", "td3")
@@ -15,23 +15,9 @@ NOISY = ("ddpg", "td3")
 CHECKPOINT_EVERY = 50_000
 
 
-class Turns:
-    """Called after every step or iteration. It pauses the training at the end of each block."""
-
-    def __init__(self, row: Row) -> None:
-        self._block = row.block
-        self._next = row.settings.get("learning_starts", 0) + row.block
-        self._since = time.perf_counter()
-        self.inside = 0.0  # seconds of this block that an environment has counted as its own
-
-    def __call__(self, steps: int) -> bool:
-        if steps < self._next:
-            return True
-        print(time.perf_counter() - self._since, self.inside, file=sys.__stdout__, flush=True)
-        self._next += self._block
-        going = bool(sys.stdin.readline())
-        self._since, self.inside = time.perf_counter(), 0.0
-        return going
+def turns_for(row: Row) -> Turns:
+    """Its first block begins once updates do."""
+    return Turns(row.block, row.settings.get("learning_starts", 0))
 
 
 def ours(row: Row, folder: str) -> None:
@@ -47,7 +33,7 @@ def ours(row: Row, folder: str) -> None:
         config["noise_sigma"] = NOISE_SIGMA
     if "share_encoder" in config:
         config["features_dim"] = FEATURES
-    turns = Turns(row)
+    turns = turns_for(row)
     tfddpg.train(
         row.algorithm,
         row.own_env or row.env,
@@ -88,7 +74,7 @@ def peer(library: str, row: Row, threads: int, folder: str) -> None:
     if row.algorithm in NOISY:
         zeros = np.zeros(env.action_space.shape)
         settings["action_noise"] = NormalActionNoise(zeros, zeros + NOISE_SIGMA)
-    turns = Turns(row)
+    turns = turns_for(row)
 
     class TakeTurns(BaseCallback):
         going = True

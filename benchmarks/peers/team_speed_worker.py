@@ -4,7 +4,8 @@ import sys
 import time
 from functools import partial
 
-from benchmarks.peers.speed_worker import CHECKPOINT_EVERY, Turns
+from benchmarks.peers.speed_worker import CHECKPOINT_EVERY, turns_for
+from benchmarks.peers.turns import Turns
 from benchmarks.speed.team_speed_rows import ENVS, FORAGING, ROWS, WIDTHS, Row
 
 
@@ -67,7 +68,7 @@ def ours(row: Row, folder: str) -> None:
 
     config = {"num_envs": ENVS, "net_arch": WIDTHS, "use_state": False, "eval_every": 0}
     config["checkpoint_every"] = CHECKPOINT_EVERY
-    turns, env = Turns(row), "TFSpread-v0" if row.in_graph else None
+    turns, env = turns_for(row), "TFSpread-v0" if row.in_graph else None
     if row.foraging:  # as a user's run does, it steps the copies on both cores
         env, config = FORAGING, config | {"subprocesses": 1, "step_in_main": True}
     tfddpg.train(
@@ -254,7 +255,7 @@ def peer(row: Row, threads: int) -> None:
 
     torch.set_num_threads(threads)
     set_composite_lp_aggregate(False).set()
-    turns, settings = Turns(row), row.settings
+    turns, settings = turns_for(row), row.settings
     env = SerialEnv(ENVS, lambda: PettingZooWrapper(make_env(row, turns)))
     policy, learn = {"maddpg": _maddpg, "mappo": _mappo, "qmix": _qmix}[row.algorithm](
         env, settings

@@ -6,7 +6,7 @@ It measures as `speed.py` does, and needs the jax extra and gymnax. Run nothing 
 from benchmarks.harness.peers import peer_parser, peer_python
 from benchmarks.harness.results import report
 from benchmarks.harness.timing import contest
-from benchmarks.peers.compiled_speed_worker import BLOCK, TASKS
+from benchmarks.peers.compiled_speed_worker import BLOCK, TASKS, operations_per_step
 
 ROWS = [f"{task}-{precision}" for task in TASKS for precision in ("float32", "bfloat16")]
 
@@ -22,7 +22,10 @@ def main() -> None:
         ours, plain, rejax = contest(job, "plain rejax", options.rounds, python)
         peers = {"plain JAX": plain.with_cores, "Rejax": rejax.with_cores}
         ratio = min(ours.over(plain), ours.over(rejax), key=float)
-        report("compiled_speed", {"row": row, "tfddpg": ours, **peers, "to the faster": ratio})
+        task, dtype = row.split("-")
+        share = ours.share_of_limit(operations_per_step(task), python, dtype)
+        cells = {"row": row, "tfddpg": ours, **peers, "to the faster": ratio, "of limit": share}
+        report("compiled_speed", cells)
 
 
 if __name__ == "__main__":

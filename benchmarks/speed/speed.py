@@ -5,11 +5,8 @@ speed drifts treats them alike. Each peer runs at one thread and at all cores, a
 median counts. Run nothing else meanwhile.
 """
 
-import subprocess
 import sys
 from contextlib import ExitStack
-from functools import cache
-from pathlib import Path
 from statistics import median
 
 from benchmarks.harness.peers import peer_parser, peer_python
@@ -19,15 +16,6 @@ from benchmarks.speed.speed_limit import operations_per_step
 from benchmarks.speed.speed_rows import ROWS
 
 COLUMNS = {"sb3": ("Stable-Baselines3", "ratio"), "sbx": ("SBX", "ratio to SBX")}
-
-
-@cache
-def limit(python: str, dtype: str) -> float:
-    """The processor's most operations per second."""
-    script = Path(__file__).with_name("speed_limit.py")
-    found = float(subprocess.check_output([python, script, dtype]))
-    print(f"The limit in {dtype} is {found / 1e9:.0f} GFLOPS.", file=sys.stderr)
-    return found
 
 
 def measure(row: str, rounds: int, python: str) -> None:
@@ -50,8 +38,8 @@ def measure(row: str, rounds: int, python: str) -> None:
         cells |= {name: best.with_cores if best else "", ratio: ours.over(best) if best else ""}
         starts.append(f"{best.compile_seconds:.1f}" if best else "-")
     dtype = "bfloat16" if ROWS[row].settings.get("mixed_precision") else "float32"
-    share = median(ours.speeds) * operations_per_step(ROWS[row]) / limit(python, dtype)
-    report("speed", cells | {"compile seconds": " / ".join(starts), "of limit": f"{share:.0%}"})
+    share = ours.share_of_limit(operations_per_step(ROWS[row]), python, dtype)
+    report("speed", cells | {"compile seconds": " / ".join(starts), "of limit": share})
 
 
 def main() -> None:

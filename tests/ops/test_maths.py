@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from tfddpg.ops.arrays import HOST
 from tfddpg.ops.keys import key
 from tfddpg.ops.losses import td_error
 from tfddpg.ops.normalisers import RewardNormaliser, RunningMeanStd
@@ -84,3 +86,16 @@ def test_start_up_chatter_is_dropped_and_errors_are_kept():
         "I0000 00:00:1.0 12 cudart_stub.cc:31] Could not find cuda drivers on your machine\n"
     )
     assert without_chatter(chatter + error) == error
+
+
+def test_a_large_product_on_the_host_has_one_thread_and_leaves_blas_as_it_was():
+    def threads():
+        return {x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas"}
+
+    class Watched(np.ndarray):
+        def __matmul__(self, other):
+            return threads()
+
+    with threadpool_limits(2, "blas"):
+        assert HOST.matmul(np.ones((99, 99)).view(Watched), np.ones((99, 99))) == {1}
+        assert threads() == {2}

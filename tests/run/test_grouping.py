@@ -1,11 +1,12 @@
-"""Several iterations in one call give what they give one by one."""
+"""Results do not depend on how iterations are grouped into calls, or environments into shards."""
 
 import random
 from functools import partial
 
+import numpy as np
 import pytest
 
-from tests.helpers import curves, differences, train
+from tests.helpers import curves, differences, stored, train
 from tfddpg.core.records import State
 from tfddpg.run.averaging import WeightAverage
 from tfddpg.run.collect import graph_collector
@@ -50,3 +51,27 @@ def test_no_reading_of_the_weights_comes_before_the_next_one():
         due = average.next_reading(step)
         assert due > step and average._reading(due - 1) == average._reading(step)
         assert average._reading(due + 1) > average._reading(step)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "own"),
+    [
+        ("dqn", "TFCartPole-v0", {"train_freq": 5, "gradient_steps": 1, "exploration_steps": 100}),
+        pytest.param("alphazero", "TFTicTacToe-v0", {"train_freq": 5}, marks=pytest.mark.extended),
+        pytest.param("mappo", "TFSpread-v0", {"recurrent": True}, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_shards_play_what_the_whole_batch_plays(algorithm, env, own, monkeypatch):
+    for smallest in 2, 6:
+        monkeypatch.setattr(graph_collector, "_SMALLEST_SHARD", smallest)
+        train(env, f"run{smallest}", 180, algorithm, num_envs=6, **own)
+    in_shards, whole = stored("run2"), stored("run6")
+    for name, array in whole.items():
+        np.testing.assert_allclose(in_shards[name], array, rtol=1e-3, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("envs", "shards"), [(1, 1), (255, 1), (256, 2), (257, 1), (400, 2), (1000, 5), (2**14, 16)]
+)
+def test_shards_are_equal_and_not_small(envs, shards):
+    assert graph_collector.shard_count(envs) == shards

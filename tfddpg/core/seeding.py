@@ -4,7 +4,10 @@ No generator outlives its use, so a checkpoint needs the counters and nothing el
 """
 
 import hashlib
-from typing import Any, Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -27,6 +30,26 @@ def episode_seed(seed: int, stream: str, env_index: int, episode: int) -> int:
     return derive(seed, stream, env_index, episode) >> 32
 
 
+class Shard(NamedTuple):
+    """The part of a batch for which a graph is traced. Its first place is a tensor."""
+
+    start: Any
+    batch_size: int
+
+
+current_shard: ContextVar[Shard | None] = ContextVar("shard", default=None)
+
+
+@contextmanager
+def in_shard(shard: Shard | None) -> Iterator[None]:
+    """Give what is traced inside the keys and the steps that it would have in the whole batch."""
+    token = current_shard.set(shard)
+    try:
+        yield
+    finally:
+        current_shard.reset(token)
+
+
 class Share:
     """Which of a run's environments the policy in this process acts for.
 
@@ -39,7 +62,8 @@ class Share:
 
     def steps(self, tick: Any, count: int) -> Any:
         """The whole run's steps at `tick`, for a batch of `count` environments."""
-        return tick * (self.total or count)
+        shard = current_shard.get()
+        return tick * (self.total or (shard.batch_size if shard else count))
 
     def rows(self, count: int) -> range:
         """The numbers that key a batch's noise, so that it does not depend on who draws it."""

@@ -7,14 +7,12 @@ import numpy as np
 from tfddpg.core.config import NetworkSettings
 from tfddpg.nn.activations import activate
 from tfddpg.nn.weights import Param, Scope, Tensors, constant, orthogonal, uniform
-from tfddpg.ops.arrays import Array
+from tfddpg.ops.arrays import HOST, Array
 from tfddpg.ops.graph_arrays import is_export, reshape
 from tfddpg.ops.products import matmul
 from tfddpg.runtime.backend import tf
 
 NORM_EPSILON = 1e-5
-#: A matrix above this size would wake BLAS's threads, which then spin against XLA's.
-LARGE = 8192
 
 
 def _dense_params(
@@ -38,8 +36,7 @@ def dense(weights: Tensors, name: str, x: Array | list[tf.Tensor]) -> Array:
     """
     kernel, bias = weights[f"{name}/kernel"], weights[f"{name}/bias"]
     if isinstance(kernel, np.ndarray) and isinstance(x, np.ndarray):
-        avoid_blas = len(x) <= 16 and kernel.size > LARGE
-        x = np.einsum("bi,io->bo", x, kernel) if avoid_blas else x.dot(kernel)
+        x = HOST.matmul(x, kernel)
         x += bias
         return x
     parts = x if isinstance(x, list) else [x]
@@ -78,11 +75,15 @@ def joined(x: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:
     return tf.concat(parts, axis=-1)
 
 
+def _row_means(x: np.ndarray) -> Array:
+    return np.add.reduce(x, axis=-1, keepdims=True) / x.shape[-1]  # half the cost of `mean`
+
+
 def standardise(x: Array) -> Array:
     """Each row with a mean of 0 and a variance of 1."""
     if isinstance(x, np.ndarray):
-        x = x - x.mean(axis=-1, keepdims=True)
-        return x / np.sqrt((x * x).mean(axis=-1, keepdims=True) + NORM_EPSILON)
+        x = x - _row_means(x)
+        return x / np.sqrt(_row_means(x * x) + NORM_EPSILON)
     x -= tf.reduce_mean(x, axis=-1, keepdims=True)
     return x * tf.math.rsqrt(tf.reduce_mean(x * x, axis=-1, keepdims=True) + NORM_EPSILON)
 

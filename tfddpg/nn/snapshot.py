@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfddpg.core.spaces import Arrays
-from tfddpg.nn.layers import LARGE, MLP
+from tfddpg.nn.layers import MLP
 from tfddpg.nn.weights import Tensors
 from tfddpg.ops.arrays import HOST
 from tfddpg.ops.normalisers import CLIP, RunningMeanStd
 from tfddpg.runtime.backend import tf
+
+LARGE = 8192
 
 
 class Snapshot:

@@ -1,13 +1,24 @@
 """The array operations that acting needs, in NumPy."""
 
+import threading
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 #: A NumPy array or a tensor.
 Array = Any
 T = TypeVar("T")
+#: The most multiplications for which OpenBLAS wakes no thread.
+_UNTHREADED = 2**18
+_limiting = threading.Lock()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class HostOps:
@@ -28,7 +39,10 @@ class HostOps:
         return x.transpose(axes)
 
     def matmul(self, x: Array, matrix: np.ndarray) -> Array:
-        return x @ matrix
+        if x.size * matrix.shape[-1] <= _UNTHREADED:
+            return x @ matrix
+        with _limiting, _blas().limit(limits=1):  # its idle threads would spin against XLA's
+            return x @ matrix
 
     def reshape(self, x: Array, shape: Sequence[int]) -> Array:
         return x.reshape(shape)

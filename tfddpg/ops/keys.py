@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfddpg.core.seeding import derive
+from tfddpg.core.seeding import current_shard, derive
 from tfddpg.runtime.backend import tf
 
 
@@ -57,7 +57,10 @@ class Key:
     def of(seed: int, stream: str, envs: int | Sequence[int]) -> "Key":
         """The key of these environments, or of the first so many."""
         numbers = range(envs) if isinstance(envs, int) else envs
-        return Key(_bits([derive(seed, stream, index) for index in numbers]))
+        if (shard := current_shard.get()) is None:
+            return Key(_bits([derive(seed, stream, index) for index in numbers]))
+        whole = [derive(seed, stream, numbers[0] + place) for place in range(shard.batch_size)]
+        return Key(_bits(whole)).rows(shard.start + tf.range(len(numbers)))
 
     def fold(self, counter: tf.Tensor | int) -> "Key":
         """An unrelated key for each value of a counter, which is one number or [size]."""

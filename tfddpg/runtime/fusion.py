@@ -4,7 +4,7 @@ On a CPU, oneDNN's convolutions are faster than XLA's, so an update that convolv
 Its element-wise work, which XLA does in one pass over memory, is marked with `fused`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -46,10 +46,23 @@ def fused(function: Callable[[], Any], wanted: bool = True) -> Any:
     """What the function gives. In a plain graph it runs as a compiled program of its own."""
     if not (wanted and in_plain_graph()):
         return function()
+    with tracing(plain=False):
+        return _program(function)()
 
-    def piece() -> Any:
-        return function()
+
+def side_by_side(function: Callable[[tf.Tensor], Any], arguments: Iterable[int]) -> list[Any]:
+    """What the function gives for each. In a plain graph, they are calls of one compiled program.
+
+    TensorFlow runs those on all cores at once, so they must not write to a variable.
+    """
+    with tracing(plain=False):
+        program = _program(function).get_concrete_function(tf.TensorSpec([], tf.int32))
+    return [program(tf.constant(x)) for x in arguments]
+
+
+def _program(function: Callable[..., Any]) -> Any:
+    def piece(*arguments: tf.Tensor) -> Any:
+        return function(*arguments)
 
     piece.__name__ = FUSED
-    with tracing(plain=False):
-        return tf.function(piece, jit_compile=True, autograph=False)()
+    return tf.function(piece, jit_compile=True, autograph=False)

@@ -1,5 +1,6 @@
 """A `TensorFlowEnv` with episodes counted, reset and checked. All of it is pure, in the graph."""
 
+import copy
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -94,6 +95,16 @@ class Rules:
             for name, leaf in leaves.items()
         ]
         self.complaints += [NO_OPTION, "reward should be finite, but is NaN or infinity"]
+
+    def of_first(self, size: int) -> "Rules":
+        """Those of the first so many of its environments."""
+        part = copy.copy(self)
+        part._size, part._numbers, part._everyone = (
+            size,
+            self._numbers[:size],
+            self._everyone[:size],
+        )
+        return part
 
     def _key(self, episode: tf.Tensor, step: tf.Tensor | int) -> Key:
         return Key.of(self._seed, self._stream, self._numbers).fold(episode).fold(step)

@@ -2,13 +2,14 @@
 
 import time
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfddpg.agents.agent import BaseAgent
 from tfddpg.core.interfaces import Agent, act
 from tfddpg.core.records import State
+from tfddpg.core.seeding import Shard, in_shard
 from tfddpg.envs.games.tensor_games import TensorGames, TensorRules
 from tfddpg.envs.tensor.batch import TensorBatch
 from tfddpg.ops.graph_arrays import select
@@ -17,11 +18,38 @@ from tfddpg.run.collect.collector import Collector, one_step
 from tfddpg.run.collect.episodes import Episodes
 from tfddpg.runtime.backend import tf
 from tfddpg.runtime.compiled import Nested
+from tfddpg.runtime.devices import on_accelerator
+from tfddpg.runtime.fusion import fused, side_by_side
 from tfddpg.runtime.loops import unroll
 from tfddpg.runtime.resident import Resident
 
 #: The most that one call takes, which is how long a stop may have to wait, and runs.
 _SECONDS, _ITERATIONS = 0.25, 64
+#: With fewer environments in a shard, each operation's fixed cost would outweigh its work.
+_SMALLEST_SHARD, _MOST_SHARDS = 128, 16
+
+
+def shard_count(envs: int) -> int:
+    """Into how many equal parts a CPU cuts a batch. It is the same for any number of cores."""
+    most = min(envs // _SMALLEST_SHARD, _MOST_SHARDS)
+    return next((count for count in range(most, 1, -1) if envs % count == 0), 1)
+
+
+class _Rollout(NamedTuple):
+    """T steps of B environments."""
+
+    going_on: Any  # [B, ...] the environments' state, the inputs, memory, `first` and the clocks
+    steps: Any  # [T, B, ...] the trajectory and the extras
+    faults: tf.Tensor
+
+
+def _joined(shards: list[_Rollout]) -> _Rollout:
+    going_on, steps, faults = zip(*shards, strict=True)
+    return _Rollout(
+        tf.nest.map_structure(lambda *x: tf.concat(x, axis=0), *going_on),
+        tf.nest.map_structure(lambda *x: tf.concat(x, axis=1), *steps),
+        tf.reduce_any(faults, axis=0),
+    )
 
 
 def _row(stacked: Any, number: int) -> Any:
@@ -36,7 +64,8 @@ def _row(stacked: Any, number: int) -> Any:
 class GraphCollector(Collector):
     """One call runs several iterations, and what they go on from stays on the device.
 
-    Starting, saving and restoring are as on the host.
+    XLA gains little from a CPU's further cores within one program, so a large batch plays its
+    rollout in shards, side by side. Starting, saving and restoring are as on the host.
     """
 
     def __init__(
@@ -44,9 +73,15 @@ class GraphCollector(Collector):
     ) -> None:
         super().__init__(env, agent.policy, episodes.watch, end_by_clock=end_by_clock)
         self._batch, self._agent, self._episodes = env, agent, episodes
-        #: By whether every episode is wanted. A league must see each rollout before the next.
-        self._most = {False: _ITERATIONS if isinstance(agent, BaseAgent) else 1, True: 1}
-        self._iterate = {x: Nested(partial(self._call_graph, x), "iterate") for x in self._most}
+        # A league must see each rollout before the next, and seats its players by the batch.
+        is_league = not isinstance(agent, BaseAgent)
+        self._shards = 1 if is_league or on_accelerator() else shard_count(env.size)
+        self._rules = env.rules.of_first(env.size // self._shards)
+        self._most = {False: 1 if is_league else _ITERATIONS, True: 1}  # by `each_episode`
+        self._iterate = {
+            x: Nested(partial(self._call_graph, x), "iterate", jit=self._shards == 1)
+            for x in self._most
+        }
         self._seconds = _SECONDS  # of an iteration in the last call
         self._going_on: Resident | None = None
         episodes.move_to_device()
@@ -70,7 +105,7 @@ class GraphCollector(Collector):
         return super().state()
 
     def _step_graph(self, carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-        policy, rules = self._policy, self._batch.rules
+        policy, rules = self._policy, self._rules
         state, inputs, memory, first, clocks, tick, faults = carry
         games = TensorGames(TensorRules(rules.env, rules.repeat), state.state)
         policy_output = act(policy, lambda: games, inputs, memory, tick, "train")
@@ -81,7 +116,7 @@ class GraphCollector(Collector):
             (
                 row.next_observation,
                 policy.observe(step.observations, None),
-                policy.initial_memory(self._batch.size),
+                policy.initial_memory(first.shape[0]),
             ),
         )
         ended = step.terminated | step.truncated
@@ -92,22 +127,34 @@ class GraphCollector(Collector):
             clocks, row = read_clocks(clocks, row)
         return (state, *going_on, ended, clocks, tick + 1, faults), (row, step.extras)
 
-    def _iterate_graph(self, each_episode: bool, tick: tf.Tensor) -> tuple[Any, ...]:
+    def _rollout_graph(self, tick: tf.Tensor, start: tf.Tensor | None = None) -> _Rollout:
+        """That of all environments, or of the shard that begins at `start`."""
         assert self._going_on
-        faults = tf.zeros([len(self._batch.rules.complaints)], tf.bool)
-        carry = self._batch.read(), *self._going_on.read(), tick, faults
-        with tf.name_scope("rollout"):
-            carry, (trajectory, extras) = unroll(
-                self._step_graph, carry, self._agent.rollout_length
-            )
-        state, *going_on, _, faults = carry
+        size, going_on = self._batch.size, (self._batch.read(), *self._going_on.read())
+        if start is not None:
+            places = start + tf.range(size // self._shards)
+            going_on = tf.nest.map_structure(lambda x: tf.gather(x, places), going_on)
+        carry = *going_on, tick, tf.zeros([len(self._rules.complaints)], tf.bool)
+        with tf.name_scope("rollout"), in_shard(None if start is None else Shard(start, size)):
+            carry, steps = unroll(self._step_graph, carry, self._agent.rollout_length)
+        return _Rollout(carry[:-2], steps, carry[-1])
+
+    def _learn_graph(self, each_episode: bool, shards: list[_Rollout]) -> tuple[Any, ...]:
+        assert self._going_on
+        (state, *going_on), (trajectory, extras), faults = _joined(shards)
         self._batch.write(state)
         self._going_on.write(going_on)
         trajectory = trajectory._replace(valid=tf.ones_like(trajectory.first))  # XLA folds this
         ended = trajectory.terminated | trajectory.truncated
         tallied = self._episodes.tally(trajectory.reward, ended, extras, each_episode)
-        report = self._agent.learn_in_graph(trajectory)
-        return tick + self._agent.rollout_length, (faults, tallied, report)
+        return faults, tallied, self._agent.learn_in_graph(trajectory)
+
+    def _iterate_graph(self, each_episode: bool, tick: tf.Tensor) -> tuple[Any, ...]:
+        play, size = partial(self._rollout_graph, tick), self._batch.size
+        starts = range(0, size, size // self._shards)
+        shards = side_by_side(play, starts) if self._shards > 1 else [play()]
+        results = fused(lambda: self._learn_graph(each_episode, shards))
+        return tick + self._agent.rollout_length, results
 
     def _call_graph(self, each_episode: bool, tick_and_count: tf.Tensor) -> Any:
         """The program is the same for any count, and so are its results, bit for bit."""
