@@ -99,11 +99,9 @@ class Rules:
     def of_first(self, size: int) -> "Rules":
         """Those of the first so many of its environments."""
         part = copy.copy(self)
-        part._size, part._numbers, part._everyone = (
-            size,
-            self._numbers[:size],
-            self._everyone[:size],
-        )
+        part._size = size
+        part._numbers = self._numbers[:size]
+        part._everyone = self._everyone[:size]
         return part
 
     def _key(self, episode: tf.Tensor, step: tf.Tensor | int) -> Key:
