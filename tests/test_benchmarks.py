@@ -33,7 +33,7 @@ def test_a_stored_row_replaces_its_own_alone_and_reaches_the_manual(monkeypatch,
     monkeypatch.setattr(results, "RESULTS", shutil.copytree(results.RESULTS, tmp_path / "data"))
     monkeypatch.setattr(results, "PAGE", shutil.copy(results.PAGE, tmp_path / "page.md"))
     before = results.stored("foraging")
-    row = {"algorithm": "qmix", "task": before[1]["task"], "return": "0.5, or so"}
+    row = {"algorithm": before[1]["algorithm"], "task": before[1]["task"], "return": "0.5, or so"}
     results.report("foraging", row, keys=2)
     assert "| 0.5, or so |" in capsys.readouterr().out and results.stored("foraging") == before
     monkeypatch.setenv(results.STORE, "1")

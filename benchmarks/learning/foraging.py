@@ -14,7 +14,7 @@ RUNS = {
     "coop": ("mappo", "Foraging-8x8-2p-2f-coop-v3", 2, 200),
     "near": ("mappo", "Foraging-2s-8x8-2p-2f-coop-v3", 5, 200),
     "three": ("mappo", "Foraging-8x8-3p-3f-v3", 5, 200),
-    "warehouse": ("mappo", "rware-tiny-4ag-v2", 10, 20),
+    "warehouse": ("mappo", "rware-tiny-4ag-v2", 7, 20),
     "qmix": ("qmix", "Foraging-8x8-2p-2f-coop-v3", 3, 200),
 }
 

@@ -41,6 +41,13 @@ TASKS = {
         f"{name}-camera": Task(f"{name} {CAMERA}", "Pendulum-v1", seeds=1)
         for name in ("ddpg", "td3", "sac")
     },
+    **{
+        f"{name}-units": Task(
+            f"{name} --env benchmarks/tasks/raw_pendulum.py:make --steps {steps}",
+            "benchmarks.tasks.raw_pendulum:RawPendulum-v0",
+        )
+        for name, steps in {"ddpg": 20_000, "sac": 20_000, "ppo": 200_000}.items()
+    },
     "ddpg-no-preset": Task("ddpg --env InvertedPendulum-v5 --steps 20000", "InvertedPendulum-v5"),
     "td3-pendulum": Task("td3", "Pendulum-v1"),
     "td3-lander": Task("td3 --env LunarLanderContinuous-v3", "LunarLanderContinuous-v3"),
@@ -48,7 +55,7 @@ TASKS = {
     "sac-mountaincar": Task("sac --env MountainCarContinuous-v0", "MountainCarContinuous-v0"),
     "dqn-cartpole": Task("dqn", "CartPole-v1"),
     "dqn-mountaincar": Task("dqn --env MountainCar-v0", "MountainCar-v0"),
-    "dqn-lander": Task("dqn --env LunarLander-v3", "LunarLander-v3"),
+    "dqn-lander": Task("dqn --env LunarLander-v3", "LunarLander-v3", seeds=5),
     "qrdqn-cartpole": Task("qrdqn", "CartPole-v1"),
     "a2c-cartpole": Task("a2c", "CartPole-v1"),
     "ppo-cartpole": Task("ppo", "CartPole-v1"),

@@ -138,6 +138,7 @@ def use_threads(threads: int | None) -> None:
     try:
         if threads or is_rationed:
             tf.config.threading.set_intra_op_parallelism_threads(threads or core_count())
+            tf.config.threading.set_inter_op_parallelism_threads(threads or core_count())
     except RuntimeError:
         if threads:
             notice(f"threads={threads} has no effect here: this program has started TensorFlow.")
