@@ -39,7 +39,7 @@ def test_a_stored_row_replaces_its_own_alone_and_reaches_the_manual(monkeypatch,
     monkeypatch.setenv(results.STORE, "1")
     results.report("foraging", row, keys=2)
     assert results.stored("foraging") == [before[0], before[1] | row, *before[2:]]
-    assert f"| 0.5, or so | {before[1]['published']} |" in results.PAGE.read_text()
+    assert f"| {before[1]['steps']} | 0.5, or so |" in results.PAGE.read_text()
 
 
 def test_what_the_benchmarks_import_from_the_package_exists():

@@ -14,7 +14,7 @@ RUNS = {
     "coop": ("mappo", "Foraging-8x8-2p-2f-coop-v3", 2, 200),
     "near": ("mappo", "Foraging-2s-8x8-2p-2f-coop-v3", 5, 200),
     "three": ("mappo", "Foraging-8x8-3p-3f-v3", 5, 200),
-    "warehouse": ("mappo", "rware-tiny-4ag-v2", 7, 20),
+    "warehouse": ("mappo", "rware-tiny-4ag-v2", 10, 20),
     "qmix": ("qmix", "Foraging-8x8-2p-2f-coop-v3", 3, 200),
 }
 
@@ -25,11 +25,12 @@ if __name__ == "__main__":
         training = f"{algorithm} --env {task} --eval-every 0 --minutes {minutes * given.minute}"
         job = {name: (training, [f"--episodes {episodes}"])}
         runs = [only for (only,) in each_seed(job, given.dir, {name: given.seeds}, FRESH)[name]]
+        returns = [sum(run["agent_returns"].values()) for run in runs]
         row = {
             "algorithm": algorithm,
             "task": task,
             "minutes": minutes,
             "steps": f"{median(run['time_step'] for run in runs):,.0f}",
-            "return": spread([sum(run["agent_returns"].values()) for run in runs], ".3f"),
+            "return": spread(returns, "#.3g"),
         }
         report("foraging", row, keys=2)

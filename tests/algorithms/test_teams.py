@@ -72,6 +72,7 @@ def test_a_critic_sees_the_others_or_the_state_as_it_is_told(algorithm, teller, 
 def test_agents_start_different_unless_they_share(algorithm):
     for shared in (False, True):
         settings = TINY[algorithm] | {"share_policy": shared, "identify_agents": False}
+        settings["normalize_observations"] = False  # an untrained normaliser gives zeros
         run = Eager(algorithm, partial(Side, Walk, Walk, Walk), settings)
         policy = run.agent.policy
         actions = policy.act(inputs_for(policy, 0.5), {}, 0, "greedy").actions["group0"][""]

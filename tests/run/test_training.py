@@ -137,12 +137,12 @@ def test_init_from_takes_the_weights_and_their_shape_but_nothing_else(run):
 def test_a_resumed_run_keeps_its_settings_and_applies_a_new_learning_rate(run, capsys, monkeypatch):
     before = stored(run)
     monkeypatch.setattr(DDPGConfig, "presets", {"Walk": {"gamma": 0.5}})
-    agent = tfddpg.train("ddpg", Walk, dir=run, steps=320, config={"learning_rate": 1e-9})
-    assert "changing learning_rate: 0.003 -> 1e-09" in capsys.readouterr().err
+    agent = tfddpg.train("ddpg", Walk, dir=run, steps=320, config={"learning_rate": 1e-6})
+    assert "changing learning_rate: 0.003 -> 1e-06" in capsys.readouterr().err
     assert (agent.config.gamma, agent.config.net_arch) == (0.995, (32, 32))
     name = "latest_policy/actor/layer1/kernel"
-    assert 0 < np.abs(stored(run)[name] - before[name]).max() < 1e-7
-    assert json.loads((run / "config.json").read_text())["config"]["learning_rate"] == 1e-9
+    assert 0 < np.abs(stored(run)[name] - before[name]).max() < 1e-4
+    assert json.loads((run / "config.json").read_text())["config"]["learning_rate"] == 1e-6
 
 
 @pytest.mark.parametrize(
