@@ -70,6 +70,15 @@ def test_shards_play_what_the_whole_batch_plays(algorithm, env, own, monkeypatch
         np.testing.assert_allclose(in_shards[name], array, rtol=1e-3, atol=1e-4, err_msg=name)
 
 
+@pytest.mark.exhaustive
+def test_shards_that_run_side_by_side_resume_bit_for_bit():
+    settings = {"num_envs": 512, "train_freq": 1, "gradient_steps": 2, "log_every": 10**6}
+    train("TFCartPole-v0", "whole", 200 * 512, "dqn", **settings)
+    for steps in 77 * 512, 200 * 512:
+        train("TFCartPole-v0", "parts", steps, "dqn", **settings)
+    assert not differences("whole", "parts")
+
+
 @pytest.mark.parametrize(
     ("envs", "shards"), [(1, 1), (255, 1), (256, 2), (257, 1), (400, 2), (1000, 5), (2**14, 16)]
 )
