@@ -81,6 +81,18 @@ atari_preset: # RL Zoo's
   eval_min_interval: 250_000
 
 presets:
+  # With one environment, a policy can grow certain before it has ever reached the goal.
+  Acrobot-v1:
+    only: vectors
+    steps: 200_000
+    num_envs: 16
+    n_steps: 128
+    batch_size: 256
+    n_epochs: 8
+    learning_rate: 1.0e-3
+    lr_schedule: linear
+    normalize_observations: true
+    normalize_rewards: true
   BlindCartPole-v0:
     only: vectors
     steps: 400_000
