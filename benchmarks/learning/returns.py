@@ -23,6 +23,7 @@ CAMERA = (
     "--env Pendulum-v1 --steps 7000 --set env_kwargs.render_mode=rgb_array "
     "--set wrappers=AddRenderObservation --set action_repeat=2 --set frame_stack=3"
 )
+RAW_UNITS = "--env benchmarks/tasks/raw_pendulum.py:make"
 
 
 class Task(NamedTuple):
@@ -31,6 +32,7 @@ class Task(NamedTuple):
     arguments: str
     env: str
     seeds: int = 3
+    scoring: str = ""  # further arguments of `tfddpg eval`
 
 
 TASKS = {
@@ -43,8 +45,9 @@ TASKS = {
     },
     **{
         f"{name}-units": Task(
-            f"{name} --env benchmarks/tasks/raw_pendulum.py:make --steps {steps}",
+            f"{name} {RAW_UNITS} --steps {steps}",
             "benchmarks.tasks.raw_pendulum:RawPendulum-v0",
+            scoring=RAW_UNITS,
         )
         for name, steps in {"ddpg": 20_000, "sac": 20_000, "ppo": 200_000}.items()
     },
@@ -92,7 +95,10 @@ def main() -> None:
     tasks = {name: t for name, t in TASKS.items() if name.startswith(tuple(options.tasks) or "")}
     if not tasks:
         parser.error("give the start of a task's name")
-    jobs = {name: (task.arguments, [f"--episodes {EPISODES}"]) for name, task in tasks.items()}
+    jobs = {
+        name: (task.arguments, [f"--episodes {EPISODES} {task.scoring}"])
+        for name, task in tasks.items()
+    }
     seeds = {name: options.seeds or task.seeds for name, task in tasks.items()}
     scores = each_seed(jobs, options.dir, seeds, FRESH)
     for name, task in tasks.items():
