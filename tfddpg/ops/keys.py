@@ -57,10 +57,10 @@ class Key:
     def of(seed: int, stream: str, envs: int | Sequence[int]) -> "Key":
         """The key of these environments, or of the first so many."""
         numbers = range(envs) if isinstance(envs, int) else envs
-        if (shard := current_shard.get()) is None:
-            return Key(_bits([derive(seed, stream, index) for index in numbers]))
-        whole = [derive(seed, stream, numbers[0] + place) for place in range(shard.batch_size)]
-        return Key(_bits(whole)).rows(shard.start + tf.range(len(numbers)))
+        shard = current_shard.get()
+        whole = range(numbers[0], numbers[0] + shard.batch_size) if shard else numbers
+        own = Key(_bits([derive(seed, stream, index) for index in whole]))
+        return own.rows(shard.start + tf.range(len(numbers))) if shard else own
 
     def fold(self, counter: tf.Tensor | int) -> "Key":
         """An unrelated key for each value of a counter, which is one number or [size]."""

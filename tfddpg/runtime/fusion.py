@@ -51,7 +51,7 @@ def fused(function: Callable[[], Any], wanted: bool = True) -> Any:
 
 
 def side_by_side(function: Callable[[tf.Tensor], Any], arguments: Iterable[int]) -> list[Any]:
-    """What the function gives for each. In a plain graph, they are calls of one compiled program.
+    """What the function gives for each, by calls of one compiled program from a plain graph.
 
     TensorFlow runs those on all cores at once, so they must not write to a variable.
     """
